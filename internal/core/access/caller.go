@@ -1,0 +1,60 @@
+// Package access says who is calling and what they may reach.
+package access
+
+import (
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// Via is the kind of credential that a caller showed.
+type Via string
+
+// The kinds of credential.
+const (
+	Anonymous Via = "anonymous"
+	OAuth     Via = "oauth"
+	APIToken  Via = "api_token"
+	Cookie    Via = "cookie"
+)
+
+// Caller is the result of authenticating one request. The records are those
+// read at that moment; services never change them in place.
+type Caller struct {
+	account.Actor
+	Via Via
+	// Account is absent for an anonymous caller.
+	Account store.Record[account.Account]
+	// Connection is absent unless Via is OAuth.
+	Connection store.Record[connection.Connection]
+}
+
+// Wallets lists the wallets that exist for this caller, oldest first.
+func (c *Caller) Wallets() []account.Wallet {
+	var usable []account.Wallet
+	for _, w := range c.Account.Value.Wallets {
+		if !w.Removed() && (c.Via != OAuth || c.Connection.Value.MayUse(w.ID)) {
+			usable = append(usable, w)
+		}
+	}
+	return usable
+}
+
+// Wallet finds one of Wallets. An empty id means the account's default if the
+// caller was given it, else the oldest.
+func (c *Caller) Wallet(id string) (account.Wallet, error) {
+	usable := c.Wallets()
+	for _, w := range usable {
+		if w.ID == id || id == "" && w.ID == c.Account.Value.DefaultWalletID {
+			return w, nil
+		}
+	}
+	if id != "" {
+		return account.Wallet{}, fault.New(fault.WalletNotFound, "No wallet with that ID is available. list_wallets shows those that are.")
+	}
+	if len(usable) == 0 {
+		return account.Wallet{}, fault.New(fault.WalletNotFound, "No wallet is available. The owner can add one, or share one with this app, in Satchel's web app.")
+	}
+	return usable[0], nil
+}

@@ -1,0 +1,22 @@
+package account
+
+import "slices"
+
+// Role says what an account may do to the instance and to other accounts.
+type Role string
+
+// The roles, least first.
+const (
+	User     Role = "USER"
+	Viewer   Role = "VIEWER"
+	Operator Role = "OPERATOR"
+	Admin    Role = "ADMIN"
+)
+
+// Roles lists the roles, least first.
+var Roles = []Role{User, Viewer, Operator, Admin}
+
+// AtLeast reports whether r has every power of least.
+func (r Role) AtLeast(least Role) bool {
+	return slices.Index(Roles, r) >= slices.Index(Roles, least)
+}

@@ -1,0 +1,37 @@
+package account
+
+import (
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/policy"
+)
+
+// Wallet is a wallet as the account's record holds it. Package wallet manages
+// and reaches it.
+type Wallet struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	CreatedAt time.Time `json:"createdAt"`
+	// RemovedAt hides the wallet. It is kept so that the owner can restore it
+	// and its payments can still be reconciled.
+	RemovedAt time.Time `json:"removedAt,omitzero"`
+	// Sealed is the connection string, encrypted and bound to account and wallet.
+	Sealed []byte `json:"sealed"`
+	// Network is a bolt11.Network, settled when the wallet was added.
+	Network string       `json:"network"`
+	CanSend bool         `json:"canSend"`
+	Rules   policy.Rules `json:"rules,omitzero"`
+}
+
+// Removed reports whether the wallet is hidden.
+func (w Wallet) Removed() bool { return !w.RemovedAt.IsZero() }
+
+// Wallet finds a wallet, removed or not. It returns nil if there is none.
+func (a *Account) Wallet(id string) *Wallet {
+	i := slices.IndexFunc(a.Wallets, func(w Wallet) bool { return w.ID == id })
+	if i < 0 {
+		return nil
+	}
+	return &a.Wallets[i]
+}

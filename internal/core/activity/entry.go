@@ -1,0 +1,43 @@
+// Package activity is the audit trail. An entry is committed together with the
+// change that it describes.
+package activity
+
+import (
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	idKind  = "act"
+	allList = "activity"
+)
+
+// Entry says that something happened to an account.
+type Entry struct {
+	ID        string    `json:"id"`
+	At        time.Time `json:"at"`
+	AccountID string    `json:"accountId"`
+	// Kind is a noun and a past participle, such as "connection.revoked".
+	Kind string `json:"kind"`
+	// Summary is one sentence for people. It may quote names, never secrets.
+	Summary string `json:"summary"`
+	// ActorID is set when another account, an administrator's, made the change.
+	ActorID      string `json:"actorId,omitempty"`
+	ConnectionID string `json:"connectionId,omitempty"`
+	PaymentID    string `json:"paymentId,omitempty"`
+}
+
+// Listing puts every entry in the instance-wide list that viewers read.
+func (e Entry) Listing() store.Listing { return store.Listing{List: allList, At: e.At} }
+
+// Record returns the change that stores e, for the caller's own commit.
+func Record(at time.Time, e Entry) store.Change {
+	e.ID, e.At = ids.New(idKind, at), at.UTC()
+	record := store.At[Entry](store.Key{Partition: partition(e.AccountID), Sort: e.ID})
+	record.Value = e
+	return record.Put()
+}
+
+func partition(accountID string) string { return "activity#" + accountID }

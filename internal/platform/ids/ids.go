@@ -1,0 +1,36 @@
+// Package ids makes record identifiers that sort by time. They are not secrets.
+package ids
+
+import (
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+)
+
+// Monotonic entropy keeps one process's IDs in order within a millisecond.
+var entropy = &ulid.LockedMonotonicReader{MonotonicReader: ulid.Monotonic(rand.Reader, 0)}
+
+// New returns a fresh ID such as "pay_01jgk3…".
+func New(kind string, at time.Time) string {
+	return format(kind, ulid.MustNew(ulid.Timestamp(at), entropy))
+}
+
+// Floor returns the lowest ID of a kind that New can give at that time, for
+// turning a range of dates into a range of keys.
+func Floor(kind string, at time.Time) string {
+	millis := min(uint64(max(at.UnixMilli(), 0)), ulid.MaxTime())
+	return format(kind, ulid.MustNew(millis, nil))
+}
+
+// Valid reports whether New could have made id, so that text from a caller
+// can be refused before it becomes part of a key.
+func Valid(kind, id string) bool {
+	parsed, err := ulid.ParseStrict(strings.TrimPrefix(id, kind+"_"))
+	return err == nil && format(kind, parsed) == id
+}
+
+func format(kind string, id ulid.ULID) string {
+	return kind + "_" + strings.ToLower(id.String())
+}

@@ -1,0 +1,32 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	maxTries     = 200
+	firstBackoff = 2 * time.Millisecond
+	maxBackoff   = 250 * time.Millisecond
+)
+
+// Retry runs try until it returns something other than ErrConflict, with
+// jittered waits between. Each try must decide from a fresh read.
+func Retry(ctx context.Context, try func() error) error {
+	backoff := time.Duration(0) // A lone conflict is usually a stale read, not a crowd.
+	for tries := 1; ; tries++ {
+		err := try()
+		if !errors.Is(err, ErrConflict) || tries == maxTries {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(backoff + 1)): //nolint:gosec // Jitter.
+			backoff = min(max(2*backoff, firstBackoff), maxBackoff)
+		case <-ctx.Done():
+			return errors.Join(err, ctx.Err())
+		}
+	}
+}
