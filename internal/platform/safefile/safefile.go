@@ -1,0 +1,43 @@
+// Package safefile writes files that only their owner can read, and that
+// appear whole or not at all, even across a crash or on a full disk.
+package safefile
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Replace puts what write produces at path, in place of any file there.
+func Replace(path string, write func(io.Writer) error) error { return place(path, write, os.Rename) }
+
+// Create is like Replace, but fails with fs.ErrExist if path is taken.
+func Create(path string, write func(io.Writer) error) error { return place(path, write, os.Link) }
+
+// Bytes is the write function for content that is already in memory.
+func Bytes(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
+func place(path string, write func(io.Writer) error, move func(from, to string) error) error {
+	dir := filepath.Dir(path)
+	draft, err := os.CreateTemp(dir, "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name()) //nolint:errcheck // Already gone after a rename.
+	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := move(draft.Name(), path); err != nil {
+		return err
+	}
+	if folder, err := os.Open(dir); err == nil { //nolint:gosec // The caller's own folder.
+		_, _ = folder.Sync(), folder.Close() // Windows cannot sync a folder.
+	}
+	return nil
+}
