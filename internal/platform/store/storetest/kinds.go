@@ -1,0 +1,3 @@
+package storetest
+
+func kinds() []kind { return []kind{{"bolt", Bolt}} }
