@@ -1,0 +1,103 @@
+// Package nwc reaches wallets over Nostr Wallet Connect (NIP-47).
+package nwc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+)
+
+// The kinds of event that NIP-47 uses.
+const (
+	KindInfo    = 13194
+	KindRequest = 23194
+	KindReply   = 23195
+)
+
+// The methods that Satchel calls. Only MethodPayInvoice moves money.
+const (
+	MethodGetInfo          = "get_info"
+	MethodGetBalance       = "get_balance"
+	MethodMakeInvoice      = "make_invoice"
+	MethodLookupInvoice    = "lookup_invoice"
+	MethodListTransactions = "list_transactions"
+	MethodPayInvoice       = "pay_invoice"
+)
+
+// The error codes of NIP-47. Wallets also invent their own.
+const (
+	CodeInsufficientBalance   = "INSUFFICIENT_BALANCE"
+	CodeQuotaExceeded         = "QUOTA_EXCEEDED"
+	CodeRestricted            = "RESTRICTED"
+	CodeUnauthorized          = "UNAUTHORIZED"
+	CodeNotImplemented        = "NOT_IMPLEMENTED"
+	CodeRateLimited           = "RATE_LIMITED"
+	CodeNotFound              = "NOT_FOUND"
+	CodePaymentFailed         = "PAYMENT_FAILED"
+	CodeUnsupportedEncryption = "UNSUPPORTED_ENCRYPTION"
+	CodeInternal              = "INTERNAL"
+	CodeOther                 = "OTHER"
+)
+
+// ErrNotSent is proof that a request never reached the wallet: it was never
+// written to a socket, or the relay refused it. No other error proves anything.
+var ErrNotSent = errors.New("the request was not sent")
+
+// Link carries requests to one wallet.
+type Link interface {
+	// Prepare makes sure that a reply will be heard, and signs the request
+	// once. Nothing is published.
+	Prepare(ctx context.Context, method string, params any, expiresAt time.Time) (Exchange, error)
+	// Listen waits for a late reply to a request that another process sent.
+	Listen(ctx context.Context, eventID string) (Reply, error)
+	// Responsive reports whether the wallet answered within the last minute,
+	// on a socket believed alive.
+	Responsive() bool
+}
+
+// Exchange is one signed request and the wait for its reply. One goroutine at
+// a time may use it.
+type Exchange interface {
+	EventID() string
+	// Send publishes the request. It is called at most once.
+	Send(ctx context.Context) error
+	// Await waits for the reply. After ctx has ended it may be called again.
+	Await(ctx context.Context) (Reply, error)
+	// Close stops listening. It must be called, sent or not.
+	Close()
+}
+
+// Reply is what a wallet answered.
+type Reply struct {
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *WalletError    `json:"error,omitempty"`
+}
+
+// WalletError is a wallet's refusal or failure, in its own words.
+type WalletError struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *WalletError) Error() string {
+	if e.Code == "" || e.Message == "" {
+		return e.Code + e.Message
+	}
+	return e.Code + ": " + e.Message
+}
+
+// Paid returns what a reply to pay_invoice claims. The preimage is unchecked,
+// and the fee is nil if the wallet named none.
+func (r Reply) Paid() (preimage string, fee *msat.Amount) {
+	var paid struct {
+		Preimage text   `json:"preimage"`
+		Fee      number `json:"fees_paid"`
+	}
+	if json.Unmarshal(r.Result, &paid) != nil {
+		return "", nil
+	}
+	return paid.Preimage.lower(), paid.Fee.size()
+}

@@ -1,0 +1,202 @@
+package nwc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// DefaultReadTimeout is how long a wallet has to answer anything but a payment.
+const DefaultReadTimeout = 10 * time.Second
+
+// ErrUnreadable is the cause of an error for a reply that makes no sense.
+var ErrUnreadable = errors.New("the wallet's reply is not what NIP-47 describes")
+
+// Wallet calls a wallet's methods. Its errors are faults that a caller may be
+// shown. If the wallet itself refused, errors.As finds the *WalletError.
+type Wallet struct {
+	Link Link
+	// Now defaults to time.Now, and ReadTimeout to DefaultReadTimeout.
+	Now         func() time.Time
+	ReadTimeout time.Duration
+	// Probe is the cheap read that this wallet allows: get_balance by default.
+	Probe string
+}
+
+// Info is what a wallet says of itself.
+type Info struct {
+	Alias   string
+	Network string
+	Methods []string
+}
+
+// Info calls get_info.
+func (w *Wallet) Info(ctx context.Context) (Info, error) {
+	var result struct {
+		Alias, Network text
+		Methods        []text
+	}
+	if err := w.call(ctx, MethodGetInfo, struct{}{}, &result); err != nil {
+		return Info{}, err
+	}
+	info := Info{Alias: string(result.Alias), Network: result.Network.lower()}
+	for _, method := range result.Methods {
+		info.Methods = append(info.Methods, string(method))
+	}
+	return info, nil
+}
+
+// Balance calls get_balance.
+func (w *Wallet) Balance(ctx context.Context) (msat.Amount, error) {
+	var result struct{ Balance number }
+	if err := w.call(ctx, MethodGetBalance, struct{}{}, &result); err != nil {
+		return 0, err
+	}
+	balance := msat.Amount(max(result.Balance.value, 0))
+	if !result.Balance.present || !balance.Valid() {
+		return 0, unreadable(MethodGetBalance)
+	}
+	return balance, nil
+}
+
+// InvoiceRequest is the parameters of make_invoice.
+type InvoiceRequest struct {
+	Amount          msat.Amount `json:"amount"`
+	Description     string      `json:"description,omitempty"`
+	DescriptionHash string      `json:"description_hash,omitempty"`
+	ExpirySeconds   int64       `json:"expiry,omitempty"`
+}
+
+// MakeInvoice calls make_invoice. The caller must decode and check the invoice.
+func (w *Wallet) MakeInvoice(ctx context.Context, request InvoiceRequest) (Transaction, error) {
+	var result transactionJSON
+	err := w.call(ctx, MethodMakeInvoice, request, &result)
+	return result.transaction(), err
+}
+
+// Lookup calls lookup_invoice. The caller must check the hash and direction.
+func (w *Wallet) Lookup(ctx context.Context, paymentHash string) (Transaction, error) {
+	var result transactionJSON
+	err := w.call(ctx, MethodLookupInvoice, map[string]string{"payment_hash": paymentHash}, &result)
+	return result.transaction(), err
+}
+
+// Transactions calls list_transactions. Wallets may ignore any of the filter.
+func (w *Wallet) Transactions(ctx context.Context, filter Filter) ([]Transaction, error) {
+	if filter.Limit <= 0 || filter.Limit > MaxPage {
+		filter.Limit = MaxPage
+	}
+	params := struct {
+		Type   Direction `json:"type,omitempty"`
+		From   int64     `json:"from,omitempty"`
+		Until  int64     `json:"until,omitempty"`
+		Unpaid bool      `json:"unpaid,omitempty"`
+		Limit  int       `json:"limit"`
+		Offset int       `json:"offset,omitempty"`
+	}{filter.Direction, max(filter.From.Unix(), 0), max(filter.Until.Unix(), 0), filter.Unpaid, filter.Limit, filter.Offset}
+	var result struct{ Transactions []transactionJSON }
+	if err := w.call(ctx, MethodListTransactions, params, &result); err != nil {
+		return nil, err
+	}
+	transactions := make([]Transaction, len(result.Transactions))
+	for i, listed := range result.Transactions {
+		transactions[i] = listed.transaction()
+	}
+	return transactions, nil
+}
+
+// PreparePayment proves the way to the wallet open and signs a pay_invoice
+// request, which the caller sends once it is recorded. An amount of zero means
+// that the invoice names it. Every error is WALLET_UNAVAILABLE.
+func (w *Wallet) PreparePayment(ctx context.Context, invoice string, amount msat.Amount, expiresAt time.Time) (Exchange, error) {
+	ctx, cancel := context.WithTimeout(ctx, w.readTimeout())
+	defer cancel()
+	if !w.Link.Responsive() {
+		// Any reply will do: a wallet that refuses the read is there.
+		if _, err := w.exchange(ctx, cmp.Or(w.Probe, MethodGetBalance), struct{}{}); err != nil {
+			return nil, err
+		}
+	}
+	params := struct {
+		Invoice string      `json:"invoice"`
+		Amount  msat.Amount `json:"amount,omitempty"`
+	}{invoice, amount}
+	exchange, err := w.Link.Prepare(ctx, MethodPayInvoice, params, expiresAt)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return exchange, nil
+}
+
+func (w *Wallet) call(ctx context.Context, method string, params, result any) error {
+	ctx, cancel := context.WithTimeout(ctx, w.readTimeout())
+	defer cancel()
+	reply, err := w.exchange(ctx, method, params)
+	if err != nil {
+		return err
+	}
+	if reply.Error != nil {
+		return refused(method, reply.Error)
+	}
+	if json.Unmarshal(reply.Result, result) != nil {
+		return unreadable(method)
+	}
+	return nil
+}
+
+// readLifetime is generous, so that a wallet whose clock is ahead still answers.
+const readLifetime = 10 * time.Minute
+
+func (w *Wallet) exchange(ctx context.Context, method string, params any) (Reply, error) {
+	now := time.Now
+	if w.Now != nil {
+		now = w.Now
+	}
+	exchange, err := w.Link.Prepare(ctx, method, params, now().Add(readLifetime))
+	if err != nil {
+		return Reply{}, unavailable(err)
+	}
+	defer exchange.Close()
+	if err := exchange.Send(ctx); err != nil {
+		return Reply{}, unavailable(err)
+	}
+	reply, err := exchange.Await(ctx)
+	if err != nil {
+		return Reply{}, unavailable(err)
+	}
+	return reply, nil
+}
+
+func (w *Wallet) readTimeout() time.Duration { return cmp.Or(w.ReadTimeout, DefaultReadTimeout) }
+
+// unavailable keeps a link's own explanation, where it has one.
+func unavailable(err error) error {
+	if fault.Is(err, fault.WalletUnavailable) {
+		return err
+	}
+	return fault.New(fault.WalletUnavailable, "The wallet did not answer. It may be offline, or its connection may have been revoked in the wallet's own app.").Because(err)
+}
+
+func unreadable(method string) error {
+	return fault.New(fault.UpstreamFailed, "The wallet's answer to %s could not be understood.", method).Because(ErrUnreadable)
+}
+
+func refused(method string, refusal *WalletError) error {
+	said := fmt.Sprintf("It said: %q.", refusal)
+	switch refusal.Code {
+	case CodeNotFound:
+		return fault.New(fault.NotFound, "The wallet has no such record.").Because(refusal)
+	case CodeRateLimited:
+		return fault.New(fault.RateLimited, "The wallet is limiting requests. %s", said).After(time.Minute).Because(refusal)
+	case CodeUnauthorized, CodeRestricted, CodeNotImplemented, CodeQuotaExceeded:
+		return fault.New(fault.Forbidden, "The wallet does not allow %s on this connection. Its owner can change that in the wallet's own app. %s", method, said).Because(refusal)
+	default:
+		return fault.New(fault.UpstreamFailed, "The wallet could not do %s. %s", method, said).Because(refusal)
+	}
+}
