@@ -1,0 +1,70 @@
+// Package app assembles an instance from its settings and adapters. The Lambdas
+// and `satchel serve` differ only in the adapters they pass and the routes they mount.
+package app
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/platform/mail"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/vault"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
+)
+
+// Adapters are what an instance takes from its surroundings.
+type Adapters struct {
+	Store store.Store
+	Keys  *vault.Keyring
+	// Mail is nil when none is configured.
+	Mail mail.Sender
+	// Log defaults to JSON lines on standard error, and Now to the real clock.
+	Log *slog.Logger
+	Now func() time.Time
+}
+
+// App is an instance's services. Its methods MCP, API, OAuth and Web each build
+// one group of routes, so a Lambda pays only for those it serves.
+type App struct {
+	Config Config
+	Adapters
+	Limiter *ratelimit.Limiter
+
+	proxies []netip.Prefix
+}
+
+// New checks the settings, checks that the key is the store's own, and wires the services.
+func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
+	config, err := config.Checked()
+	if err != nil {
+		return nil, err
+	}
+	a := &App{Config: config, Adapters: adapters}
+	a.proxies, _ = config.trustedNetworks() // Checked has parsed both.
+	level, _ := config.Level()
+	if a.Log == nil {
+		a.Log = edge.NewLogger(os.Stderr, level)
+	}
+	if a.Now == nil {
+		a.Now = time.Now
+	}
+	if err := a.claimStore(ctx); err != nil {
+		return nil, err
+	}
+	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}
+	return a, nil
+}
+
+// Handler serves the given groups of routes behind the edge.
+func (a *App) Handler(groups ...func(*http.ServeMux)) http.Handler {
+	mux := http.NewServeMux()
+	for _, mount := range groups {
+		mount(mux)
+	}
+	return (&edge.Edge{Log: a.Log, TrustedProxies: a.proxies, Ready: a.Keys.Refresh}).Wrap(mux)
+}
