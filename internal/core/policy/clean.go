@@ -1,0 +1,74 @@
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// Rules are read on every request, so their size is bounded.
+const (
+	maxAllowedPayees = 50
+	maxPayeeLength   = 200
+)
+
+var (
+	nodeKeyForm = regexp.MustCompile(`^(0[23][0-9a-f]{64})(@\S+)?$`)
+	addressForm = regexp.MustCompile(`^[a-z0-9._+-]+@[a-z0-9.-]+(:[0-9]+)?$`)
+	domainForm  = regexp.MustCompile(`^(?:https?://|@)?((?:[a-z0-9-]+\.)+[a-z0-9-]+|localhost)\.?(?::[0-9]+)?/?$`)
+)
+
+// Clean checks rules as an owner gave them and returns their stored form.
+func (r Rules) Clean() (Rules, error) {
+	if _, err := msat.FromSats(r.MaxPaymentSats); err != nil {
+		return Rules{}, fault.New(fault.InvalidArgument, "The largest payment is out of range: %v.", err)
+	}
+	if r.ApproveAboveSats != nil {
+		if _, err := msat.FromSats(*r.ApproveAboveSats); err != nil {
+			return Rules{}, fault.New(fault.InvalidArgument, "The approval threshold is out of range: %v.", err)
+		}
+	}
+	if r.MaxPaymentsPerHour < 0 {
+		return Rules{}, fault.New(fault.InvalidArgument, "The number of payments an hour cannot be negative.")
+	}
+
+	var payees []string
+	for _, pasted := range r.AllowedPayees {
+		if strings.TrimSpace(pasted) == "" {
+			continue
+		}
+		payee, err := cleanPayee(pasted)
+		if err != nil {
+			return Rules{}, err
+		}
+		if !slices.Contains(payees, payee) {
+			payees = append(payees, payee)
+		}
+		if len(payees) > maxAllowedPayees {
+			return Rules{}, fault.New(fault.InvalidArgument, "At most %d payees can be allowed. A domain covers all of its addresses.", maxAllowedPayees)
+		}
+	}
+	r.AllowedPayees = payees
+	return r, nil
+}
+
+func cleanPayee(pasted string) (string, error) {
+	payee := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(pasted)), "lightning:")
+	if len(payee) <= maxPayeeLength {
+		// A node is often copied with its network address, as key@host:port.
+		if match := nodeKeyForm.FindStringSubmatch(payee); match != nil {
+			return match[1], nil
+		}
+		if addressForm.MatchString(payee) {
+			return payee, nil
+		}
+		if match := domainForm.FindStringSubmatch(payee); match != nil {
+			return match[1], nil
+		}
+	}
+	return "", fault.New(fault.InvalidArgument,
+		"%.80q is not a lightning address (name@example.com), a domain (example.com, with no path or wildcard) or a node key (66 hex digits).", pasted)
+}
