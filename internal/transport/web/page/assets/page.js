@@ -1,0 +1,36 @@
+// Small comforts that every page has. Each page still reads well without them.
+
+const thisYear = new Date().getFullYear();
+
+for (const time of document.querySelectorAll("time")) {
+  const at = new Date(time.dateTime);
+  time.title = time.dateTime;
+  time.textContent = at.toLocaleString("en-GB", {
+    year: at.getFullYear() === thisYear ? undefined : "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+  });
+}
+
+/** @param {HTMLElement} button */
+async function copy(button) {
+  const source = button.previousElementSibling;
+  if (!source) return;
+  try {
+    await navigator.clipboard.writeText(source.textContent ?? "");
+    button.textContent = "Copied";
+  } catch {
+    // There is no clipboard on plain HTTP, so leave the text ready to copy by hand.
+    getSelection()?.selectAllChildren(source);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof HTMLElement)) return;
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.matches("[data-back]")) history.back();
+});

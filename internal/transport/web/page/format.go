@@ -1,0 +1,66 @@
+package page
+
+import (
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
+)
+
+func functions() template.FuncMap {
+	return template.FuncMap{
+		"asset":    assetURL,
+		"clean":    clean,
+		"icon":     icon,
+		"qr":       QR,
+		"sats":     Sats,
+		"short":    Short,
+		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"verbatim": func(s string) Verbatim { return Verbatim(s) },
+	}
+}
+
+// Verbatim is a string that is escaped but not cleaned, for a value that must
+// come back from a form exactly as it went out.
+type Verbatim string
+
+// Text makes other people's words fit to show. It drops the controls that
+// reorder text, which could make one name look like another or reach past the
+// <bdi> around it, and then redacts secrets.
+func Text(s string) string {
+	return redact.Text(strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Bidi_Control, r) {
+			return -1
+		}
+		return r
+	}, s))
+}
+
+func clean(value any) any {
+	if s, ok := value.(string); ok {
+		return Text(s)
+	}
+	return value
+}
+
+// Sats writes a number with its thousands grouped.
+func Sats(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// Short abbreviates a key or a hash to its two ends.
+func Short(s string) string {
+	const head, tail = 10, 6
+	runes := []rune(Text(s))
+	if len(runes) <= head+tail+1 {
+		return s
+	}
+	return string(runes[:head]) + "…" + string(runes[len(runes)-tail:])
+}

@@ -1,0 +1,112 @@
+// Package page is what every HTML page shares: the layout, its assets, the
+// security headers and the rule that other people's text stays text.
+package page
+
+import (
+	"bytes"
+	"log/slog"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Kit renders pages for one instance.
+type Kit struct {
+	// Endpoint is the instance's canonical URL.
+	Endpoint string
+	// Sandbox puts the sandbox banner on every page.
+	Sandbox bool
+	Log     *slog.Logger
+}
+
+// View is one page, ready to render.
+type View struct {
+	Title string
+	// Status is 200 if left out.
+	Status int
+	// Data is the dot of the template "content".
+	Data any
+	// Overlay is the dot of the template "overlay", which is for dialogs and scripts.
+	Overlay any
+	// Nav is the main navigation. A page without one is a single task.
+	Nav []Link
+	// Narrow is for a page that asks one question.
+	Narrow bool
+	// UsesRelays lets the page's scripts open WebSockets to other hosts.
+	UsesRelays bool
+	// FormLeaves is for a form that is answered with a redirect to another site.
+	// Browsers apply form-action to every hop after it, so no list of hosts would do.
+	FormLeaves bool
+}
+
+// Link is an entry of the navigation.
+type Link struct {
+	Label, Path, Icon string
+	Current           bool
+}
+
+// Render writes a whole page, or none of it if the template fails.
+func (k *Kit) Render(w http.ResponseWriter, r *http.Request, t *Template, v View) {
+	var body bytes.Buffer
+	frame := struct {
+		View
+		Sandbox bool
+	}{v, k.Sandbox}
+	if err := t.execute(&body, frame); err != nil {
+		k.Log.ErrorContext(r.Context(), "render page", "title", v.Title, "error", err)
+		http.Error(w, "Satchel could not show this page.", http.StatusInternalServerError)
+		return
+	}
+	header := w.Header()
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	header.Set("Content-Security-Policy", v.contentPolicy())
+	header.Set("X-Frame-Options", "DENY")
+	header.Set("X-Content-Type-Options", "nosniff")
+	// With no-referrer, forms would send "Origin: null" and be refused.
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	w.WriteHeader(max(v.Status, http.StatusOK))
+	_, _ = body.WriteTo(w)
+}
+
+func (v View) contentPolicy() string {
+	policy := contentPolicy + "; connect-src 'self'"
+	if v.UsesRelays {
+		policy += " wss: ws:"
+	}
+	if !v.FormLeaves {
+		policy += "; form-action 'self'"
+	}
+	return policy
+}
+
+var errorPage = New(files, nil, "error.html")
+
+// Error shows err as a page.
+func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
+	problem := k.Problem(r, err)
+	if problem.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(problem.RetryAfter.Seconds()))))
+	}
+	status := problem.Code.HTTPStatus()
+	title := "That did not work"
+	if status == http.StatusNotFound {
+		title = "Nothing here"
+	}
+	k.Render(w, r, errorPage, View{Title: title, Status: status, Narrow: true, Data: map[string]any{
+		"Title": title, "Message": problem.Message, "FromForm": r.Method == http.MethodPost,
+	}})
+}
+
+// Problem returns what a person may be told of err, and logs what they may not.
+func (k *Kit) Problem(r *http.Request, err error) *fault.Error {
+	problem := fault.From(err)
+	if problem.Code == fault.Internal {
+		k.Log.ErrorContext(r.Context(), "page failed", "error", err)
+	}
+	return problem
+}
