@@ -1,0 +1,134 @@
+// Package nip47 serves a simulated wallet over Nostr relays: the events,
+// signatures and ciphers around what package simnet answers.
+package nip47
+
+import (
+	"encoding/json"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/local/sandbox/relay"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+// The kinds are spelt out, so that this stays a check on Satchel's own client.
+const (
+	kindInfo    = 13194
+	kindRequest = 23194
+	kindReply   = 23195
+)
+
+// Service is a wallet with one connection. It acts on every copy of a request,
+// as some wallets do.
+type Service struct {
+	wallet       *simnet.Wallet
+	key, client  *nostrkey.Secret
+	relays       []*relay.Relay
+	conversation func() (*nostrkey.Conversation, error)
+
+	mu      sync.Mutex
+	ciphers map[nostrkey.Cipher]int
+}
+
+// Serve listens on the relays as key, for requests from client, and answers on
+// all of them.
+func Serve(wallet *simnet.Wallet, key, client *nostrkey.Secret, relays ...*relay.Relay) *Service {
+	s := &Service{
+		wallet: wallet, key: key, client: client, relays: relays,
+		conversation: sync.OnceValues(func() (*nostrkey.Conversation, error) { return key.Conversation(client.Public()) }),
+		ciphers:      map[nostrkey.Cipher]int{},
+	}
+	for _, r := range relays {
+		r.Attach(key.Public(), s.receive)
+	}
+	if !wallet.Personality.NoInfoEvent {
+		info := &nostr.Event{Kind: kindInfo, Content: strings.Join(simnet.Methods, " ")}
+		if !wallet.Personality.NIP04Only {
+			info.Tags = nostr.Tags{{"encryption", "nip44_v2 nip04"}}
+		}
+		s.publish(info)
+	}
+	return s
+}
+
+// ConnectionString is what the wallet's owner would paste, given where its
+// relays can be reached.
+func (s *Service) ConnectionString(relayURLs ...string) string {
+	var query strings.Builder
+	for _, address := range relayURLs {
+		if !s.wallet.Personality.RawRelays {
+			address = url.QueryEscape(address)
+		}
+		query.WriteString("relay=" + address + "&")
+	}
+	return "nostr+walletconnect://" + s.key.Public() + "?" + query.String() + "secret=" + s.client.Reveal()
+}
+
+// Received counts the requests that came in a cipher, readable or not.
+func (s *Service) Received(cipher nostrkey.Cipher) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ciphers[cipher]
+}
+
+func (s *Service) receive(request *nostr.Event) {
+	if request.Kind != kindRequest || request.PubKey != s.client.Public() || s.expired(request) {
+		return
+	}
+	cipher := nostrkey.CipherOf(request.Content)
+	s.mu.Lock()
+	s.ciphers[cipher]++
+	s.mu.Unlock()
+
+	// Wallets go by the tag, and NIP-47 says that no tag means NIP-04.
+	expected := nostrkey.NIP04
+	if nostrkey.Tag(request, "encryption") == string(nostrkey.NIP44) && !s.wallet.Personality.NIP04Only {
+		expected = nostrkey.NIP44
+	}
+	conversation, err := s.conversation()
+	if err != nil || cipher != expected {
+		return
+	}
+	var call struct {
+		Method string          `json:"method"`
+		Params json.RawMessage `json:"params"`
+	}
+	if plain, err := conversation.Decrypt(request.Content); err != nil || json.Unmarshal([]byte(plain), &call) != nil {
+		return
+	}
+
+	reply := s.wallet.Handle(call.Method, call.Params)
+	if reply.Silent {
+		return
+	}
+	plain, _ := json.Marshal(struct { //nolint:errchkjson // The result is JSON already.
+		Type string `json:"result_type"`
+		simnet.Reply
+	}{call.Method, reply})
+	content, err := conversation.Encrypt(cipher, string(plain))
+	if err != nil {
+		return // Too long for NIP-44, on which real wallets fall silent too.
+	}
+	time.AfterFunc(reply.Delay, func() {
+		s.publish(&nostr.Event{Kind: kindReply, Content: content, Tags: nostr.Tags{{"p", request.PubKey}, {"e", request.ID}}})
+	})
+}
+
+func (s *Service) expired(request *nostr.Event) bool {
+	expiration, err := strconv.ParseInt(nostrkey.Tag(request, "expiration"), 10, 64)
+	return err == nil && s.wallet.Network().Now().After(time.Unix(expiration, 0).Add(s.wallet.Personality.ExpirationGrace))
+}
+
+func (s *Service) publish(event *nostr.Event) {
+	event.CreatedAt = nostr.Timestamp(s.wallet.Network().Now().Unix())
+	s.key.Sign(event)
+	for _, r := range s.relays {
+		r.Publish(event)
+	}
+}
