@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/nbd-wtf/go-nostr"
-	"github.com/nbd-wtf/go-nostr/nip19"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 )
 
 // EnvPrefix starts the variable that stands for each flag, as in SATCHEL_RATE_LIMIT.
@@ -117,8 +117,11 @@ func (c Config) Checked() (Config, error) {
 	check("endpoint", err)
 	_, err = c.trustedNetworks()
 	check("trusted-proxy", err)
-	c.Admin, err = adminKey(c.Admin)
-	check("admin", err)
+	if c.Admin != "" {
+		if c.Admin, err = nostrkey.ParsePublic(c.Admin); err != nil {
+			check("admin", fmt.Errorf("the key %w. Give the administrator's public key, which starts with npub1", err))
+		}
+	}
 	_, err = c.Level()
 	check("log-level", err)
 
@@ -174,18 +177,4 @@ func (c Config) trustedNetworks() ([]netip.Prefix, error) {
 		}
 	}
 	return networks, nil
-}
-
-func adminKey(text string) (string, error) {
-	text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "nostr:")
-	if strings.HasPrefix(text, "nsec") {
-		return "", errors.New("that is a secret key. Keep it private, and give the public one, which starts with npub1")
-	}
-	if prefix, value, err := nip19.Decode(text); err == nil && prefix == "npub" {
-		text, _ = value.(string)
-	}
-	if text != "" && !nostr.IsValidPublicKey(text) {
-		return "", errors.New("give a Nostr public key: npub1…, or 64 hex digits")
-	}
-	return text, nil
 }
