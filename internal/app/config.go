@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -106,15 +107,18 @@ func (c Config) Checked() (Config, error) {
 	}
 
 	host, port, err := net.SplitHostPort(c.Addr)
-	require("addr", err == nil, "give a host and a port, such as localhost:8080")
-	if c.Endpoint == "" {
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	require("addr", err == nil && portErr == nil, "give a host and a port, such as localhost:8080")
+	if c.Endpoint == "" && portErr == nil {
 		if addr, _ := netip.ParseAddr(host); host == "" || addr.IsUnspecified() {
 			host = "localhost"
 		}
 		c.Endpoint = "http://" + net.JoinHostPort(host, port)
 	}
-	c.Endpoint, err = Origin(c.Endpoint)
-	check("endpoint", err)
+	if c.Endpoint != "" {
+		c.Endpoint, err = Origin(c.Endpoint)
+		check("endpoint", err)
+	}
 	_, err = c.trustedNetworks()
 	check("trusted-proxy", err)
 	if c.Admin != "" {

@@ -1,0 +1,105 @@
+package app_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr/nip19"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/internal/platform/vault"
+)
+
+func TestDefaults(t *testing.T) {
+	c, err := app.DefaultConfig().Checked()
+	if err != nil || c.Endpoint != "http://localhost:8080" || !c.Sandbox() || c.RegistrationClosed() ||
+		c.RateLimit != 300 || c.RateLimitAnonymous != 60 || c.PaymentWait != 25*time.Second || c.ReconcileEvery != time.Minute {
+		t.Errorf("%+v, %v", c, err)
+	}
+}
+
+func TestConfigFromEnv(t *testing.T) {
+	admin := nostrkey.Generate().Public()
+	npub, _ := nip19.EncodePublicKey(admin)
+	for name, value := range map[string]string{
+		"ENDPOINT": " HTTPS://Pay.Example.com:443/ ", "ADMIN": npub, "REGISTRATION": "Closed", "ALLOW_HOST": "a:1,b",
+		"DYNAMODB_TABLE": "table", "SMTP_URL": "", "RATE_LIMIT": "", "RATE_LIMIT_ANONYMOUS": "7", "PAYMENT_WAIT": "2s",
+	} {
+		t.Setenv("SATCHEL_"+name, value)
+	}
+	c, err := app.ConfigFromEnv()
+	if err == nil {
+		c, err = c.Checked()
+	}
+	if err != nil || c.Endpoint != "https://pay.example.com" || c.Admin != admin || !c.RegistrationClosed() || c.Sandbox() || c.DynamoDBTable != "table" ||
+		!slices.Equal(c.AllowHost, []string{"a:1", "b"}) || c.RateLimit != 300 || c.RateLimitAnonymous != 7 || c.PaymentWait != 2*time.Second {
+		t.Errorf("%+v, %v", c, err)
+	}
+	t.Setenv("SATCHEL_RATE_LIMIT", "many")
+	if _, err := app.ConfigFromEnv(); err == nil || !strings.Contains(err.Error(), "SATCHEL_RATE_LIMIT") {
+		t.Errorf("a bad number gave %v", err)
+	}
+}
+
+func TestTheEndpointDefaultsToAnAddressThatOpens(t *testing.T) {
+	for addr, want := range map[string]string{":81": "http://localhost:81", "0.0.0.0:80": "http://localhost", "[::1]:81": "http://[::1]:81"} {
+		c := app.DefaultConfig()
+		c.Addr = addr
+		if c, err := c.Checked(); err != nil || c.Endpoint != want {
+			t.Errorf("%s: %s, %v", addr, c.Endpoint, err)
+		}
+	}
+}
+
+func TestABadSettingSaysWhatToDo(t *testing.T) {
+	nsec, _ := nip19.EncodePrivateKey(nostrkey.Generate().Reveal())
+	for want, spoil := range map[string]func(*app.Config){
+		"--addr (SATCHEL_ADDR): give a host and a port": func(c *app.Config) { c.Addr = "8080" },
+		"give a URL that starts with https://":          func(c *app.Config) { c.Endpoint = "pay.example.com" },
+		"as in https://pay.example.com:":                func(c *app.Config) { c.Endpoint = "https://pay.example.com/api/mcp" },
+		`"nginx" is not an IP address`:                  func(c *app.Config) { c.TrustedProxy = []string{"::1", "10.0.0.0/8", "nginx"} },
+		"is a secret key":                               func(c *app.Config) { c.Admin = nsec },
+		"give open or closed":                           func(c *app.Config) { c.Registration = "invite" },
+		"SATCHEL_RATE_LIMIT)":                           func(c *app.Config) { c.RateLimit = 0 },
+		"SATCHEL_RATE_LIMIT_ANONYMOUS)":                 func(c *app.Config) { c.RateLimitAnonymous = -1 },
+		"at most 25s":                                   func(c *app.Config) { c.PaymentWait = time.Minute },
+		"--reconcile-every":                             func(c *app.Config) { c.ReconcileEvery = 0 },
+		"--mail-from":                                   func(c *app.Config) { c.SMTPURL = "smtp://localhost" },
+		"give debug, info":                              func(c *app.Config) { c.LogLevel = "loud" },
+	} {
+		c := app.DefaultConfig()
+		spoil(&c)
+		if _, err := c.Checked(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), nsec) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("got %v, want only %q", err, want)
+		}
+	}
+}
+
+func TestAStoreKeepsToItsKeyAndMode(t *testing.T) {
+	sandbox, live := app.DefaultConfig(), app.DefaultConfig()
+	live.Live = true
+	for first, other := range map[*app.Config]*app.Config{&sandbox: &live, &live: &sandbox} {
+		adapters := app.Adapters{Store: storetest.NewMemory(), Keys: vault.Generate()}
+		start := func(c *app.Config, adapters app.Adapters) error {
+			_, err := app.New(t.Context(), *c, adapters)
+			return err
+		}
+		if err := start(first, adapters); err != nil {
+			t.Fatal(err)
+		}
+		if err := start(other, adapters); err == nil || !strings.Contains(err.Error(), "never mix") {
+			t.Errorf("the other mode: %v", err)
+		}
+		if err := start(first, app.Adapters{Store: adapters.Store, Keys: vault.Generate()}); !errors.Is(err, app.ErrWrongKey) {
+			t.Errorf("another key: %v", err)
+		}
+		if err := start(first, adapters); err != nil {
+			t.Errorf("the right key again: %v", err)
+		}
+	}
+}
