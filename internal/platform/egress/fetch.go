@@ -25,8 +25,9 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
-	// URL is where the answer came from, after redirects.
-	URL *url.URL
+	// Method and URL are those of the last request, after redirects.
+	Method string
+	URL    *url.URL
 }
 
 // Fetch makes a request within limits of time and size. Its errors are faults:
@@ -51,7 +52,7 @@ func (g *Guard) Fetch(request *http.Request) (*Response, error) {
 	if len(body) > MaxBodyBytes {
 		return nil, fault.New(fault.UpstreamFailed, "The answer from %s is larger than 1 MiB.", request.URL.Host)
 	}
-	return &Response{Status: response.StatusCode, Header: response.Header, Body: body, URL: response.Request.URL}, nil
+	return &Response{Status: response.StatusCode, Header: response.Header, Body: body, Method: response.Request.Method, URL: response.Request.URL}, nil
 }
 
 // Explain turns a failure to reach host into a fault that names the cause. It

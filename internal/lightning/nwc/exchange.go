@@ -1,0 +1,243 @@
+package nwc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// maxReadRequests bounds the copies of a read when relays keep dropping it.
+const maxReadRequests = MaxRelays + 2
+
+// request is one signed event, bound to the one socket that may carry it.
+type request struct {
+	id     string
+	frame  []byte
+	socket *socket
+	// verdict is the relay's first OK, guarded by the link's mutex.
+	verdict *message
+
+	sentAt                 time.Time
+	resentWithAuth, pinged bool
+}
+
+// exchange is an Exchange through relays. A payment has one request. A read
+// gets a new one for each socket that it tries, so that its reply shows
+// through which relay the wallet listens.
+type exchange struct {
+	link       *link
+	content    string
+	expiresAt  time.Time
+	repeatable bool
+
+	replies chan Reply
+	refused chan struct{}
+	// These are written with the link's mutex held.
+	requests []*request
+	recall   bool
+
+	reply   *Reply
+	failure error
+	closed  bool
+}
+
+func (l *link) newExchange() *exchange {
+	l.acquire()
+	return &exchange{link: l, replies: make(chan Reply, 1), refused: make(chan struct{}, 1)}
+}
+
+func (e *exchange) sign(s *socket) error {
+	event, err := e.link.seal(e.content, e.expiresAt)
+	if err != nil {
+		return err
+	}
+	r := &request{id: event.ID, frame: eventFrame("EVENT", event), socket: s}
+	e.link.mu.Lock()
+	defer e.link.mu.Unlock()
+	e.expectLocked(r)
+	return nil
+}
+
+func (e *exchange) expectLocked(r *request) {
+	e.requests = append(e.requests, r)
+	e.link.waiting[r.id] = append(e.link.waiting[r.id], e)
+}
+
+func (e *exchange) requestLocked(id string) *request {
+	return e.requests[slices.IndexFunc(e.requests, func(r *request) bool { return r.id == id })]
+}
+
+func (e *exchange) latest() *request { return e.requests[len(e.requests)-1] }
+
+func (e *exchange) EventID() string { return e.requests[0].id }
+
+func (e *exchange) Send(ctx context.Context) error {
+	r := e.latest()
+	if !r.sentAt.IsZero() {
+		return errors.New("nwc: the request was sent already")
+	}
+	r.sentAt = time.Now()
+	if ctx.Err() != nil {
+		e.failure = errors.Join(ErrNotSent, ctx.Err())
+		return e.failure
+	}
+	e.link.mu.Lock()
+	e.recall = !e.repeatable
+	e.link.mu.Unlock()
+	err := r.socket.write(r.frame)
+	if e.repeatable {
+		return nil // Await tries another socket.
+	}
+	if errors.Is(err, ErrNotSent) {
+		e.failure = err
+	}
+	return err
+}
+
+func (e *exchange) Await(ctx context.Context) (Reply, error) {
+	tick := time.NewTicker(e.link.pool.patience() / 4)
+	defer tick.Stop()
+	for {
+		e.link.mu.Lock()
+		changed := e.link.changed
+		e.link.mu.Unlock()
+		if e.reply == nil && e.failure == nil && len(e.replies) == 0 && ctx.Err() == nil {
+			e.link.redial()
+			e.failure = e.advance(ctx)
+		}
+		// A reply outranks whatever a relay said.
+		if len(e.replies) > 0 && e.reply == nil {
+			e.reply = new(<-e.replies)
+		}
+		switch {
+		case e.reply != nil:
+			return *e.reply, nil
+		case e.failure != nil:
+			return Reply{}, e.failure
+		case ctx.Err() != nil:
+			return Reply{}, ctx.Err()
+		}
+		select {
+		case reply := <-e.replies:
+			e.reply = &reply
+		case <-e.refused:
+		case <-changed:
+		case <-tick.C:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// advance does what is due, short of a reply. An error ends the exchange.
+func (e *exchange) advance(ctx context.Context) error {
+	r := e.latest()
+	if r.sentAt.IsZero() {
+		return nil
+	}
+	e.link.mu.Lock()
+	verdict, usable := r.verdict, r.socket.usableLocked()
+	e.link.mu.Unlock()
+	refused := verdict != nil && verdict.provesNotSent()
+	if refused && verdict.wantsAuth() && !r.resentWithAuth && e.resendWithAuth(ctx, r) {
+		return nil
+	}
+	overdue := time.Since(r.sentAt) > e.link.pool.patience()
+	if overdue && usable && verdict == nil && !r.pinged {
+		r.pinged = true
+		go r.socket.alive()
+	}
+	if e.repeatable && (refused || overdue || !usable) {
+		if tried, err := e.tryAnotherSocket(ctx); tried || err != nil {
+			return err
+		}
+	}
+	if refused && e.allRefused() {
+		return fault.New(fault.WalletUnavailable, "The wallet's relay, %s, refused the request, saying %.200q.", r.socket.host(), verdict.reason).Because(ErrNotSent)
+	}
+	return nil
+}
+
+// resendWithAuth is the one case in which a payment is written twice: the relay
+// has said that it dropped the first copy. If it reports false, nothing more
+// was written and the refusal stands.
+func (e *exchange) resendWithAuth(ctx context.Context, r *request) bool {
+	r.resentWithAuth = true
+	select {
+	case <-r.socket.authenticated:
+	case <-r.socket.ctx.Done():
+		return false
+	case <-time.After(2 * e.link.pool.patience()):
+		return false
+	case <-ctx.Done():
+		return false
+	}
+	if len(e.replies) > 0 {
+		return false
+	}
+	e.link.mu.Lock()
+	refusal := r.verdict
+	r.verdict = nil
+	e.link.mu.Unlock()
+	if errors.Is(r.socket.write(r.frame), ErrNotSent) {
+		e.link.acknowledge(r.socket, *refusal)
+		return false
+	}
+	r.sentAt = time.Now()
+	return true
+}
+
+// tryAnotherSocket repeats a read on a socket that has not had it. It fails if
+// no relay is left that could bring a reply.
+func (e *exchange) tryAnotherSocket(ctx context.Context) (bool, error) {
+	if _, err := e.link.anySocket(ctx); err != nil {
+		return false, err
+	}
+	tried := make([]*socket, len(e.requests))
+	for i, r := range e.requests {
+		tried[i] = r.socket
+	}
+	e.link.mu.Lock()
+	s := e.link.pickLocked(tried)
+	e.link.mu.Unlock()
+	if s == nil {
+		return false, nil
+	}
+	if len(e.requests) == maxReadRequests {
+		return false, fault.New(fault.WalletUnavailable, "The wallet's relay, %s, keeps closing the connection.", s.host())
+	}
+	if err := e.sign(s); err != nil {
+		return false, err
+	}
+	return true, e.Send(ctx)
+}
+
+// allRefused is false while a read may yet go through a relay that is being dialled.
+func (e *exchange) allRefused() bool {
+	e.link.mu.Lock()
+	defer e.link.mu.Unlock()
+	mayArrive := func(r *request) bool { return r.verdict == nil || !r.verdict.provesNotSent() }
+	untried := func(r *relay) bool {
+		return r.socket != nil && !slices.ContainsFunc(e.requests, func(sent *request) bool { return sent.socket.relay == r })
+	}
+	return !slices.ContainsFunc(e.requests, mayArrive) && (!e.repeatable || !slices.ContainsFunc(e.link.relays, untried))
+}
+
+func (e *exchange) Close() {
+	if e.closed {
+		return
+	}
+	e.closed = true
+	l := e.link
+	l.mu.Lock()
+	for _, r := range e.requests {
+		l.waiting[r.id] = slices.DeleteFunc(l.waiting[r.id], func(other *exchange) bool { return other == e })
+		if len(l.waiting[r.id]) == 0 {
+			delete(l.waiting, r.id)
+		}
+	}
+	l.mu.Unlock()
+	l.release()
+}

@@ -1,0 +1,284 @@
+package nwc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+)
+
+const responsiveFor = time.Minute
+
+// link is a Link through relays. It dials when first used, and hangs up once
+// it is neither in use nor kept by its pool.
+type link struct {
+	pool         *Pool
+	connection   Connection
+	dialect      Dialect
+	conversation *nostrkey.Conversation
+	filters      []filter
+	// proving is held while the way to the wallet is checked for payments.
+	proving chan struct{}
+
+	mu      sync.Mutex
+	relays  []*relay
+	sockets map[*socket]bool
+	changed chan struct{}
+	// waiting holds the open exchanges, by the ID of each request.
+	waiting map[string][]*exchange
+	// answeredOn carried the request that the wallet last answered.
+	answeredOn *socket
+	answeredAt time.Time
+	proofs     int
+	users      int
+	// idle is set while the pool keeps the link.
+	idle        *time.Timer
+	idleTimeout time.Duration
+	// For Discover: the info event, and whether a reply left out the client.
+	info          *nostr.Event
+	untaggedReply bool
+}
+
+func newLink(pool *Pool, connection Connection, dialect Dialect) (*link, error) {
+	conversation, err := connection.Secret.Conversation(connection.Wallet)
+	if err != nil {
+		return nil, err
+	}
+	// Limit bounds only what the relay has stored. Some take zero for none.
+	replies := filter{Kinds: []int{KindReply}, Authors: []string{connection.Wallet}, Limit: 1}
+	if dialect.TagsReplies {
+		replies.Clients = []string{connection.Secret.Public()}
+	}
+	l := &link{
+		pool: pool, connection: connection, dialect: dialect, conversation: conversation, filters: []filter{replies},
+		proving: make(chan struct{}, 1), changed: make(chan struct{}),
+		sockets: map[*socket]bool{}, waiting: map[string][]*exchange{},
+	}
+	for _, url := range connection.Relays {
+		l.relays = append(l.relays, &relay{url: url})
+	}
+	return l, nil
+}
+
+func (l *link) wallet() *Wallet {
+	return &Wallet{Link: l, Now: l.pool.now, ReadTimeout: l.pool.ReadTimeout, linkProbes: true}
+}
+
+func (l *link) keepUntilIdle(timeout time.Duration, drop func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.idle, l.idleTimeout = time.AfterFunc(timeout, drop), timeout
+}
+
+func (l *link) retire() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.idle.Stop()
+	l.idle = nil
+	if l.users == 0 {
+		l.hangUpLocked()
+	}
+}
+
+func (l *link) acquire() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.users++
+	if l.idle != nil {
+		l.idle.Stop()
+	}
+}
+
+func (l *link) release() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch l.users--; {
+	case l.users > 0:
+	case l.idle != nil:
+		l.idle.Reset(l.idleTimeout)
+	default:
+		l.hangUpLocked()
+	}
+}
+
+func (l *link) Responsive() bool { return l.responsiveSocket() != nil }
+
+func (l *link) responsiveSocket() *socket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.answeredOn.usableLocked() && l.pool.now().Sub(l.answeredAt).Abs() < responsiveFor {
+		return l.answeredOn
+	}
+	return nil
+}
+
+func (l *link) Prepare(ctx context.Context, method string, params any, expiresAt time.Time) (Exchange, error) {
+	content, err := json.Marshal(struct {
+		Method string `json:"method"`
+		Params any    `json:"params"`
+	}{method, params})
+	if err != nil {
+		return nil, err
+	}
+	e := l.newExchange()
+	e.content, e.expiresAt, e.repeatable = string(content), expiresAt, slices.Contains(harmlessMethods, method)
+	find := l.provenSocket
+	if e.repeatable {
+		find = l.anySocket
+	}
+	s, err := find(ctx)
+	if err == nil {
+		err = e.sign(s)
+	}
+	if err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+// harmlessMethods may reach a wallet twice. Any other is treated as a payment.
+var harmlessMethods = []string{MethodGetInfo, MethodGetBalance, MethodMakeInvoice, MethodLookupInvoice, MethodListTransactions}
+
+// provenSocket returns a socket that is alive now and through which the wallet
+// has just been heard. Payments that wait together share one proof.
+func (l *link) provenSocket(ctx context.Context) (*socket, error) {
+	before := l.proofCount(0)
+	select {
+	case l.proving <- struct{}{}:
+		defer func() { <-l.proving }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	l.redial()
+	s := l.responsiveSocket()
+	if s != nil && l.proofCount(0) != before {
+		return s, nil
+	}
+	if s == nil || !s.alive() {
+		if _, err := l.wallet().exchange(ctx, cmp.Or(l.dialect.Probe, MethodGetBalance), struct{}{}); err != nil {
+			return nil, err
+		}
+		if s = l.responsiveSocket(); s == nil {
+			return nil, errors.New("nwc: the socket closed after the wallet answered")
+		}
+	}
+	l.proofCount(1)
+	return s, nil
+}
+
+func (l *link) proofCount(add int) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.proofs += add
+	return l.proofs
+}
+
+func (l *link) Listen(ctx context.Context, eventID string) (Reply, error) {
+	e := l.newExchange()
+	defer e.Close()
+	var open []*socket
+	l.mu.Lock()
+	e.recall = true
+	e.expectLocked(&request{id: eventID})
+	for _, r := range l.relays {
+		if r.socket.usableLocked() {
+			open = append(open, r.socket)
+		}
+	}
+	l.mu.Unlock()
+	for _, s := range open {
+		s.recall(eventID)
+		go s.alive()
+	}
+	return e.Await(ctx)
+}
+
+// seal makes a request. Each has a new ID, also within one second, because both
+// ciphers are randomised.
+func (l *link) seal(content string, expiresAt time.Time) (*nostr.Event, error) {
+	encrypted, err := l.conversation.Encrypt(l.dialect.Cipher, content)
+	if err != nil {
+		return nil, err
+	}
+	event := &nostr.Event{
+		Kind: KindRequest, CreatedAt: nostr.Timestamp(l.pool.now().Unix()),
+		Content: encrypted, Tags: nostr.Tags{{"p", l.connection.Wallet}},
+	}
+	if l.dialect.Cipher != nostrkey.NIP04 {
+		event.Tags = append(event.Tags, nostr.Tag{"encryption", string(l.dialect.Cipher)})
+	}
+	if !expiresAt.IsZero() {
+		event.Tags = append(event.Tags, nostr.Tag{"expiration", strconv.FormatInt(expiresAt.Unix(), 10)})
+	}
+	l.connection.Secret.Sign(event)
+	return event, nil
+}
+
+// receive trusts no relay. The signature is checked last, being the dear part.
+func (l *link) receive(event *nostr.Event) {
+	if event.PubKey != l.connection.Wallet {
+		return
+	}
+	if event.Kind == KindInfo {
+		l.receiveInfo(event)
+	}
+	requestID := nostrkey.Tag(event, "e")
+	l.mu.Lock()
+	awaited := len(l.waiting[requestID]) > 0
+	l.mu.Unlock()
+	if event.Kind != KindReply || !awaited || !nostrkey.Verify(event) {
+		return
+	}
+	content, err := l.conversation.Decrypt(event.Content)
+	if err != nil {
+		return
+	}
+	// A bare secret, echoed in an error or a memo, is recognisable only here.
+	reply, err := ParseReply([]byte(strings.ReplaceAll(content, l.connection.Secret.Reveal(), "[redacted]")))
+	if err != nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.untaggedReply = l.untaggedReply || nostrkey.Tag(event, "p") != l.connection.Secret.Public()
+	for _, e := range l.waiting[requestID] {
+		if s := e.requestLocked(requestID).socket; s != nil {
+			l.answeredOn, l.answeredAt = s, l.pool.now()
+			s.relay.redialWait = 0
+		}
+		offer(e.replies, reply)
+	}
+	delete(l.waiting, requestID)
+}
+
+// acknowledge hears only the socket that a request was written to: no other
+// relay can know what became of it.
+func (l *link) acknowledge(s *socket, ok message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.waiting[ok.subject] {
+		if r := e.requestLocked(ok.subject); r.socket == s && r.verdict == nil {
+			r.verdict = &ok
+			if !ok.accepted {
+				offer(e.refused, struct{}{})
+			}
+		}
+	}
+}
+
+func offer[T any](c chan T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
