@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -33,6 +34,7 @@ type Adapters struct {
 type App struct {
 	Config Config
 	Adapters
+	Egress  *egress.Guard
 	Limiter *ratelimit.Limiter
 
 	proxies []netip.Prefix
@@ -52,6 +54,9 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 	}
 	if a.Now == nil {
 		a.Now = time.Now
+	}
+	if a.Egress, err = egress.New(config.AllowHost); err != nil {
+		return nil, BadSetting("allow-host", err)
 	}
 	if err := a.claimStore(ctx); err != nil {
 		return nil, err

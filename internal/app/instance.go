@@ -13,8 +13,12 @@ import (
 // swapped by accident. The first start writes it.
 type Instance struct {
 	Sandbox bool `json:"sandbox,omitempty"`
+	// Endpoint is that of the latest start, for commands that print a link.
+	Endpoint string `json:"endpoint"`
 	// KeyProof is sealed with the oldest key that a wallet may still need.
 	KeyProof []byte `json:"keyProof"`
+	// Restoring holds a backup's checksum until all of that backup is in.
+	Restoring string `json:"restoring,omitempty"`
 }
 
 const keyProofUse = "key proof"
@@ -30,6 +34,8 @@ func InstanceAt() *store.Record[Instance] {
 // Admits checks that keys and a mode are those that the data belongs to.
 func (i Instance) Admits(keys *vault.Keyring, sandbox bool) error {
 	switch _, err := keys.Open(i.KeyProof, keyProofUse); {
+	case i.Restoring != "":
+		return errors.New("a restore into this store did not finish. Run satchel restore again, with the same backup")
 	case i.Sandbox && !sandbox:
 		return errors.New("this is a sandbox's data, and sandbox and live data never mix. Leave out --live")
 	case !i.Sandbox && sandbox:
@@ -46,10 +52,13 @@ func (a *App) claimStore(ctx context.Context) error {
 		if err := store.Load(ctx, a.Store, instance); err != nil {
 			return fmt.Errorf("read the store: %w", err)
 		}
-		if instance.Exists() {
-			return instance.Value.Admits(a.Keys, a.Config.Sandbox())
+		if !instance.Exists() {
+			instance.Value = Instance{Sandbox: a.Config.Sandbox(), KeyProof: a.Keys.Seal(nil, keyProofUse)}
 		}
-		instance.Value = Instance{Sandbox: a.Config.Sandbox(), KeyProof: a.Keys.Seal(nil, keyProofUse)}
+		if err := instance.Value.Admits(a.Keys, a.Config.Sandbox()); err != nil || instance.Value.Endpoint == a.Config.Endpoint {
+			return err
+		}
+		instance.Value.Endpoint = a.Config.Endpoint
 		return store.Save(ctx, a.Store, instance.Put())
 	})
 }

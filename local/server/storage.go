@@ -50,6 +50,14 @@ func (s Storage) path(name string) string {
 
 func (s Storage) storeFile() string { return s.path("satchel.db") }
 
+// StoreName says where the records are, for messages.
+func (s Storage) StoreName() string {
+	if s.DynamoDBTable != "" {
+		return "DynamoDB table " + s.DynamoDBTable
+	}
+	return s.storeFile()
+}
+
 // KeyName says where the key is, for messages.
 func (s Storage) KeyName() string { return cmp.Or(s.KeySecret, s.KeyFile, s.path("key.json")) }
 

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/local/server"
+)
+
+type serveCommand struct {
+	app.Config `embed:""`
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	running, err := server.Start(ctx, server.Options{Config: c.Config})
+	if err != nil {
+		return err
+	}
+	greet(running)
+	select {
+	case <-ctx.Done():
+		running.App.Log.Info("stopping once the requests in flight are answered")
+	case err = <-running.Failed():
+	}
+	return errors.Join(err, running.Close())
+}
+
+const sandboxGreeting = `Satchel %[1]s is running as a sandbox. Its wallets and money are not real.
+
+  MCP URL  %[2]s/api/mcp
+  Web app  %[2]s/wallet
+  Data     %[3]s
+
+1. Connect an agent. In Claude Code, run this and then /mcp to sign in:
+
+     claude mcp add --transport http satchel %[2]s/api/mcp
+
+2. In the browser, choose "Use the demo account", allow spending, and approve.
+
+3. Get an invoice at %[2]s/sandbox and ask the agent:
+
+     What is my Satchel balance? Then pay this invoice: <paste it here>
+
+`
+
+const liveGreeting = `Satchel %[1]s is running live. Its wallets and money are real.
+
+  MCP URL  %[2]s/api/mcp
+  Web app  %[2]s/wallet
+  Data     %[3]s
+  Key      %[4]s (keep a copy: no wallet can be reached without it)
+
+1. Sign in to the web app with a passkey or a Nostr key, and add a wallet.
+
+2. Connect an agent. In Claude Code, run this and then /mcp to sign in:
+
+     claude mcp add --transport http satchel %[2]s/api/mcp
+
+3. Ask the agent:
+
+     What is my Satchel balance?
+
+`
+
+func greet(running *server.Server) {
+	config, greeting := running.App.Config, liveGreeting
+	if config.Sandbox() {
+		greeting = sandboxGreeting
+	}
+	storage := server.Storage(config.Storage)
+	fmt.Printf(greeting, app.Version(), running.URL, storage.StoreName(), storage.KeyName())
+}
