@@ -1,3 +1,5 @@
+//go:build !integration
+
 package storetest
 
 func kinds() []kind { return []kind{{"bolt", Bolt}} }

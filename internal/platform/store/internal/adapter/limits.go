@@ -21,8 +21,8 @@ const (
 	maxCommitBytes    = 3500 << 10
 )
 
-// Reserved is the last Unicode character. No key contains it, so it sorts
-// after every key.
+// Reserved is the last Unicode character. No key contains it or NUL, so they sort
+// after and before whatever a key can continue with.
 const Reserved = "\U0010FFFF"
 
 // ErrBadKey can reach a caller, since keys are made from what callers send.
@@ -36,7 +36,7 @@ func ValidKey(key store.Key) bool {
 func validPartition(name string) bool { return name != "" && validText(name, maxPartitionBytes) }
 
 func validText(text string, maxBytes int) bool {
-	return len(text) <= maxBytes && utf8.ValidString(text) && !strings.Contains(text, Reserved)
+	return len(text) <= maxBytes && utf8.ValidString(text) && !strings.ContainsAny(text, "\x00"+Reserved)
 }
 
 // CheckItem refuses an item that not every adapter could store.

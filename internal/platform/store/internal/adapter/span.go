@@ -59,7 +59,7 @@ func Items(r store.Range) (*Span[store.Item], error) {
 	if r.Until == "" {
 		high += Reserved
 	}
-	// The lowest key stands in for an open bound, as DynamoDB takes no empty one.
+	// NUL stands in for an open bound, as DynamoDB takes no empty one.
 	span := &Span[store.Item]{Low: cmp.Or(low, "\x00"), High: high, scope: r.Partition + Reserved + r.Prefix}
 	return span, span.resume(r.Paging, r.Descending, func(sort string) bool { return validText(sort, maxSortBytes) })
 }
