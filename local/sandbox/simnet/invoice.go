@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -66,6 +67,20 @@ func (n *Network) Minted(paymentHash string) (Transaction, bool) {
 		return *tx, true
 	}
 	return Transaction{}, false
+}
+
+// Orders returns the newest invoices from Mint or Register, newest first.
+func (n *Network) Orders(limit int) []Transaction {
+	n.lock()
+	defer n.mu.Unlock()
+	var orders []Transaction
+	for _, tx := range slices.Backward(n.wallets[0].history) {
+		if len(orders) == limit {
+			break
+		}
+		orders = append(orders, *tx)
+	}
+	return orders
 }
 
 // PayIn pays a wallet's invoice from outside. Its errors are for people to read.

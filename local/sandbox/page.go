@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"cmp"
+	"embed"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/mail"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+	"github.com/satchel-mcp/satchel/local/sandbox/shop"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+const (
+	shownOrders         = 5
+	maxInvoiceSats      = 10_000_000
+	maxDescriptionBytes = 500
+)
+
+//go:embed page.html
+var files embed.FS
+
+var toolsPage = page.New(files, nil, "page.html")
+
+// tools is what the page shows.
+type tools struct {
+	*World
+	Minted            *simnet.Transaction
+	Recent            []simnet.Transaction
+	Mail              []mail.Message
+	Behaviours        []behaviour
+	Behaviour         behaviour
+	ForecastPriceSats int64
+	Done, Problem     string
+}
+
+// notices are chosen by name, so that a link cannot put words on the page.
+var notices = map[string]string{
+	"paid-in":   "The invoice is paid, and the wallet has the money.",
+	"behaviour": "The wallets now behave that way.",
+}
+
+func (s *Sandbox) showPage(w http.ResponseWriter, r *http.Request) { s.render(w, r, nil) }
+
+func (s *Sandbox) render(w http.ResponseWriter, r *http.Request, problem error) {
+	world, err := s.World(r.Context())
+	if err != nil {
+		s.kit.Error(w, r, err)
+		return
+	}
+	faults := world.Wallets[0].Faults()
+	data := tools{
+		World: world, Recent: world.Orders(shownOrders), Mail: s.outbox.Messages(), Behaviours: behaviours,
+		Behaviour:         behaviours[max(0, slices.IndexFunc(behaviours, func(b behaviour) bool { return b.faults == faults }))],
+		ForecastPriceSats: shop.ForecastPrice.SatsUp(), Done: notices[r.URL.Query().Get("done")],
+	}
+	if minted, found := world.Minted(r.URL.Query().Get("order")); found {
+		data.Minted = &minted
+	}
+	view := page.View{Title: "Sandbox tools", Data: &data}
+	if problem != nil {
+		shown := s.kit.Problem(r, problem)
+		data.Problem, view.Status = shown.Message, shown.Code.HTTPStatus()
+	}
+	s.kit.Render(w, r, toolsPage, view)
+}
+
+// form runs an action, which returns the query that shows its result.
+func (s *Sandbox) form(action func(*World, *http.Request) (query string, err error)) http.Handler {
+	return s.kit.SameOrigin(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		world, err := s.World(r.Context())
+		var query string
+		if err == nil {
+			query, err = action(world, r)
+		}
+		if err != nil {
+			s.render(w, r, err)
+			return
+		}
+		http.Redirect(w, r, Path+"?"+query, http.StatusSeeOther)
+	}))
+}
+
+func mintInvoice(world *World, r *http.Request) (string, error) {
+	sats, err := strconv.ParseInt(cmp.Or(strings.TrimSpace(r.FormValue("amount_sats")), "0"), 10, 64)
+	if err != nil || sats < 0 || sats > maxInvoiceSats {
+		return "", fault.New(fault.InvalidArgument, "The amount must be a whole number of sats, up to %s, or empty.", page.Sats(maxInvoiceSats))
+	}
+	description := strings.TrimSpace(r.FormValue("description"))
+	if len(description) > maxDescriptionBytes || !utf8.ValidString(description) {
+		return "", fault.New(fault.InvalidArgument, "The description must be text of at most %d bytes.", maxDescriptionBytes)
+	}
+	invoice, err := world.Mint(simnet.Order{Amount: msat.Amount(sats) * msat.Sat, Description: description})
+	return "order=" + invoice.PaymentHash, err
+}
+
+func payIn(world *World, r *http.Request) (string, error) {
+	invoice, err := bolt11.Decode(r.FormValue("bolt11"))
+	if err != nil {
+		return "", err
+	}
+	if _, err := world.PayIn(invoice.Text); err != nil {
+		return "", fault.New(fault.InvalidInvoice, "The sandbox cannot pay this invoice: %s.", err)
+	}
+	return "done=paid-in", nil
+}
+
+func setBehaviour(world *World, r *http.Request) (string, error) {
+	i := slices.IndexFunc(behaviours, func(b behaviour) bool { return b.Name == r.FormValue("behaviour") })
+	if i < 0 {
+		return "", fault.New(fault.InvalidArgument, "Choose one of the behaviours that the page lists.")
+	}
+	for _, wallet := range world.Wallets {
+		wallet.SetFaults(behaviours[i].faults)
+	}
+	return "done=behaviour", nil
+}

@@ -1,0 +1,89 @@
+// Package sandbox surrounds an instance with play money: a relay, simulated
+// wallets, a shop, a demo account and the /sandbox page. The instance reaches
+// them over its own listener, with the code that it uses for real ones.
+package sandbox
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+	"github.com/satchel-mcp/satchel/local/sandbox/relay"
+	"github.com/satchel-mcp/satchel/local/sandbox/shop"
+)
+
+// Path is the page of the sandbox's tools.
+const Path = "/sandbox"
+
+// relayHost names the relay in connection strings. It has no port and resolves
+// nowhere, so stored wallets keep working wherever the instance next listens.
+const relayHost = "relay.sandbox.invalid"
+
+// Sandbox is mounted beside the routes of an instance that is not live.
+type Sandbox struct {
+	app    *app.App
+	outbox *Outbox
+	relay  *relay.Relay
+	kit    *page.Kit
+
+	loading sync.Mutex
+	world   *World
+	// furnishing keeps two first sign-ins from adding two demo wallets.
+	furnishing sync.Mutex
+}
+
+// New lets a reach the sandbox at listenAddr, its own listener. Nothing is read
+// until it is needed. The page shows what a.Mail puts in outbox.
+func New(a *app.App, outbox *Outbox, listenAddr string) *Sandbox {
+	endpoint, _ := url.Parse(a.Config.Endpoint) // The app has checked it.
+	a.Egress.Alias(endpoint.Host, listenAddr)
+	a.Egress.Alias(relayHost, listenAddr)
+	return &Sandbox{
+		app: a, outbox: outbox, relay: relay.New(),
+		kit: &page.Kit{Endpoint: a.Config.Endpoint, Sandbox: true, Log: a.Log},
+	}
+}
+
+// Mount adds the sandbox's routes.
+func (s *Sandbox) Mount(mux *http.ServeMux) {
+	mux.Handle(relayHost+"/", s.loaded(func(*World) http.Handler { return s.relay }))
+	storefront := s.loaded(func(w *World) http.Handler { return w.storefront })
+	mux.Handle("GET "+shop.AddressPath, storefront)
+	mux.Handle(shop.Prefix, storefront)
+
+	mux.HandleFunc("GET "+Path, s.showPage)
+	mux.Handle("POST "+Path+"/invoice", s.form(mintInvoice))
+	mux.Handle("POST "+Path+"/pay-in", s.form(payIn))
+	mux.Handle("POST "+Path+"/behaviour", s.form(setBehaviour))
+}
+
+func (s *Sandbox) loaded(pick func(*World) http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		world, err := s.World(r.Context())
+		if err != nil {
+			edge.WriteError(w, err)
+			return
+		}
+		pick(world).ServeHTTP(w, r)
+	})
+}
+
+// World returns the simulated network, read from the store on first use.
+func (s *Sandbox) World(ctx context.Context) (_ *World, err error) {
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	if s.world == nil {
+		s.world, err = loadWorld(ctx, s.app, s.relay)
+	}
+	return s.world, err
+}
+
+// Close cuts the relay's sockets. Call it once payments in flight are recorded.
+func (s *Sandbox) Close() error {
+	s.relay.Close()
+	return nil
+}
