@@ -1,0 +1,61 @@
+package script
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Result is a tool's answer. It names the commonest fields itself, and not with
+// Satchel's types, so that a change to the contract shows. Decode reads the rest.
+type Result struct {
+	IsError bool   `json:"-"`
+	JSON    string `json:"-"`
+
+	Error struct {
+		Code, Message, Rule string
+		Retryable           bool
+	}
+	Budget struct{ LimitSats, SpentLast24hSats, RemainingSats int64 }
+
+	Status, PaymentID, WalletID, PaymentHash, Preimage, Payee, ApprovalURL, Message, Bolt11 string
+	AmountSats, FeesPaidSats, BalanceSats                                                   int64
+	AlreadyPaid, Settled                                                                    bool
+
+	HTTPStatus int
+	Body       string
+	// Payment is what l402_fetch paid, and Payments a page of wallet_list_payments.
+	Payment  *Result
+	Payments []Result
+}
+
+// ReadResult also checks that the structured content and the one text block agree.
+func ReadResult(answer *mcp.CallToolResult) (Result, error) {
+	result := Result{IsError: answer.IsError}
+	if len(answer.Content) == 1 {
+		if text, ok := answer.Content[0].(*mcp.TextContent); ok {
+			result.JSON = text.Text
+		}
+	}
+	var plain any
+	if err := result.Decode(&plain); err != nil || !reflect.DeepEqual(plain, answer.StructuredContent) {
+		return result, fmt.Errorf("the text %q is not the structured content %v", result.JSON, answer.StructuredContent)
+	}
+	err := result.Decode(&result)
+	return result, err
+}
+
+// Decode reads the whole result into another type.
+func (r Result) Decode(into any) error { return json.Unmarshal([]byte(r.JSON), into) }
+
+// Outcome is a payment's status or, where there is none, the error's code.
+func (r Result) Outcome() string {
+	if r.Status != "" {
+		return r.Status
+	}
+	return r.Error.Code
+}
+
+func (r Result) String() string { return r.JSON }
