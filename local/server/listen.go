@@ -4,8 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 // listen opens the port if no listener was given, and writes the port that is
@@ -25,4 +30,29 @@ func (s *Server) listen(ctx context.Context, o *Options) (err error) {
 	_, port, _ := net.SplitHostPort(s.Addr)
 	o.Config.Addr = net.JoinHostPort(host, port)
 	return nil
+}
+
+// refuseRebinding keeps a web page from reaching a server that listens only on
+// this computer, by pointing a DNS name of its own at it. Names under .invalid,
+// such as the sandbox's relay, never resolve.
+func (s *Server) refuseRebinding(next http.Handler) http.Handler {
+	if !Loopback(hostname(s.Addr)) {
+		return next
+	}
+	_, endpointHost, _ := strings.Cut(s.URL, "://")
+	own := hostname(endpointHost)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if host := hostname(r.Host); host != own && !Loopback(host) && !strings.HasSuffix(host, ".invalid") {
+			edge.WriteError(w, fault.New(fault.Forbidden, "This instance does not answer to that host name. To serve it through a tunnel or a proxy, start it with --endpoint and the public URL."))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func hostname(hostPort string) string { return strings.ToLower((&url.URL{Host: hostPort}).Hostname()) }
+
+// Loopback reports whether a host name or an IP address means this computer.
+func Loopback(host string) bool {
+	return net.ParseIP(host).IsLoopback() || strings.EqualFold(host, "localhost")
 }

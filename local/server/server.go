@@ -5,7 +5,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,7 +14,9 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/mail/smtp"
+	"github.com/satchel-mcp/satchel/internal/platform/store/bolt"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
+	"github.com/satchel-mcp/satchel/local/sandbox"
 )
 
 const (
@@ -40,7 +41,11 @@ type Server struct {
 	App *app.App
 	// URL is the instance's endpoint, and Addr is where it listens.
 	URL, Addr string
+	// Sandbox is nil when the instance is live.
+	Sandbox *sandbox.Sandbox
 
+	// embedded is set when this server opened a bbolt file, and so locks it.
+	embedded   *bolt.Store
 	failed     chan error
 	background sync.WaitGroup
 	// closers run last to first.
@@ -65,13 +70,26 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 	if err := s.fillAdapters(ctx, &o); err != nil {
 		return nil, err
 	}
-	if s.App, err = app.New(ctx, o.Config, o.Adapters); errors.Is(err, app.ErrWrongKey) {
-		return nil, fmt.Errorf("%s: %w", Storage(o.Config.Storage).KeyName(), err)
-	} else if err != nil {
-		return nil, err
+	storage, outbox := Storage(o.Config.Storage), new(sandbox.Outbox)
+	if o.Mail == nil && o.Config.Sandbox() {
+		o.Mail = outbox
+	}
+	if s.App, err = app.New(ctx, o.Config, o.Adapters); err != nil {
+		return nil, storage.NamingKey(err)
+	}
+	if s.embedded != nil {
+		if err := s.offerReads(ctx, storage, s.embedded); err != nil {
+			return nil, err
+		}
 	}
 	s.URL = s.App.Config.Endpoint
-	s.serve(o.Listener, s.App.Handler())
+	var routes []func(*http.ServeMux)
+	if o.Config.Sandbox() {
+		s.Sandbox = sandbox.New(s.App, outbox, s.Addr)
+		s.onClose(s.Sandbox.Close)
+		routes = append(routes, s.Sandbox.Mount)
+	}
+	s.serve(o.Listener, s.refuseRebinding(s.App.Handler(routes...)))
 	return s, nil
 }
 
@@ -94,6 +112,7 @@ func (s *Server) fillAdapters(ctx context.Context, o *Options) (err error) {
 		}
 		o.Store = opened
 		s.onClose(opened.Close)
+		s.embedded, _ = opened.(*bolt.Store)
 	}
 	if o.Keys == nil {
 		o.Keys, err = storage.keysFor(ctx, o.Store, o.Now)

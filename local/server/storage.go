@@ -12,11 +12,14 @@ import (
 	"time"
 
 	"github.com/adrg/xdg"
+	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/store/bolt"
+	"github.com/satchel-mcp/satchel/internal/platform/store/dynamo"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
+	"github.com/satchel-mcp/satchel/local/backup"
 )
 
 // DataDir returns the given data folder, or else the user's.
@@ -25,13 +28,16 @@ func DataDir(given string) string { return cmp.Or(given, filepath.Join(xdg.DataH
 // Storage opens the store and the key that the flags name.
 type Storage app.Storage
 
-// Store is a store that can be backed up and restored.
+// Store is an open store of either kind.
 type Store interface {
-	store.Store
-	Export(ctx context.Context, visit func(store.Item) error) error
-	Import(ctx context.Context, items []store.Item) error
+	backup.Store
 	io.Closer
 }
+
+// table holds nothing that needs closing.
+type table struct{ *dynamo.Store }
+
+func (table) Close() error { return nil }
 
 // KeyHolder is where a key's text is kept.
 type KeyHolder interface {
@@ -61,8 +67,23 @@ func (s Storage) StoreName() string {
 // KeyName says where the key is, for messages.
 func (s Storage) KeyName() string { return cmp.Or(s.KeySecret, s.KeyFile, s.path("key.json")) }
 
+// NamingKey adds the key's place to an error that says the key is wrong.
+func (s Storage) NamingKey(err error) error {
+	if errors.Is(err, app.ErrWrongKey) {
+		return fmt.Errorf("%s: %w", s.KeyName(), err)
+	}
+	return err
+}
+
 // OpenStore opens the table or the file, and makes the file if there is none.
 func (s Storage) OpenStore(ctx context.Context) (Store, error) {
+	if s.DynamoDBTable != "" {
+		settings, err := config.LoadDefaultConfig(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("read the AWS settings: %w", err)
+		}
+		return table{dynamo.New(settings, s.DynamoDBTable)}, nil
+	}
 	if err := os.MkdirAll(s.path(""), 0o700); err != nil {
 		return nil, app.BadSetting("data-dir", fmt.Errorf("%w. Choose a folder that you can write to", err))
 	}
