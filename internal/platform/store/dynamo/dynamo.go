@@ -40,6 +40,9 @@ func New(config aws.Config, table string) *Store {
 	return &Store{client: client, table: &table, retryer: retryer}
 }
 
+// Close lets a caller treat both adapters alike. There is nothing to release.
+func (s *Store) Close() error { return nil }
+
 func backoff(attempt int) time.Duration {
 	return rand.N(min(firstBackoff<<min(attempt, maxAttempts), maxBackoff)) //nolint:gosec // Jitter.
 }
