@@ -70,7 +70,7 @@ type writer struct {
 
 func (w *writer) field(kind byte, words []byte) {
 	if len(words) > maxFieldWords {
-		w.err = fmt.Errorf("bolt11: a description or route hint is longer than %d bytes", maxFieldWords*wordBits/8)
+		w.err = fmt.Errorf("bolt11: a description or route hint is longer than %d bytes", MaxDescriptionBytes)
 	}
 	w.words = append(w.words, kind)
 	w.words = append(w.words, numberWords(int64(len(words)), fieldHeaderWords-1)...)

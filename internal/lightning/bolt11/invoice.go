@@ -27,6 +27,9 @@ const (
 // DefaultExpiry applies to an invoice that names none.
 const DefaultExpiry = time.Hour
 
+// MaxDescriptionBytes is the most that a field holds.
+const MaxDescriptionBytes = maxFieldWords * wordBits / 8
+
 // Invoice is a request for payment. Hashes, secrets and keys are lower-case hex.
 type Invoice struct {
 	// Text is the clean form: lower case, with nothing around it.
@@ -105,9 +108,11 @@ func ProvesPayment(preimageHex, paymentHashHex string) bool {
 	return strings.EqualFold(hex.EncodeToString(hash[:]), paymentHashHex)
 }
 
-// CleanHash returns a pasted payment hash in lower case, and whether it is one.
+// CleanHash returns a pasted payment hash in lower case, or false if it is none.
 func CleanHash(text string) (string, bool) {
 	text = strings.ToLower(pasted.Token(text))
-	hash, err := hex.DecodeString(text)
-	return text, err == nil && len(hash) == sha256.Size
+	if hash, err := hex.DecodeString(text); err != nil || len(hash) != sha256.Size {
+		return "", false
+	}
+	return text, true
 }

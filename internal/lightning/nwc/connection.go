@@ -32,7 +32,7 @@ type Connection struct {
 func ParseConnection(text string) (Connection, error) {
 	text = pasted.Token(text)
 	if len(text) > maxConnectionBytes {
-		return Connection{}, badConnection("is longer than %d characters", maxConnectionBytes)
+		return Connection{}, errTooLong()
 	}
 	rest, ok := cutScheme(text)
 	if !ok {
@@ -58,8 +58,14 @@ func ParseConnection(text string) (Connection, error) {
 	default:
 		return Connection{}, badConnection("has more than one secret. Paste one string only")
 	}
+	// Encoding lengthens it, and the clean form must parse too.
+	if len(c.Reveal()) > maxConnectionBytes {
+		return Connection{}, errTooLong()
+	}
 	return c, nil
 }
+
+func errTooLong() error { return badConnection("is longer than %d characters", maxConnectionBytes) }
 
 func cutScheme(text string) (string, bool) {
 	// A whole string is percent-encoded when it is copied out of a link.

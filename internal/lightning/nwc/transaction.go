@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
 
@@ -40,6 +41,16 @@ type Transaction struct {
 	// Fee is nil if the wallet named none.
 	Fee                             *msat.Amount
 	CreatedAt, SettledAt, ExpiresAt time.Time
+}
+
+// Hash is the payment hash, read from the invoice if the wallet named none.
+func (t Transaction) Hash() string {
+	if t.PaymentHash == "" {
+		if invoice, err := bolt11.Decode(t.Invoice); err == nil {
+			return invoice.PaymentHash
+		}
+	}
+	return t.PaymentHash
 }
 
 // MaxPage is the most transactions that are sure to fit in one event.

@@ -1,0 +1,146 @@
+package lnurl
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// requestTimeout leaves time to pay after the two requests that an invoice takes.
+const requestTimeout = 10 * time.Second
+
+// Client talks to LNURL servers.
+type Client struct{ Egress *egress.Guard }
+
+// Invoice gets an invoice for exactly amount, and its LUD-21 URL if it has one.
+// The description hash is not checked: LUD-06 no longer asks for it, and large
+// providers do not set it. Network and expiry are the caller's to check.
+func (c *Client) Invoice(ctx context.Context, target Target, amount msat.Amount, comment string) (invoice *bolt11.Invoice, verifyURL string, err error) {
+	location, err := c.locate(target)
+	if err != nil {
+		return nil, "", err
+	}
+	terms, err := c.get(ctx, location)
+	if err != nil {
+		return nil, "", err
+	}
+	callback, err := terms.callback(amount, comment)
+	if err != nil {
+		return nil, "", err
+	}
+	minted, err := c.get(ctx, callback)
+	if err != nil {
+		return nil, "", err
+	}
+	return minted.invoice(amount)
+}
+
+// Verification is what a LUD-21 URL says. The preimage is unchecked.
+type Verification struct {
+	Settled  bool
+	Preimage string
+}
+
+// Verify asks the payee's server whether an invoice was paid.
+func (c *Client) Verify(ctx context.Context, verifyURL string) (Verification, error) {
+	a, err := c.get(ctx, verifyURL)
+	if err != nil {
+		return Verification{}, err
+	}
+	settled, ok := a.fields["settled"].(bool)
+	if !ok {
+		return Verification{}, a.failure()
+	}
+	return Verification{Settled: settled, Preimage: strings.ToLower(a.text("preimage"))}, nil
+}
+
+func (c *Client) locate(target Target) (string, error) {
+	if !target.schemeImplied {
+		return target.url.String(), nil
+	}
+	plain := target.url
+	plain.Scheme = "http"
+	switch {
+	case c.Egress.Exempt(&plain):
+		return plain.String(), nil
+	case target.Name != "" && target.url.Port() != "":
+		return "", invalid("A lightning address has no port, unless the operator allows its host with --allow-host.")
+	default:
+		return target.url.String(), nil
+	}
+}
+
+func (c *Client) get(ctx context.Context, location string) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return answer{}, fault.New(fault.UpstreamFailed, "The payee's server named a URL that is not valid.")
+	}
+	request.Header.Set("Accept", "application/json")
+	response, err := c.Egress.Fetch(request)
+	if err != nil {
+		return answer{}, err
+	}
+	return readAnswer(response)
+}
+
+// callback checks a payment against a pay request, and returns where to ask for
+// its invoice.
+func (a answer) callback(amount msat.Amount, comment string) (string, error) {
+	if tag := a.text("tag"); tag != "" && !strings.EqualFold(tag, "payRequest") {
+		return "", errNotForPaying()
+	}
+	link := a.link("callback")
+	if link == nil {
+		return "", a.failure()
+	}
+	if least := msat.Amount(a.number("minSendable")); amount < least {
+		return "", invalid("This payee takes no less than %d sats.", least.SatsUp())
+	}
+	if most := msat.Amount(a.number("maxSendable")); most > 0 && amount > most {
+		return "", invalid("This payee takes no more than %d sats.", most.SatsDown())
+	}
+	// The callback's own query stays as it is written, since it may be signed.
+	if link.RawQuery != "" {
+		link.RawQuery += "&"
+	}
+	link.RawQuery += "amount=" + strconv.FormatInt(int64(amount), 10)
+	// A comment may be an order's number, so it is never cut or dropped.
+	switch allowed := a.number("commentAllowed"); {
+	case comment == "":
+	case allowed == 0:
+		return "", invalid("This payee takes no comment. Ask again without one.")
+	case int64(utf8.RuneCountInString(comment)) > allowed:
+		return "", invalid("This payee takes a comment of at most %d characters.", allowed)
+	default:
+		link.RawQuery += "&comment=" + strings.ReplaceAll(url.QueryEscape(comment), "+", "%20")
+	}
+	return link.String(), nil
+}
+
+func (a answer) invoice(amount msat.Amount) (*bolt11.Invoice, string, error) {
+	if a.text("pr") == "" {
+		return nil, "", a.failure()
+	}
+	invoice, err := bolt11.Decode(a.text("pr"))
+	if err != nil {
+		return nil, "", fault.New(fault.UpstreamFailed, "%s returned an invoice that is not valid. %s", a.from.Host, fault.From(err).Message)
+	}
+	if invoice.Amount != amount {
+		return nil, "", fault.New(fault.UpstreamFailed, "%s returned an invoice for %d millisats, not for the %d that were asked.", a.from.Host, invoice.Amount, amount)
+	}
+	if verify := a.link("verify"); verify != nil {
+		return invoice, verify.String(), nil
+	}
+	return invoice, "", nil
+}
