@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 )
 
 // Wallet is a wallet as the account's record holds it. Package wallet manages
@@ -18,7 +19,9 @@ type Wallet struct {
 	RemovedAt time.Time `json:"removedAt,omitzero"`
 	// Sealed is the connection string, encrypted and bound to account and wallet.
 	Sealed []byte `json:"sealed"`
-	// Network is a bolt11.Network, settled when the wallet was added.
+	// Dialect, Network (a bolt11.Network) and CanSend are settled when the
+	// connection string is given.
+	Dialect nwc.Dialect  `json:"dialect"`
 	Network string       `json:"network"`
 	CanSend bool         `json:"canSend"`
 	Rules   policy.Rules `json:"rules,omitzero"`

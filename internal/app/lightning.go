@@ -1,0 +1,33 @@
+package app
+
+import (
+	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+)
+
+// SandboxRelay is the one relay whose wallets a sandbox takes. The name is never
+// resolved: the sandbox makes it an alias of its own listener, whatever the port.
+const SandboxRelay = "ws://relay.sandbox.invalid"
+
+// Lightning is the services that reach wallets and payees.
+type Lightning struct {
+	// Relays is to be closed at shutdown.
+	Relays    *nwc.Pool
+	LNURL     *lnurl.Client
+	Wallets   *wallet.Service
+	Addresses *address.Service
+}
+
+func (a *App) wireLightning() Lightning {
+	l := Lightning{Relays: &nwc.Pool{Client: a.Egress.Client(), Now: a.Now}, LNURL: &lnurl.Client{Egress: a.Egress}}
+	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Relays: l.Relays, Now: a.Now}
+	if a.Config.Sandbox() {
+		l.Wallets.OnlyRelay = SandboxRelay
+	}
+	l.Addresses = &address.Service{
+		Store: a.Store, Wallets: l.Wallets, LNURL: l.LNURL, Limiter: a.Limiter, Now: a.Now, Endpoint: a.Config.Endpoint,
+	}
+	return l
+}

@@ -1,0 +1,216 @@
+package address
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// Create claims a username for one of the caller's wallets. An account's first
+// address is its primary one.
+func (s *Service) Create(ctx context.Context, c *access.Caller, username, walletID string) (Address, error) {
+	w, err := c.Wallet(walletID)
+	if err != nil {
+		return Address{}, err
+	}
+	return s.change(ctx, c, username, "address.created", func(record *store.Record[claim], b *book) (string, error) {
+		name := record.Value.Username
+		switch {
+		case inUse(record) || record.Exists() && record.Value.AccountID != c.AccountID:
+			return "", fault.New(fault.Conflict, "The address %s is taken.", s.address(name))
+		// An agent could otherwise undo the owner's deletion, into a wallet of its choice.
+		case record.Exists() && c.Via != access.Cookie:
+			return "", fault.New(fault.Conflict, "The address %s was deleted. Only its owner can bring it back, in Satchel's web app.", s.address(name))
+		case len(b.Usernames) >= MaxAddresses:
+			return "", fault.New(fault.Conflict, "An account can have at most %d lightning addresses.", MaxAddresses)
+		case record.Exists() && record.Value.WalletID != w.ID && !c.Fresh:
+			return "", account.ErrStaleSignIn
+		}
+		record.Value = claim{Username: name, AccountID: c.AccountID, WalletID: w.ID, CreatedAt: s.Now().UTC(), Disabled: record.Value.Disabled}
+		b.Usernames, b.Primary = append(b.Usernames, name), cmp.Or(b.Primary, name)
+		return fmt.Sprintf("Created the address %s for the wallet “%s”.", s.address(name), w.Name), nil
+	})
+}
+
+// Delete stops an address. Its username stays with the account.
+func (s *Service) Delete(ctx context.Context, c *access.Caller, username string) error {
+	_, err := s.edit(ctx, c, username, "address.deleted", func(own *claim, b *book) string {
+		own.DeletedAt = s.Now().UTC()
+		b.Usernames = slices.DeleteFunc(b.Usernames, func(name string) bool { return name == own.Username })
+		if b.Primary == own.Username {
+			b.Primary = cmp.Or(b.Usernames...)
+		}
+		return fmt.Sprintf("Deleted the address %s.", s.address(own.Username))
+	})
+	return err
+}
+
+// SetPrimary chooses the address that stands for the account.
+func (s *Service) SetPrimary(ctx context.Context, c *access.Caller, username string) (Address, error) {
+	return s.edit(ctx, c, username, "address.preferred", func(own *claim, b *book) string {
+		b.Primary = own.Username
+		return fmt.Sprintf("Made %s the primary address.", s.address(own.Username))
+	})
+}
+
+// SetWallet sends an address's future payments to another wallet.
+func (s *Service) SetWallet(ctx context.Context, c *access.Caller, username, walletID string) (Address, error) {
+	if err := c.RequireFresh(); err != nil {
+		return Address{}, err
+	}
+	w, err := c.Wallet(walletID)
+	if err != nil {
+		return Address{}, err
+	}
+	return s.edit(ctx, c, username, "address.redirected", func(own *claim, _ *book) string {
+		own.WalletID = w.ID
+		return fmt.Sprintf("Sent the address %s to the wallet “%s”.", s.address(own.Username), w.Name)
+	})
+}
+
+// SetDisabled lets an operator stop any account's address, or start it again.
+func (s *Service) SetDisabled(ctx context.Context, c *access.Caller, username string, disabled bool) (Address, error) {
+	if err := requireRole(c, account.Operator); err != nil {
+		return Address{}, err
+	}
+	verb := "enabled"
+	if disabled {
+		verb = "disabled"
+	}
+	var result Address
+	err := store.Retry(ctx, func() error {
+		record, err := s.find(ctx, username)
+		if err != nil {
+			return err
+		}
+		if !inUse(record) {
+			return s.notFound(record.Value.Username)
+		}
+		owner, b := account.At(record.Value.AccountID), bookAt(record.Value.AccountID)
+		if err := store.Load(ctx, s.Store, owner, b); err != nil {
+			return err
+		}
+		record.Value.Disabled = disabled
+		result = s.describe(record.Value, b.Value, &owner.Value)
+		return store.Save(ctx, s.Store, record.Put(), activity.Record(s.Now(), activity.Entry{
+			AccountID: record.Value.AccountID, ActorID: c.AccountID, Kind: "address." + verb,
+			Summary: fmt.Sprintf("An operator %s the address %s.", verb, result.Address),
+		}))
+	})
+	if err != nil {
+		return Address{}, err
+	}
+	return result, nil
+}
+
+// Get returns one of the caller's addresses.
+func (s *Service) Get(ctx context.Context, c *access.Caller, username string) (Address, error) {
+	b := bookAt(c.AccountID)
+	record, err := s.find(ctx, username, b)
+	if err != nil {
+		return Address{}, err
+	}
+	if !owns(c, record) {
+		return Address{}, s.notFound(record.Value.Username)
+	}
+	return s.describe(record.Value, b.Value, &c.Account.Value), nil
+}
+
+// List returns the caller's addresses, oldest first.
+func (s *Service) List(ctx context.Context, c *access.Caller) ([]Address, error) {
+	addresses, err := s.list(ctx, c.AccountID, &c.Account.Value)
+	return slices.DeleteFunc(addresses, func(a Address) bool { return !given(c, a.WalletID) }), err
+}
+
+// ListOf shows a viewer any account's addresses.
+func (s *Service) ListOf(ctx context.Context, c *access.Caller, accountID string) ([]Address, error) {
+	if err := requireRole(c, account.Viewer); err != nil {
+		return nil, err
+	}
+	owner := account.At(accountID)
+	if err := store.Load(ctx, s.Store, owner); err != nil {
+		return nil, err
+	}
+	if !owner.Exists() {
+		return nil, fault.New(fault.NotFound, "There is no such account.")
+	}
+	return s.list(ctx, accountID, &owner.Value)
+}
+
+func (s *Service) list(ctx context.Context, accountID string, owner *account.Account) ([]Address, error) {
+	b := bookAt(accountID)
+	if err := store.Load(ctx, s.Store, b); err != nil {
+		return nil, err
+	}
+	keys := make([]store.Key, len(b.Value.Usernames))
+	for i, username := range b.Value.Usernames {
+		keys[i] = claimAt(username).Key
+	}
+	claims, err := store.LoadExisting[claim](ctx, s.Store, keys)
+	if err != nil {
+		return nil, err
+	}
+	addresses := make([]Address, len(claims))
+	for i, record := range claims {
+		addresses[i] = s.describe(record.Value, b.Value, owner)
+	}
+	return addresses, nil
+}
+
+// given is false for a wallet that does not exist for a connection, and so
+// neither do its addresses and invoices.
+func given(c *access.Caller, walletID string) bool {
+	return c.Via != access.OAuth || c.Connection.Value.MayUse(walletID)
+}
+
+func owns(c *access.Caller, record *store.Record[claim]) bool {
+	return inUse(record) && record.Value.AccountID == c.AccountID && given(c, record.Value.WalletID)
+}
+
+func requireRole(c *access.Caller, least account.Role) error {
+	if !c.Role.AtLeast(least) {
+		return fault.New(fault.Forbidden, "This needs the %s role.", least)
+	}
+	return nil
+}
+
+// edit is change for an address that the caller already has.
+func (s *Service) edit(ctx context.Context, c *access.Caller, username, kind string, apply func(*claim, *book) string) (Address, error) {
+	return s.change(ctx, c, username, kind, func(record *store.Record[claim], b *book) (string, error) {
+		if !owns(c, record) {
+			return "", s.notFound(record.Value.Username)
+		}
+		return apply(&record.Value, b), nil
+	})
+}
+
+// change commits a claim and the caller's book together, with the summary that
+// apply returns as their activity entry.
+func (s *Service) change(ctx context.Context, c *access.Caller, username, kind string, apply func(*store.Record[claim], *book) (string, error)) (Address, error) {
+	var result Address
+	err := store.Retry(ctx, func() error {
+		b := bookAt(c.AccountID)
+		record, err := s.find(ctx, username, b)
+		if err != nil {
+			return err
+		}
+		summary, err := apply(record, &b.Value)
+		if err != nil {
+			return err
+		}
+		result = s.describe(record.Value, b.Value, &c.Account.Value)
+		entry := activity.Entry{AccountID: c.AccountID, Kind: kind, Summary: summary, ConnectionID: c.ConnectionID}
+		return store.Save(ctx, s.Store, record.Put(), b.Put(), activity.Record(s.Now(), entry))
+	})
+	if err != nil {
+		return Address{}, err
+	}
+	return result, nil
+}

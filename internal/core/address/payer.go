@@ -1,0 +1,247 @@
+package address
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	minSendable = msat.Sat
+	maxSendable = 100_000_000 * msat.Sat
+
+	// Anyone can make the owner's wallet work, so both are limited per address.
+	invoicesPerMinute      = 30
+	verificationsPerMinute = 120
+
+	apiPath = "/api/lud16/"
+)
+
+// Availability says whether a username can be claimed.
+type Availability struct {
+	Username  string `json:"username"`
+	Available bool   `json:"available"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+// Available answers for a name that is not valid too, with the reason.
+func (s *Service) Available(ctx context.Context, username string) (Availability, error) {
+	record, err := s.find(ctx, username)
+	switch {
+	case fault.Is(err, fault.InvalidArgument):
+		return Availability{Reason: fault.From(err).Message}, nil
+	case err != nil:
+		return Availability{}, err
+	case record.Exists():
+		return Availability{Username: record.Value.Username, Reason: "That username is taken."}, nil
+	default:
+		return Availability{Username: record.Value.Username, Available: true}, nil
+	}
+}
+
+// PayRequest is the first answer of LUD-06.
+type PayRequest struct {
+	Tag            string `json:"tag"`
+	Callback       string `json:"callback"`
+	MinSendable    int64  `json:"minSendable" doc:"Millisats"`
+	MaxSendable    int64  `json:"maxSendable" doc:"Millisats"`
+	Metadata       string `json:"metadata"`
+	CommentAllowed int    `json:"commentAllowed"`
+}
+
+// PayRequest describes an address to a wallet that wants to pay it.
+func (s *Service) PayRequest(ctx context.Context, username string) (PayRequest, error) {
+	payee, _, err := s.payable(ctx, username)
+	if err != nil {
+		return PayRequest{}, err
+	}
+	return PayRequest{
+		Tag: "payRequest", Callback: s.Endpoint + apiPath + payee.Username + "/cb", Metadata: s.metadata(payee.Username),
+		MinSendable: int64(minSendable), MaxSendable: int64(maxSendable), CommentAllowed: wallet.MaxTextLength,
+	}, nil
+}
+
+// Callback is the second answer of LUD-06, with the URL of LUD-21.
+type Callback struct {
+	PR     string   `json:"pr"`
+	Routes []string `json:"routes" doc:"Always empty"`
+	Verify string   `json:"verify"`
+}
+
+// RequestInvoice gets an invoice from the wallet behind an address.
+func (s *Service) RequestInvoice(ctx context.Context, username string, amountMsat int64, comment string) (Callback, error) {
+	comment, err := wallet.CheckText("comment", comment)
+	if err != nil {
+		return Callback{}, err
+	}
+	made, err := s.mint(ctx, username, msat.Amount(amountMsat), comment)
+	if err != nil {
+		return Callback{}, err
+	}
+	return Callback{PR: made.Bolt11, Routes: []string{}, Verify: s.Endpoint + apiPath + made.Username + "/verify/" + made.PaymentHash}, nil
+}
+
+func (s *Service) mint(ctx context.Context, username string, amount msat.Amount, comment string) (*issued, error) {
+	payee, w, err := s.payable(ctx, username)
+	if err != nil {
+		return nil, err
+	}
+	if amount < minSendable || amount > maxSendable {
+		return nil, fault.New(fault.InvalidArgument, "The amount must be from %d to %d millisats (%d to %d sats).", minSendable, maxSendable, minSendable.SatsUp(), maxSendable.SatsDown())
+	}
+	if err := s.Limiter.Take(ctx, "address-invoice#"+payee.Username, 1, ratelimit.PerMinute(invoicesPerMinute)); err != nil {
+		return nil, err
+	}
+	// Many payers still check the hash, and some wallets want the text behind it.
+	metadata := s.metadata(payee.Username)
+	hash := sha256.Sum256([]byte(metadata))
+	invoice, err := s.Wallets.Mint(ctx, payee.AccountID, w, nwc.InvoiceRequest{Amount: amount, Description: metadata, DescriptionHash: hex.EncodeToString(hash[:])})
+	if err != nil {
+		return nil, forStrangers(err)
+	}
+	record := issuedAt(payee.Username, invoice.PaymentHash)
+	record.Value = issued{
+		Username: payee.Username, AccountID: payee.AccountID, WalletID: w.ID, Bolt11: invoice.Text, PaymentHash: invoice.PaymentHash,
+		Amount: amount, Comment: comment, CreatedAt: s.Now().UTC(), ExpiresAt: invoice.ExpiresAt(),
+	}
+	return &record.Value, store.Retry(ctx, func() error {
+		err := store.Save(ctx, s.Store, record.Put())
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		taken := issuedAt(payee.Username, invoice.PaymentHash)
+		if loadErr := store.Load(ctx, s.Store, taken); loadErr != nil || !taken.Exists() {
+			return cmp.Or(loadErr, err)
+		}
+		return forStrangers(fault.New(fault.UpstreamFailed, "The wallet returned a payment hash that it had used before."))
+	})
+}
+
+// Verification is the answer of LUD-21.
+type Verification struct {
+	Status   string  `json:"status"`
+	Settled  bool    `json:"settled"`
+	Preimage *string `json:"preimage"`
+	PR       string  `json:"pr"`
+}
+
+// Verify says whether an invoice of this address was paid. It knows of no other
+// invoice of the wallet, and still answers after the address has stopped.
+func (s *Service) Verify(ctx context.Context, username, paymentHash string) (Verification, error) {
+	username, err := s.username(username)
+	if err != nil {
+		return Verification{}, err
+	}
+	if paymentHash, err = wallet.CheckHash(paymentHash); err != nil {
+		return Verification{}, err
+	}
+	record := issuedAt(username, paymentHash)
+	if err := store.Load(ctx, s.Store, record); err != nil {
+		return Verification{}, err
+	}
+	if !record.Exists() {
+		return Verification{}, fault.New(fault.NotFound, "%s issued no invoice with that payment hash.", s.address(username))
+	}
+	if record.Value.open() {
+		if err := s.Limiter.Take(ctx, "address-verify#"+username, 1, ratelimit.PerMinute(verificationsPerMinute)); err != nil {
+			return Verification{}, err
+		}
+		owner := account.At(record.Value.AccountID)
+		if err := store.Load(ctx, s.Store, owner); err != nil {
+			return Verification{}, err
+		}
+		if err := s.recheck(ctx, record, &owner.Value); err != nil {
+			return Verification{}, forStrangers(err)
+		}
+	}
+	return Verification{Status: "OK", Settled: record.Value.Settled, Preimage: record.Value.Preimage, PR: record.Value.Bolt11}, nil
+}
+
+// Quote is an invoice from a lightning address.
+type Quote struct {
+	Address     string    `json:"address"`
+	Bolt11      string    `json:"bolt11"`
+	PaymentHash string    `json:"paymentHash"`
+	AmountSats  int64     `json:"amountSats"`
+	ExpiresAt   time.Time `json:"expiresAt"`
+}
+
+// GetInvoice gets an invoice from an address or an LNURL of any domain.
+func (s *Service) GetInvoice(ctx context.Context, address string, amountSats int64, comment string) (Quote, error) {
+	target, err := lnurl.Parse(address)
+	if err != nil {
+		return Quote{}, err
+	}
+	amount, err := wallet.CheckAmount(amountSats)
+	if err != nil {
+		return Quote{}, err
+	}
+	if comment, err = wallet.CheckText("comment", comment); err != nil {
+		return Quote{}, err
+	}
+	quote := Quote{Address: target.String(), AmountSats: amountSats}
+	// An instance may be unable to dial itself: its own address is often private.
+	if target.Name != "" && target.Host() == s.Domain() {
+		made, err := s.mint(ctx, target.Name, amount, comment)
+		if err != nil {
+			return Quote{}, err
+		}
+		quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = made.Bolt11, made.PaymentHash, made.ExpiresAt
+		return quote, nil
+	}
+	invoice, _, err := s.LNURL.Invoice(ctx, target, amount, comment)
+	if err != nil {
+		return Quote{}, err
+	}
+	if !s.Now().Before(invoice.ExpiresAt()) {
+		return Quote{}, fault.New(fault.UpstreamFailed, "%s returned an invoice that has already expired.", target.Host())
+	}
+	quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = invoice.Text, invoice.PaymentHash, invoice.ExpiresAt()
+	return quote, nil
+}
+
+// payable gives one answer for an address that never was, is gone or is stopped.
+func (s *Service) payable(ctx context.Context, username string) (claim, account.Wallet, error) {
+	record, err := s.find(ctx, username)
+	if err != nil {
+		return claim{}, account.Wallet{}, err
+	}
+	if inUse(record) {
+		owner := account.At(record.Value.AccountID)
+		if err := store.Load(ctx, s.Store, owner); err != nil {
+			return claim{}, account.Wallet{}, err
+		}
+		if record.Value.status(&owner.Value) == Active {
+			return record.Value, *owner.Value.Wallet(record.Value.WalletID), nil
+		}
+	}
+	return claim{}, account.Wallet{}, s.notFound(record.Value.Username)
+}
+
+func (s *Service) metadata(username string) string {
+	address := s.address(username)
+	metadata, _ := json.Marshal([][2]string{{"text/plain", "Payment to " + address}, {"text/identifier", address}}) // Strings always encode.
+	return string(metadata)
+}
+
+// forStrangers keeps the wallet's own words, and the names of its relays, from
+// people who know only the address.
+func forStrangers(err error) error {
+	if fault.Is(err, fault.Internal) {
+		return err
+	}
+	return fault.New(fault.WalletUnavailable, "The wallet behind this address is offline, or would not do this. Try again later.").Because(err)
+}

@@ -1,0 +1,170 @@
+package wallet
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const maxNameLength = 100
+
+// Rename changes a wallet's name.
+func (s *Service) Rename(ctx context.Context, c *access.Caller, walletID, name string) (Summary, error) {
+	name, err := checkName(name)
+	if err != nil {
+		return Summary{}, err
+	}
+	if name == "" {
+		return Summary{}, fault.New(fault.InvalidArgument, "The wallet's name cannot be empty.")
+	}
+	return s.edit(ctx, c, walletID, "wallet.renamed", func(_ *account.Account, w *account.Wallet) (string, error) {
+		summary := fmt.Sprintf("Renamed the wallet “%s” to “%s”.", w.Name, name)
+		w.Name = name
+		return summary, nil
+	})
+}
+
+// SetDefault chooses the wallet that is used when a call names none.
+func (s *Service) SetDefault(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
+	return s.edit(ctx, c, walletID, "wallet.preferred", func(a *account.Account, w *account.Wallet) (string, error) {
+		a.DefaultWalletID = w.ID
+		return fmt.Sprintf("Made “%s” the default wallet.", w.Name), nil
+	})
+}
+
+// Remove hides a wallet from every app and stops its addresses, until the owner
+// restores it.
+func (s *Service) Remove(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
+	return s.edit(ctx, c, walletID, "wallet.removed", func(_ *account.Account, w *account.Wallet) (string, error) {
+		w.RemovedAt = s.Now().UTC()
+		return fmt.Sprintf("Removed the wallet “%s”.", w.Name), nil
+	})
+}
+
+// Restore undoes Remove. Apps regain the wallet, so it needs a fresh sign-in.
+func (s *Service) Restore(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
+	if err := c.RequireFresh(); err != nil {
+		return Summary{}, err
+	}
+	return s.update(ctx, c, "wallet.restored", func(current *access.Caller) (*account.Wallet, string, error) {
+		w := current.Account.Value.Wallet(walletID)
+		if w == nil || !w.Removed() {
+			return nil, "", fault.New(fault.WalletNotFound, "No removed wallet has that ID.")
+		}
+		if err := checkRoom(&current.Account.Value); err != nil {
+			return nil, "", err
+		}
+		w.RemovedAt = time.Time{}
+		return w, fmt.Sprintf("Restored the wallet “%s”.", w.Name), nil
+	})
+}
+
+// SetRules replaces the rules that bind every app's payments from a wallet.
+func (s *Service) SetRules(ctx context.Context, c *access.Caller, walletID string, rules policy.Rules) (Summary, error) {
+	rules, err := rules.Clean()
+	if err != nil {
+		return Summary{}, err
+	}
+	if rules.MaxPaymentsPerHour != 0 {
+		return Summary{}, fault.New(fault.InvalidArgument, "maxPaymentsPerHour is set on a connection, not on a wallet.")
+	}
+	return s.edit(ctx, c, walletID, "wallet.rules_changed", func(_ *account.Account, w *account.Wallet) (string, error) {
+		if rules.Loosens(w.Rules) {
+			if err := c.RequireFresh(); err != nil {
+				return "", err
+			}
+		}
+		w.Rules = rules
+		return fmt.Sprintf("Changed the spending rules of the wallet “%s”.", w.Name), nil
+	})
+}
+
+// edit changes one of the caller's wallets. The change returns its summary for
+// the audit trail.
+func (s *Service) edit(ctx context.Context, c *access.Caller, walletID, kind string, change func(*account.Account, *account.Wallet) (string, error)) (Summary, error) {
+	return s.update(ctx, c, kind, func(current *access.Caller) (*account.Wallet, string, error) {
+		w, err := named(current, walletID)
+		if err != nil {
+			return nil, "", err
+		}
+		summary, err := change(&current.Account.Value, w)
+		return w, summary, err
+	})
+}
+
+// named does not fall back on the default: a change must say which wallet it means.
+func named(c *access.Caller, walletID string) (*account.Wallet, error) {
+	if walletID == "" {
+		return nil, fault.New(fault.InvalidArgument, "The wallet's ID is missing.")
+	}
+	if _, err := c.Wallet(walletID); err != nil {
+		return nil, err
+	}
+	return c.Account.Value.Wallet(walletID), nil
+}
+
+// update applies a change to a fresh read of the caller's account, and commits
+// it with its activity entry.
+func (s *Service) update(ctx context.Context, c *access.Caller, kind string, change func(current *access.Caller) (*account.Wallet, string, error)) (Summary, error) {
+	current := *c
+	var changed account.Wallet
+	err := store.Retry(ctx, func() error {
+		current.Account = *account.At(c.AccountID)
+		if err := store.Load(ctx, s.Store, &current.Account); err != nil {
+			return err
+		}
+		if !current.Account.Exists() {
+			return fault.New(fault.NotFound, "There is no such account.")
+		}
+		w, summary, err := change(&current)
+		if err != nil {
+			return err
+		}
+		changed = *w
+		mendDefault(&current.Account.Value)
+		entry := activity.Entry{AccountID: c.AccountID, Kind: kind, Summary: summary, ConnectionID: c.ConnectionID}
+		return store.Save(ctx, s.Store, current.Account.Put(), activity.Record(s.Now(), entry))
+	})
+	if err != nil {
+		return Summary{}, err
+	}
+	return summarize(&current, changed), nil
+}
+
+// mendDefault makes the oldest wallet the default when no other is.
+func mendDefault(a *account.Account) {
+	if w := a.Wallet(a.DefaultWalletID); w != nil && !w.Removed() {
+		return
+	}
+	a.DefaultWalletID = ""
+	for _, w := range a.Wallets {
+		if !w.Removed() {
+			a.DefaultWalletID = w.ID
+			return
+		}
+	}
+}
+
+// checkName also keeps a connection string, pasted into the wrong field, out of
+// the store.
+func checkName(name string) (string, error) {
+	name = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(name, ""), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+	}), " ")
+	name = redact.Text(name)
+	if utf8.RuneCountInString(name) > maxNameLength {
+		return "", fault.New(fault.InvalidArgument, "The wallet's name is longer than %d characters.", maxNameLength)
+	}
+	return name, nil
+}

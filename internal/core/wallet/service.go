@@ -1,0 +1,155 @@
+// Package wallet manages an account's wallets and does everything with them
+// but pay.
+package wallet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/vault"
+)
+
+// sealPurpose keeps a connection string from opening as any other sealed value.
+const sealPurpose = "wallet"
+
+// Service holds the only code that can read a connection string.
+type Service struct {
+	Store  store.Store
+	Keys   *vault.Keyring
+	Relays *nwc.Pool
+	Now    func() time.Time
+	// OnlyRelay is set in the sandbox, which refuses a wallet on any other.
+	OnlyRelay string
+}
+
+// Status says whether a wallet is in use.
+type Status string
+
+// The statuses.
+const (
+	Active  Status = "ACTIVE"
+	Removed Status = "REMOVED"
+)
+
+// Summary is what callers see of a wallet.
+type Summary struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Status    Status    `json:"status" enum:"ACTIVE,REMOVED"`
+	IsDefault bool      `json:"isDefault" doc:"Used when a call names no wallet"`
+	Network   string    `json:"network"`
+	CanSend   bool      `json:"canSend" doc:"False for a wallet that can only receive"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// List returns the caller's wallets, oldest first.
+func (s *Service) List(c *access.Caller) []Summary {
+	summaries := []Summary{}
+	for _, w := range c.Wallets() {
+		summaries = append(summaries, summarize(c, w))
+	}
+	return summaries
+}
+
+// Removed returns the wallets that the owner can restore.
+func (s *Service) Removed(c *access.Caller) []Summary {
+	summaries := []Summary{}
+	for _, w := range c.Account.Value.Wallets {
+		if w.Removed() && c.Via == access.Cookie {
+			summaries = append(summaries, summarize(c, w))
+		}
+	}
+	return summaries
+}
+
+func summarize(c *access.Caller, w account.Wallet) Summary {
+	implied, _ := c.Wallet("")
+	summary := Summary{
+		ID: w.ID, Name: w.Name, Status: Active, IsDefault: w.ID == implied.ID,
+		Network: w.Network, CanSend: w.CanSend, CreatedAt: w.CreatedAt.UTC(),
+	}
+	if w.Removed() {
+		summary.Status = Removed
+	}
+	return summary
+}
+
+// Open unseals a wallet, removed or not. The caller has checked who may use it.
+func (s *Service) Open(accountID string, w account.Wallet) (*nwc.Wallet, error) {
+	connectionString, err := s.unseal(accountID, w)
+	if err != nil {
+		return nil, err
+	}
+	return s.Relays.Open(connectionString, w.Dialect)
+}
+
+// Reseal moves an account's wallets to the newest key.
+func (s *Service) Reseal(ctx context.Context, accountID string) error {
+	return store.Retry(ctx, func() error {
+		record := account.At(accountID)
+		if err := store.Load(ctx, s.Store, record); err != nil {
+			return err
+		}
+		changed := false
+		for i, w := range record.Value.Wallets {
+			if s.Keys.Current(w.Sealed) {
+				continue
+			}
+			connectionString, err := s.unseal(accountID, w)
+			if err != nil {
+				return err
+			}
+			record.Value.Wallets[i].Sealed, changed = s.seal(accountID, w.ID, connectionString), true
+		}
+		if !changed {
+			return nil
+		}
+		return store.Save(ctx, s.Store, record.Put())
+	})
+}
+
+func (s *Service) seal(accountID, walletID, connectionString string) []byte {
+	return s.Keys.Seal([]byte(connectionString), sealPurpose, accountID, walletID)
+}
+
+func (s *Service) unseal(accountID string, w account.Wallet) (string, error) {
+	plain, err := s.Keys.Open(w.Sealed, sealPurpose, accountID, w.ID)
+	if err != nil {
+		return "", fmt.Errorf("unseal wallet %s: %w", w.ID, err)
+	}
+	return string(plain), nil
+}
+
+// Balance is what a wallet can spend, rounded down.
+type Balance struct {
+	WalletID    string `json:"walletId"`
+	WalletName  string `json:"walletName"`
+	BalanceSats int64  `json:"balanceSats"`
+}
+
+// Balance asks the wallet. An empty walletID means the caller's default.
+func (s *Service) Balance(ctx context.Context, c *access.Caller, walletID string) (Balance, error) {
+	w, remote, err := s.reach(c, walletID)
+	if err != nil {
+		return Balance{}, err
+	}
+	balance, err := remote.Balance(ctx)
+	if err != nil {
+		return Balance{}, err
+	}
+	return Balance{WalletID: w.ID, WalletName: w.Name, BalanceSats: balance.SatsDown()}, nil
+}
+
+func (s *Service) reach(c *access.Caller, walletID string) (account.Wallet, *nwc.Wallet, error) {
+	w, err := c.Wallet(walletID)
+	if err != nil {
+		return w, nil, err
+	}
+	remote, err := s.Open(c.AccountID, w)
+	return w, remote, err
+}
