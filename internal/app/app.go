@@ -37,6 +37,8 @@ type App struct {
 	Egress  *egress.Guard
 	Limiter *ratelimit.Limiter
 
+	Lightning
+
 	proxies []netip.Prefix
 }
 
@@ -62,6 +64,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 		return nil, err
 	}
 	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}
+	a.Lightning = a.wireLightning()
 	return a, nil
 }
 

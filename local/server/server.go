@@ -89,6 +89,10 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 		s.onClose(s.Sandbox.Close)
 		routes = append(routes, s.Sandbox.Mount)
 	}
+	s.onClose(func() error {
+		s.App.Relays.Close()
+		return nil
+	})
 	s.serve(o.Listener, s.refuseRebinding(s.App.Handler(routes...)))
 	return s, nil
 }

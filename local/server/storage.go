@@ -12,12 +12,11 @@ import (
 	"time"
 
 	"github.com/adrg/xdg"
-	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/app/cloud"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/store/bolt"
-	"github.com/satchel-mcp/satchel/internal/platform/store/dynamo"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/backup"
 )
@@ -33,11 +32,6 @@ type Store interface {
 	backup.Store
 	io.Closer
 }
-
-// table holds nothing that needs closing.
-type table struct{ *dynamo.Store }
-
-func (table) Close() error { return nil }
 
 // KeyHolder is where a key's text is kept.
 type KeyHolder interface {
@@ -78,11 +72,8 @@ func (s Storage) NamingKey(err error) error {
 // OpenStore opens the table or the file, and makes the file if there is none.
 func (s Storage) OpenStore(ctx context.Context) (Store, error) {
 	if s.DynamoDBTable != "" {
-		settings, err := config.LoadDefaultConfig(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("read the AWS settings: %w", err)
-		}
-		return table{dynamo.New(settings, s.DynamoDBTable)}, nil
+		account, err := cloud.Open(ctx)
+		return account.Table(s.DynamoDBTable), err
 	}
 	if err := os.MkdirAll(s.path(""), 0o700); err != nil {
 		return nil, app.BadSetting("data-dir", fmt.Errorf("%w. Choose a folder that you can write to", err))
@@ -92,6 +83,10 @@ func (s Storage) OpenStore(ctx context.Context) (Store, error) {
 
 // KeyHolder returns the secret or the file that holds the key.
 func (s Storage) KeyHolder(ctx context.Context) (KeyHolder, error) {
+	if s.KeySecret != "" {
+		account, err := cloud.Open(ctx)
+		return account.Secret(s.KeySecret), err
+	}
 	return vault.File(s.KeyName()), nil
 }
 

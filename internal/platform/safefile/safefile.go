@@ -10,7 +10,19 @@ import (
 )
 
 // Replace puts what write produces at path, in place of any file there.
-func Replace(path string, write func(io.Writer) error) error { return place(path, write, os.Rename) }
+// The new file keeps the old one's owner, so that a service can still read what
+// root has changed, and a symbolic link keeps pointing at it.
+func Replace(path string, write func(io.Writer) error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return place(path, write, func(from, to string) error {
+		if err := keepOwner(from, to); err != nil {
+			return err
+		}
+		return os.Rename(from, to)
+	})
+}
 
 // Create is like Replace, but fails with fs.ErrExist if path is taken.
 func Create(path string, write func(io.Writer) error) error { return place(path, write, os.Link) }
