@@ -108,7 +108,7 @@ func NewTable(t T) *Table {
 	endpoint := DynamoDB(t)
 	table := &Table{Name: "satchel-" + rand.Text(), Endpoint: endpoint, Config: AWSConfig(endpoint)}
 	client := dynamodb.NewFromConfig(table.Config)
-	check(t, Template(t).CreateTable(context.Background(), client, table.Name))
+	check(t, Stack(t, nil).CreateTable(context.Background(), client, table.Name))
 	t.Cleanup(func() {
 		_, err := client.DeleteTable(context.Background(), &dynamodb.DeleteTableInput{TableName: &table.Name})
 		check(t, err)
@@ -121,10 +121,10 @@ func (t *Table) Env() []string {
 	return append(AWSEnv(t.Endpoint), "SATCHEL_DYNAMODB_TABLE="+t.Name)
 }
 
-// Template returns the checkout's template.yaml.
-func Template(t T) *stack.Template {
+// Stack returns the checkout's template.yaml, as stack.Load reads it.
+func Stack(t T, given map[string]string) *stack.Stack {
 	t.Helper()
-	template, err := stack.Load(Project(t, "template.yaml"))
+	loaded, err := stack.Load(Project(t, "template.yaml"), given)
 	check(t, err)
-	return template
+	return loaded
 }

@@ -79,9 +79,7 @@ func cached(t T, name string, inputs []string, fill func(dir string) error) stri
 	ready := filepath.Join(dir, ".ready")
 
 	check(t, os.MkdirAll(root, 0o750))
-	lock := flock.New(dir + ".lock")
-	check(t, lock.Lock())
-	defer func() { check(t, lock.Unlock()) }()
+	defer lock(t, dir)()
 	if !exists(ready) {
 		check(t, os.RemoveAll(dir))
 		check(t, os.Mkdir(dir, 0o750))
@@ -89,6 +87,13 @@ func cached(t T, name string, inputs []string, fill func(dir string) error) stri
 		check(t, os.WriteFile(ready, nil, 0o600))
 	}
 	return dir
+}
+
+func lock(t T, dir string) (unlock func()) {
+	t.Helper()
+	file := flock.New(dir + ".lock")
+	check(t, file.Lock())
+	return func() { check(t, file.Unlock()) }
 }
 
 // run runs a program in dir to its end. Its output is shown only if it fails.
@@ -107,28 +112,4 @@ func finish(cmd *exec.Cmd) error {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 	}
 	return nil
-}
-
-// Npm installs packages, each named with its version, without running their
-// scripts. It returns the folder that holds their node_modules.
-func Npm(t T, packages ...string) string {
-	t.Helper()
-	return cached(t, "npm", packages, func(dir string) error {
-		return run(dir, "npm", append([]string{"install", "--prefix", ".", "--ignore-scripts", "--no-audit", "--no-fund"}, packages...)...)
-	})
-}
-
-// Conda installs packages from conda-forge and returns the folder of their programs.
-func Conda(t T, packages ...string) string {
-	t.Helper()
-	dir := cached(t, "conda", packages, func(dir string) error {
-		return run(dir, "micromamba", append([]string{"create", "-y", "-p", filepath.Join(dir, "env"), "--override-channels", "-c", "conda-forge"}, packages...)...)
-	})
-	return filepath.Join(dir, "env", "bin")
-}
-
-// Node22 returns the path of a Node.js for packages that need 22 or newer.
-func Node22(t T) string {
-	t.Helper()
-	return filepath.Join(Conda(t, "nodejs=22"), "node")
 }
