@@ -1,0 +1,185 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+)
+
+const (
+	resourcePath = "/.well-known/oauth-protected-resource"
+	issuerPath   = "/.well-known/oauth-authorization-server"
+	listTools    = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+)
+
+func (v *visit) checkHealth(ctx context.Context) error {
+	a, err := v.ask(ctx, "/healthz", "")
+	if err == nil && a.status != http.StatusOK {
+		return a.unexpected("200")
+	}
+	return err
+}
+
+func (v *visit) checkURL(context.Context) error {
+	if v.given.Scheme != "https" && !isLoopback(v.given) {
+		return problem{"Tokens would cross the network in the clear, and hosted chats refuse plain http", "Put the instance behind HTTPS, and set its endpoint to that address."}
+	}
+	if path := v.given.Path; strings.Contains(path, "mcp") && path != mcpPath && path != mcpPath+"/public" {
+		return problem{path + " is not the MCP path", "Give clients exactly " + v.origin + mcpPath}
+	}
+	return nil
+}
+
+func (v *visit) readDocument(ctx context.Context, path string, document any) error {
+	a, err := v.ask(ctx, path, "")
+	if err == nil && (a.status != http.StatusOK || json.Unmarshal(a.body, document) != nil) {
+		return a.unexpected("a JSON document")
+	}
+	return err
+}
+
+// names reports a URL in a document that is not the one that a client came by.
+func (v *visit) names(field, got, path string) error {
+	if got == v.origin+path {
+		return nil
+	}
+	return problem{
+		fmt.Sprintf("%s is %q, and a client that was given this address expects %q", field, got, v.origin+path),
+		"Use the address that the instance names, or start it with --endpoint " + v.origin + " (on AWS, set the DomainName parameter).",
+	}
+}
+
+func (v *visit) checkResource(path string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		var document oauthex.ProtectedResourceMetadata
+		if err := v.readDocument(ctx, path, &document); err != nil {
+			return err
+		}
+		return errors.Join(
+			v.names("The resource", document.Resource, mcpPath),
+			v.names("The authorization server", strings.Join(document.AuthorizationServers, " "), ""),
+		)
+	}
+}
+
+func (v *visit) checkIssuer(ctx context.Context) error {
+	var document oauthex.AuthServerMeta
+	if err := v.readDocument(ctx, issuerPath, &document); err != nil {
+		return err
+	}
+	if !slices.Contains(document.CodeChallengeMethodsSupported, "S256") {
+		return problem{"The document offers no PKCE, so it is not Satchel's", "Have the proxy pass /.well-known/ to Satchel."}
+	}
+	return errors.Join(
+		v.names("The issuer", document.Issuer, ""),
+		v.names("The authorization endpoint", document.AuthorizationEndpoint, "/oauth/authorize"),
+		v.names("The token endpoint", document.TokenEndpoint, "/api/oauth/token"),
+		v.names("The registration endpoint", document.RegistrationEndpoint, "/api/oauth/register"),
+	)
+}
+
+// checkOAuthRoutes sends empty requests, whose refusals show who answers.
+func (v *visit) checkOAuthRoutes(ctx context.Context) error {
+	for _, path := range []string{"/api/oauth/register", "/api/oauth/token"} {
+		a, err := v.ask(ctx, path, "{}")
+		if err != nil {
+			return err
+		}
+		var refusal struct{ Error string }
+		if json.Unmarshal(a.body, &refusal) != nil || refusal.Error == "" || a.status != http.StatusBadRequest && a.status != http.StatusUnauthorized {
+			return a.unexpected("an OAuth error")
+		}
+	}
+	a, err := v.ask(ctx, "/oauth/authorize", "")
+	if err == nil && (a.status != http.StatusBadRequest || !strings.HasPrefix(a.header.Get("Content-Type"), "text/html")) {
+		return a.unexpected("a page that says what is missing")
+	}
+	return err
+}
+
+// challenge calls the MCP URL and returns the parameters of its Bearer challenge.
+func (v *visit) challenge(ctx context.Context, headers ...string) (map[string]string, error) {
+	a, err := v.ask(ctx, mcpPath, listTools, headers...)
+	if err != nil {
+		return nil, err
+	}
+	if a.status != http.StatusUnauthorized {
+		return nil, a.unexpected("401")
+	}
+	challenges, _ := oauthex.ParseWWWAuthenticate(a.header.Values("WWW-Authenticate")) // A malformed one is as good as none.
+	for _, c := range challenges {
+		if c.Scheme == "bearer" {
+			return c.Params, nil
+		}
+	}
+	if a.header.Get("X-Amzn-Remapped-WWW-Authenticate") != "" {
+		return nil, problem{
+			"The gateway renamed WWW-Authenticate to X-Amzn-Remapped-WWW-Authenticate, so only clients that try the well-known paths can connect",
+			"Use an HTTP API, not a REST API or a Function URL. If it is one, put a proxy such as CloudFront in front that restores the name.",
+		}
+	}
+	return nil, problem{"The 401 has no Bearer challenge", "Have the proxy pass the WWW-Authenticate header on unchanged."}
+}
+
+func (v *visit) checkChallenge(ctx context.Context) error {
+	params, err := v.challenge(ctx)
+	if err != nil {
+		return err
+	}
+	return v.names("resource_metadata", params["resource_metadata"], resourcePath+mcpPath)
+}
+
+// checkTokenArrives compares two refusals, since a challenge may have been renamed.
+func (v *visit) checkTokenArrives(ctx context.Context) error {
+	without, err := v.ask(ctx, mcpPath, listTools)
+	if err != nil {
+		return err
+	}
+	with, err := v.ask(ctx, mcpPath, listTools, "Authorization", "Bearer not-a-token")
+	switch {
+	case err != nil:
+		return err
+	case with.status != http.StatusUnauthorized:
+		return with.unexpected("401")
+	case string(with.body) == string(without.body):
+		return problem{"A request with a token gets the answer for one with none", "Have the proxy pass the Authorization header on, and cache nothing under /api/."}
+	default:
+		return nil
+	}
+}
+
+func (v *visit) checkRevision(revision string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := v.speak(ctx, revision); err != nil {
+			return errors.Join(err, problem{err.Error(), "Have the proxy pass POST bodies and all Mcp-* headers on unchanged. If there is none, upgrade the instance."})
+		}
+		return nil
+	}
+}
+
+func (v *visit) speak(ctx context.Context, revision string) error {
+	transport := &mcp.StreamableClientTransport{Endpoint: v.origin + mcpPath + "/public", HTTPClient: v.client, MaxRetries: -1, DisableStandaloneSSE: true}
+	client := mcp.NewClient(&mcp.Implementation{Name: "satchel-doctor", Version: app.Version()}, nil)
+	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	if agreed := session.InitializeResult().ProtocolVersion; agreed != revision {
+		return fmt.Errorf("the instance fell back to %s", agreed)
+	}
+	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "get_instance_info"})
+	if err == nil && result.IsError {
+		return fmt.Errorf("get_instance_info failed: %v", result.StructuredContent)
+	}
+	return err
+}
