@@ -4,6 +4,7 @@ package access
 import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -28,7 +29,12 @@ type Caller struct {
 	Account store.Record[account.Account]
 	// Connection is absent unless Via is OAuth.
 	Connection store.Record[connection.Connection]
+	// Settings are the zero value for an anonymous caller.
+	Settings settings.Settings
 }
+
+// Nobody returns a caller who showed no credential.
+func Nobody() *Caller { return &Caller{Via: Anonymous} }
 
 // Wallets lists the wallets that exist for this caller, oldest first.
 func (c *Caller) Wallets() []account.Wallet {

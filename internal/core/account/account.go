@@ -7,6 +7,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
+const (
+	idKind  = "acct"
+	allList = "accounts"
+)
+
 // Account is read on every request and checked by every payment, so it holds
 // all that those need and stays small.
 type Account struct {
@@ -18,6 +23,8 @@ type Account struct {
 	Pubkey string `json:"pubkey,omitempty"`
 	// Email is set only once it is verified.
 	Email string `json:"email,omitempty"`
+	// Generation is part of every cookie and API token. Signing out everywhere raises it.
+	Generation int `json:"generation,omitempty"`
 
 	// Wallets are in order of age, removed ones included.
 	Wallets         []Wallet `json:"wallets,omitempty"`
@@ -28,6 +35,9 @@ type Account struct {
 	// DailyLimitSats caps all connections together. Zero is no cap.
 	DailyLimitSats int64 `json:"dailyLimitSats,omitempty"`
 }
+
+// Listing puts every account in the list of users.
+func (a *Account) Listing() store.Listing { return store.Listing{List: allList, At: a.CreatedAt} }
 
 // Partition holds the account's record and the small records around it.
 func Partition(accountID string) string { return "account#" + accountID }

@@ -9,6 +9,8 @@ type Actor struct {
 	Role Role
 	// Fresh is true for the owner's cookie within five minutes of signing in.
 	Fresh bool
+	// SignInID is set when the owner acts by cookie.
+	SignInID string
 	// ConnectionID is set when an agent acts.
 	ConnectionID string
 }
@@ -22,4 +24,19 @@ func (a Actor) RequireFresh() error {
 		return ErrStaleSignIn
 	}
 	return nil
+}
+
+// RequireRole guards whatever concerns other accounts or the instance.
+func (a Actor) RequireRole(least Role) error {
+	if !a.Role.AtLeast(least) {
+		return fault.New(fault.Forbidden, "This needs the role %s or a higher one. An app has only USER unless the owner passed a higher role on to it.", least)
+	}
+	return nil
+}
+
+func (a Actor) requireFreshRole(least Role) error {
+	if err := a.RequireRole(least); err != nil {
+		return err
+	}
+	return a.RequireFresh()
 }

@@ -20,3 +20,8 @@ var Roles = []Role{User, Viewer, Operator, Admin}
 func (r Role) AtLeast(least Role) bool {
 	return slices.Index(Roles, r) >= slices.Index(Roles, least)
 }
+
+// CappedAt returns the lesser of two roles, and never less than USER.
+func (r Role) CappedAt(most Role) Role {
+	return Roles[max(0, min(slices.Index(Roles, r), slices.Index(Roles, most)))]
+}

@@ -3,16 +3,22 @@
 package activity
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-const (
-	idKind  = "act"
-	allList = "activity"
-)
+const idKind = "act"
+
+// Topic groups kinds of entry. Each topic is stored apart, so that a rare one
+// is found without reading through the payments.
+type Topic string
+
+// Topics are the nouns that start a Kind. Any other noun belongs to the last.
+var Topics = []Topic{"payment", "connection", "wallet", "address", "instance", "account"}
 
 // Entry says that something happened to an account.
 type Entry struct {
@@ -29,15 +35,27 @@ type Entry struct {
 	PaymentID    string `json:"paymentId,omitempty"`
 }
 
-// Listing puts every entry in the instance-wide list that viewers read.
-func (e Entry) Listing() store.Listing { return store.Listing{List: allList, At: e.At} }
+// Topic is the group that the entry belongs to.
+func (e Entry) Topic() Topic {
+	if noun, _, _ := strings.Cut(e.Kind, "."); slices.Contains(Topics, Topic(noun)) {
+		return Topic(noun)
+	}
+	return Topics[len(Topics)-1]
+}
+
+// Listing puts every entry in an instance-wide list, which viewers read.
+func (e Entry) Listing() store.Listing { return store.Listing{List: e.Topic().list(), At: e.At} }
 
 // Record returns the change that stores e, for the caller's own commit.
 func Record(at time.Time, e Entry) store.Change {
 	e.ID, e.At = ids.New(idKind, at), at.UTC()
-	record := store.At[Entry](store.Key{Partition: partition(e.AccountID), Sort: e.ID})
+	record := store.At[Entry](store.Key{Partition: partition(e.AccountID), Sort: e.Topic().prefix() + e.ID})
 	record.Value = e
 	return record.Put()
 }
 
 func partition(accountID string) string { return "activity#" + accountID }
+
+func (t Topic) prefix() string { return string(t) + "#" }
+
+func (t Topic) list() string { return "activity." + string(t) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -19,6 +20,12 @@ type Connection struct {
 	ClientID   string    `json:"clientId"`
 	ClientName string    `json:"clientName"`
 	CreatedAt  time.Time `json:"createdAt"`
+	// Destination is where the code was sent, the one verified fact about the app.
+	Destination client.Destination `json:"destination,omitzero"`
+	// Role is the most that the app may act as. Empty means USER.
+	Role account.Role `json:"role,omitempty"`
+	// Epoch must still be the instance's.
+	Epoch string `json:"epoch,omitempty"`
 
 	Scopes         []Scope      `json:"scopes"`
 	AllWallets     bool         `json:"allWallets,omitempty"`
@@ -29,6 +36,7 @@ type Connection struct {
 	// ExpiresAt, if set, ends the connection by itself.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
+	EndReason EndReason `json:"endReason,omitempty"`
 }
 
 // Scope is a permission that the owner gives an app.
@@ -41,9 +49,26 @@ const (
 	Spend Scope = "spend"
 )
 
+// AllScopes lists the scopes in the order in which they are shown.
+var AllScopes = []Scope{Read, Write, Spend}
+
+const (
+	idKind     = "conn"
+	sortPrefix = "connection#"
+	expiryList = "connections.expiring"
+)
+
+// Listing lets the sweep find a connection when its time is up.
+func (c *Connection) Listing() store.Listing {
+	if c.ExpiresAt.IsZero() || !c.EndedAt.IsZero() {
+		return store.Listing{}
+	}
+	return store.Listing{List: expiryList, At: c.ExpiresAt}
+}
+
 // At returns the connection's record, not yet loaded.
 func At(accountID, connectionID string) *store.Record[Connection] {
-	return store.At[Connection](store.Key{Partition: account.Partition(accountID), Sort: "connection#" + connectionID})
+	return store.At[Connection](store.Key{Partition: account.Partition(accountID), Sort: sortPrefix + connectionID})
 }
 
 // Live reports whether the connection has neither been ended nor expired.

@@ -1,0 +1,34 @@
+package app
+
+import (
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/client"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/transport/oauth"
+)
+
+// Identity is the services that know who is calling and what they were given.
+type Identity struct {
+	Accounts    *account.Service
+	Clients     *client.Service
+	Connections *connection.Service
+	Auth        *access.Authenticator
+	Authorizer  *oauth.Authorizer
+}
+
+func (a *App) wireIdentity() Identity {
+	tokens := token.Signer{Keys: a.Keys, Endpoint: a.Config.Endpoint}
+	clients := &client.Service{Store: a.Store, Egress: a.Egress, Now: a.Now}
+	return Identity{
+		Accounts: &account.Service{
+			Store: a.Store, Tokens: tokens, Now: a.Now, Limiter: a.Limiter, Mail: a.Mail,
+			AdminPubkey: a.Config.Admin, Closed: a.Config.RegistrationClosed(), Sandbox: a.Config.Sandbox(),
+		},
+		Clients:     clients,
+		Connections: &connection.Service{Store: a.Store, Tokens: tokens, Now: a.Now},
+		Auth:        &access.Authenticator{Store: a.Store, Tokens: tokens, Now: a.Now, Log: a.Log},
+		Authorizer:  &oauth.Authorizer{Endpoint: a.Config.Endpoint, Clients: clients},
+	}
+}

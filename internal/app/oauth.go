@@ -1,0 +1,17 @@
+package app
+
+import (
+	"net/http"
+
+	"github.com/satchel-mcp/satchel/internal/transport/oauth"
+)
+
+// OAuth mounts discovery, registration, and the token and revocation endpoints.
+func (a *App) OAuth(mux *http.ServeMux) {
+	identity := a.wireIdentity()
+	server := &oauth.Server{
+		Endpoint: a.Config.Endpoint, Clients: identity.Clients, Connections: identity.Connections,
+		Limiter: a.Limiter, AnonymousPerMinute: a.Config.RateLimitAnonymous,
+	}
+	server.Mount(mux)
+}

@@ -1,0 +1,133 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// ErrNoCredential means that the request carried neither a token nor a cookie.
+var ErrNoCredential = fault.New(fault.Unauthenticated, "This needs a token, and none was sent. Connect with OAuth, or send an API token as a Bearer token.")
+
+var errDisabled = fault.New(fault.Unauthenticated, "%s", account.ErrDisabled.Message)
+
+// Authenticator turns a credential into a Caller, with one read of the store
+// and nothing cached. Only a credential that is at fault gives UNAUTHENTICATED,
+// which makes clients forget it. A failure of the store is returned as it is.
+type Authenticator struct {
+	Store  store.Store
+	Tokens token.Signer
+	Now    func() time.Time
+	Log    *slog.Logger
+}
+
+// BearerToken returns the token in an Authorization header, or "" if it has none.
+func BearerToken(authorization string) string {
+	scheme, text, _ := strings.Cut(strings.TrimSpace(authorization), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(text)
+}
+
+// Bearer authenticates an OAuth access token or an API token.
+func (a *Authenticator) Bearer(ctx context.Context, text string) (*Caller, error) {
+	switch {
+	case text == "":
+		return nil, ErrNoCredential
+	case strings.HasPrefix(text, string(token.Access)):
+		return a.accessToken(ctx, text)
+	case strings.HasPrefix(text, string(token.Refresh)):
+		return nil, fault.New(fault.Unauthenticated, "This is a refresh token. Exchange it for an access token first.")
+	}
+	claims, err := a.Tokens.VerifyJWT(token.APIToken, text, a.Now())
+	if err != nil {
+		return nil, refusal(err, "token", "Get a new one.")
+	}
+	return a.person(ctx, APIToken, claims)
+}
+
+// Cookie authenticates the value of the owner's cookie.
+func (a *Authenticator) Cookie(ctx context.Context, value string) (*Caller, error) {
+	if value == "" {
+		return nil, ErrNoCredential
+	}
+	now := a.Now()
+	claims, err := a.Tokens.VerifyJWT(token.Cookie, value, now)
+	if err != nil {
+		return nil, refusal(err, "cookie", "Sign in again.")
+	}
+	signIn := account.SignInAt(claims.Subject, claims.ID)
+	caller, err := a.person(ctx, Cookie, claims, signIn)
+	if err != nil {
+		return nil, err
+	}
+	if signIn.Value.SignedOut {
+		return nil, fault.New(fault.Unauthenticated, "You have signed out. Sign in again.")
+	}
+	caller.SignInID = claims.ID
+	caller.Fresh = !signIn.Exists() && now.Sub(claims.IssuedAt.Time) < account.FreshFor
+	return caller, nil
+}
+
+func (a *Authenticator) person(ctx context.Context, via Via, claims token.Claims, others ...store.Loadable) (*Caller, error) {
+	acct, instance := account.At(claims.Subject), settings.At()
+	if err := store.Load(ctx, a.Store, append(others, acct, instance)...); err != nil {
+		return nil, err
+	}
+	switch {
+	case !acct.Exists() || claims.Epoch != instance.Value.Epoch:
+		return nil, fault.New(fault.Unauthenticated, "This credential was revoked when the instance was restored from a backup. Sign in again.")
+	case claims.Generation != acct.Value.Generation:
+		return nil, fault.New(fault.Unauthenticated, "This credential was revoked when the owner signed out everywhere. Sign in again.")
+	case acct.Value.Disabled:
+		return nil, errDisabled
+	}
+	return &Caller{Actor: account.Actor{AccountID: acct.Value.ID, Role: acct.Value.Role}, Via: via, Account: *acct, Settings: instance.Value}, nil
+}
+
+func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, error) {
+	now := a.Now()
+	claims, err := connection.ReadAccess(a.Tokens, text, now)
+	if err != nil {
+		return nil, refusal(err, "access token", "Refresh it, or connect the app again.")
+	}
+	state, err := connection.Load(ctx, a.Store, claims.AccountID, claims.ConnectionID)
+	if err != nil {
+		return nil, err
+	}
+	if reason := state.Ended(now); reason != "" {
+		return nil, fault.New(fault.Unauthenticated, "%s", reason.Explain())
+	}
+	if state.Account.Value.Disabled {
+		return nil, errDisabled
+	}
+	if err := state.NoteUse(ctx, a.Store, claims.Generation, now); err != nil {
+		a.Log.WarnContext(ctx, "last use not recorded", "connectionId", claims.ConnectionID, "error", err)
+	}
+	role := state.Account.Value.Role.CappedAt(state.Connection.Value.Role)
+	return &Caller{
+		Actor: account.Actor{AccountID: claims.AccountID, Role: role, ConnectionID: claims.ConnectionID},
+		Via:   OAuth, Account: *state.Account, Connection: *state.Connection, Settings: state.Settings.Value,
+	}, nil
+}
+
+func refusal(err error, what, remedy string) error {
+	switch {
+	case errors.Is(err, token.ErrExpired):
+		return fault.New(fault.Unauthenticated, "The %s has expired. %s", what, remedy)
+	case errors.Is(err, token.ErrOtherInstance):
+		return fault.New(fault.Unauthenticated, "The %s was issued by another instance, or before this one's endpoint changed. Check the URL, and sign in or connect again.", what)
+	default:
+		return fault.New(fault.Unauthenticated, "The %s is not valid: it is garbled, of another kind, or was not issued by this instance. %s", what, remedy)
+	}
+}

@@ -1,0 +1,69 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	defaultAPITokenLifetime = "1h"
+	maxAPITokenLifetime     = 24 * time.Hour
+	apiTokenIssued          = "account.api_token_issued" //nolint:gosec // A kind of activity entry.
+)
+
+// APIToken lets a script read and write as its owner. It never spends.
+type APIToken struct {
+	Token     string `json:"token"`
+	ExpiresIn string `json:"expiresIn"`
+	Type      string `json:"type"`
+}
+
+// APITokenByNostr takes the NIP-98 header of a POST to APITokenPath.
+func (s *Service) APITokenByNostr(ctx context.Context, authorization string, body []byte, expiresIn string) (APIToken, error) {
+	event, err := s.headerEvent(authorization, APITokenPath, body)
+	if err != nil {
+		return APIToken{}, err
+	}
+	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*Account, error) {
+		return s.enter(ctx, apiTokenIssued, summary, func() (arrival, error) { return s.arriveByEvent(ctx, event, "") })
+	})
+}
+
+// APIToken issues a token to an owner who is signed in.
+func (s *Service) APIToken(ctx context.Context, actor Actor, expiresIn string) (APIToken, error) {
+	if err := actor.RequireFresh(); err != nil {
+		return APIToken{}, err
+	}
+	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*Account, error) {
+		acct, err := s.Get(ctx, actor.AccountID)
+		if err != nil {
+			return nil, err
+		}
+		return &acct.Value, store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, apiTokenIssued, summary)...)
+	})
+}
+
+func (s *Service) issueAPIToken(ctx context.Context, expiresIn string, record func(summary string) (*Account, error)) (APIToken, error) {
+	expiresIn = cmp.Or(strings.ToLower(strings.TrimSpace(expiresIn)), defaultAPITokenLifetime)
+	lifetime, err := time.ParseDuration(expiresIn)
+	if expiresIn == "1d" {
+		lifetime, err = maxAPITokenLifetime, nil
+	}
+	if err != nil || lifetime < time.Second || lifetime > maxAPITokenLifetime {
+		return APIToken{}, fault.New(fault.InvalidArgument, `expiresIn must be a time from 1s to 24h, such as "30m" or "1h".`)
+	}
+	acct, err := record(fmt.Sprintf("An API token was issued, good for %s.", lifetime))
+	if err != nil {
+		return APIToken{}, err
+	}
+	signed, err := s.signJWT(ctx, token.APIToken, acct, rand.Text(), lifetime)
+	return APIToken{Token: signed, ExpiresIn: expiresIn, Type: "Bearer"}, err
+}

@@ -1,0 +1,109 @@
+package account
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/nbd-wtf/go-nostr"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// No handler serves this path, so an event made for it cannot sign anyone in.
+const linkPath = "/link"
+
+var errLastCredential = fault.New(fault.Conflict, "This is the account's only way to sign in. Add another before removing it.")
+
+// LinkEvent is the unsigned event that adds its author's key to an account.
+func (s *Service) LinkEvent(accountID string) json.RawMessage {
+	return s.unsignedEvent(linkPath, "Add this key to my Satchel account.", nostr.Tag{"account", accountID})
+}
+
+// AddNostrKey takes the event from LinkEvent, signed.
+func (s *Service) AddNostrKey(ctx context.Context, actor Actor, signed []byte) error {
+	if err := actor.RequireFresh(); err != nil {
+		return err
+	}
+	event, err := s.checkedEvent(fault.InvalidArgument, signed, linkPath)
+	if err != nil {
+		return err
+	}
+	if nostrkey.Tag(event, "account") != actor.AccountID {
+		return fault.New(fault.InvalidArgument, "The Nostr event was signed for another account.")
+	}
+	key := ownerAt(event.PubKey)
+	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		switch {
+		case acct.Pubkey == event.PubKey:
+			return nil, nil
+		case acct.Pubkey != "":
+			return nil, fault.New(fault.Conflict, "This account already has a Nostr key. Remove it first.")
+		case key.Exists():
+			return nil, fault.New(fault.Conflict, "This Nostr key belongs to another account.")
+		}
+		acct.Pubkey, key.Value.AccountID = event.PubKey, acct.ID
+		changes := s.audited(actor, acct.ID, "account.credential_added", "A Nostr key was added.", key.Put())
+		if s.isNamedAdmin(acct) && acct.Role != Admin {
+			changes = append(changes, s.promote(acct)...)
+		}
+		return changes, nil
+	}, key)
+}
+
+// RemoveNostrKey leaves the account with its passkeys. Removing a credential
+// needs freshness too, or a stolen cookie could lock the owner out.
+func (s *Service) RemoveNostrKey(ctx context.Context, actor Actor) error {
+	if err := actor.RequireFresh(); err != nil {
+		return err
+	}
+	passkeys := passkeysAt(actor.AccountID)
+	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		if acct.Pubkey == "" {
+			return nil, nil
+		}
+		if len(passkeys.Value.Keys) == 0 {
+			return nil, errLastCredential
+		}
+		key := ownerAt(acct.Pubkey)
+		if err := store.Load(ctx, s.Store, key); err != nil {
+			return nil, err
+		}
+		acct.Pubkey = ""
+		return s.audited(actor, acct.ID, "account.credential_removed", "The Nostr key was removed.", key.Delete(), passkeys.Unchanged()), nil
+	}, passkeys)
+}
+
+// Passkeys lists an account's passkeys, oldest first.
+func (s *Service) Passkeys(ctx context.Context, accountID string) ([]Passkey, error) {
+	passkeys := passkeysAt(accountID)
+	err := store.Load(ctx, s.Store, passkeys)
+	listed := make([]Passkey, len(passkeys.Value.Keys))
+	for i, key := range passkeys.Value.Keys {
+		listed[i] = key.Passkey
+	}
+	return listed, err
+}
+
+// RemovePasskey takes an ID from Passkeys.
+func (s *Service) RemovePasskey(ctx context.Context, actor Actor, id string) error {
+	if err := actor.RequireFresh(); err != nil {
+		return err
+	}
+	passkeys := passkeysAt(actor.AccountID)
+	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		keys := passkeys.Value.Keys
+		i := slices.IndexFunc(keys, func(key storedPasskey) bool { return key.ID == id })
+		if i < 0 {
+			return nil, fault.New(fault.NotFound, "This account has no passkey with that ID.")
+		}
+		if len(keys) == 1 && acct.Pubkey == "" {
+			return nil, errLastCredential
+		}
+		summary := `The passkey "` + keys[i].Name + `" was removed.`
+		passkeys.Value.Keys = slices.Delete(keys, i, i+1)
+		return s.audited(actor, acct.ID, "account.credential_removed", summary, passkeys.Put()), nil
+	}, passkeys)
+}

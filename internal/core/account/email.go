@@ -1,0 +1,163 @@
+package account
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"math/big"
+	netmail "net/mail"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/mail"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	emailCodePurpose  = "email-code"
+	emailCodeLifetime = 15 * time.Minute
+	emailCodeTries    = 5
+	emailsPerHour     = 5
+	maxEmailBytes     = 254
+)
+
+// pendingEmail is an address that waits for its code.
+type pendingEmail struct {
+	Address   string    `json:"address"`
+	CodeMAC   []byte    `json:"codeMac"`
+	Tries     int       `json:"tries,omitempty"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	// Generation ends the attempt when the owner signs out everywhere.
+	Generation int `json:"generation,omitempty"`
+}
+
+func (p pendingEmail) DropAfter() time.Time { return p.ExpiresAt }
+
+func (p pendingEmail) open(acct *Account, now time.Time) bool {
+	return now.Before(p.ExpiresAt) && p.Tries < emailCodeTries && p.Generation == acct.Generation
+}
+
+func pendingEmailAt(accountID string) *store.Record[pendingEmail] {
+	return store.At[pendingEmail](store.Key{Partition: Partition(accountID), Sort: "pending-email"})
+}
+
+// MailAvailable reports whether the instance can send mail.
+func (s *Service) MailAvailable() bool { return s.Mail != nil }
+
+// RequestEmail mails a code to an address. The account keeps its present
+// address until ConfirmEmail is given that code.
+func (s *Service) RequestEmail(ctx context.Context, actor Actor, pasted string) error {
+	if err := actor.RequireFresh(); err != nil {
+		return err
+	}
+	if !s.MailAvailable() {
+		return fault.New(fault.Conflict, "This instance cannot send mail. Payments are approved with a passkey or a Nostr signature.")
+	}
+	address, err := cleanEmail(pasted)
+	if err != nil {
+		return err
+	}
+	// Counting by address too keeps many accounts from flooding one inbox.
+	for _, key := range []string{actor.AccountID, token.Digest(strings.ToLower(address))} {
+		if err := s.Limiter.Take(ctx, "verify-email#"+key, 1, ratelimit.Limit{Count: emailsPerHour, Per: time.Hour}); err != nil {
+			return err
+		}
+	}
+	n, _ := rand.Int(rand.Reader, big.NewInt(1_000_000)) // It never fails.
+	code := fmt.Sprintf("%06d", n)
+	err = store.Retry(ctx, func() error {
+		pending := pendingEmailAt(actor.AccountID)
+		acct, err := s.Get(ctx, actor.AccountID, pending)
+		if err != nil {
+			return err
+		}
+		pending.Value = pendingEmail{
+			Address: address, CodeMAC: s.Tokens.Keys.MAC(emailCodePurpose, actor.AccountID, address, code),
+			ExpiresAt: s.Now().Add(emailCodeLifetime).UTC(), Generation: acct.Value.Generation,
+		}
+		return store.Save(ctx, s.Store, pending.Put())
+	})
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprintf("Your code is %s.\n\nEnter it at %s within 15 minutes to receive approval codes at this address.\n"+
+		"If you did not ask for it, ignore this mail.\n", code, s.Tokens.Endpoint)
+	if err := s.Mail.Send(ctx, mail.Message{To: address, Subject: "Verify your address for Satchel", Text: text}); err != nil {
+		return fault.New(fault.UpstreamFailed, "The mail could not be sent. Check the address, and try again shortly.").Because(err)
+	}
+	return nil
+}
+
+func cleanEmail(pasted string) (string, error) {
+	parsed, err := netmail.ParseAddress(strings.TrimPrefix(strings.TrimSpace(pasted), "mailto:"))
+	if err != nil || len(parsed.Address) > maxEmailBytes || strings.Count(parsed.Address, "@") != 1 || strings.ContainsAny(parsed.Address, ` "(),:;<>[\]`) {
+		return "", fault.New(fault.InvalidArgument, "That is not a mail address such as name@example.com.")
+	}
+	name, domain, _ := strings.Cut(parsed.Address, "@")
+	return name + "@" + strings.ToLower(domain), nil
+}
+
+// PendingEmail returns the address that waits for its code, or "".
+func (s *Service) PendingEmail(ctx context.Context, accountID string) (string, error) {
+	pending := pendingEmailAt(accountID)
+	acct, err := s.Get(ctx, accountID, pending)
+	if err != nil || !pending.Value.open(&acct.Value, s.Now()) {
+		return "", err
+	}
+	return pending.Value.Address, nil
+}
+
+// ConfirmEmail makes the pending address the account's. Every try is committed
+// before its result is known outside, so parallel guesses gain nothing.
+func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) error {
+	code := strings.Join(strings.Fields(strings.ReplaceAll(pasted, "-", " ")), "")
+	return store.Retry(ctx, func() error {
+		pending := pendingEmailAt(actor.AccountID)
+		acct, err := s.Get(ctx, actor.AccountID, pending)
+		if err != nil {
+			return err
+		}
+		p := &pending.Value
+		if !p.open(&acct.Value, s.Now()) {
+			return fault.New(fault.Conflict, "The code has expired or was mistyped too often. Ask for a new one.")
+		}
+		if s.Tokens.Keys.VerifyMAC(p.CodeMAC, emailCodePurpose, actor.AccountID, p.Address, code) {
+			acct.Value.Email = p.Address
+			return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "account.email_changed", "A mail address for approval codes was verified.", acct.Put(), pending.Delete())...)
+		}
+		p.Tries++
+		if err := store.Save(ctx, s.Store, pending.Put()); err != nil {
+			return err
+		}
+		return fault.New(fault.InvalidArgument, "The code is wrong. Tries left: %d.", emailCodeTries-p.Tries)
+	})
+}
+
+// RemoveEmail goes back to approving with a passkey or a Nostr signature.
+func (s *Service) RemoveEmail(ctx context.Context, actor Actor) error {
+	if err := actor.RequireFresh(); err != nil {
+		return err
+	}
+	return s.setEmail(ctx, actor, "", "The mail address was removed.")
+}
+
+// SetDemoEmail gives the sandbox's demo account an address with no code.
+func (s *Service) SetDemoEmail(ctx context.Context, actor Actor, address string) error {
+	if !s.Sandbox {
+		return errNotSandbox
+	}
+	return s.setEmail(ctx, actor, address, "The sandbox set a mail address.")
+}
+
+func (s *Service) setEmail(ctx context.Context, actor Actor, address, summary string) error {
+	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		if acct.Email == address {
+			return nil, nil
+		}
+		acct.Email = address
+		return s.audited(actor, acct.ID, "account.email_changed", summary), nil
+	})
+}

@@ -1,0 +1,58 @@
+package account
+
+import (
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const maxNoticeChars = 500
+
+// Settings reads the instance's settings.
+func (s *Service) Settings(ctx context.Context) (settings.Settings, error) {
+	instance := settings.At()
+	err := store.Load(ctx, s.Store, instance)
+	return instance.Value, err
+}
+
+// ChangeSettings turns maintenance mode on or off, and sets its notice.
+func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance bool, notice string) error {
+	if err := actor.RequireRole(Admin); err != nil {
+		return err
+	}
+	notice = strings.Join(strings.Fields(notice), " ")
+	if utf8.RuneCountInString(notice) > maxNoticeChars {
+		return fault.New(fault.InvalidArgument, "The notice is longer than %d characters.", maxNoticeChars)
+	}
+	summary := "The settings were changed: maintenance mode is off."
+	if maintenance {
+		summary = "The settings were changed: maintenance mode is on."
+	}
+	return store.Retry(ctx, func() error {
+		instance := settings.At()
+		if err := store.Load(ctx, s.Store, instance); err != nil {
+			return err
+		}
+		instance.Value.Maintenance, instance.Value.Notice = maintenance, notice
+		return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
+	})
+}
+
+// Activity lists the actor's own entries or, for a viewer, anyone's.
+func (s *Service) Activity(ctx context.Context, actor Actor, filter activity.Filter) (store.Page[activity.Entry], error) {
+	if filter.AccountID == "" || filter.AccountID != actor.AccountID {
+		if err := actor.RequireRole(Viewer); err != nil {
+			return store.Page[activity.Entry]{}, err
+		}
+		if filter.AccountID != "" && !ids.Valid(idKind, filter.AccountID) {
+			return store.Page[activity.Entry]{}, errNoAccount
+		}
+	}
+	return activity.List(ctx, s.Store, filter)
+}

@@ -1,0 +1,116 @@
+package account
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// HTTPAuthKind is the kind of a NIP-98 event, the only one that Satchel asks people to sign.
+const HTTPAuthKind = 27235
+
+// The paths that take a NIP-98 header.
+const (
+	SignInPath   = "/api/sign-in"
+	APITokenPath = "/api/jwt" //nolint:gosec // A path.
+)
+
+const (
+	maxEventAge   = 5 * time.Minute
+	maxEventAhead = time.Minute
+)
+
+var errEventUsed = fault.New(fault.Unauthenticated, "This Nostr event was already used. Sign a new one.")
+
+// owner is the record that leads from a Nostr key to its account.
+type owner struct {
+	AccountID string `json:"accountId"`
+}
+
+func ownerAt(pubkey string) *store.Record[owner] {
+	return store.At[owner](store.Key{Partition: "pubkey#" + pubkey, Sort: "owner"})
+}
+
+// SignInEvent is the unsigned event that signs its author in.
+func (s *Service) SignInEvent() json.RawMessage { return s.unsignedEvent(SignInPath, "") }
+
+// unsignedEvent has a nonce, so that two made in one second differ.
+func (s *Service) unsignedEvent(path, content string, tags ...nostr.Tag) json.RawMessage {
+	event, _ := json.Marshal(map[string]any{ // Strings and numbers always encode.
+		"kind":       HTTPAuthKind,
+		"created_at": s.Now().Unix(),
+		"content":    content,
+		"tags":       append(nostr.Tags{{"u", s.Tokens.Endpoint + path}, {"method", http.MethodPost}, {"nonce", rand.Text()}}, tags...),
+	})
+	return event
+}
+
+// headerEvent checks the NIP-98 header of a POST to path.
+func (s *Service) headerEvent(authorization, path string, body []byte) (*nostr.Event, error) {
+	scheme, encoded, _ := strings.Cut(strings.TrimSpace(authorization), " ")
+	if !strings.EqualFold(scheme, "Nostr") {
+		return nil, fault.New(fault.Unauthenticated, `This needs a NIP-98 header: "Authorization: Nostr" and a signed event in base64.`)
+	}
+	text, err := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "").Replace(encoded))
+	if err != nil {
+		return nil, fault.New(fault.Unauthenticated, "The Nostr event in the Authorization header is not in base64.")
+	}
+	event, err := s.checkedEvent(fault.Unauthenticated, text, path)
+	if err != nil {
+		return nil, err
+	}
+	if hash := nostrkey.Tag(event, "payload"); hash != "" && !strings.EqualFold(hash, token.Digest(string(body))) {
+		return nil, fault.New(fault.Unauthenticated, "The Nostr event's payload tag is not the SHA-256 hash of the request's body.")
+	}
+	return event, nil
+}
+
+// checkedEvent reads a recent NIP-98 event for a POST to path, or refuses it with code.
+func (s *Service) checkedEvent(code fault.Code, text []byte, path string) (*nostr.Event, error) {
+	var event nostr.Event
+	if json.Unmarshal(text, &event) != nil {
+		return nil, fault.New(code, "The Nostr event is not valid JSON of an event.")
+	}
+	url, now := s.Tokens.Endpoint+path, s.Now()
+	switch {
+	case event.Kind != HTTPAuthKind:
+		return nil, fault.New(code, "The Nostr event must be of kind %d.", HTTPAuthKind)
+	case nostrkey.Tag(&event, "u") != url:
+		return nil, fault.New(code, "The Nostr event's u tag must be exactly %s.", url)
+	case !strings.EqualFold(nostrkey.Tag(&event, "method"), http.MethodPost):
+		return nil, fault.New(code, "The Nostr event's method tag must be POST.")
+	case int64(event.CreatedAt) < now.Add(-maxEventAge).Unix():
+		return nil, fault.New(code, "The Nostr event is more than five minutes old. Check this device's clock, and sign a new one.")
+	case int64(event.CreatedAt) > now.Add(maxEventAhead).Unix():
+		return nil, fault.New(code, "The Nostr event is dated in the future. Check this device's clock, and sign a new one.")
+	case !nostrkey.Verify(&event):
+		return nil, fault.New(code, "The Nostr event's ID or signature is wrong.")
+	}
+	return &event, nil
+}
+
+// spendEvent goes by the signature, not the ID: a script that signs the same
+// event twice in a second is honest, and only the key's holder can do that.
+func (s *Service) spendEvent(ctx context.Context, event *nostr.Event) (store.Change, error) {
+	return s.spend(ctx, strings.ToLower(event.Sig), event.CreatedAt.Time().Add(maxEventAge), errEventUsed)
+}
+
+// ParsePubkey reads an npub or a hex key as people paste it.
+func ParsePubkey(pasted string) (string, error) {
+	pubkey, err := nostrkey.ParsePublic(pasted)
+	if err != nil {
+		return "", fault.New(fault.InvalidArgument, "The Nostr key %v.", err)
+	}
+	return pubkey, nil
+}

@@ -1,0 +1,194 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/go-webauthn/webauthn/protocol"
+	"github.com/go-webauthn/webauthn/webauthn"
+
+	"github.com/satchel-mcp/satchel/internal/core/label"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const maxPasskeys = 20
+
+// Passkey is a passkey as its owner sees it.
+type Passkey struct {
+	ID         string    `json:"id"`
+	Name       string    `json:"name"`
+	CreatedAt  time.Time `json:"createdAt"`
+	LastUsedAt time.Time `json:"lastUsedAt,omitzero"`
+}
+
+// storedPasskey holds only a public key, which signs nobody in.
+type storedPasskey struct {
+	Passkey
+	Credential webauthn.Credential `json:"credential"`
+}
+
+// passkeys are kept apart from the account, since each use changes them.
+type passkeys struct {
+	Keys []storedPasskey `json:"keys"`
+}
+
+func passkeysAt(accountID string) *store.Record[passkeys] {
+	return store.At[passkeys](store.Key{Partition: Partition(accountID), Sort: "passkeys"})
+}
+
+// PasskeySignUpOptions starts a new account, for navigator.credentials.create.
+// It refuses at once if the account could not be made, so that the person is
+// not left with a useless passkey.
+func (s *Service) PasskeySignUpOptions(ctx context.Context, ticket string) (json.RawMessage, error) {
+	id := ids.New(idKind, s.Now())
+	if _, err := s.admit(ctx, arrival{account: newAccount(id), ticket: ticket}); err != nil {
+		return nil, err
+	}
+	return s.creationOptions(signingUp, holder{accountID: id})
+}
+
+// SignUpPasskey makes an account from the answer to PasskeySignUpOptions.
+func (s *Service) SignUpPasskey(ctx context.Context, response []byte, ticket string) (SignedIn, error) {
+	c, key, err := s.created(signingUp, response, "")
+	if err != nil {
+		return SignedIn{}, err
+	}
+	return s.signIn(ctx, "a new passkey", func() (arrival, error) {
+		used, err := s.spendChallenge(ctx, c)
+		keys := passkeysAt(c.AccountID)
+		keys.Value.Keys = []storedPasskey{key}
+		return arrival{account: newAccount(c.AccountID), ticket: ticket, changes: []store.Change{used, keys.Put()}}, err
+	})
+}
+
+// PasskeySignInOptions is for navigator.credentials.get.
+func (s *Service) PasskeySignInOptions(context.Context) (json.RawMessage, error) {
+	return s.requestOptions(s.newChallenge(signingIn, "", ""), holder{})
+}
+
+// SignInPasskey takes the answer to PasskeySignInOptions.
+func (s *Service) SignInPasskey(ctx context.Context, response []byte, ticket string) (SignedIn, error) {
+	answer, c, err := s.assertion(signingIn, response)
+	if err != nil {
+		return SignedIn{}, err
+	}
+	accountID := string(answer.Response.UserHandle)
+	if !ids.Valid(idKind, accountID) {
+		return SignedIn{}, errUnknownPasskey
+	}
+	return s.signIn(ctx, "a passkey", func() (arrival, error) {
+		used, err := s.spendChallenge(ctx, c)
+		if err != nil {
+			return arrival{}, err
+		}
+		acct, keys := At(accountID), passkeysAt(accountID)
+		if err := store.Load(ctx, s.Store, acct, keys); err != nil {
+			return arrival{}, err
+		}
+		key, err := s.verify(answer, holder{accountID, keys.Value.Keys})
+		if err != nil {
+			return arrival{}, err
+		}
+		if key.Credential.Authenticator.CloneWarning {
+			return arrival{}, fault.New(fault.Forbidden, "This passkey's counter went backwards, so it may have been copied. Sign in another way.")
+		}
+		key.LastUsedAt = s.Now().UTC()
+		return arrival{account: acct, ticket: ticket, changes: []store.Change{used, keys.Put()}}, nil
+	})
+}
+
+// AddPasskeyOptions is for navigator.credentials.create.
+func (s *Service) AddPasskeyOptions(ctx context.Context, actor Actor) (json.RawMessage, error) {
+	if err := actor.RequireFresh(); err != nil {
+		return nil, err
+	}
+	h, err := s.holder(ctx, actor.AccountID)
+	if err != nil {
+		return nil, err
+	}
+	if err := roomForPasskey(h.keys); err != nil {
+		return nil, err
+	}
+	return s.creationOptions(adding, h)
+}
+
+// AddPasskey takes the answer to AddPasskeyOptions.
+func (s *Service) AddPasskey(ctx context.Context, actor Actor, name string, response []byte) error {
+	if err := actor.RequireFresh(); err != nil {
+		return err
+	}
+	c, key, err := s.created(adding, response, name)
+	if err != nil {
+		return err
+	}
+	if c.AccountID != actor.AccountID {
+		return errChallenge
+	}
+	keys := passkeysAt(actor.AccountID)
+	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		used, err := s.spendChallenge(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(keys.Value.Keys, func(held storedPasskey) bool { return held.ID == key.ID }) {
+			return nil, fault.New(fault.Conflict, "This account already has that passkey.")
+		}
+		if err := roomForPasskey(keys.Value.Keys); err != nil {
+			return nil, err
+		}
+		keys.Value.Keys = append(keys.Value.Keys, key)
+		return s.audited(actor, acct.ID, "account.credential_added", `The passkey "`+key.Name+`" was added.`, used, keys.Put()), nil
+	}, keys)
+}
+
+func roomForPasskey(keys []storedPasskey) error {
+	if len(keys) >= maxPasskeys {
+		return fault.New(fault.Conflict, "This account already has %d passkeys, which is the most. Remove one first.", maxPasskeys)
+	}
+	return nil
+}
+
+// PasskeyProofOptions asks one of the account's passkeys to confirm subject.
+func (s *Service) PasskeyProofOptions(ctx context.Context, accountID, subject string) (json.RawMessage, error) {
+	h, err := s.holder(ctx, accountID)
+	if err != nil {
+		return nil, err
+	}
+	if len(h.keys) == 0 {
+		return nil, fault.New(fault.NotFound, "This account has no passkey.")
+	}
+	return s.requestOptions(s.newChallenge(confirming, accountID, subject), h)
+}
+
+func (s *Service) confirmByPasskey(ctx context.Context, accountID, subject string, response []byte) error {
+	answer, c, err := s.assertion(confirming, response)
+	if err != nil {
+		return err
+	}
+	if c.AccountID != accountID || c.Subject != subjectDigest(subject) {
+		return fault.New(fault.Forbidden, "The passkey confirmed something else.")
+	}
+	h, err := s.holder(ctx, accountID)
+	if err != nil {
+		return err
+	}
+	_, err = s.verify(answer, h)
+	return err
+}
+
+func (s *Service) holder(ctx context.Context, accountID string) (holder, error) {
+	keys := passkeysAt(accountID)
+	err := store.Load(ctx, s.Store, keys)
+	return holder{accountID, keys.Value.Keys}, err
+}
+
+func (s *Service) newPasskey(name string, credential webauthn.Credential) storedPasskey {
+	credential.Attestation = webauthn.CredentialAttestation{} // Large, and never checked again.
+	passkey := Passkey{ID: protocol.URLEncodedBase64(credential.ID).String(), Name: cmp.Or(label.Clean(name), "Passkey"), CreatedAt: s.Now().UTC()}
+	return storedPasskey{passkey, credential}
+}

@@ -1,0 +1,206 @@
+package account
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/go-webauthn/webauthn/protocol"
+	"github.com/go-webauthn/webauthn/webauthn"
+
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const challengeLifetime = 5 * time.Minute
+
+var (
+	errNoPasskeys     = fault.New(fault.Conflict, "Passkeys need an endpoint with a host name, on HTTPS or at localhost. Sign in with a Nostr key.")
+	errChallenge      = fault.New(fault.Forbidden, "The passkey answered a request that is too old, was already used or was not for this. Try again.")
+	errPasskeyAnswer  = fault.New(fault.Forbidden, "The passkey's answer is not valid for this site, or the passkey did not verify you by PIN, fingerprint or face.")
+	errUnknownPasskey = fault.New(fault.Forbidden, "This passkey belongs to no account here. It may have been removed.")
+)
+
+type ceremony string
+
+const (
+	signingUp  ceremony = "sign-up"
+	signingIn  ceremony = "sign-in"
+	adding     ceremony = "add"
+	confirming ceremony = "confirm"
+)
+
+// challenge is signed and given to the browser as the WebAuthn challenge. It
+// comes back inside the answer, so any process can finish what another began.
+type challenge struct {
+	For       ceremony `json:"for"`
+	Nonce     string   `json:"nonce"`
+	ExpiresAt int64    `json:"exp"`
+	AccountID string   `json:"account,omitempty"`
+	Subject   string   `json:"subject,omitempty"`
+}
+
+func subjectDigest(subject string) string {
+	if subject == "" {
+		return ""
+	}
+	return token.Digest(subject)
+}
+
+func (s *Service) newChallenge(purpose ceremony, accountID, subject string) []byte {
+	c := challenge{purpose, rand.Text(), s.Now().Add(challengeLifetime).Unix(), accountID, subjectDigest(subject)}
+	return []byte(s.Tokens.Sign(token.Challenge, c))
+}
+
+func (s *Service) readChallenge(purpose ceremony, data protocol.CollectedClientData) (challenge, error) {
+	var c challenge
+	signed, err := base64.RawURLEncoding.DecodeString(data.Challenge)
+	if err != nil || s.Tokens.Verify(token.Challenge, string(signed), &c) != nil || c.For != purpose || s.Now().Unix() >= c.ExpiresAt {
+		return c, errChallenge
+	}
+	return c, nil
+}
+
+func (s *Service) spendChallenge(ctx context.Context, c challenge) (store.Change, error) {
+	return s.spend(ctx, c.Nonce, time.Unix(c.ExpiresAt, 0), errChallenge)
+}
+
+// holder is an account as go-webauthn sees it. The user handle is the account's
+// ID, so a passkey leads to its account with no index.
+type holder struct {
+	accountID string
+	keys      []storedPasskey
+}
+
+func (h holder) WebAuthnID() []byte { return []byte(h.accountID) }
+
+func (h holder) WebAuthnName() string {
+	return "Satchel account " + h.accountID[max(0, len(h.accountID)-6):]
+}
+
+func (h holder) WebAuthnDisplayName() string { return h.WebAuthnName() }
+
+func (h holder) WebAuthnCredentials() []webauthn.Credential {
+	credentials := make([]webauthn.Credential, len(h.keys))
+	for i, key := range h.keys {
+		credentials[i] = key.Credential
+	}
+	return credentials
+}
+
+func (h holder) descriptors() []protocol.CredentialDescriptor {
+	return webauthn.Credentials(h.WebAuthnCredentials()).CredentialDescriptors()
+}
+
+// PasskeysAvailable reports whether browsers allow passkeys at this endpoint.
+func (s *Service) PasskeysAvailable() bool {
+	_, err := s.relyingParty()
+	return err == nil
+}
+
+func (s *Service) relyingParty() (*webauthn.WebAuthn, error) {
+	endpoint, _ := url.Parse(s.Tokens.Endpoint) // Checked at start-up.
+	host := endpoint.Hostname()
+	if protocol.ValidateRPID(host) != nil || !s.secure() && host != "localhost" {
+		return nil, errNoPasskeys
+	}
+	return webauthn.New(&webauthn.Config{
+		RPID: host, RPDisplayName: "Satchel", RPOrigins: []string{s.Tokens.Endpoint},
+		AttestationPreference: protocol.PreferNoAttestation,
+		AuthenticatorSelection: protocol.AuthenticatorSelection{
+			ResidentKey: protocol.ResidentKeyRequirementRequired, RequireResidentKey: protocol.ResidentKeyRequired(),
+			UserVerification: protocol.VerificationRequired,
+		},
+		// Password managers report extensions that nobody asked for.
+		ExtensionsUnsolicitedOutputPolicy: protocol.UnsolicitedOutputPolicyIgnore,
+	})
+}
+
+func session(h holder, data protocol.CollectedClientData) webauthn.SessionData {
+	return webauthn.SessionData{
+		Challenge: data.Challenge, UserID: h.WebAuthnID(),
+		UserVerification: protocol.VerificationRequired, CredParams: webauthn.CredentialParametersDefault(),
+	}
+}
+
+func (s *Service) creationOptions(purpose ceremony, h holder) (json.RawMessage, error) {
+	party, err := s.relyingParty()
+	if err != nil {
+		return nil, err
+	}
+	options, _, err := party.BeginRegistration(h, webauthn.WithExclusions(h.descriptors()))
+	if err != nil {
+		return nil, err
+	}
+	options.Response.Challenge = s.newChallenge(purpose, h.accountID, "")
+	return json.Marshal(options.Response)
+}
+
+// created checks the answer to creationOptions.
+func (s *Service) created(purpose ceremony, response []byte, name string) (challenge, storedPasskey, error) {
+	party, err := s.relyingParty()
+	if err != nil {
+		return challenge{}, storedPasskey{}, err
+	}
+	answer, err := protocol.ParseCredentialCreationResponseBytes(response)
+	if err != nil {
+		return challenge{}, storedPasskey{}, errPasskeyAnswer.Because(err)
+	}
+	c, err := s.readChallenge(purpose, answer.Response.CollectedClientData)
+	if err != nil {
+		return c, storedPasskey{}, err
+	}
+	h := holder{accountID: c.AccountID}
+	credential, err := party.CreateCredential(h, session(h, answer.Response.CollectedClientData), answer)
+	if err != nil {
+		return c, storedPasskey{}, errPasskeyAnswer.Because(err)
+	}
+	return c, s.newPasskey(name, *credential), nil
+}
+
+// requestOptions lets the person pick any passkey when h has none.
+func (s *Service) requestOptions(challenge []byte, h holder) (json.RawMessage, error) {
+	party, err := s.relyingParty()
+	if err != nil {
+		return nil, err
+	}
+	options, _, err := party.BeginDiscoverableLogin(webauthn.WithChallenge(challenge), webauthn.WithAllowedCredentials(h.descriptors()))
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(options.Response)
+}
+
+// assertion reads the answer to requestOptions, which verify must then check.
+func (s *Service) assertion(purpose ceremony, response []byte) (*protocol.ParsedCredentialAssertionData, challenge, error) {
+	answer, err := protocol.ParseCredentialRequestResponseBytes(response)
+	if err != nil {
+		return nil, challenge{}, errPasskeyAnswer.Because(err)
+	}
+	c, err := s.readChallenge(purpose, answer.Response.CollectedClientData)
+	return answer, c, err
+}
+
+// verify returns the one of h's keys that signed answer, with its counter moved on.
+func (s *Service) verify(answer *protocol.ParsedCredentialAssertionData, h holder) (*storedPasskey, error) {
+	party, err := s.relyingParty()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(h.keys, func(key storedPasskey) bool { return bytes.Equal(key.Credential.ID, answer.RawID) })
+	if i < 0 {
+		return nil, errUnknownPasskey
+	}
+	credential, err := party.ValidateLogin(h, session(h, answer.Response.CollectedClientData), answer)
+	if err != nil {
+		return nil, errPasskeyAnswer.Because(err)
+	}
+	h.keys[i].Credential = *credential
+	return &h.keys[i], nil
+}

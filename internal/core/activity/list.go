@@ -1,0 +1,125 @@
+package activity
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// Filter selects entries. Its zero value selects those of the whole instance.
+type Filter struct {
+	AccountID string
+	Topic     Topic
+	// From is included and Until is not. A zero bound is open.
+	From, Until time.Time
+	store.Paging
+}
+
+// List reads a page of entries, newest first. It reads about a page of each
+// topic, however many entries there are. The cursor is the last entry's ID.
+func List(ctx context.Context, s store.Store, f Filter) (store.Page[Entry], error) {
+	var page store.Page[Entry]
+	topics := Topics
+	if f.Topic != "" {
+		if !slices.Contains(Topics, f.Topic) {
+			return page, fault.New(fault.InvalidArgument, "The topic must be one of %v.", Topics)
+		}
+		topics = []Topic{f.Topic}
+	}
+	w, err := f.window()
+	if err != nil || w.empty() {
+		return page, err
+	}
+	var keys []store.Key
+	for _, topic := range topics {
+		found, err := w.newest(ctx, s, f.AccountID, topic)
+		if err != nil {
+			return page, err
+		}
+		keys = append(keys, found...)
+	}
+	slices.SortFunc(keys, func(a, b store.Key) int { return strings.Compare(idOf(b), idOf(a)) })
+	if len(keys) > w.size {
+		keys = keys[:w.size]
+		page.Next = idOf(keys[w.size-1])
+	}
+	records, err := store.LoadExisting[Entry](ctx, s, keys)
+	for _, record := range records {
+		page.Items = append(page.Items, record.Value)
+	}
+	return page, err
+}
+
+// window is the IDs that a page may hold: from one, included, to before another.
+type window struct {
+	from, before string
+	size         int
+}
+
+func (f Filter) window() (window, error) {
+	w := window{from: ids.Floor(idKind, f.From), before: f.Cursor, size: f.Bounded().Limit}
+	if f.Cursor != "" && !ids.Valid(idKind, f.Cursor) {
+		return w, store.ErrBadCursor
+	}
+	if until := ids.Floor(idKind, f.Until); !f.Until.IsZero() && (w.before == "" || until < w.before) {
+		w.before = until
+	}
+	return w, nil
+}
+
+func (w window) empty() bool { return w.before != "" && w.before <= w.from }
+
+// newest returns the keys of a topic's newest entries: one more than a page, if
+// there are as many, which shows that another page follows.
+func (w window) newest(ctx context.Context, s store.Store, accountID string, topic Topic) ([]store.Key, error) {
+	var keys []store.Key
+	paging := store.Paging{Limit: w.size + 2} // The cursor's own entry may come first.
+	for {
+		page, err := w.read(ctx, s, accountID, topic, paging)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range page.Items {
+			if w.before == "" || idOf(key) < w.before {
+				keys = append(keys, key)
+			}
+		}
+		if len(keys) > w.size || page.Next == "" {
+			return keys, nil
+		}
+		paging.Cursor = page.Next
+	}
+}
+
+func (w window) read(ctx context.Context, s store.Store, accountID string, topic Topic, paging store.Paging) (store.Page[store.Key], error) {
+	if accountID == "" {
+		return s.Listed(ctx, store.ListRange{List: topic.list(), From: timeOf(w.from), Until: timeOf(w.before), Descending: true, Paging: paging})
+	}
+	items, err := s.Query(ctx, store.Range{Partition: partition(accountID), Prefix: topic.prefix(), From: w.from, Until: w.before, Descending: true, Paging: paging})
+	page := store.Page[store.Key]{Next: items.Next}
+	for _, item := range items.Items {
+		page.Items = append(page.Items, item.Key)
+	}
+	return page, err
+}
+
+func idOf(key store.Key) string {
+	_, id, _ := strings.Cut(key.Sort, "#")
+	return id
+}
+
+// timeOf is when an entry's ID was made, or the zero time for none.
+func timeOf(id string) time.Time {
+	parsed, err := ulid.Parse(strings.TrimPrefix(id, idKind+"_"))
+	if err != nil {
+		return time.Time{}
+	}
+	return parsed.Timestamp()
+}

@@ -1,0 +1,128 @@
+package connection
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/client"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	codePrefix   = "satchel_ac_"
+	codeLifetime = 5 * time.Minute
+	// maxReplaced fits one commit, at two writes each.
+	maxReplaced = 40
+)
+
+// Request is an authorization request that has been checked.
+type Request struct {
+	Client        client.Client
+	RedirectURI   string
+	CodeChallenge string
+}
+
+// Destination is who will receive the answer.
+func (r Request) Destination() client.Destination {
+	destination, _ := client.DestinationOf(r.RedirectURI) // The client allowed it.
+	return destination
+}
+
+// sameApp also knows a hosted app that registers anew for each connection.
+func (r Request) sameApp(c *Connection) bool {
+	destination := r.Destination()
+	return c.ClientID == r.Client.ID || destination.Kind == client.Web && c.Destination == destination && c.ClientName == r.Client.Name
+}
+
+// Consent is the owner's answer to a Request.
+type Consent struct {
+	Terms
+	// Replace names connections from Earlier. Any other ID is ignored.
+	Replace []string
+	// UseRole passes the account's role on to the app.
+	UseRole bool
+}
+
+// code is a consent that waits to be redeemed, stored under its digest.
+type code struct {
+	// Connection is the one to be made. It has an ID once the code is redeemed.
+	Connection    Connection `json:"connection"`
+	Replace       []string   `json:"replace,omitempty"`
+	RedirectURI   string     `json:"redirectUri"`
+	CodeChallenge string     `json:"codeChallenge"`
+	ExpiresAt     time.Time  `json:"expiresAt"`
+}
+
+// DropAfter keeps a code long enough to notice a second redemption.
+func (c *code) DropAfter() time.Time { return c.ExpiresAt.Add(24 * time.Hour) }
+
+func codeAt(text string) *store.Record[code] {
+	return store.At[code](store.Key{Partition: "code#" + token.Digest(text), Sort: "code"})
+}
+
+// Earlier lists the account's live connections of the app that asks, newest first.
+func (s *Service) Earlier(ctx context.Context, accountID string, request Request) ([]Summary, error) {
+	live, err := s.List(ctx, accountID)
+	return slices.DeleteFunc(live, func(c Summary) bool { return !request.sameApp(&c.Connection) }), err
+}
+
+// Approve records a consent and returns its authorization code. Nothing else
+// changes until the code is redeemed, except that the cookie is no longer fresh.
+func (s *Service) Approve(ctx context.Context, actor account.Actor, request Request, consent Consent) (string, error) {
+	earlier, err := s.Earlier(ctx, actor.AccountID, request)
+	if err != nil {
+		return "", err
+	}
+	var replace []string
+	for _, c := range earlier {
+		if slices.Contains(consent.Replace, c.ID) {
+			replace = append(replace, c.ID)
+		}
+	}
+	if len(replace) > maxReplaced {
+		return "", fault.New(fault.InvalidArgument, "At most %d earlier connections can be replaced at once.", maxReplaced)
+	}
+	text := codePrefix + rand.Text() + rand.Text()
+	pending := codeAt(text)
+	pending.Value = code{Replace: replace, RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC()}
+	return text, store.Retry(ctx, func() error { return s.approve(ctx, actor, request, consent, pending) })
+}
+
+func (s *Service) approve(ctx context.Context, actor account.Actor, request Request, consent Consent, pending *store.Record[code]) error {
+	acct, live, instance := account.At(actor.AccountID), rosterAt(actor.AccountID), settings.At()
+	signIn := account.SignInAt(actor.AccountID, actor.SignInID)
+	if err := store.Load(ctx, s.Store, acct, live, instance, signIn); err != nil {
+		return err
+	}
+	terms, err := consent.clean(&acct.Value, s.Now())
+	if err != nil {
+		return err
+	}
+	if err := live.Value.hasRoom(len(pending.Value.Replace)); err != nil {
+		return err
+	}
+	c := Connection{
+		AccountID: actor.AccountID, ClientID: request.Client.ID, ClientName: request.Client.Name,
+		Destination: request.Destination(), Epoch: instance.Value.Epoch,
+	}
+	c.setTerms(terms)
+	if consent.UseRole && actor.Role != account.User {
+		c.Role = actor.Role
+	}
+	// The record is read again here so that one sign-in cannot answer two requests at once.
+	if (terms.spends() || c.Role != "") && (!actor.Fresh || signIn.Exists()) {
+		return account.ErrStaleSignIn
+	}
+	pending.Value.Connection = c
+	changes := []store.Change{pending.Put()}
+	if actor.SignInID != "" {
+		changes = append(changes, account.Staled(signIn, s.Now()))
+	}
+	return store.Save(ctx, s.Store, changes...)
+}

@@ -1,0 +1,88 @@
+package connection
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// EndReason is why a connection ended.
+type EndReason string
+
+// The reasons.
+const (
+	Revoked      EndReason = "revoked"
+	Disconnected EndReason = "disconnected"
+	Replaced     EndReason = "replaced"
+	Expired      EndReason = "expired"
+	Idle         EndReason = "idle"
+	CodeReused   EndReason = "code_reused"
+	TokenReused  EndReason = "token_reused"
+	Restored     EndReason = "restored"
+)
+
+// Phrase completes the sentence "The connection …".
+func (r EndReason) Phrase() string {
+	switch r {
+	case Disconnected:
+		return "was revoked by the app itself"
+	case Replaced:
+		return "was revoked and replaced by a newer one"
+	case Expired:
+		return "expired at the time that the owner set"
+	case Idle:
+		return "expired after 30 days without use"
+	case CodeReused:
+		return "was revoked because its authorization code was used twice"
+	case TokenReused:
+		return "was revoked because an old refresh token was used again"
+	case Restored:
+		return "was revoked when the instance was restored from a backup"
+	default:
+		return "was revoked by the owner"
+	}
+}
+
+// Explain tells the app what happened and what to do.
+func (r EndReason) Explain() string {
+	return "This connection " + r.Phrase() + ". Connect the app again."
+}
+
+func (r EndReason) activityKind() string {
+	if r == Expired || r == Idle {
+		return "connection.expired"
+	}
+	return "connection.revoked"
+}
+
+// Revoke ends one of the actor's connections. Doing it again is no error.
+func (s *Service) Revoke(ctx context.Context, actor account.Actor, id string) error {
+	return s.end(ctx, actor.AccountID, id, Revoked)
+}
+
+func (s *Service) end(ctx context.Context, accountID, id string, reason EndReason) error {
+	return store.Retry(ctx, func() error {
+		c, live := At(accountID, id), rosterAt(accountID)
+		if err := store.Load(ctx, s.Store, c, live); err != nil {
+			return err
+		}
+		if !c.Exists() {
+			return errNotFound
+		}
+		if !c.Value.EndedAt.IsZero() {
+			return nil
+		}
+		changes := s.ending(c, &live.Value, reason)
+		return store.Save(ctx, s.Store, append(changes, live.Put())...)
+	})
+}
+
+// ending takes c off the roster, which the caller then commits with the changes.
+func (s *Service) ending(c *store.Record[Connection], live *roster, reason EndReason) []store.Change {
+	c.Value.EndedAt, c.Value.EndReason = s.Now().UTC(), reason
+	live.remove(c.Value.ID)
+	summary := fmt.Sprintf("The connection of %q %s.", c.Value.ClientName, reason.Phrase())
+	return []store.Change{c.Put(), s.audit(&c.Value, reason.activityKind(), summary)}
+}

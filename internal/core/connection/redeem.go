@@ -1,0 +1,114 @@
+package connection
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/client"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// Redemption is a client's request to exchange a code for tokens.
+type Redemption struct {
+	Client         client.Credentials
+	Code, Verifier string
+	// RedirectURI may be empty, as OAuth 2.1 allows.
+	RedirectURI string
+}
+
+// Redeem makes the connection that a code stands for, and ends those it replaces.
+func (s *Service) Redeem(ctx context.Context, r Redemption) (tokens Tokens, err error) {
+	err = store.Retry(ctx, func() error {
+		tokens, err = s.redeem(ctx, r)
+		return err
+	})
+	return tokens, err
+}
+
+func (s *Service) redeem(ctx context.Context, r Redemption) (Tokens, error) {
+	pending := codeAt(r.Code)
+	if err := store.Load(ctx, s.Store, pending); err != nil {
+		return Tokens{}, err
+	}
+	if !pending.Exists() {
+		return Tokens{}, badGrant("The code is not one that this instance issued, or expired long ago.")
+	}
+	c := &pending.Value.Connection
+	app, err := s.authenticate(ctx, r.Client, c.ClientID)
+	if err != nil {
+		return Tokens{}, err
+	}
+	switch {
+	case !passesPKCE(r.Verifier, pending.Value.CodeChallenge):
+		return Tokens{}, badGrant("The code_verifier does not match the code_challenge.")
+	case c.ID != "":
+		if err := s.end(ctx, c.AccountID, c.ID, CodeReused); err != nil {
+			return Tokens{}, err
+		}
+		return Tokens{}, badGrant("The code was already used, so its connection has been revoked.")
+	case r.RedirectURI != "" && r.RedirectURI != pending.Value.RedirectURI:
+		return Tokens{}, badGrant("The redirect_uri is not the one that the code was sent to.")
+	case !s.Now().Before(pending.Value.ExpiresAt):
+		return Tokens{}, badGrant("The code has expired. It lasts five minutes.")
+	}
+	return s.open(ctx, pending, app)
+}
+
+func passesPKCE(verifier, challenge string) bool {
+	sum := sha256.Sum256([]byte(verifier))
+	return subtle.ConstantTimeCompare([]byte(base64.RawURLEncoding.EncodeToString(sum[:])), []byte(challenge)) == 1
+}
+
+// open commits a new connection together with the use of its code.
+func (s *Service) open(ctx context.Context, pending *store.Record[code], app *store.Record[client.Client]) (Tokens, error) {
+	c, now := &pending.Value.Connection, s.Now().UTC()
+	acct, live, instance := account.At(c.AccountID), rosterAt(c.AccountID), settings.At()
+	replaced := make([]*store.Record[Connection], len(pending.Value.Replace))
+	records := []store.Loadable{acct, live, instance}
+	for i, id := range pending.Value.Replace {
+		replaced[i] = At(c.AccountID, id)
+		records = append(records, replaced[i])
+	}
+	if err := store.Load(ctx, s.Store, records...); err != nil {
+		return Tokens{}, err
+	}
+	replaced = slices.DeleteFunc(replaced, func(old *store.Record[Connection]) bool { return !old.Exists() || !old.Value.Live(now) })
+	if c.Epoch != instance.Value.Epoch {
+		return Tokens{}, badGrant(Restored.Explain())
+	}
+	if acct.Value.Disabled {
+		return Tokens{}, badGrant(account.ErrDisabled.Message)
+	}
+	if err := live.Value.hasRoom(len(replaced)); err != nil {
+		return Tokens{}, badGrant(err.Error())
+	}
+
+	var changes []store.Change
+	var predecessors []*Connection
+	for _, old := range replaced {
+		predecessors = append(predecessors, &old.Value)
+		changes = append(changes, s.ending(old, &live.Value, Replaced)...)
+	}
+	c.ID, c.CreatedAt = ids.New(idKind, now), now
+	c.setTerms(c.Terms().inherit(predecessors))
+	made, use := At(c.AccountID, c.ID), useAt(c.AccountID, c.ID)
+	made.Value, use.Value = *c, Use{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
+	live.Value.IDs = append(live.Value.IDs, c.ID)
+	summary := fmt.Sprintf("%q at %s was connected (%s).", c.ClientName, c.Destination.Host, c.Terms().describe())
+	changes = append(changes, pending.Put(), made.Put(), use.Put(), live.Put(), s.audit(c, "connection.created", summary))
+	if !app.Value.Connected {
+		app.Value.Connected = true
+		changes = append(changes, app.Put())
+	}
+	if err := store.Save(ctx, s.Store, changes...); err != nil {
+		return Tokens{}, err
+	}
+	return s.issue(c, use.Value.Generation), nil
+}

@@ -1,0 +1,156 @@
+package connection
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// The daily limit of a connection that may spend.
+const (
+	SuggestedDailyLimitSats = 10_000
+	MaxDailyLimitSats       = 10_000_000
+)
+
+// Terms are the part of a connection that the owner chooses.
+type Terms struct {
+	Scopes         []Scope      `json:"scopes"`
+	AllWallets     bool         `json:"allWallets,omitempty"`
+	WalletIDs      []string     `json:"walletIds,omitempty"`
+	DailyLimitSats int64        `json:"dailyLimitSats,omitempty"`
+	Rules          policy.Rules `json:"rules,omitzero"`
+	ExpiresAt      time.Time    `json:"expiresAt,omitzero"`
+}
+
+// Terms returns a copy that can be edited without touching c.
+func (c *Connection) Terms() Terms {
+	rules := c.Rules
+	rules.AllowedPayees = slices.Clone(rules.AllowedPayees)
+	if rules.ApproveAboveSats != nil {
+		rules.ApproveAboveSats = new(*rules.ApproveAboveSats)
+	}
+	return Terms{slices.Clone(c.Scopes), c.AllWallets, slices.Clone(c.WalletIDs), c.DailyLimitSats, rules, c.ExpiresAt}
+}
+
+func (c *Connection) setTerms(t Terms) {
+	c.Scopes, c.AllWallets, c.WalletIDs = t.Scopes, t.AllWallets, t.WalletIDs
+	c.DailyLimitSats, c.Rules, c.ExpiresAt = t.DailyLimitSats, t.Rules, t.ExpiresAt
+}
+
+func (t Terms) spends() bool { return slices.Contains(t.Scopes, Spend) }
+
+// clean checks terms against the account, and returns them in their stored form.
+func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
+	if len(t.Scopes) == 0 || !within(t.Scopes, AllScopes) {
+		return t, fault.New(fault.InvalidArgument, "Choose at least one permission, from read, write and spend.")
+	}
+	t.Scopes = slices.DeleteFunc(slices.Clone(AllScopes), func(s Scope) bool { return s != Read && !slices.Contains(t.Scopes, s) })
+
+	if t.AllWallets {
+		t.WalletIDs = nil
+	}
+	t.WalletIDs = slices.Compact(slices.Sorted(slices.Values(t.WalletIDs)))
+	if slices.ContainsFunc(t.WalletIDs, func(id string) bool { return acct.Wallet(id) == nil }) {
+		return t, fault.New(fault.WalletNotFound, "One of the chosen wallets is not this account's.")
+	}
+
+	switch {
+	case !t.spends():
+		t.DailyLimitSats = 0
+	case t.DailyLimitSats < 1 || t.DailyLimitSats > MaxDailyLimitSats:
+		return t, fault.New(fault.InvalidArgument, "An app that may spend needs a daily limit from 1 to 10,000,000 sats.")
+	case !t.AllWallets && len(t.WalletIDs) == 0:
+		return t, fault.New(fault.InvalidArgument, "Choose at least one wallet for the app to spend from.")
+	}
+
+	t.ExpiresAt = t.ExpiresAt.UTC()
+	if !t.ExpiresAt.IsZero() && (!t.ExpiresAt.After(now) || t.ExpiresAt.After(now.AddDate(100, 0, 0))) {
+		return t, fault.New(fault.InvalidArgument, "The connection's end must be in the future, and within 100 years. To end it now, revoke it.")
+	}
+	var err error
+	t.Rules, err = t.Rules.Clean()
+	return t, err
+}
+
+// widens reports whether t lets the app do anything that old did not.
+func (t Terms) widens(old Terms) bool {
+	return !within(t.Scopes, old.Scopes) ||
+		!old.AllWallets && (t.AllWallets || !within(t.WalletIDs, old.WalletIDs)) ||
+		t.DailyLimitSats > old.DailyLimitSats ||
+		t.Rules.Loosens(old.Rules) ||
+		!old.ExpiresAt.IsZero() && (t.ExpiresAt.IsZero() || t.ExpiresAt.After(old.ExpiresAt))
+}
+
+func within[T comparable](some, all []T) bool {
+	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
+}
+
+// inherit fills each policy that t leaves unset from the connections that it
+// replaces, newest first: the strictest number, and the newest list of payees.
+func (t Terms) inherit(replaced []*Connection) Terms {
+	var old Terms
+	for _, c := range replaced {
+		old.Rules.MaxPaymentSats = strictest(old.Rules.MaxPaymentSats, c.Rules.MaxPaymentSats)
+		old.Rules.MaxPaymentsPerHour = strictest(old.Rules.MaxPaymentsPerHour, c.Rules.MaxPaymentsPerHour)
+		if above := c.Rules.ApproveAboveSats; above != nil && (old.Rules.ApproveAboveSats == nil || *above < *old.Rules.ApproveAboveSats) {
+			old.Rules.ApproveAboveSats = above
+		}
+		if !c.ExpiresAt.IsZero() && (old.ExpiresAt.IsZero() || c.ExpiresAt.Before(old.ExpiresAt)) {
+			old.ExpiresAt = c.ExpiresAt
+		}
+		if len(t.Rules.AllowedPayees) == 0 {
+			t.Rules.AllowedPayees = c.Rules.AllowedPayees
+		}
+	}
+	t.Rules.MaxPaymentSats = cmp.Or(t.Rules.MaxPaymentSats, old.Rules.MaxPaymentSats)
+	t.Rules.MaxPaymentsPerHour = cmp.Or(t.Rules.MaxPaymentsPerHour, old.Rules.MaxPaymentsPerHour)
+	t.Rules.ApproveAboveSats = cmp.Or(t.Rules.ApproveAboveSats, old.Rules.ApproveAboveSats)
+	if t.ExpiresAt.IsZero() {
+		t.ExpiresAt = old.ExpiresAt
+	}
+	return t
+}
+
+// strictest picks between limits for which zero means none.
+func strictest[N int | int64](a, b N) N {
+	if policy.LimitLoosened(a, b) {
+		return b
+	}
+	return a
+}
+
+// ScopeText is scopes as OAuth writes them.
+func ScopeText(scopes []Scope) string {
+	names := make([]string, len(scopes))
+	for i, scope := range scopes {
+		names[i] = string(scope)
+	}
+	return strings.Join(names, " ")
+}
+
+// describe puts terms in words for the activity list.
+func (t Terms) describe() string {
+	parts := []string{"permissions: " + ScopeText(t.Scopes)}
+	add := func(applies bool, format string, value any) {
+		if applies {
+			parts = append(parts, fmt.Sprintf(format, value))
+		}
+	}
+	add(t.AllWallets, "wallets: %s", "all")
+	add(!t.AllWallets, "wallets: %d", len(t.WalletIDs))
+	add(t.spends(), "daily limit: %d sats", t.DailyLimitSats)
+	add(t.Rules.MaxPaymentSats > 0, "largest payment: %d sats", t.Rules.MaxPaymentSats)
+	add(t.Rules.MaxPaymentsPerHour > 0, "payments an hour: %d", t.Rules.MaxPaymentsPerHour)
+	add(len(t.Rules.AllowedPayees) > 0, "allowed payees: %d", len(t.Rules.AllowedPayees))
+	if above := t.Rules.ApproveAboveSats; above != nil {
+		add(true, "approval above: %d sats", *above)
+	}
+	add(!t.ExpiresAt.IsZero(), "ends: %s", t.ExpiresAt.Format(time.RFC3339))
+	return strings.Join(parts, "; ")
+}

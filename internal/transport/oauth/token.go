@@ -1,0 +1,154 @@
+package oauth
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/satchel-mcp/satchel/internal/core/client"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+)
+
+func (s *Server) token(r *http.Request) (int, any, error) {
+	form, formErr := readForm(r)
+	if err := s.limitToken(r, form); err != nil {
+		return 0, nil, err
+	}
+	if formErr != nil {
+		return 0, nil, formErr
+	}
+	tokens, err := s.grant(r, form)
+	return http.StatusOK, map[string]any{
+		"access_token":  tokens.Access,
+		"token_type":    "Bearer",
+		"expires_in":    int(connection.AccessLifetime.Seconds()),
+		"refresh_token": tokens.Refresh,
+		"scope":         connection.ScopeText(tokens.Scopes),
+	}, err
+}
+
+// limitToken counts a genuine refresh against its connection alone, so that
+// nobody who shares its address can cut it off.
+func (s *Server) limitToken(r *http.Request, form url.Values) error {
+	if claims, err := s.Connections.ReadRefresh(form.Get("refresh_token")); err == nil {
+		return s.Limiter.Take(r.Context(), "oauth-refresh#"+claims.ConnectionID, 1, ratelimit.PerMinute(refreshesPerMinute))
+	}
+	return s.limitAddress(r, "token")
+}
+
+func (s *Server) grant(r *http.Request, form url.Values) (connection.Tokens, error) {
+	if err := checkResources(s.Endpoint, form["resource"]); err != nil {
+		return connection.Tokens{}, err
+	}
+	switch form.Get("grant_type") {
+	case codeGrant:
+		if err := require(form, "code", "code_verifier"); err != nil {
+			return connection.Tokens{}, err
+		}
+		return s.Connections.Redeem(r.Context(), connection.Redemption{
+			Client: credentials(r, form), Code: form.Get("code"), Verifier: form.Get("code_verifier"), RedirectURI: form.Get("redirect_uri"),
+		})
+	case refreshGrant:
+		if err := require(form, "refresh_token"); err != nil {
+			return connection.Tokens{}, err
+		}
+		return s.Connections.Refresh(r.Context(), credentials(r, form), form.Get("refresh_token"))
+	case "":
+		return connection.Tokens{}, require(form, "grant_type")
+	default:
+		return connection.Tokens{}, fault.New(fault.InvalidArgument, "grant_type must be %s or %s.", codeGrant, refreshGrant).Because(errGrantType)
+	}
+}
+
+// revoke follows RFC 7009. The prefix makes token_type_hint needless.
+func (s *Server) revoke(r *http.Request) (int, any, error) {
+	form, err := readForm(r)
+	if err != nil {
+		return 0, nil, err
+	}
+	if err := require(form, "token"); err != nil {
+		return 0, nil, err
+	}
+	return http.StatusOK, struct{}{}, s.Connections.RevokeToken(r.Context(), credentials(r, form), form.Get("token"))
+}
+
+// credentials takes a secret by either method, whichever the client registered,
+// since clients mix them up. IDs and secrets that Satchel issues need no escaping.
+func credentials(r *http.Request, form url.Values) client.Credentials {
+	shown := client.Credentials{ID: form.Get("client_id"), Secret: form.Get("client_secret")}
+	if id, secret, ok := r.BasicAuth(); ok && id != "" {
+		shown.ID = unescaped(id)
+		if secret != "" {
+			shown.Secret = unescaped(secret)
+		}
+	}
+	return shown
+}
+
+func unescaped(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+// readForm reads a form or a JSON object. It goes by the body, as the
+// Content-Type of a hand-written request is often wrong.
+func readForm(r *http.Request) (url.Values, error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	if body = bytes.TrimSpace(body); bytes.HasPrefix(body, []byte("{")) {
+		return jsonForm(body)
+	}
+	form, err := url.ParseQuery(string(body))
+	if err != nil {
+		return nil, fault.New(fault.InvalidArgument, "The body is neither a URL-encoded form nor a JSON object.")
+	}
+	return form, refuseRepeats(form, "grant_type", "code", "code_verifier", "redirect_uri", "refresh_token", "token", "client_id", "client_secret")
+}
+
+func jsonForm(body []byte) (url.Values, error) {
+	var fields map[string]any
+	if json.Unmarshal(body, &fields) != nil {
+		return nil, fault.New(fault.InvalidArgument, "The body is not valid JSON.")
+	}
+	form := url.Values{}
+	for name, value := range fields {
+		values, isList := value.([]any)
+		if !isList {
+			values = []any{value}
+		}
+		for _, value := range values {
+			if text, ok := value.(string); ok {
+				form.Add(name, text)
+			}
+		}
+	}
+	return form, nil
+}
+
+// refuseRepeats lets a parameter repeat only with the same value, which leaves no doubt.
+func refuseRepeats(form url.Values, names ...string) error {
+	for _, name := range names {
+		if slices.ContainsFunc(form[name], func(value string) bool { return value != form.Get(name) }) {
+			return fault.New(fault.InvalidArgument, "The request has more than one %s.", name)
+		}
+	}
+	return nil
+}
+
+func require(form url.Values, names ...string) error {
+	for _, name := range names {
+		if form.Get(name) == "" {
+			return fault.New(fault.InvalidArgument, "The request has no %s.", name)
+		}
+	}
+	return nil
+}
