@@ -37,6 +37,7 @@ type App struct {
 	Egress  *egress.Guard
 	Limiter *ratelimit.Limiter
 
+	Identity
 	Lightning
 
 	proxies []netip.Prefix
@@ -64,6 +65,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 		return nil, err
 	}
 	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}
+	a.Identity = a.wireIdentity()
 	a.Lightning = a.wireLightning()
 	return a, nil
 }

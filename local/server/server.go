@@ -83,7 +83,7 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 		}
 	}
 	s.URL = s.App.Config.Endpoint
-	var routes []func(*http.ServeMux)
+	routes := []func(*http.ServeMux){s.App.OAuth}
 	if o.Config.Sandbox() {
 		s.Sandbox = sandbox.New(s.App, outbox, s.Addr)
 		s.onClose(s.Sandbox.Close)
