@@ -4,6 +4,7 @@
 package nostrkey
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -28,9 +29,13 @@ var (
 	errNotAKey  = errors.New("is not a valid secp256k1 key")
 )
 
-// ParsePublic reads an npub or hex key as people paste it, and returns
-// lower-case hex.
+// ParsePublic reads an npub, an nprofile or a hex key as people paste it, and
+// returns lower-case hex.
 func ParsePublic(text string) (string, error) {
+	text = clean(text)
+	if strings.HasPrefix(text, "nprofile1") {
+		text = cmp.Or(profileKey(text), text)
+	}
 	key, err := parse(text, "npub", "nsec", ErrIsSecret)
 	if err != nil {
 		return "", err
@@ -49,7 +54,7 @@ type Secret struct {
 
 // ParseSecret reads an nsec or hex key as people paste it.
 func ParseSecret(text string) (*Secret, error) {
-	key, err := parse(text, "nsec", "npub", errIsPublic)
+	key, err := parse(clean(text), "nsec", "npub", errIsPublic)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +93,27 @@ func (s *Secret) String() string { return "[secret key]" }
 // LogValue keeps the key out of logs.
 func (s *Secret) LogValue() slog.Value { return slog.StringValue(s.String()) }
 
-func parse(text, prefix, otherPrefix string, errOther error) ([]byte, error) {
+func clean(text string) string {
 	text, _ = pasted.CutScheme(strings.ToLower(pasted.Token(text)), "nostr")
+	return text
+}
+
+// profileKey finds the key, of type zero, among an nprofile's entries of type,
+// length and value. go-nostr's reader panics on one that is cut short.
+func profileKey(nprofile string) string {
+	_, words, _ := bech32.DecodeNoLimit(nprofile)
+	entries, _ := bech32.ConvertBits(words, 5, 8, false)
+	for len(entries) >= 2 && len(entries) >= 2+int(entries[1]) {
+		value := entries[2 : 2+int(entries[1])]
+		if entries[0] == 0 {
+			return hex.EncodeToString(value)
+		}
+		entries = entries[2+len(value):]
+	}
+	return ""
+}
+
+func parse(text, prefix, otherPrefix string, errOther error) ([]byte, error) {
 	switch {
 	case text == "":
 		return nil, errors.New("is missing")

@@ -9,8 +9,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// maxReadRequests bounds the copies of a read when relays keep dropping it.
-const maxReadRequests = MaxRelays + 2
+const (
+	// maxReadRequests bounds the copies of a read when relays keep dropping it.
+	maxReadRequests  = MaxRelays + 2
+	patiencesPerPing = 6
+)
 
 // request is one signed event, bound to the one socket that may carry it.
 type request struct {
@@ -20,8 +23,8 @@ type request struct {
 	// verdict is the relay's first OK, guarded by the link's mutex.
 	verdict *message
 
-	sentAt                 time.Time
-	resentWithAuth, pinged bool
+	sentAt         time.Time
+	resentWithAuth bool
 }
 
 // exchange is an Exchange through relays. A payment has one request. A read
@@ -39,6 +42,8 @@ type exchange struct {
 	requests []*request
 	recall   bool
 
+	// pingAt is when a wait next makes sure that its sockets are alive.
+	pingAt  time.Time
 	reply   *Reply
 	failure error
 	closed  bool
@@ -79,7 +84,7 @@ func (e *exchange) Send(ctx context.Context) error {
 	if !r.sentAt.IsZero() {
 		return errors.New("nwc: the request was sent already")
 	}
-	r.sentAt = time.Now()
+	r.sentAt, e.pingAt = time.Now(), time.Now().Add(e.link.pool.patience())
 	if ctx.Err() != nil {
 		e.failure = errors.Join(ErrNotSent, ctx.Err())
 		return e.failure
@@ -133,6 +138,12 @@ func (e *exchange) Await(ctx context.Context) (Reply, error) {
 
 // advance does what is due, short of a reply. An error ends the exchange.
 func (e *exchange) advance(ctx context.Context) error {
+	if !time.Now().Before(e.pingAt) {
+		e.pingAt = time.Now().Add(patiencesPerPing * e.link.pool.patience())
+		for _, s := range e.link.usableSockets() {
+			go s.alive()
+		}
+	}
 	r := e.latest()
 	if r.sentAt.IsZero() {
 		return nil
@@ -145,10 +156,6 @@ func (e *exchange) advance(ctx context.Context) error {
 		return nil
 	}
 	overdue := time.Since(r.sentAt) > e.link.pool.patience()
-	if overdue && usable && verdict == nil && !r.pinged {
-		r.pinged = true
-		go r.socket.alive()
-	}
 	if e.repeatable && (refused || overdue || !usable) {
 		if tried, err := e.tryAnotherSocket(ctx); tried || err != nil {
 			return err

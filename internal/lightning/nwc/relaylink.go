@@ -186,19 +186,12 @@ func (l *link) proofCount(add int) int {
 func (l *link) Listen(ctx context.Context, eventID string) (Reply, error) {
 	e := l.newExchange()
 	defer e.Close()
-	var open []*socket
 	l.mu.Lock()
 	e.recall = true
 	e.expectLocked(&request{id: eventID})
-	for _, r := range l.relays {
-		if r.socket.usableLocked() {
-			open = append(open, r.socket)
-		}
-	}
 	l.mu.Unlock()
-	for _, s := range open {
+	for _, s := range l.usableSockets() {
 		s.recall(eventID)
-		go s.alive()
 	}
 	return e.Await(ctx)
 }

@@ -114,6 +114,18 @@ func (s *socket) usableLocked() bool {
 	return s != nil && s.relay.socket == s && s.relay.open && s.ctx.Err() == nil
 }
 
+func (l *link) usableSockets() []*socket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var usable []*socket
+	for _, r := range l.relays {
+		if r.socket.usableLocked() {
+			usable = append(usable, r.socket)
+		}
+	}
+	return usable
+}
+
 // pickLocked returns a usable socket that is not among those tried: if it can,
 // the one through which the wallet last answered.
 func (l *link) pickLocked(tried []*socket) *socket {

@@ -32,7 +32,7 @@ type socket struct {
 	relay *relay
 	conn  *websocket.Conn
 	// ctx ends when the socket closes, with the reason as its cause.
-	ctx   context.Context //nolint:containedctx // It is the socket's lifetime.
+	ctx   context.Context
 	close context.CancelCauseFunc
 
 	// authenticated is closed once the relay has answered our AUTH.
