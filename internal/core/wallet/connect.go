@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	idKind = "wal"
+	// IDKind begins the ID of every wallet.
+	IDKind = "wal"
 	// MaxWallets is how many an account may have in use.
 	MaxWallets = 20
 	// maxKept bounds the account's record, which also holds removed wallets.
@@ -51,7 +52,7 @@ func (s *Service) Add(ctx context.Context, c *access.Caller, name, connectionStr
 		return Summary{}, err
 	}
 	alias, _ := checkName(found.Info.Alias)
-	w := account.Wallet{ID: ids.New(idKind, s.Now()), Name: cmp.Or(name, alias, "Wallet"), CreatedAt: s.Now().UTC()}
+	w := account.Wallet{ID: ids.New(IDKind, s.Now()), Name: cmp.Or(name, alias, "Wallet"), CreatedAt: s.Now().UTC()}
 	s.connect(c.AccountID, &w, found)
 	return s.update(ctx, c, "wallet.added", func(current *access.Caller) (*account.Wallet, string, error) {
 		a := &current.Account.Value

@@ -80,7 +80,7 @@ func (l *link) awaitInfo(ctx context.Context) *nostr.Event {
 	for {
 		l.mu.Lock()
 		info, changed := l.info, l.changed
-		dialling := slices.ContainsFunc(l.relays, func(r *relay) bool { return r.socket != nil && !r.open })
+		dialling := slices.ContainsFunc(l.relays, func(r *route) bool { return r.socket != nil && !r.open })
 		l.mu.Unlock()
 		if info != nil || !dialling {
 			return cmp.Or(info, &nostr.Event{})

@@ -226,7 +226,7 @@ func (e *exchange) allRefused() bool {
 	e.link.mu.Lock()
 	defer e.link.mu.Unlock()
 	mayArrive := func(r *request) bool { return r.verdict == nil || !r.verdict.provesNotSent() }
-	untried := func(r *relay) bool {
+	untried := func(r *route) bool {
 		return r.socket != nil && !slices.ContainsFunc(e.requests, func(sent *request) bool { return sent.socket.relay == r })
 	}
 	return !slices.ContainsFunc(e.requests, mayArrive) && (!e.repeatable || !slices.ContainsFunc(e.link.relays, untried))

@@ -98,16 +98,6 @@ func (p *Pool) drop(key linkKey, l *link) {
 	}
 }
 
-// Len is the number of wallets kept.
-func (p *Pool) Len() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.links == nil {
-		return 0
-	}
-	return p.links.Len()
-}
-
 // Close keeps nothing from now on. A socket on which a reply is still awaited
 // closes when that wait ends.
 func (p *Pool) Close() {

@@ -30,7 +30,7 @@ type link struct {
 	proving chan struct{}
 
 	mu      sync.Mutex
-	relays  []*relay
+	relays  []*route
 	sockets map[*socket]bool
 	changed chan struct{}
 	// waiting holds the open exchanges, by the ID of each request.
@@ -64,7 +64,7 @@ func newLink(pool *Pool, connection Connection, dialect Dialect) (*link, error) 
 		sockets: map[*socket]bool{}, waiting: map[string][]*exchange{},
 	}
 	for _, url := range connection.Relays {
-		l.relays = append(l.relays, &relay{url: url})
+		l.relays = append(l.relays, &route{url: url})
 	}
 	return l, nil
 }

@@ -20,8 +20,8 @@ const (
 
 var errHungUp = errors.New("nwc: the socket is no longer needed")
 
-// relay is a link's state for one relay, guarded by the link's mutex.
-type relay struct {
+// route is a link's state for one relay, guarded by the link's mutex.
+type route struct {
 	url string
 	// socket is the current one, and is usable once open.
 	socket *socket
@@ -34,7 +34,7 @@ type relay struct {
 	redialWait time.Duration
 }
 
-func (l *link) dialLocked(r *relay) {
+func (l *link) dialLocked(r *route) {
 	s := newSocket(l, r)
 	r.socket, r.open = s, false
 	r.dials++

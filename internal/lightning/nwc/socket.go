@@ -29,7 +29,7 @@ const (
 // a relay's limits, its authentication and its faults touch only one of them.
 type socket struct {
 	link  *link
-	relay *relay
+	relay *route
 	conn  *websocket.Conn
 	// ctx ends when the socket closes, with the reason as its cause.
 	ctx   context.Context
@@ -46,7 +46,7 @@ type socket struct {
 	resubscribed                  bool
 }
 
-func newSocket(l *link, r *relay) *socket {
+func newSocket(l *link, r *route) *socket {
 	s := &socket{link: l, relay: r, authenticated: make(chan struct{})}
 	s.ctx, s.close = context.WithCancelCause(context.Background())
 	s.markAuthenticated = sync.OnceFunc(func() { close(s.authenticated) })
