@@ -14,6 +14,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
+
+	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/app"
 )
 
@@ -102,26 +105,34 @@ func (p *ServerProcess) Kill() {
 // Wait waits for the process to end. It may be called more than once.
 func (p *ServerProcess) Wait() error { return p.ended() }
 
-// The program is built beside the checkout's other products, where the next run
-// finds it up to date.
-var build = sync.OnceValues(func() (string, error) {
-	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
-	if err != nil {
-		return "", err
-	}
-	cmd := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", "bin/e2e/satchel", "./local/satchel")
-	cmd.Dir = filepath.Dir(strings.TrimSpace(string(module)))
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, output)
-	}
-	return filepath.Join(cmd.Dir, "bin", "e2e", "satchel"), nil
-})
+var built struct {
+	sync.Mutex
+	path string
+}
 
-// Program returns the path of the `satchel` command, built from this checkout.
+// Program returns the path of the `satchel` command, built from this checkout
+// into its bin folder, where the next run finds it up to date.
 func Program(t testing.TB) string {
 	t.Helper()
-	path, err := build()
-	check(t, err)
+	built.Lock()
+	defer built.Unlock()
+	if built.path != "" {
+		return built.path
+	}
+	root := testenv.Project(t, "")
+	path := filepath.Join(root, "bin", "e2e", "satchel")
+	check(t, os.MkdirAll(filepath.Dir(path), 0o750))
+	// The tests of several packages may ask at once.
+	lock := flock.New(path + ".lock")
+	check(t, lock.Lock())
+	defer func() { check(t, lock.Unlock()) }()
+
+	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, "./local/satchel")
+	build.Dir = root
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	built.path = path
 	return path
 }
 

@@ -119,21 +119,15 @@ func (o *Owner) Connect(consent Consent) *Agent {
 	agent := &Agent{Script: connected, Name: name, in: o.in, t: o.t}
 	agent.Token, agent.RefreshToken, err = connected.Tokens(o.t.Context())
 	check(o.t, err)
-
-	var list struct{ Grants []struct{ ID, ClientName string } }
-	o.Call(http.MethodGet, "/api/oauth/grants", nil, &list)
-	for _, grant := range list.Grants {
-		if grant.ClientName == name {
-			agent.ConnectionID = grant.ID
-		}
-	}
+	agent.ConnectionID, err = o.Script.ConnectionID(o.t.Context(), name)
+	check(o.t, err)
 	return agent
 }
 
 // Revoke ends an agent's connection.
 func (o *Owner) Revoke(agent *Agent) {
 	o.t.Helper()
-	o.Call(http.MethodDelete, "/api/oauth/grants/"+agent.ConnectionID, nil, nil)
+	check(o.t, o.Script.Revoke(o.t.Context(), agent.ConnectionID))
 }
 
 // Agent is a connected MCP client.

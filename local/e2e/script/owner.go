@@ -66,6 +66,27 @@ func (o *Owner) Call(ctx context.Context, method, path string, body, result any)
 	}
 }
 
+// ConnectionID finds the newest connection of the app with that name.
+func (o *Owner) ConnectionID(ctx context.Context, appName string) (string, error) {
+	var list struct {
+		Grants []struct{ ID, ClientName string }
+	}
+	if err := o.Call(ctx, http.MethodGet, "/api/oauth/grants", nil, &list); err != nil {
+		return "", err
+	}
+	for _, grant := range list.Grants {
+		if grant.ClientName == appName {
+			return grant.ID, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not among the connected apps", appName)
+}
+
+// Revoke ends a connection.
+func (o *Owner) Revoke(ctx context.Context, connectionID string) error {
+	return o.Call(ctx, http.MethodDelete, "/api/oauth/grants/"+connectionID, nil, nil)
+}
+
 // Consent is how the owner fills in the consent form. The zero value gives every
 // permission on the default wallet, with the limit that the form suggests.
 type Consent struct {

@@ -139,6 +139,7 @@ var LNbits = &Personality{
 }
 
 // Zeus reports success, with an empty preimage, for a payment still in flight.
+// It looks up only invoices of its own, so payments show only in its list.
 var Zeus = &Personality{
 	Name:              "Zeus",
 	silentWhenRevoked: true,
@@ -147,6 +148,12 @@ var Zeus = &Personality{
 		noRoute: "FAILED_TO_PAY_INVOICE", alreadyPaid: "FAILED_TO_PAY_INVOICE",
 	},
 	whileInFlight: &Reply{Result: []byte(`{"preimage":"","fees_paid":0}`)},
+	find: func(_ *Wallet, tx *Transaction) *Transaction {
+		if tx != nil && tx.Outgoing {
+			return nil
+		}
+		return tx
+	},
 	amendRecord: func(r *record, tx *Transaction, _ setting, _ time.Time) {
 		if tx.State != Settled {
 			r.Preimage, r.SettledAt = new(""), new(int64(0))

@@ -1,0 +1,21 @@
+//go:build integration
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/satchel-mcp/satchel/infra/testenv"
+	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+)
+
+// Dynamo runs in this process, on DynamoDB Local.
+var Dynamo = InProcess("dynamo", storetest.Dynamo)
+
+// BinaryOnDynamo runs the built `satchel serve` as a process, on DynamoDB Local.
+var BinaryOnDynamo = Process("serve on dynamo", true, func(t testing.TB) []string {
+	t.Helper()
+	return testenv.NewTable(t).Env()
+})
+
+func init() { Targets = append(Targets, Dynamo, BinaryOnDynamo) }
