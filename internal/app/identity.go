@@ -5,17 +5,19 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/nip46"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 )
 
 // Identity is the services that know who is calling and what they were given.
 type Identity struct {
-	Accounts    *account.Service
-	Clients     *client.Service
-	Connections *connection.Service
-	Auth        *access.Authenticator
-	Authorizer  *oauth.Authorizer
+	Accounts     *account.Service
+	Clients      *client.Service
+	Connections  *connection.Service
+	Auth         *access.Authenticator
+	Authorizer   *oauth.Authorizer
+	RemoteSigner *nip46.Service
 }
 
 func (a *App) wireIdentity() Identity {
@@ -26,9 +28,10 @@ func (a *App) wireIdentity() Identity {
 			Store: a.Store, Tokens: tokens, Now: a.Now, Limiter: a.Limiter, Mail: a.Mail,
 			AdminPubkey: a.Config.Admin, Closed: a.Config.RegistrationClosed(), Sandbox: a.Config.Sandbox(),
 		},
-		Clients:     clients,
-		Connections: &connection.Service{Store: a.Store, Tokens: tokens, Now: a.Now},
-		Auth:        &access.Authenticator{Store: a.Store, Tokens: tokens, Now: a.Now, Log: a.Log},
-		Authorizer:  &oauth.Authorizer{Endpoint: a.Config.Endpoint, Clients: clients},
+		Clients:      clients,
+		Connections:  &connection.Service{Store: a.Store, Tokens: tokens, Now: a.Now},
+		Auth:         &access.Authenticator{Store: a.Store, Tokens: tokens, Now: a.Now, Log: a.Log},
+		Authorizer:   &oauth.Authorizer{Endpoint: a.Config.Endpoint, Clients: clients},
+		RemoteSigner: &nip46.Service{Tokens: tokens, Now: a.Now, Relays: nip46.DefaultRelays},
 	}
 }

@@ -8,9 +8,8 @@ import (
 
 // OAuth mounts discovery, registration, and the token and revocation endpoints.
 func (a *App) OAuth(mux *http.ServeMux) {
-	identity := a.wireIdentity()
 	server := &oauth.Server{
-		Endpoint: a.Config.Endpoint, Clients: identity.Clients, Connections: identity.Connections,
+		Endpoint: a.Config.Endpoint, Clients: a.Clients, Connections: a.Connections,
 		Limiter: a.Limiter, AnonymousPerMinute: a.Config.RateLimitAnonymous,
 	}
 	server.Mount(mux)
