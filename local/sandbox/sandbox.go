@@ -7,6 +7,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/satchel-mcp/satchel/internal/app"
@@ -19,9 +20,9 @@ import (
 // Path is the page of the sandbox's tools.
 const Path = "/sandbox"
 
-// relayHost names the relay in connection strings. It has no port and resolves
-// nowhere, so stored wallets keep working wherever the instance next listens.
-const relayHost = "relay.sandbox.invalid"
+// relayHost has no port and resolves nowhere, so stored wallets keep working
+// wherever the instance next listens.
+var relayHost = strings.TrimPrefix(app.SandboxRelay, "ws://")
 
 // Sandbox is mounted beside the routes of an instance that is not live.
 type Sandbox struct {
@@ -56,6 +57,7 @@ func (s *Sandbox) Mount(mux *http.ServeMux) {
 	mux.Handle(shop.Prefix, storefront)
 
 	mux.HandleFunc("GET "+Path, s.showPage)
+	mux.Handle("POST "+Path+"/sign-in", s.kit.SameOrigin(http.HandlerFunc(s.signIn)))
 	mux.Handle("POST "+Path+"/invoice", s.form(mintInvoice))
 	mux.Handle("POST "+Path+"/pay-in", s.form(payIn))
 	mux.Handle("POST "+Path+"/behaviour", s.form(setBehaviour))

@@ -74,7 +74,7 @@ func loadWorld(ctx context.Context, a *app.App, r *relay.Relay) (*World, error) 
 	add := func(name string, personality *simnet.Personality) {
 		wallet := w.NewWallet(personality, OpeningBalance)
 		service := nip47.Serve(wallet, keys.key(name+" service"), keys.key(name+" client"), r)
-		w.Wallets = append(w.Wallets, Wallet{Wallet: wallet, Name: name, ConnectionString: service.ConnectionString("ws://" + relayHost)})
+		w.Wallets = append(w.Wallets, Wallet{Wallet: wallet, Name: name, ConnectionString: service.ConnectionString(app.SandboxRelay)})
 	}
 	// Saved transactions name their wallet by position, so new ones go last.
 	add("Demo wallet", simnet.Standard)

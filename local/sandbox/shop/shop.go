@@ -10,8 +10,9 @@ import (
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
-// Username is the shop's name in its lightning address.
-const Username = "sandbox.shop"
+// Username is the shop's name in its lightning address. LUD-16 allows it and
+// Satchel does not, so it can share a host with an instance and hide nobody.
+const Username = "_shop"
 
 // The paths that the shop answers on. All but the first start with Prefix.
 const (

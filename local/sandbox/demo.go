@@ -1,0 +1,60 @@
+package sandbox
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+const demoEmail = "demo@sandbox.invalid"
+
+// SignIn signs in to the demo account. The first time, it gives the account a
+// funded wallet and a verified mail address.
+func (s *Sandbox) SignIn(ctx context.Context) (account.SignedIn, error) {
+	world, err := s.World(ctx)
+	if err != nil {
+		return account.SignedIn{}, err
+	}
+	signedIn, err := s.app.Accounts.SignInDemo(ctx, world.demoPubkey)
+	if err != nil {
+		return account.SignedIn{}, err
+	}
+	return signedIn, s.furnish(ctx, signedIn, world.Wallets[0])
+}
+
+func (s *Sandbox) furnish(ctx context.Context, signedIn account.SignedIn, wallet Wallet) error {
+	s.furnishing.Lock()
+	defer s.furnishing.Unlock()
+	demo := account.At(signedIn.Actor.AccountID)
+	// A removed wallet still counts, so the owner's changes stand.
+	if err := store.Load(ctx, s.app.Store, demo); err != nil || len(demo.Value.Wallets) > 0 {
+		return err
+	}
+	if err := s.app.Accounts.SetDemoEmail(ctx, signedIn.Actor, demoEmail); err != nil {
+		return err
+	}
+	// Whatever the page has set would stop the wallet from being added.
+	faults := wallet.Faults()
+	wallet.SetFaults(simnet.Faults{})
+	defer wallet.SetFaults(faults)
+	owner, err := s.app.Auth.Cookie(ctx, signedIn.Cookie.Value)
+	if err != nil {
+		return err
+	}
+	_, err = s.app.Wallets.Add(ctx, owner, wallet.Name, wallet.ConnectionString)
+	return err
+}
+
+func (s *Sandbox) signIn(w http.ResponseWriter, r *http.Request) {
+	signedIn, err := s.SignIn(r.Context())
+	if err != nil {
+		s.kit.Error(w, r, err)
+		return
+	}
+	http.SetCookie(w, signedIn.Cookie)
+	http.Redirect(w, r, page.LocalPath(r.FormValue("next")), http.StatusSeeOther)
+}
