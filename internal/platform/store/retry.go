@@ -23,10 +23,17 @@ func Retry(ctx context.Context, try func() error) error {
 			return err
 		}
 		select {
-		case <-time.After(rand.N(backoff + 1)): //nolint:gosec // Jitter.
+		case <-time.After(jitter(backoff)):
 			backoff = min(max(2*backoff, firstBackoff), maxBackoff)
 		case <-ctx.Done():
 			return errors.Join(err, ctx.Err())
 		}
 	}
+}
+
+// jitter draws from the clock's nanoseconds, so a simulation with its own clock
+// repeats exactly.
+func jitter(limit time.Duration) time.Duration {
+	noise := rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0)) //nolint:gosec // It only spreads retries.
+	return time.Duration(noise.Int64N(int64(limit) + 1))
 }

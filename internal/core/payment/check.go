@@ -1,0 +1,51 @@
+package payment
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+)
+
+// check finds out what it can of p within limit, commits that, and returns the
+// payment as it then is.
+func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limit time.Duration) (after *payment, walletSilent bool, err error) {
+	var v verdict
+	switch now := e.now(); {
+	case p.lapsed(now):
+		v = lapse
+	case p.Status == Failed && p.Proof != nil:
+		v = succeeded(*p.Proof)
+	case p.Status == Unknown, p.Status == Failed && p.ByOwner,
+		p.Status == Pending && !now.Before(p.StartedAt.Add(e.longestCall())):
+		asking, cancel := leaving(ctx, recordingTime, limit)
+		defer cancel()
+		v, walletSilent = e.investigate(asking, wallet, p)
+	default:
+		return p, false, nil
+	}
+	if v.status == Unknown && p.Status != Pending {
+		return p, walletSilent, nil
+	}
+	l := ledgerOf(p)
+	if err := e.conclude(ctx, l, p.EventID, v); err != nil {
+		return p, walletSilent, err
+	}
+	return &l.payment.Value, walletSilent, nil
+}
+
+// recheck is the reconciler's check, for a caller who is waiting. If it fails,
+// the payment as stored is still a true answer.
+func (e *Engine) recheck(ctx context.Context, owner *account.Account, p *payment) *payment {
+	if !p.Status.Unresolved() {
+		return p
+	}
+	wallet, openErr := e.openWalletOf(owner, p)
+	after, _, err := e.check(ctx, wallet, p, recheckTime)
+	if err := errors.Join(openErr, err); err != nil {
+		e.Log.WarnContext(ctx, "payment was not rechecked", "paymentId", p.ID, "error", err)
+	}
+	return after
+}

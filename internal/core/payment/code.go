@@ -1,0 +1,135 @@
+package payment
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/mail"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	codePurpose = "approval code"
+	// maxWrongCodes is for the payment, however many codes are mailed.
+	maxWrongCodes = 5
+	mailTime      = 5 * time.Second
+)
+
+// The owner's requests have their own allowance, which no agent can use up.
+var (
+	unaskedMailLimit = ratelimit.Limit{Count: 10, Per: time.Hour}
+	askedMailLimit   = ratelimit.Limit{Count: 30, Per: time.Hour}
+)
+
+var codeForm = regexp.MustCompile(`^[0-9]{6}$`)
+
+func (e *Engine) mailsCodes(owner *account.Account) bool { return e.Mail != nil && owner.Email != "" }
+
+func newCode() string {
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	return fmt.Sprintf("%06d", binary.BigEndian.Uint64(random[:])%1_000_000)
+}
+
+// mailFirstCode tells the owner of a new approval. If that fails, the page can
+// send another code.
+func (a *attempt) mailFirstCode(ctx context.Context) {
+	if a.code == "" {
+		return
+	}
+	if err := a.engine.mailCode(ctx, &a.payer.Account.Value, &a.ledger.payment.Value, a.code); err != nil {
+		a.engine.Log.WarnContext(ctx, "approval code was not mailed", "paymentId", a.draft.ID, "error", err)
+	}
+}
+
+// SendCode mails a new code for a frozen payment, in place of any before it.
+func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID string) error {
+	p, err := e.loadForOwner(ctx, caller, paymentID)
+	if err != nil {
+		return err
+	}
+	if !e.mailsCodes(&caller.Account.Value) {
+		return fault.New(fault.Conflict, "There is no verified mail address to send a code to. Approve with a passkey or a Nostr key.")
+	}
+	if err := e.Limiter.Take(ctx, "approval-resend#"+p.AccountID, 1, askedMailLimit); err != nil {
+		return err
+	}
+	code := newCode()
+	err = e.updateApproval(ctx, p, func(l *ledger) []store.Change {
+		l.payment.Value.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, code)
+		return []store.Change{l.payment.Put()}
+	})
+	if err != nil {
+		return err
+	}
+	if err := e.mailCode(ctx, &caller.Account.Value, p, code); err != nil {
+		return fault.New(fault.UpstreamFailed, "The mail server did not take the message. Try again shortly.").Because(err)
+	}
+	return nil
+}
+
+// mailCode keeps others' words out of the subject, quotes them in the text, and
+// leaves out the description, which could pose as a message from Satchel.
+func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *payment, code string) error {
+	ctx, cancel := leaving(ctx, 0, mailTime)
+	defer cancel()
+	text := fmt.Sprintf(`An app asks to pay %d sats from your wallet.
+
+Code: %s
+
+App:   %q
+Payee: %q
+
+Check the payment and enter the code, before %s, at:
+%s
+
+Enter it only on that page. Never give it to an agent or type it in a chat.
+If you do nothing, nothing is paid.
+`, p.Amount.SatsUp(), code, p.AppName, p.Payee, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
+	subject := fmt.Sprintf("Approve a payment of %d sats", p.Amount.SatsUp())
+	return e.Mail.Send(ctx, mail.Message{To: owner.Email, Subject: subject, Text: redact.Text(text)})
+}
+
+// checkCode counts a wrong code before saying so. The last one fails the
+// payment, which also stops a right guess that races with it.
+func (e *Engine) checkCode(ctx context.Context, p *payment, typed string) error {
+	code := strings.ReplaceAll(pasted.Token(typed), "-", "")
+	if !codeForm.MatchString(code) {
+		return fault.New(fault.InvalidArgument, "The code is six digits, from the mail about this payment.")
+	}
+	if e.Keys.VerifyMAC(p.Approval.CodeMAC, codePurpose, p.AccountID, p.ID, code) {
+		return nil
+	}
+
+	// Hanging up must not make a guess free.
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	triesLeft := 0
+	err := e.updateApproval(ctx, p, func(l *ledger) []store.Change {
+		stored := &l.payment.Value
+		stored.Approval.WrongCodes++
+		if triesLeft = maxWrongCodes - stored.Approval.WrongCodes; triesLeft > 0 {
+			return []store.Change{l.payment.Put()}
+		}
+		return l.move(e.concluded(*stored, failed(fault.PaymentFailed, "Its approval code was wrong five times")), e.now())
+	})
+	switch {
+	case err != nil:
+		return err
+	case triesLeft > 0:
+		return fault.New(fault.Forbidden, "That is not the code for this payment. Tries left: %d.", triesLeft)
+	default:
+		return fault.New(fault.Forbidden, "That was the last try, so the payment is cancelled. Nothing was sent.")
+	}
+}

@@ -1,0 +1,84 @@
+package payment
+
+import (
+	"context"
+	"strings"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+)
+
+// destination is where a send goes. Making one reaches nobody.
+type destination struct {
+	// name is the same for every spelling of the destination.
+	name   string
+	amount msat.Amount
+	// order gets the invoice.
+	order func(context.Context) (order, error)
+}
+
+func (e *Engine) destination(caller *access.Caller, request SendRequest) (destination, error) {
+	to, hasLightning := pasted.Destination(request.To)
+	switch walletID := strings.ToLower(to); {
+	case !hasLightning:
+		return destination{}, fault.New(fault.InvalidArgument, "This bitcoin: link has no lightning parameter, and Satchel does not pay on chain.")
+	case ids.Valid(wallet.IDKind, walletID):
+		return e.toOwnWallet(caller, walletID, request)
+	case lnurl.Recognize(to):
+		return e.toAddress(to, request)
+	case bolt11.Recognize(to):
+		return toInvoice(to, request)
+	default:
+		return destination{}, fault.New(fault.InvalidArgument,
+			"to is not an invoice, a lightning address, an LNURL, a bitcoin: link with a lightning parameter, or a wallet ID from list_wallets.")
+	}
+}
+
+func toInvoice(text string, request SendRequest) (destination, error) {
+	o, err := invoiceOrder(text, request.AmountSats)
+	if err != nil {
+		return destination{}, err
+	}
+	if request.Comment != "" {
+		return destination{}, fault.New(fault.InvalidArgument, "An invoice cannot carry a comment. Leave it out.")
+	}
+	return destination{name: o.invoice.Text, amount: o.amount, order: func(context.Context) (order, error) { return o, nil }}, nil
+}
+
+func (e *Engine) toAddress(text string, request SendRequest) (destination, error) {
+	target, err := lnurl.Parse(text)
+	if err != nil {
+		return destination{}, err
+	}
+	amount, err := wallet.CheckAmount(request.AmountSats)
+	return destination{name: target.String(), amount: amount, order: func(ctx context.Context) (order, error) {
+		invoice, verifyURL, err := e.LNURL.Invoice(ctx, target, amount, request.Comment)
+		return order{invoice: invoice, amount: amount, payee: payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL}}, err
+	}}, err
+}
+
+func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request SendRequest) (destination, error) {
+	amount, err := wallet.CheckAmount(request.AmountSats)
+	return destination{name: walletID, amount: amount, order: func(ctx context.Context) (order, error) {
+		from, err := caller.Wallet(request.WalletID)
+		if err != nil {
+			return order{}, err
+		}
+		to, err := caller.Wallet(walletID)
+		if err != nil {
+			return order{}, err
+		}
+		if to.ID == from.ID {
+			return order{}, fault.New(fault.InvalidArgument, "to is the wallet that would pay. Name the other one in walletId.")
+		}
+		invoice, err := e.Wallets.Mint(ctx, caller.AccountID, to, nwc.InvoiceRequest{Amount: amount, Description: request.Comment})
+		return order{invoice: invoice, amount: amount, payee: payee{Name: walletID}}, err
+	}}, err
+}

@@ -1,0 +1,83 @@
+// Package payment is the one path by which money leaves a wallet, and the
+// ledger of what took it.
+//
+// For any number of processes, and across a crash at any point:
+//
+//  1. An account sends one request for a payment hash, unless the first is
+//     proven to have failed or the owner declares it so.
+//  2. Nothing reaches a wallet before its record and its hold are durable.
+//  3. No payment starts unless its amount and fee reserve fit the budget.
+//  4. SUCCEEDED and FAILED need evidence. All else keeps its hold.
+//  5. Once a revocation, a pause or a tighter rule is committed, no payment
+//     that breaks it starts.
+//  6. Each outcome is committed together with its activity entry.
+//
+// Read status.go, then spend.go, and follow the calls from there.
+package payment
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/mail"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/vault"
+)
+
+// Engine pays, and finds out what became of payments. It keeps no state.
+type Engine struct {
+	Store    store.Store
+	Keys     *vault.Keyring
+	Wallets  Wallets
+	Accounts Accounts
+	LNURL    LNURL
+	Egress   *egress.Guard
+	// Mail is nil when none is configured.
+	Mail    mail.Sender
+	Limiter *ratelimit.Limiter
+	Log     *slog.Logger
+	Now     func() time.Time
+
+	// Endpoint is the instance's public URL, for links to its pages.
+	Endpoint string
+	// PaymentWait is how long a call waits for the wallet's reply.
+	PaymentWait time.Duration
+	// ReconcileEvery is the shortest time between two checks of a payment.
+	ReconcileEvery time.Duration
+	// HandOff has Listen run for ref by something that outlives this request.
+	// It returns promptly. A hand-off may be lost or repeated.
+	HandOff func(ctx context.Context, ref Ref)
+}
+
+// Wallets is the part of wallet.Service that the engine uses.
+type Wallets interface {
+	Open(accountID string, w account.Wallet) (*nwc.Wallet, error)
+	Mint(ctx context.Context, accountID string, w account.Wallet, request nwc.InvoiceRequest) (*bolt11.Invoice, error)
+}
+
+// LNURL is the part of lnurl.Client that the engine uses.
+type LNURL interface {
+	Invoice(ctx context.Context, target lnurl.Target, amount msat.Amount, comment string) (invoice *bolt11.Invoice, verifyURL string, err error)
+	Verify(ctx context.Context, verifyURL string) (lnurl.Verification, error)
+}
+
+// Accounts is the part of account.Service that the engine uses.
+type Accounts interface {
+	Confirm(ctx context.Context, accountID, subject string, proof account.Proof) error
+}
+
+// Ref names a payment from outside any request.
+type Ref struct {
+	AccountID string `json:"accountId"`
+	PaymentID string `json:"paymentId"`
+}
+
+func (e *Engine) now() time.Time { return e.Now().UTC().Truncate(time.Millisecond) }

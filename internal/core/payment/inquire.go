@@ -1,0 +1,106 @@
+package payment
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+const (
+	// maxHistoryPages bounds the search of a wallet's history.
+	maxHistoryPages = 3
+	// historyMargin widens that search, for a wallet whose clock is behind.
+	historyMargin = 10 * time.Minute
+)
+
+func (e *Engine) openWalletOf(owner *account.Account, p *payment) (*nwc.Wallet, error) {
+	wallet := owner.Wallet(p.WalletID)
+	if wallet == nil {
+		return nil, fmt.Errorf("the wallet of payment %s is no longer in its account", p.ID)
+	}
+	return e.Wallets.Open(p.AccountID, *wallet)
+}
+
+// investigate asks the wallet, and then the payee, what became of p. It sends
+// no payment. wallet is nil if it is known to be out of reach.
+func (e *Engine) investigate(ctx context.Context, wallet *nwc.Wallet, p *payment) (v verdict, walletSilent bool) {
+	v, walletSilent = unknown("The wallet does not answer"), true
+	if wallet != nil {
+		if found, err := inquire(ctx, wallet, p); err == nil {
+			v, walletSilent = found.verdict(p), false
+		}
+	}
+	if v.status == Unknown && p.Payee.VerifyURL != "" {
+		said, err := e.LNURL.Verify(ctx, p.Payee.VerifyURL)
+		if err == nil && said.Settled && bolt11.ProvesPayment(said.Preimage, p.Hash) {
+			v = succeeded(proof{Preimage: said.Preimage})
+		}
+	}
+	return v, walletSilent
+}
+
+// inquire returns the wallet's outgoing records of p's hash, from a lookup or,
+// if that decides nothing, from its history. It fails if neither is answered.
+func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) (findings, error) {
+	lookingUp, cancel := halfOf(ctx)
+	defer cancel()
+	tx, lookupErr := wallet.Lookup(lookingUp, p.Hash)
+	var found findings
+	if lookupErr == nil && isOutgoing(tx, p) {
+		found = findings{tx}
+		if tx.State == nwc.Pending || found.verdict(p).status != Unknown {
+			return found, nil
+		}
+	}
+
+	listing, cancel := halfOf(ctx)
+	defer cancel()
+	listed, listErr := searchHistory(listing, wallet, p)
+	if fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable) {
+		return nil, lookupErr
+	}
+	if len(listed) == 0 {
+		return found, nil
+	}
+	for i, tx := range listed {
+		// Some wallets list even a payment in flight as settled, but give it no date.
+		if tx.State == nwc.Settled && tx.SettledAt.IsZero() {
+			listed[i].State = ""
+		}
+	}
+	return listed, nil
+}
+
+func searchHistory(ctx context.Context, wallet *nwc.Wallet, p *payment) (findings, error) {
+	var found findings
+	filter := nwc.Filter{Direction: nwc.Outgoing, From: p.StartedAt.Add(-historyMargin), Unpaid: true}
+	for range maxHistoryPages {
+		page, err := wallet.Transactions(ctx, filter)
+		for _, tx := range page {
+			if isOutgoing(tx, p) {
+				found = append(found, tx)
+			}
+		}
+		if err != nil || len(found) > 0 || len(page) < nwc.MaxPage {
+			return found, err
+		}
+		filter.Offset += len(page)
+	}
+	return found, nil
+}
+
+// isOutgoing guards against unrelated records, and against the incoming side of
+// a payment within one wallet service, whose preimage is known while unpaid.
+func isOutgoing(tx nwc.Transaction, p *payment) bool {
+	return tx.Direction == nwc.Outgoing && tx.Hash() == p.Hash
+}
+
+// halfOf leaves time for the next source of evidence when this one is silent.
+func halfOf(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, time.Until(deadlineOf(ctx))/2)
+}

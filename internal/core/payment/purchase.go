@@ -1,0 +1,67 @@
+package payment
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/l402"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const purchaseKind = "l402"
+
+// purchase is a challenge and the request that met it, after any redirects.
+// Its credential goes there and nowhere else.
+type purchase struct {
+	l402.Challenge
+	Request webRequest `json:"request"`
+}
+
+func (e *Engine) sealPurchase(at store.Key, p *purchase) []byte {
+	plain, _ := json.Marshal(p) //nolint:errchkjson // It has only strings.
+	return e.Keys.Seal(plain, at.Partition, at.Sort)
+}
+
+func (e *Engine) openPurchase(record *store.Record[claim]) (*purchase, error) {
+	plain, err := e.Keys.Open(record.Value.Sealed, record.Key.Partition, record.Key.Sort)
+	if err != nil {
+		return nil, err
+	}
+	var p purchase
+	return &p, json.Unmarshal(plain, &p)
+}
+
+// Reseal moves an account's L402 credentials to the newest key, so that
+// retiring an older one does not lose what was paid for.
+func (e *Engine) Reseal(ctx context.Context, accountID string) error {
+	r := store.Range{Partition: partition(accountID), Prefix: purchaseKind + "#", Paging: store.Paging{Limit: store.MaxPageSize}}
+	for {
+		page, err := store.Query[claim](ctx, e.Store, r)
+		if err != nil {
+			return err
+		}
+		for _, record := range page.Items {
+			if e.Keys.Current(record.Value.Sealed) {
+				continue
+			}
+			if err := store.Retry(ctx, func() error { return e.reseal(ctx, record) }); err != nil {
+				return err
+			}
+		}
+		if r.Cursor = page.Next; r.Cursor == "" {
+			return nil
+		}
+	}
+}
+
+func (e *Engine) reseal(ctx context.Context, record *store.Record[claim]) error {
+	if err := store.Load(ctx, e.Store, record); err != nil {
+		return err
+	}
+	p, err := e.openPurchase(record)
+	if err != nil {
+		return err
+	}
+	record.Value.Sealed = e.sealPurchase(record.Key, p)
+	return store.Save(ctx, e.Store, record.Put())
+}
