@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
@@ -39,6 +40,8 @@ type App struct {
 
 	Identity
 	Lightning
+	// Payments hands off no late replies until its HandOff is set.
+	Payments *payment.Engine
 
 	proxies []netip.Prefix
 }
@@ -67,6 +70,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}
 	a.Identity = a.wireIdentity()
 	a.Lightning = a.wireLightning()
+	a.Payments = a.wirePayments()
 	return a, nil
 }
 

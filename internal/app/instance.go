@@ -16,7 +16,8 @@ type Instance struct {
 	// Endpoint is that of the latest start, for commands that print a link.
 	Endpoint string `json:"endpoint"`
 	// KeyProof is sealed with the oldest key that a wallet may still need.
-	KeyProof []byte `json:"keyProof"`
+	KeyProof  []byte     `json:"keyProof"`
+	Resealing *Resealing `json:"resealing,omitempty"`
 	// Restoring holds a backup's checksum until all of that backup is in.
 	Restoring string `json:"restoring,omitempty"`
 }

@@ -45,9 +45,8 @@ type Server struct {
 	Sandbox *sandbox.Sandbox
 
 	// embedded is set when this server opened a bbolt file, and so locks it.
-	embedded   *bolt.Store
-	failed     chan error
-	background sync.WaitGroup
+	embedded *bolt.Store
+	failed   chan error
 	// closers run last to first.
 	closers []func() error
 	closing sync.Once
@@ -93,6 +92,7 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 		s.App.Relays.Close()
 		return nil
 	})
+	s.runInBackground()
 	s.serve(o.Listener, s.refuseRebinding(s.App.Handler(routes...)))
 	return s, nil
 }

@@ -89,6 +89,9 @@ func (r *Keyring) Rotated() (*Keyring, time.Time, error) {
 	return holding(append(keys, newKey(last+1, newSecret(), from))), from, nil
 }
 
+// InUseSince is when the key in use took over. It is zero for a first key.
+func (r *Keyring) InUseSince() time.Time { return r.current().from }
+
 // Retired returns a copy without the versions before the one in use, and how
 // many those were.
 func (r *Keyring) Retired() (*Keyring, int) {
