@@ -21,6 +21,12 @@ const usageStatus = 2
 type commands struct {
 	Serve serveCommand `cmd:"" help:"Run an instance: a sandbox with play money, or with --live, real wallets."`
 
+	Doctor  doctorCommand  `cmd:"" group:"Operating an instance" help:"Check a running instance as a client would, and say how to fix what is wrong."`
+	Admin   adminCommands  `cmd:"" group:"Operating an instance" help:"Administer an instance from its own machine."`
+	Backup  backupCommand  `cmd:"" group:"Operating an instance" help:"Write every record to a file, also while the instance runs."`
+	Restore restoreCommand `cmd:"" group:"Operating an instance" help:"Fill an empty store from a backup. This ends all tokens and connections."`
+	Keys    keysCommands   `cmd:"" group:"Operating an instance" help:"Rotate the instance's key."`
+
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }
 
