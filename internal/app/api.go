@@ -1,0 +1,20 @@
+package app
+
+import (
+	"net/http"
+
+	"github.com/satchel-mcp/satchel/internal/transport/api"
+)
+
+// API adds the REST routes, the LNURL routes and /healthz.
+func (a *App) API(mux *http.ServeMux) { a.operations().Mount(mux) }
+
+func (a *App) operations() *api.Registry {
+	return api.New(api.Services{
+		Endpoint: a.Config.Endpoint, Version: Version(), Sandbox: a.Config.Sandbox(),
+		RateLimit: a.Config.RateLimit, RateLimitAnonymous: a.Config.RateLimitAnonymous,
+		Auth: a.Auth, Accounts: a.Accounts, Connections: a.Connections,
+		Wallets: a.Wallets, Addresses: a.Addresses, Payments: a.wirePayments(),
+		Limiter: a.Limiter, Log: a.Log,
+	})
+}

@@ -1,0 +1,12 @@
+package app
+
+import (
+	"net/http"
+
+	"github.com/satchel-mcp/satchel/internal/transport/mcp"
+)
+
+// MCP adds the two MCP URLs.
+func (a *App) MCP(mux *http.ServeMux) {
+	(&mcp.Server{API: a.operations(), Store: a.Store, Keys: a.Keys, Now: a.Now}).Mount(mux)
+}

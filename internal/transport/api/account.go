@@ -1,0 +1,91 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
+)
+
+type ownAccount struct {
+	account.Profile
+	Paused         bool  `json:"paused" doc:"No agent may spend"`
+	DailyLimitSats int64 `json:"dailyLimitSats,omitempty" doc:"The cap over all connections together"`
+}
+
+type pause struct {
+	Paused bool `json:"paused"`
+}
+
+type dailyLimit struct {
+	DailyLimitSats int64 `json:"dailyLimitSats" minimum:"0" doc:"0 removes the cap"`
+}
+
+func (r *Registry) accountOperations() []*Operation {
+	return []*Operation{
+		operation(Operation{
+			ID: "get_my_account", Title: "Get the account", Tag: "account",
+			Description: "Get the user's account: its Nostr key, its role, and whether spending is paused.",
+			Class:       access.Read, Route: "GET /api/account", Tool: true,
+		}, func(_ context.Context, caller *access.Caller, _ none) (ownAccount, error) {
+			own := &caller.Account.Value
+			return ownAccount{own.Profile(), own.Paused, own.DailyLimitSats}, nil
+		}),
+		operation(Operation{
+			ID: "set_paused", Title: "Pause or resume spending", Tag: "account",
+			Description: "Stop all spending by agents, or let it resume. Resuming needs a fresh sign-in.",
+			Class:       access.Owner, Route: "PUT /api/account/paused",
+		}, func(ctx context.Context, caller *access.Caller, in pause) (pause, error) {
+			return in, r.Accounts.SetPaused(ctx, caller.Actor, in.Paused)
+		}),
+		operation(Operation{
+			ID: "set_daily_limit", Title: "Set the account's daily limit", Tag: "account",
+			Description: "Cap what all connections together spend in 24 hours. Raising or removing it needs a fresh sign-in.",
+			Class:       access.Owner, Route: "PUT /api/account/daily-limit",
+		}, func(ctx context.Context, caller *access.Caller, in dailyLimit) (dailyLimit, error) {
+			return in, r.Accounts.SetDailyLimit(ctx, caller.Actor, in.DailyLimitSats)
+		}),
+		operation(Operation{
+			ID: "list_my_activity", Title: "List the account's activity", Tag: "account",
+			Description: "List what happened to the account, newest first.",
+			Class:       access.Owner, Route: "GET /api/account/activity",
+		}, func(ctx context.Context, caller *access.Caller, in ActivityFilter) (activityList, error) {
+			return r.activity(ctx, caller, caller.AccountID, in)
+		}),
+		r.tokenOperation(),
+		operation(Operation{
+			ID: "sign_out_everywhere", Title: "Sign out everywhere", Tag: "account",
+			Description: "End every cookie and API token of the account. Connected apps stay connected.",
+			Class:       access.Owner, Route: "DELETE /api/account/sign-ins",
+		}, func(ctx context.Context, caller *access.Caller, _ none) (done, error) {
+			return ok(r.Accounts.SignOutEverywhere(ctx, caller.Actor))
+		}),
+	}
+}
+
+// Period bounds a list in time.
+type Period struct {
+	From  time.Time `json:"from,omitzero" doc:"RFC 3339, included"`
+	Until time.Time `json:"until,omitzero" doc:"RFC 3339, not included"`
+}
+
+// ActivityFilter selects activity entries.
+type ActivityFilter struct {
+	Topic activity.Topic `json:"topic,omitempty" enum:"account,address,connection,instance,payment,wallet"`
+	Period
+	Paging
+}
+
+type activityList struct {
+	Activity   []activity.Entry `json:"activity"`
+	NextCursor string           `json:"nextCursor,omitempty"`
+}
+
+func (r *Registry) activity(ctx context.Context, caller *access.Caller, accountID string, in ActivityFilter) (activityList, error) {
+	page, err := r.Accounts.Activity(ctx, caller.Actor, activity.Filter{
+		AccountID: accountID, Topic: in.Topic, From: in.From, Until: in.Until, Paging: in.bounded(),
+	})
+	return activityList{items(page), page.Next}, err
+}

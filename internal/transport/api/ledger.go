@@ -1,0 +1,77 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+)
+
+type paymentFilter struct {
+	ConnectionID string         `json:"connectionId,omitempty"`
+	Status       payment.Status `json:"status,omitempty" enum:"SUCCEEDED,FAILED,UNKNOWN,PENDING,AWAITING_APPROVAL"`
+	Period
+	Paging
+}
+
+type paymentHistory struct {
+	Payments   []payment.Entry `json:"payments"`
+	NextCursor string          `json:"nextCursor,omitempty"`
+}
+
+type verdict struct {
+	OfPayment
+	Paid bool `json:"paid" doc:"What the wallet's own history shows"`
+}
+
+type approvalProof struct {
+	OfPayment
+	Code       string          `json:"code,omitempty" doc:"The mailed code, for an account with a mail address"`
+	NostrEvent json.RawMessage `json:"nostrEvent,omitempty" doc:"Without an address: a signed event bound to this payment"`
+}
+
+// ledgerOperations are the owner's, over the payments of all connections.
+func (r *Registry) ledgerOperations() []*Operation {
+	return []*Operation{
+		operation(Operation{
+			ID: "list_account_payments", Title: "List the account's payments", Tag: "payments",
+			Description: "List the payments of all connections, ended ones too, newest first.",
+			Class:       access.Owner, Route: "GET /api/account/payments",
+		}, func(ctx context.Context, caller *access.Caller, in paymentFilter) (paymentHistory, error) {
+			page, err := r.Payments.History(ctx, caller, payment.Filter{
+				ConnectionID: in.ConnectionID, Status: in.Status, From: in.From, Until: in.Until, Paging: in.bounded(),
+			})
+			return paymentHistory{items(page), page.Next}, err
+		}),
+		operation(Operation{
+			ID: "resolve_payment", Title: "Settle an unknown payment", Tag: "payments",
+			Description: "Give the owner's word on an UNKNOWN payment. Declaring it failed lets it be paid again, and needs a fresh sign-in.",
+			Class:       access.Owner, Route: "POST /api/account/payments/{paymentId}/resolve",
+		}, func(ctx context.Context, caller *access.Caller, in verdict) (payment.Entry, error) {
+			return r.Payments.Resolve(ctx, caller, in.PaymentID, in.Paid)
+		}),
+		operation(Operation{
+			ID: "send_approval_code", Title: "Mail an approval code", Tag: "payments",
+			Description: "Mail a new code for a payment that waits for approval.",
+			Class:       access.Owner, Route: "POST /api/account/payments/{paymentId}/code",
+		}, func(ctx context.Context, caller *access.Caller, in OfPayment) (done, error) {
+			return ok(r.Payments.SendCode(ctx, caller, in.PaymentID))
+		}),
+		operation(Operation{
+			ID: "approve_payment", Title: "Approve a payment", Tag: "payments",
+			Description: "Pay a payment that waits for approval, once, with a second proof bound to it.",
+			Class:       access.Owner, Route: "POST /api/account/payments/{paymentId}/approve",
+		}, func(ctx context.Context, caller *access.Caller, in approvalProof) (payment.Receipt, error) {
+			return r.Payments.Approve(ctx, caller, in.PaymentID, payment.ApprovalProof{Code: in.Code, Signed: account.Proof{NostrEvent: in.NostrEvent}})
+		}),
+		operation(Operation{
+			ID: "deny_payment", Title: "Deny a payment", Tag: "payments",
+			Description: "End a payment that waits for approval.",
+			Class:       access.Owner, Route: "POST /api/account/payments/{paymentId}/deny",
+		}, func(ctx context.Context, caller *access.Caller, in OfPayment) (payment.Receipt, error) {
+			return r.Payments.Deny(ctx, caller, in.PaymentID)
+		}),
+	}
+}

@@ -1,0 +1,98 @@
+package api
+
+import (
+	"context"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+)
+
+// InWallet is the argument of operations that default to the caller's usual wallet.
+type InWallet struct {
+	WalletID string `json:"walletId,omitempty" doc:"From list_wallets. Omit for the default wallet"`
+}
+
+// OfWallet is the argument of operations that change a wallet, which never default.
+type OfWallet struct {
+	WalletID string `json:"walletId" minLength:"1"`
+}
+
+type newInvoice struct {
+	AmountSats  int64  `json:"amountSats" minimum:"1"`
+	Description string `json:"description,omitempty" maxLength:"500" doc:"Shown to the payer"`
+	InWallet
+}
+
+type invoiceLookup struct {
+	PaymentHash string `json:"paymentHash"`
+	InWallet
+}
+
+type walletPage struct {
+	InWallet
+	Paging
+}
+
+type pastedInvoice struct {
+	Bolt11 string `json:"bolt11" doc:"The invoice, unchanged"`
+}
+
+type walletList struct {
+	Wallets []wallet.Summary `json:"wallets"`
+}
+
+// everydayOperations come first among the tools.
+func (r *Registry) everydayOperations() []*Operation {
+	return []*Operation{
+		r.instanceOperation(),
+		operation(Operation{
+			ID: "wallet_get_balance", Title: "Get the balance", Tag: "wallets",
+			Description: "Get a wallet's balance. What you may spend of it is the budget in wallet_get_policies.",
+			Class:       access.Read, Route: "GET /api/wallet/balance", Tool: true,
+		}, func(ctx context.Context, caller *access.Caller, in InWallet) (wallet.Balance, error) {
+			return r.Wallets.Balance(ctx, caller, in.WalletID)
+		}),
+		r.payInvoiceOperation(),
+		r.sendOperation(),
+		operation(Operation{
+			ID: "wallet_make_invoice", Title: "Create an invoice", Tag: "wallets",
+			Description: "Create a Lightning invoice that pays into the wallet. Give the payer its bolt11, and keep its paymentHash for wallet_lookup_invoice.",
+			Class:       access.Write, Route: "POST /api/wallet/invoices", Created: true, Tool: true,
+		}, func(ctx context.Context, caller *access.Caller, in newInvoice) (wallet.Invoice, error) {
+			return r.Wallets.MakeInvoice(ctx, caller, in.WalletID, in.AmountSats, in.Description)
+		}),
+		operation(Operation{
+			ID: "wallet_lookup_invoice", Title: "Check an incoming invoice", Tag: "wallets",
+			Description: "Check whether an invoice of this wallet was paid. Only settled: true means that it was. For a payment that you sent, use wallet_payment_status.",
+			Class:       access.Read, Route: "GET /api/wallet/invoices/{paymentHash}", Tool: true,
+		}, func(ctx context.Context, caller *access.Caller, in invoiceLookup) (wallet.InvoiceStatus, error) {
+			return r.Wallets.Lookup(ctx, caller, in.WalletID, in.PaymentHash)
+		}),
+	}
+}
+
+func (r *Registry) walletOperations() []*Operation {
+	return append([]*Operation{
+		operation(Operation{
+			ID: "wallet_list_transactions", Title: "List wallet transactions", Tag: "wallets",
+			Description: "List the wallet's own history, in and out, newest first, including what did not go through Satchel.",
+			Class:       access.Read, Route: "GET /api/wallet/transactions", Tool: true,
+		}, func(ctx context.Context, caller *access.Caller, in walletPage) (wallet.History, error) {
+			return r.Wallets.Transactions(ctx, caller, in.WalletID, in.bounded())
+		}),
+		operation(Operation{
+			ID: "decode_invoice", Title: "Decode an invoice", Tag: "wallets",
+			Description: "Read a Lightning invoice's amount, payee, description, network and expiry, without paying it.",
+			Class:       access.Read, Route: "POST /api/invoices/decode", Tool: true,
+		}, func(_ context.Context, _ *access.Caller, in pastedInvoice) (wallet.Decoded, error) {
+			return r.Wallets.DecodeInvoice(in.Bolt11)
+		}),
+		operation(Operation{
+			ID: "list_wallets", Title: "List wallets", Tag: "wallets",
+			Description: "List the wallets that you may use, with their IDs.",
+			Class:       access.Read, Route: "GET /api/remote-wallets", Tool: true,
+		}, func(_ context.Context, caller *access.Caller, _ none) (walletList, error) {
+			return walletList{r.Wallets.List(caller)}, nil
+		}),
+	}, r.walletChanges()...)
+}

@@ -1,0 +1,34 @@
+package mcp
+
+import (
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/transport/api"
+)
+
+// Offer is what an instance of this version shows to a user's connection with every scope.
+type Offer struct {
+	Instructions string
+	Tools        []*sdk.Tool
+	Templates    []*sdk.ResourceTemplate
+	// Spends holds the names of the tools that move money.
+	Spends map[string]bool
+}
+
+// Preview is for the stdio bridge, which lists tools before anyone has signed in.
+func Preview() Offer {
+	offer := Offer{Instructions: instructions, Spends: map[string]bool{}}
+	for _, op := range api.New(api.Services{}).Operations() {
+		if op.Tool && op.Role == "" {
+			offer.Tools = append(offer.Tools, describe(op))
+		}
+		if op.Class == access.Spend {
+			offer.Spends[op.ID] = true
+		}
+	}
+	for _, r := range resources {
+		offer.Templates = append(offer.Templates, r.template())
+	}
+	return offer
+}

@@ -1,0 +1,125 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/transport/api"
+)
+
+// tool is an operation with its entry in tools/list, encoded on first use.
+type tool struct {
+	*api.Operation
+	entry func() []byte
+}
+
+func toolsOf(registry *api.Registry) []tool {
+	var tools []tool
+	for _, op := range registry.Operations() {
+		if op.Tool {
+			tools = append(tools, tool{op, sync.OnceValue(func() []byte {
+				entry, _ := json.Marshal(describe(op)) // Tests list every tool.
+				return entry
+			})})
+		}
+	}
+	return tools
+}
+
+// describe declares no output schema. Some clients turn a result that misses
+// one into an error, and an error invites a second payment.
+func describe(op *api.Operation) *sdk.Tool {
+	return &sdk.Tool{
+		Name: op.ID, Title: op.Title, Description: op.Description, InputSchema: op.InputSchema(),
+		Annotations: &sdk.ToolAnnotations{
+			ReadOnlyHint:    op.ReadOnly(),
+			IdempotentHint:  op.ReadOnly(),
+			DestructiveHint: new(op.Destructive()),
+			OpenWorldHint:   new(op.OpenWorld),
+			Title:           op.Title, // Where revisions before 2025-06-18 look.
+		},
+	}
+}
+
+// withTools puts the caller's tools into the empty list that the library
+// answered. Left to the library, encoding them would be most of the request's cost.
+func (e *endpoint) withTools(body []byte, caller *access.Caller) []byte {
+	before, after, isList := bytes.Cut(body, []byte(`"tools":[]`))
+	if !isList {
+		return body
+	}
+	parts, separator := [][]byte{before, []byte(`"tools":[`)}, []byte(nil)
+	for _, t := range e.tools {
+		if t.OpenTo(caller) {
+			parts, separator = append(parts, separator, t.entry()), []byte{','}
+		}
+	}
+	return bytes.Join(append(parts, []byte{']'}, after), nil)
+}
+
+func (e *endpoint) callTool(ctx context.Context, caller *access.Caller, request *sdk.CallToolRequest) (sdk.Result, error) {
+	op := e.API.Operation(request.Params.Name)
+	if op == nil || !op.Tool {
+		message := fmt.Sprintf("There is no tool %.64q. tools/list names them, and api_list_operations the other operations.", redact.Text(request.Params.Name))
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
+	}
+	started := time.Now()
+	call := toolCall{e, caller, op, request}
+	outcome, err := call.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e.log(ctx, "tool call", op, caller, outcome, time.Since(started))
+	return call.result(ctx, outcome)
+}
+
+// toolCall is one tools/call request.
+type toolCall struct {
+	*endpoint
+	caller  *access.Caller
+	op      *api.Operation
+	request *sdk.CallToolRequest
+}
+
+func (c toolCall) arguments() (api.Arguments, error) {
+	return api.ParseArguments(c.request.Params.Arguments)
+}
+
+func toolResult(outcome api.Outcome) *sdk.CallToolResult {
+	return &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: string(outcome.JSON)}},
+		StructuredContent: json.RawMessage(outcome.JSON),
+		IsError:           outcome.Problem != nil,
+	}
+}
+
+// log leaves out arguments and results, and the messages that may quote them.
+func (e *endpoint) log(ctx context.Context, what string, op *api.Operation, caller *access.Caller, outcome api.Outcome, took time.Duration) {
+	level, code := slog.LevelInfo, fault.Code("OK")
+	if outcome.Problem != nil {
+		code = outcome.Problem.Code
+	}
+	attrs := []slog.Attr{
+		slog.String("tool", op.ID),
+		slog.String("outcome", string(code)),
+		slog.String("via", string(caller.Via)),
+		slog.String("accountId", caller.AccountID),
+		slog.String("connectionId", caller.ConnectionID),
+		slog.Float64("durationMs", float64(took.Microseconds())/1000),
+	}
+	if code == fault.Internal {
+		level, attrs = slog.LevelError, append(attrs, slog.String("error", outcome.Cause.Error()))
+	}
+	e.API.Log.LogAttrs(ctx, level, what, attrs...)
+}
