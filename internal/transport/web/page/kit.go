@@ -32,6 +32,8 @@ type View struct {
 	Data any
 	// Overlay is the dot of the template "overlay", which is for dialogs and scripts.
 	Overlay any
+	// Notice is a word from the administrator, shown above the content.
+	Notice string
 	// Nav is the main navigation. A page without one is a single task.
 	Nav []Link
 	// Narrow is for a page that asks one question.

@@ -1,0 +1,94 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+)
+
+const (
+	day = 24 * time.Hour
+	// chartColours is the number of series classes in the style sheet. Smaller
+	// spenders share the last.
+	chartColours = 6
+	// A chart's drawing is one unit wide for each day, and this many high.
+	chartHeight = 100
+)
+
+// chart is spending by day and app, laid out as stacked bars.
+type chart struct {
+	First, Last time.Time
+	Days        int
+	// TopSats is the round number at the top of the scale.
+	TopSats int64
+	Bars    []bar
+	// Apps are in order of spending, most first.
+	Apps  []*spender
+	Total spender
+}
+
+type spender struct {
+	ConnectionID, Name string
+	Colour, Payments   int
+	Amount, Fees       msat.Amount
+}
+
+type bar struct {
+	payment.Spent
+	Colour, X int
+	Y, Height float64
+}
+
+// Cost is the amount with its fees.
+func (s spender) Cost() msat.Amount { return s.Amount.Plus(s.Fees) }
+
+// Cost is the amount with its fees.
+func (b bar) Cost() msat.Amount { return b.Amount.Plus(b.Fees) }
+
+func (s *spender) add(spent payment.Spent) {
+	s.Payments += spent.Payments
+	s.Amount, s.Fees = s.Amount.Plus(spent.Amount), s.Fees.Plus(spent.Fees)
+}
+
+func newChart(spending []payment.Spent, first, last time.Time) chart {
+	c := chart{First: first, Last: last, Days: int(last.Sub(first)/day) + 1}
+	apps := map[string]*spender{}
+	stacked := make([]msat.Amount, c.Days)
+	for _, spent := range spending {
+		if apps[spent.ConnectionID] == nil {
+			apps[spent.ConnectionID] = &spender{ConnectionID: spent.ConnectionID, Name: spent.AppName}
+			c.Apps = append(c.Apps, apps[spent.ConnectionID])
+		}
+		apps[spent.ConnectionID].add(spent)
+		c.Total.add(spent)
+		b := bar{Spent: spent, X: int(spent.Day.Sub(first) / day)}
+		stacked[b.X] = stacked[b.X].Plus(b.Cost())
+		c.Bars = append(c.Bars, b)
+	}
+	slices.SortStableFunc(c.Apps, func(a, b *spender) int { return cmp.Compare(b.Cost(), a.Cost()) })
+	for rank, app := range c.Apps {
+		app.Colour = min(rank+1, chartColours)
+	}
+
+	c.TopSats = roundUp(slices.Max(stacked).SatsUp())
+	scale := chartHeight / (float64(c.TopSats) * float64(msat.Sat))
+	for i := range c.Bars {
+		b := &c.Bars[i]
+		b.Colour = apps[b.ConnectionID].Colour
+		b.Y, b.Height = chartHeight-float64(stacked[b.X])*scale, float64(b.Cost())*scale
+		stacked[b.X] = stacked[b.X].Minus(b.Cost())
+	}
+	return c
+}
+
+// roundUp returns the least number with one significant digit that is at least n, and at least 1.
+func roundUp(n int64) int64 {
+	step := int64(1)
+	for n > 10*step {
+		step *= 10
+	}
+	return max((n+step-1)/step*step, 1)
+}

@@ -1,0 +1,114 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"encoding/csv"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+const (
+	exportPath = "/wallet/payments.csv"
+	// An export ends after this many bytes or reads, which keeps it within a
+	// Lambda's 6 MB and a request's deadline.
+	maxExportBytes = 3 << 20
+	maxExportReads = 100
+	// byteOrderMark makes Excel read the file as UTF-8.
+	byteOrderMark = "\ufeff"
+)
+
+var exportPartsPage = newPage("export-parts")
+
+var exportColumns = []string{
+	"created_at", "resolved_at", "status", "amount_sats", "fees_sats", "app", "wallet",
+	"payee", "description", "payment_id", "payment_hash", "preimage",
+}
+
+// exportPayments never passes off a part as the whole: what does not fit in one
+// file is offered as several.
+func (s *Site) exportPayments(ctx context.Context, v *visit) error {
+	f, filter := v.paymentFilter()
+	if f.err != nil {
+		return f.err
+	}
+	name := "satchel-payments"
+	file, rest, err := s.writeCSV(ctx, v, filter)
+	if err != nil {
+		return err
+	}
+	if rest != "" && !f.Has("part") {
+		f.Set("part", "1")
+		return v.show(exportPartsPage, paymentsPath, "Export", data{"Part": page.Verbatim(exportPath + "?" + f.Encode()), "Rest": v.pageAfter(rest)})
+	}
+	if rest != "" || filter.Cursor != "" {
+		name += "-part"
+	}
+	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`.csv"`)
+	v.w.Header().Set("X-Content-Type-Options", "nosniff")
+	v.w.Header().Set("Cache-Control", "no-store")
+	_, _ = file.WriteTo(v.w)
+	return nil
+}
+
+// writeCSV returns one file, and the cursor of the payments that did not fit.
+func (s *Site) writeCSV(ctx context.Context, v *visit, filter payment.Filter) (file *bytes.Buffer, rest string, err error) {
+	file = bytes.NewBufferString(byteOrderMark)
+	writer := csv.NewWriter(file)
+	writer.UseCRLF = true
+	rows := [][]string{exportColumns}
+	filter.Limit = store.MaxPageSize
+	for range maxExportReads {
+		payments, err := s.Payments.History(ctx, v.caller, filter)
+		if err != nil {
+			return nil, "", err
+		}
+		for _, p := range payments.Items {
+			rows = append(rows, exportRow(v.account(), p))
+		}
+		if err := writer.WriteAll(rows); err != nil {
+			return nil, "", err
+		}
+		if rows, filter.Cursor = nil, payments.Next; filter.Cursor == "" || file.Len() >= maxExportBytes {
+			break
+		}
+	}
+	return file, filter.Cursor, nil
+}
+
+func exportRow(owner *account.Account, p payment.Entry) []string {
+	var resolvedAt, fees, walletName, preimage string
+	if p.ResolvedAt != nil {
+		resolvedAt = p.ResolvedAt.UTC().Format(time.RFC3339)
+	}
+	if p.FeesPaidSats != nil {
+		fees = strconv.FormatInt(*p.FeesPaidSats, 10)
+	}
+	if w := owner.Wallet(p.WalletID); w != nil {
+		walletName = w.Name
+	}
+	if p.Preimage != nil {
+		preimage = *p.Preimage
+	}
+	return []string{
+		p.CreatedAt.UTC().Format(time.RFC3339), resolvedAt, string(p.Status), strconv.FormatInt(p.AmountSats, 10), fees,
+		textCell(p.AppName), textCell(walletName), textCell(p.Payee), textCell(p.Description), p.PaymentID, p.PaymentHash, preimage,
+	}
+}
+
+// formulaStart matches where a spreadsheet could see a formula begin. Some split
+// lines at semicolons or tabs, and then pay no heed to this file's quotes.
+var formulaStart = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(^|[;\t\r\n])([\p{Z}\p{Cf}"\x00-\x08\v\f\x0e-\x1f]*[=+\-@＝＋－＠])`)
+})
+
+// textCell puts an apostrophe before whatever a spreadsheet would compute.
+func textCell(s string) string { return formulaStart().ReplaceAllString(page.Text(s), "$1'$2") }

@@ -1,0 +1,93 @@
+package web
+
+import (
+	"embed"
+	"html/template"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+//go:embed templates
+var templates embed.FS
+
+// data is what a template is given.
+type data = map[string]any
+
+// newPage returns the page made of the named files in templates.
+func newPage(names ...string) *page.Template {
+	paths := []string{"templates/frame.html"}
+	for _, name := range names {
+		paths = append(paths, "templates/"+name+".html")
+	}
+	return page.New(templates, template.FuncMap{"args": arguments, "accountName": accountName}, paths...)
+}
+
+// arguments lets a template pass several named values to another.
+func arguments(pairs ...any) data {
+	named := data{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		name, _ := pairs[i].(string)
+		named[name] = pairs[i+1]
+	}
+	return named
+}
+
+// accountName is the shortest thing by which people know an account.
+func accountName(user account.Profile) string {
+	if user.Npub != "" {
+		return page.Short(user.Npub)
+	}
+	return page.Short(user.ID)
+}
+
+// The sections of the app, by the path of their first page.
+const (
+	homePath      = page.Home
+	appsPath      = "/wallet/apps"
+	paymentsPath  = "/wallet/payments"
+	addressesPath = "/wallet/addresses"
+	accountPath   = "/wallet/account"
+	adminPath     = "/admin"
+)
+
+func nav(caller *access.Caller, section string) []page.Link {
+	links := []page.Link{
+		{Label: "Wallet", Path: homePath, Icon: "wallet"},
+		{Label: "Apps", Path: appsPath, Icon: "apps"},
+		{Label: "Payments", Path: paymentsPath, Icon: "chart"},
+		{Label: "Receive", Path: addressesPath, Icon: "at"},
+		{Label: "Account", Path: accountPath, Icon: "person"},
+	}
+	if caller.Role.AtLeast(account.Viewer) {
+		links = append(links, page.Link{Label: "Admin", Path: adminPath, Icon: "shield"})
+	}
+	for i := range links {
+		links[i].Current = links[i].Path == section
+	}
+	return links
+}
+
+// show renders a page of one of the app's sections.
+func (v *visit) show(t *page.Template, section, title string, d data) error {
+	return v.render(t, page.View{Title: title, Nav: nav(v.caller, section), Data: d})
+}
+
+// render adds the dialogs in which any page may have to ask for a sign-in.
+func (v *visit) render(t *page.Template, view page.View) error {
+	overlay := data{}
+	if v.signedIn() {
+		methods := v.signInMethods()
+		methods.Again = true
+		methods.Nostr = v.account().Pubkey != ""
+		overlay = data{"AccountID": v.caller.AccountID, "Methods": methods}
+		view.Notice = v.caller.Settings.Notice
+		if v.caller.Settings.Maintenance {
+			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + view.Notice
+		}
+	}
+	view.Overlay, view.UsesRelays = overlay, true
+	v.site.Render(v.w, v.r, t, view)
+	return nil
+}

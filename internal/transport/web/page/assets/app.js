@@ -1,0 +1,43 @@
+// The owner's pages.
+
+import { Cancelled, find } from "./dom.js";
+import { signInAgain } from "./forms.js";
+import { request } from "./request.js";
+
+// Balances come after the page, so that a silent wallet never delays Pause.
+for (const slot of document.querySelectorAll("[data-balance]")) {
+  request(slot.getAttribute("data-balance") ?? "").then(
+    ({ balance }) => (find(slot, ".amount", HTMLElement).textContent = balance),
+    (error) => {
+      const explain = slot.closest("[data-explain]");
+      slot.className = explain ? "notice warn" : "badge warn";
+      slot.textContent = explain ? error.message : "No answer";
+    },
+  );
+}
+
+// Creating and paying both include reading.
+for (const scopes of document.querySelectorAll("[data-scopes]")) {
+  const read = find(scopes, "[value=read]", HTMLInputElement);
+  const update = () => {
+    read.disabled = scopes.querySelector("[name=scope]:not([value=read]):checked") !== null;
+    read.checked ||= read.disabled;
+  };
+  scopes.addEventListener("change", update);
+  update();
+}
+
+// The consent form is posted plainly. Once whatever interrupted it is over, one
+// of its buttons sends it again with all that was entered.
+const resume = document.querySelector("button[data-resume]");
+if (resume instanceof HTMLButtonElement) document.querySelector("[data-awaited]")?.addEventListener("done", () => resume.click());
+
+const retry = document.querySelector("button[data-after-sign-in]");
+if (retry instanceof HTMLButtonElement) {
+  signInAgain().then(
+    () => retry.click(),
+    (error) => {
+      if (!(error instanceof Cancelled)) throw error;
+    },
+  );
+}

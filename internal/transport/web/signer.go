@@ -1,0 +1,39 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"html/template"
+	"net/http"
+
+	"github.com/satchel-mcp/satchel/internal/core/nip46"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+// The page holds the sockets to a remote signer's relays and the state between
+// steps, so no request has to wait for the signer.
+
+func (s *Site) startSigner(ctx context.Context, v *visit) error {
+	step, err := s.RemoteSigner.Start(ctx, v.field("bunker"), json.RawMessage(v.field("template")))
+	if err != nil {
+		return err
+	}
+	answer := struct {
+		nip46.Step
+		QR template.HTML `json:"qr,omitempty"`
+	}{Step: step}
+	if step.Link != "" {
+		if answer.QR, err = page.QR(step.Link); err != nil {
+			return err
+		}
+	}
+	return v.json(http.StatusOK, answer)
+}
+
+func (s *Site) advanceSigner(ctx context.Context, v *visit) error {
+	step, err := s.RemoteSigner.Advance(ctx, v.field("state"), v.field("frame"))
+	if err != nil {
+		return err
+	}
+	return v.json(http.StatusOK, step)
+}

@@ -1,0 +1,80 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+var signInPage = newPage("sign-in")
+
+// signInMethods is what the template "sign-in-methods" offers.
+type signInMethods struct {
+	Demo, Passkey, Nostr, SignUp bool
+	// Again is for an owner who is signed in already, and only has to prove it.
+	Again bool
+	// Event is the Nostr event to sign.
+	Event page.Verbatim
+	// Next is the path to show afterwards.
+	Next page.Verbatim
+	// Ticket comes from an invitation or from the link that claims the instance.
+	Ticket page.Verbatim
+}
+
+func (v *visit) signInMethods() signInMethods {
+	accounts := v.site.Accounts
+	return signInMethods{
+		Demo: v.site.Sandbox, Passkey: accounts.PasskeysAvailable(), Nostr: true, SignUp: !accounts.Closed,
+		Event: page.Verbatim(accounts.SignInEvent()),
+	}
+}
+
+func (s *Site) showSignIn(_ context.Context, v *visit) error {
+	methods := v.signInMethods()
+	methods.Next = page.Verbatim(page.LocalPath(v.query("next")))
+	if methods.Ticket = page.Verbatim(v.query("ticket")); methods.Ticket != "" {
+		methods.Demo, methods.SignUp = false, true
+	}
+	d := data{"Methods": methods, "Claim": account.IsClaim(v.query("ticket"))}
+	return v.render(signInPage, page.View{Title: "Sign in", Narrow: true, Data: d})
+}
+
+func (s *Site) signInWithNostr(ctx context.Context, v *visit) error {
+	body, err := io.ReadAll(v.r.Body)
+	if err != nil {
+		return err
+	}
+	// The header is the request. Only the sign-in page has more to say.
+	var fromPage struct{ Ticket, Next string }
+	_ = json.Unmarshal(body, &fromPage)
+	signedIn, err := s.Accounts.SignInNostr(ctx, v.r.Header.Get("Authorization"), body, fromPage.Ticket)
+	if err != nil {
+		return err
+	}
+	return v.welcome(signedIn, fromPage.Next)
+}
+
+func (v *visit) welcome(signedIn account.SignedIn, next string) error {
+	http.SetCookie(v.w, signedIn.Cookie)
+	return v.json(http.StatusOK, data{"accountId": signedIn.Actor.AccountID, "role": signedIn.Actor.Role, "location": page.LocalPath(next)})
+}
+
+func (s *Site) signOut(ctx context.Context, v *visit) error {
+	return v.signedOutUnless(s.Accounts.SignOut(ctx, v.caller.Actor), "You are signed out.")
+}
+
+func (s *Site) signOutEverywhere(ctx context.Context, v *visit) error {
+	return v.signedOutUnless(s.Accounts.SignOutEverywhere(ctx, v.caller.Actor), "You are signed out everywhere.")
+}
+
+func (v *visit) signedOutUnless(err error, notice string) error {
+	if err != nil {
+		return err
+	}
+	http.SetCookie(v.w, v.site.Accounts.ClearedCookie())
+	return v.done("/sign-in", notice)
+}

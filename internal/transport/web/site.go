@@ -1,0 +1,124 @@
+// Package web is the owner's web app: sign-in, consent, approvals, and the pages
+// under /wallet and /admin. It decides nothing: every rule is a service's.
+package web
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/nip46"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/transport/oauth"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+// Site serves the pages of one instance.
+type Site struct {
+	page.Kit
+	Auth         *access.Authenticator
+	Authorizer   *oauth.Authorizer
+	Accounts     *account.Service
+	Connections  *connection.Service
+	Wallets      *wallet.Service
+	Addresses    *address.Service
+	Payments     *payment.Engine
+	RemoteSigner *nip46.Service
+	Limiter      *ratelimit.Limiter
+	// RateLimitAnonymous is the requests a minute from one address before sign-in.
+	RateLimitAnonymous int
+	Now                func() time.Time
+}
+
+// Mount adds the site's routes to mux.
+func (s *Site) Mount(mux *http.ServeMux) {
+	mux.HandleFunc(page.AssetRoute, page.ServeAsset)
+	mux.Handle("GET /{$}", http.RedirectHandler(page.Home, http.StatusSeeOther))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.Error(w, r, fault.New(fault.NotFound, "There is no page at this address."))
+	})
+
+	anyone := func(pattern string, h handler) { mux.Handle(pattern, s.serve(h)) }
+	anyone("GET /sign-in", s.showSignIn)
+	anyone("POST /api/sign-in", s.signInWithNostr)
+	anyone("POST /sign-in/passkey/options", s.passkeySignInOptions)
+	anyone("POST /sign-in/passkey", s.signInWithPasskey)
+	anyone("POST /sign-up/passkey/options", s.passkeySignUpOptions)
+	anyone("POST /sign-up/passkey", s.signUpWithPasskey)
+	anyone("POST /signer/start", s.startSigner)
+	anyone("POST /signer/advance", s.advanceSigner)
+	anyone("GET /oauth/authorize", s.showConsent)
+	anyone("POST /oauth/authorize", s.answerConsent)
+
+	owner := func(pattern string, h handler) { mux.Handle(pattern, s.serve(ownerOnly(h))) }
+	owner("GET /wallet", s.showHome)
+	owner("POST /wallet/pause", s.pause)
+	owner("POST /wallet/resume", s.resume)
+
+	owner("GET /wallet/wallets/new", s.showNewWallet)
+	owner("POST /wallet/wallets", s.addWallet)
+	owner("GET /wallet/wallets/{id}", s.showWallet)
+	owner("GET /wallet/wallets/{id}/balance", s.balance)
+	owner("POST /wallet/wallets/{id}/name", s.renameWallet)
+	owner("POST /wallet/wallets/{id}/default", s.makeDefaultWallet)
+	owner("POST /wallet/wallets/{id}/rules", s.setWalletRules)
+	owner("POST /wallet/wallets/{id}/connection", s.replaceWalletConnection)
+	owner("POST /wallet/wallets/{id}/remove", s.removeWallet)
+	owner("POST /wallet/wallets/{id}/restore", s.restoreWallet)
+
+	owner("GET /wallet/apps", s.showApps)
+	owner("GET /wallet/apps/{id}", s.showApp)
+	owner("POST /wallet/apps/{id}", s.manageApp)
+	owner("POST /wallet/apps/{id}/revoke", s.revokeApp)
+
+	owner("GET /wallet/payments", s.showPayments)
+	owner("GET "+exportPath, s.exportPayments)
+	owner("GET /wallet/payments/{id}", s.showPayment)
+	owner("POST /wallet/payments/{id}/settle", s.settlePayment)
+
+	owner("GET /approve/{id}", s.showApproval)
+	owner("POST /approve/{id}", s.approvePayment)
+	owner("POST /approve/{id}/options", s.approvalOptions)
+	owner("POST /approve/{id}/code", s.sendApprovalCode)
+	owner("POST /approve/{id}/deny", s.denyPayment)
+
+	owner("GET /wallet/addresses", s.showAddresses)
+	owner("POST /wallet/addresses", s.createAddress)
+	owner("GET /wallet/addresses/{id}", s.showAddress)
+	owner("POST /wallet/addresses/{id}/wallet", s.setAddressWallet)
+	owner("POST /wallet/addresses/{id}/primary", s.makePrimaryAddress)
+	owner("POST /wallet/addresses/{id}/delete", s.deleteAddress)
+
+	owner("GET /wallet/account", s.showAccount)
+	owner("POST /wallet/account/limit", s.setAccountLimit)
+	owner("POST /wallet/account/email", s.requestEmail)
+	owner("POST /wallet/account/email/confirm", s.confirmEmail)
+	owner("POST /wallet/account/email/remove", s.removeEmail)
+	owner("POST /wallet/account/passkeys/options", s.addPasskeyOptions)
+	owner("POST /wallet/account/passkeys", s.addPasskey)
+	owner("POST /wallet/account/passkeys/{id}/remove", s.removePasskey)
+	owner("POST /wallet/account/nostr", s.addNostrKey)
+	owner("POST /wallet/account/nostr/remove", s.removeNostrKey)
+	owner("POST /wallet/account/tokens", s.issueAPIToken)
+	owner("GET /wallet/activity", s.showOwnActivity)
+	owner("POST /sign-out", s.signOut)
+	owner("POST /sign-out/everywhere", s.signOutEverywhere)
+
+	owner("GET /admin", s.showUsers)
+	owner("GET /admin/users/{id}", s.showUser)
+	owner("POST /admin/users/{id}/role", s.setRole)
+	owner("POST /admin/users/{id}/disabled", s.setUserDisabled)
+	owner("POST /admin/users/{id}/addresses/{username}/disabled", s.setAddressDisabled)
+	owner("GET /admin/activity", s.showAllActivity)
+	owner("GET /admin/invitations", s.showInvitations)
+	owner("POST /admin/invitations", s.invite)
+	owner("POST /admin/invitations/{id}/withdraw", s.withdrawInvitation)
+	owner("GET /admin/settings", s.showSettings)
+	owner("POST /admin/settings", s.changeSettings)
+}

@@ -1,0 +1,67 @@
+package web
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+// allWallets is the value of the field "wallet" that stands for every wallet, present and future.
+const allWallets = "all"
+
+// readTerms reads what the consent and Manage forms have in common into t.
+func (f *form) readTerms(t *connection.Terms) {
+	t.Scopes = nil
+	for _, scope := range f.Values["scope"] {
+		t.Scopes = append(t.Scopes, connection.Scope(scope))
+	}
+	t.AllWallets, t.WalletIDs = f.Ticked("wallet", allWallets), nil
+	if !t.AllWallets {
+		t.WalletIDs = f.Values["wallet"]
+	}
+	// Without spend the limits are out of sight, so they stay as they were.
+	if slices.Contains(t.Scopes, connection.Spend) {
+		t.DailyLimitSats = f.limit("daily_limit_sats", "The daily limit")
+		t.Rules = f.readRules()
+	}
+}
+
+func (f *form) readRules() policy.Rules {
+	return policy.Rules{
+		MaxPaymentSats:     f.limit("max_payment_sats", "The largest payment"),
+		ApproveAboveSats:   f.number("approve_above_sats", "The approval threshold"),
+		MaxPaymentsPerHour: int(f.limit("max_payments_per_hour", "The number of payments an hour")),
+		AllowedPayees: strings.FieldsFunc(f.Get("allowed_payees"), func(r rune) bool {
+			return unicode.IsSpace(r) || r == ',' || r == ';'
+		}),
+	}
+}
+
+func termsForm(t connection.Terms) *form {
+	f := rulesForm(t.Rules)
+	for _, scope := range t.Scopes {
+		f.Add("scope", string(scope))
+	}
+	f.Values["wallet"] = slices.Clone(t.WalletIDs)
+	if t.AllWallets {
+		f.Add("wallet", allWallets)
+	}
+	f.setLimit("daily_limit_sats", connection.SuggestedDailyLimitSats)
+	f.setLimit("daily_limit_sats", t.DailyLimitSats)
+	return f
+}
+
+func rulesForm(r policy.Rules) *form {
+	f := newForm()
+	f.setLimit("max_payment_sats", r.MaxPaymentSats)
+	f.setLimit("max_payments_per_hour", int64(r.MaxPaymentsPerHour))
+	if r.ApproveAboveSats != nil {
+		f.Set("approve_above_sats", page.Sats(*r.ApproveAboveSats))
+	}
+	f.Set("allowed_payees", strings.Join(r.AllowedPayees, "\n"))
+	return f
+}

@@ -1,0 +1,182 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
+
+// ownerRequestsPerMinute is apart from every allowance that an agent can use up.
+const ownerRequestsPerMinute = 600
+
+var (
+	errSignedOut    = fault.New(fault.Unauthenticated, "You are signed out. Sign in, then repeat it.")
+	errOtherAccount = fault.New(fault.Conflict, "You are now signed in to a different account than this page was opened with, so nothing was changed. Reload the page.")
+)
+
+// visit is one request, and who made it.
+type visit struct {
+	site   *Site
+	w      http.ResponseWriter
+	r      *http.Request
+	caller *access.Caller
+}
+
+// handler answers a visit, or returns the error to show in its place.
+type handler func(ctx context.Context, v *visit) error
+
+func (s *Site) serve(h handler) http.Handler {
+	return s.SameOrigin(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{site: s, w: w, r: r, caller: access.Nobody()}
+		err := v.admit(r.Context())
+		if err == nil {
+			err = h(r.Context(), v)
+		}
+		if err != nil {
+			v.fail(err)
+		}
+	}))
+}
+
+// admit reads the cookie and charges the allowance. A cookie that no longer
+// holds is as good as none.
+func (v *visit) admit(ctx context.Context) error {
+	s := v.site
+	if cookie, err := v.r.Cookie(s.Accounts.CookieName()); err == nil {
+		caller, err := s.Auth.Cookie(ctx, cookie.Value)
+		if err == nil {
+			v.caller = caller
+			return s.Limiter.Take(ctx, "pages:"+caller.AccountID, 1, ratelimit.PerMinute(ownerRequestsPerMinute))
+		}
+		if !fault.Is(err, fault.Unauthenticated) && !errors.Is(err, account.ErrDisabled) {
+			return err
+		}
+	}
+	return s.Limiter.Take(ctx, "pages:"+edge.ClientIP(ctx), 1, ratelimit.PerMinute(s.RateLimitAnonymous))
+}
+
+func (v *visit) signedIn() bool { return v.caller.Via == access.Cookie }
+
+func (v *visit) account() *account.Account { return &v.caller.Account.Value }
+
+func ownerOnly(h handler) handler {
+	return func(ctx context.Context, v *visit) error {
+		if !v.signedIn() && v.r.Method != http.MethodPost && !v.wantsJSON() {
+			return v.redirect(signInPath(v.r.URL.RequestURI()))
+		}
+		if err := v.requireOwner(); err != nil {
+			return err
+		}
+		return h(ctx, v)
+	}
+}
+
+func (v *visit) requireOwner() error {
+	if !v.signedIn() {
+		return errSignedOut
+	}
+	if err := v.parseForm(); err != nil {
+		return err
+	}
+	if shownTo := v.field("account"); shownTo != "" && shownTo != v.caller.AccountID {
+		return errOtherAccount
+	}
+	return v.caller.Authorize(access.Owner, account.User)
+}
+
+// parseForm refuses a form that is partly unreadable, since a field that went
+// missing could be a limit.
+func (v *visit) parseForm() error {
+	if err := v.r.ParseForm(); err != nil {
+		return fault.New(fault.InvalidArgument, "The request's fields are not validly encoded.").Because(err)
+	}
+	return nil
+}
+
+func (v *visit) field(name string) string { return v.r.PostFormValue(name) }
+
+func (v *visit) query(name string) string { return v.r.URL.Query().Get(name) }
+
+func (v *visit) id() string { return v.r.PathValue("id") }
+
+func (v *visit) paging() store.Paging { return store.Paging{Cursor: v.query("cursor")}.Bounded() }
+
+// pageAfter returns the path of the list's next page, or "" if it has none.
+func (v *visit) pageAfter(cursor string) page.Verbatim {
+	if cursor == "" {
+		return ""
+	}
+	query := v.r.URL.Query()
+	query.Set("cursor", cursor)
+	return page.Verbatim(v.r.URL.EscapedPath() + "?" + query.Encode())
+}
+
+// wantsJSON tells the pages' scripts, and other programs, from a plain form or link.
+func (v *visit) wantsJSON() bool {
+	return v.r.Header.Get("Accept") == "application/json" || strings.HasPrefix(v.r.URL.Path, "/api/")
+}
+
+func (v *visit) json(status int, body any) error {
+	v.w.Header().Set("Content-Type", "application/json")
+	v.w.Header().Set("Cache-Control", "no-store")
+	v.w.WriteHeader(status)
+	_ = json.NewEncoder(v.w).Encode(body) // Only a caller who has left can fail it.
+	return nil
+}
+
+func (v *visit) redirect(location string) error {
+	v.w.Header().Set("Location", location)
+	v.w.Header().Set("Cache-Control", "no-store")
+	v.w.WriteHeader(http.StatusSeeOther)
+	return nil
+}
+
+// done ends an action by naming the next page and the confirmation to show there.
+func (v *visit) done(location, notice string) error {
+	if v.wantsJSON() {
+		return v.json(http.StatusOK, map[string]string{"location": location, "notice": notice})
+	}
+	return v.redirect(location)
+}
+
+// doneUnless is done, for an action that is one call to a service.
+func (v *visit) doneUnless(err error, location, notice string) error {
+	if err != nil {
+		return err
+	}
+	return v.done(location, notice)
+}
+
+// reveal ends an action with a secret that is shown this once.
+func (v *visit) reveal(secret string) error {
+	return v.json(http.StatusOK, map[string]string{"reveal": secret})
+}
+
+func (v *visit) fail(err error) {
+	if !v.wantsJSON() {
+		v.site.Error(v.w, v.r, err)
+		return
+	}
+	problem := edge.ProblemOf(v.site.Problem(v.r, err))
+	if problem.RetryAfterSeconds > 0 {
+		v.w.Header().Set("Retry-After", strconv.Itoa(problem.RetryAfterSeconds))
+	}
+	_ = v.json(problem.Code.HTTPStatus(), struct {
+		Error       edge.Problem `json:"error"`
+		NeedsSignIn bool         `json:"needsSignIn,omitempty"`
+	}{problem, errors.Is(err, errSignedOut) || errors.Is(err, account.ErrStaleSignIn)})
+}
+
+func signInPath(next string) string { return "/sign-in?next=" + url.QueryEscape(next) }
