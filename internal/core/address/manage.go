@@ -77,7 +77,7 @@ func (s *Service) SetWallet(ctx context.Context, c *access.Caller, username, wal
 
 // SetDisabled lets an operator stop any account's address, or start it again.
 func (s *Service) SetDisabled(ctx context.Context, c *access.Caller, username string, disabled bool) (Address, error) {
-	if err := requireRole(c, account.Operator); err != nil {
+	if err := c.RequireRole(account.Operator); err != nil {
 		return Address{}, err
 	}
 	verb := "enabled"
@@ -131,7 +131,7 @@ func (s *Service) List(ctx context.Context, c *access.Caller) ([]Address, error)
 
 // ListOf shows a viewer any account's addresses.
 func (s *Service) ListOf(ctx context.Context, c *access.Caller, accountID string) ([]Address, error) {
-	if err := requireRole(c, account.Viewer); err != nil {
+	if err := c.RequireRole(account.Viewer); err != nil {
 		return nil, err
 	}
 	owner := account.At(accountID)
@@ -172,13 +172,6 @@ func given(c *access.Caller, walletID string) bool {
 
 func owns(c *access.Caller, record *store.Record[claim]) bool {
 	return inUse(record) && record.Value.AccountID == c.AccountID && given(c, record.Value.WalletID)
-}
-
-func requireRole(c *access.Caller, least account.Role) error {
-	if !c.Role.AtLeast(least) {
-		return fault.New(fault.Forbidden, "This needs the %s role.", least)
-	}
-	return nil
 }
 
 // edit is change for an address that the caller already has.

@@ -5,19 +5,17 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
-
-const maxNameLength = 100
 
 // Rename changes a wallet's name.
 func (s *Service) Rename(ctx context.Context, c *access.Caller, walletID, name string) (Summary, error) {
@@ -159,12 +157,9 @@ func mendDefault(a *account.Account) {
 // checkName also keeps a connection string, pasted into the wrong field, out of
 // the store.
 func checkName(name string) (string, error) {
-	name = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(name, ""), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
-	}), " ")
 	name = redact.Text(name)
-	if utf8.RuneCountInString(name) > maxNameLength {
-		return "", fault.New(fault.InvalidArgument, "The wallet's name is longer than %d characters.", maxNameLength)
+	if utf8.RuneCountInString(strings.TrimSpace(name)) > label.MaxChars {
+		return "", fault.New(fault.InvalidArgument, "The wallet's name is longer than %d characters.", label.MaxChars)
 	}
-	return name, nil
+	return redact.Text(label.Clean(name)), nil
 }

@@ -13,6 +13,7 @@ const (
 	// maxReadRequests bounds the copies of a read when relays keep dropping it.
 	maxReadRequests  = MaxRelays + 2
 	patiencesPerPing = 6
+	suspectAfter     = 10 * time.Second
 )
 
 // request is one signed event, bound to the one socket that may carry it.
@@ -91,6 +92,10 @@ func (e *exchange) Send(ctx context.Context) error {
 	}
 	e.link.mu.Lock()
 	e.recall = !e.repeatable
+	// After a pause the socket may be dead, and the sooner a read learns so the better.
+	if e.repeatable && e.link.answeredOn == r.socket && e.link.pool.now().Sub(e.link.answeredAt) > suspectAfter {
+		e.pingAt = time.Time{}
+	}
 	e.link.mu.Unlock()
 	err := r.socket.write(r.frame)
 	if e.repeatable {
