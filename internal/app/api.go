@@ -14,7 +14,7 @@ func (a *App) operations() *api.Registry {
 		Endpoint: a.Config.Endpoint, Version: Version(), Sandbox: a.Config.Sandbox(),
 		RateLimit: a.Config.RateLimit, RateLimitAnonymous: a.Config.RateLimitAnonymous,
 		Auth: a.Auth, Accounts: a.Accounts, Connections: a.Connections,
-		Wallets: a.Wallets, Addresses: a.Addresses, Payments: a.wirePayments(),
+		Wallets: a.Wallets, Addresses: a.Addresses, Payments: a.Payments,
 		Limiter: a.Limiter, Log: a.Log,
 	})
 }

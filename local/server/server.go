@@ -82,7 +82,7 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 		}
 	}
 	s.URL = s.App.Config.Endpoint
-	routes := []func(*http.ServeMux){s.App.OAuth}
+	routes := []func(*http.ServeMux){s.App.MCP, s.App.API, s.App.OAuth, s.App.Web}
 	if o.Config.Sandbox() {
 		s.Sandbox = sandbox.New(s.App, outbox, s.Addr)
 		s.onClose(s.Sandbox.Close)
