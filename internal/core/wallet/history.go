@@ -74,7 +74,7 @@ type place struct {
 	offset    int
 	untilUnix int64
 	// newest is a checksum of the newest entry. It exposes a wallet that ignores
-	// the offset, whose pages would never end.
+	// the offset, whose pages would otherwise repeat for ever.
 	newest uint32
 }
 
@@ -98,7 +98,7 @@ func parsePlace(walletID, cursor string) (place, error) {
 }
 
 func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.Transaction, error) {
-	page, err := remote.Transactions(ctx, nwc.Filter{Limit: want, Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
+	page, err := remote.Transactions(ctx, nwc.Filter{Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
 	if err != nil || len(page) == 0 {
 		return nil, err
 	}
@@ -109,10 +109,8 @@ func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.T
 		for _, tx := range page {
 			p.untilUnix = max(p.untilUnix, tx.CreatedAt.Unix())
 		}
-	case first == p.newest && len(page) != want:
+	case first == p.newest:
 		page = page[min(p.offset, len(page)):]
-	case first == p.newest && p.offset >= nwc.MaxPage:
-		return nil, nil
 	}
 	page = page[:min(want, len(page))]
 	p.offset += len(page)
