@@ -26,7 +26,7 @@ const (
 	Patience = 60 * time.Second
 
 	unlimited     = 1_000_000
-	shownLogBytes = 8 << 10
+	shownLogBytes = 4 << 10
 )
 
 // Instance is a live Satchel with a simulated world around it. Its URL is a
@@ -196,7 +196,10 @@ func (in *Instance) reviewLog() {
 		}
 	}
 	if in.t.Failed() {
-		in.t.Logf("the end of the log:\n%s", printed[max(0, len(printed)-shownLogBytes):])
+		notable := strings.Join(slices.DeleteFunc(strings.Split(printed, "\n"), func(line string) bool {
+			return strings.Contains(line, `"level":"INFO"`)
+		}), "\n")
+		in.t.Logf("the end of the log, without INFO:\n%s", notable[max(0, len(notable)-shownLogBytes):])
 	}
 }
 

@@ -39,9 +39,10 @@ func ReadResult(answer *mcp.CallToolResult) (Result, error) {
 			result.JSON = text.Text
 		}
 	}
-	var plain any
-	if err := result.Decode(&plain); err != nil || !reflect.DeepEqual(plain, answer.StructuredContent) {
-		return result, fmt.Errorf("the text %q is not the structured content %v", result.JSON, answer.StructuredContent)
+	var text, structured any
+	encoded, _ := json.Marshal(answer.StructuredContent) //nolint:errchkjson // It came from JSON.
+	if result.Decode(&text) != nil || json.Unmarshal(encoded, &structured) != nil || !reflect.DeepEqual(text, structured) {
+		return result, fmt.Errorf("the text %s is not the structured content %s", result.JSON, encoded)
 	}
 	err := result.Decode(&result)
 	return result, err
