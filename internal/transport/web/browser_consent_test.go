@@ -1,0 +1,173 @@
+//go:build integration
+
+package web_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/go-rod/rod/lib/input"
+
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {
+	e2e.EachStore(t, func(t *testing.T, target e2e.Target) {
+		in := startForBrowser(t, target)
+		owner := in.Owner()
+		owner.NewWallet(simnet.AlbyHub)
+		redirectURI, arrived := listenForCallback(t)
+		app := register(t, in, "Claude Code", redirectURI)
+
+		b := openTab(t, in).withExtension(owner.Script.Key)
+		b.visit(app.authorizeURL())
+		b.review("sign-in-to-connect")
+		b.press("Extension")
+		b.see("A program on this computer", "“Claude Code”")
+		b.review("consent")
+
+		b.press("Send payments")
+		b.fill("daily_limit_sats", "2.500")
+		b.fill("approve_above_sats", "1,000")
+		b.press("Approve")
+		b.see("The daily limit must be a whole number")
+		b.wantValue("approve_above_sats", "1,000")
+		b.review("consent-mistake")
+		b.fill("daily_limit_sats", "2,500")
+		b.press("Approve")
+		app.redeem(arrived(b))
+		if paid := app.pay("SUCCEEDED", in.World.Invoice(21).Text); paid.Budget.LimitSats != 2500 {
+			t.Errorf("paid under another limit: %s", paid)
+		}
+
+		b.visit("/wallet/apps")
+		b.see("Claude Code", "21 of 2,500 sats")
+		b.press("Revoke")
+		b.see("No app is connected")
+		expect(t, app.post("wallet_get_balance", nil), http.StatusUnauthorized)
+	})
+}
+
+func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
+	in := startForBrowser(t, e2e.Bolt)
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	redirectURI, arrived := listenForCallback(t)
+	app := register(t, in, "Codex", redirectURI)
+	b := openTab(t, in).signInAs(owner)
+
+	b.visit(app.authorizeURL())
+	b.press("Deny")
+	if answer := arrived(b).Query(); answer.Get("error") != "access_denied" || answer.Has("code") {
+		t.Fatalf("Deny answered %v", answer)
+	}
+
+	// That answer ended the sign-in's freshness.
+	b.visit(app.authorizeURL())
+	tabTo := func(selector string) {
+		t.Helper()
+		for range 20 {
+			check(t, b.page.Keyboard.Type(input.Tab))
+			if focused, err := b.page.Eval(`(s) => document.activeElement.matches(s)`, selector); err == nil && focused.Value.Bool() {
+				return
+			}
+		}
+		t.Fatalf("Tab never reaches %s", selector)
+	}
+	tabTo("[value=spend]")
+	check(t, b.page.Keyboard.Type(input.Space, input.Tab, input.Digit7, input.Digit7, input.Enter))
+	tabTo("[value=approve]")
+	check(t, b.page.Keyboard.Type(input.Enter))
+	b.see("Confirm that it is you")
+	b.review("sign-in-again")
+	tabTo("[data-nostr=extension]")
+	check(t, b.page.Keyboard.Type(input.Enter))
+	app.redeem(arrived(b))
+	if c := app.caller().Connection.Value; c.DailyLimitSats != 77 || !slices.Equal(c.Scopes, connection.AllScopes) {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestBrowserConsentSurvivesBeingSignedOut(t *testing.T) {
+	in := startForBrowser(t, e2e.Bolt)
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	redirectURI, arrived := listenForCallback(t)
+	app := register(t, in, "Codex", redirectURI)
+	b := openTab(t, in).signInAs(owner)
+
+	b.visit(app.authorizeURL())
+	b.press("Send payments")
+	b.fill("max_payment_sats", "321")
+	submit(t, owner, "/sign-out/everywhere")
+	b.press("Approve")
+	b.press("Extension")
+	b.wantValue("max_payment_sats", "321")
+	b.press("Approve")
+	app.redeem(arrived(b))
+	if got := app.caller().Connection.Value.Rules.MaxPaymentSats; got != 321 {
+		t.Errorf("the largest payment is %d", got)
+	}
+}
+
+func TestBrowserFromNothingToAConnectedAgentOnAPhone(t *testing.T) {
+	in := startForBrowser(t, e2e.Bolt)
+	hub := in.World.Wallet(simnet.AlbyHub)
+	redirectURI, arrived := listenForCallback(t)
+	app := register(t, in, "Claude", redirectURI)
+	b := openTab(t, in)
+	b.withAuthenticator()
+
+	b.visit(app.authorizeURL())
+	b.press("Create an account")
+	b.see("First, add a wallet")
+	b.press("Where do I find it?")
+	b.review("consent-first-wallet")
+	b.press("Send payments")
+	b.fill("daily_limit_sats", "500")
+
+	// Fetching the connection string from the wallet's app takes a while.
+	in.Advance(sixMinutes)
+	b.fill("connection_string", hub.URI[:40])
+	b.press("Add wallet")
+	b.press("Sign in with a passkey")
+	b.find(".problem", "")
+	b.wantValue("connection_string", hub.URI[:40])
+	b.fill("connection_string", " "+hub.URI+" ")
+	b.press("Add wallet")
+	b.see("Wallets it may use")
+	b.wantValue("daily_limit_sats", "500")
+	b.press("Approve")
+
+	app.redeem(arrived(b))
+	invoice := in.World.Invoice(21)
+	if paid := app.pay("SUCCEEDED", invoice.Text); paid.Preimage != invoice.Preimage || paid.Budget.LimitSats != 500 {
+		t.Errorf("got %s", paid)
+	}
+}
+
+func TestBrowserSandboxConnectsWithTheDemoAccount(t *testing.T) {
+	in := startForBrowser(t, e2e.Bolt, e2e.Sandbox)
+	redirectURI, arrived := listenForCallback(t)
+	app := register(t, in, "Claude Code", redirectURI)
+	b := openTab(t, in)
+
+	b.visit(app.authorizeURL())
+	b.see("This is a sandbox")
+	b.review("sign-in-sandbox")
+	b.press("Use the demo account")
+	b.see("wants to use your wallet")
+	in.Advance(sixMinutes)
+	b.press("Send payments")
+	b.press("Approve")
+	b.press("Use the demo account")
+	app.redeem(arrived(b))
+	if balance := app.call("", "wallet_get_balance", nil); balance.BalanceSats == 0 {
+		t.Errorf("got %s", balance)
+	}
+	b.visit("/sandbox")
+	b.review("sandbox")
+}
