@@ -1,0 +1,18 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDemoPlaysToItsEnd(t *testing.T) {
+	var printed strings.Builder
+	if err := run(t.Context(), &printed); err != nil {
+		t.Fatalf("%v\n%s", err, &printed)
+	}
+	for _, want := range []string{"alreadyPaid: true", "has seen 1 request", "scattered lightning", "got 4 payment requests and spent 825 sats"} {
+		if !strings.Contains(printed.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &printed)
+		}
+	}
+}
