@@ -69,7 +69,7 @@ func (a *attempt) committed() bool {
 	if stored.Status == AwaitingApproval {
 		return a.order.approved == nil
 	}
-	return stored.Status == Pending && a.exchange != nil && stored.EventID == a.exchange.EventID()
+	return stored.Status.InFlight() && a.exchange != nil && stored.EventID == a.exchange.EventID()
 }
 
 func (a *attempt) decide(now time.Time) (err error) {

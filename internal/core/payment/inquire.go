@@ -3,6 +3,7 @@ package payment
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -97,7 +98,7 @@ func searchHistory(ctx context.Context, wallet *nwc.Wallet, p *payment) (finding
 // isOutgoing guards against unrelated records, and against the incoming side of
 // a payment within one wallet service, whose preimage is known while unpaid.
 func isOutgoing(tx nwc.Transaction, p *payment) bool {
-	return tx.Direction == nwc.Outgoing && tx.Hash() == p.Hash
+	return tx.Direction == nwc.Outgoing && (tx.PaymentHash == p.Hash || tx.PaymentHash == "" && strings.EqualFold(tx.Invoice, p.Invoice))
 }
 
 // halfOf leaves time for the next source of evidence when this one is silent.

@@ -1,0 +1,69 @@
+package payment_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+func TestHistoryAndTotalsAgreeWithWhatWasPaid(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		ctx, start := context.Background(), time.Now().UTC()
+		type made struct {
+			payment.Receipt
+			app string
+		}
+		var all []made
+		want := map[string]int64{}
+		for i := range 40 {
+			by := []string{app, otherApp, app}[i%3]
+			f.wallet.SetFaults(simnet.Faults{Fee: 1000, Outcome: []simnet.Outcome{simnet.Paid, simnet.NoRoute, simnet.Paid, simnet.InFlightThenPaid}[i%4]})
+			r := f.payAs(by, payment.PayRequest{Bolt11: f.invoice(int64(i + 1)).Text})
+			all = append(all, made{r.Receipt, by})
+			if r.Status == payment.Succeeded {
+				want[r.CreatedAt.Format(time.DateOnly)+by] += r.AmountSats + 1
+			}
+			time.Sleep(2 * time.Hour)
+		}
+
+		for _, by := range []string{"", app, otherApp} {
+			for _, status := range append([]payment.Status{""}, payment.Statuses...) {
+				filter := payment.Filter{ConnectionID: by, Status: status, From: all[4].CreatedAt, Until: all[35].CreatedAt, Paging: store.Paging{Limit: 3}}
+				var want, got []string
+				for _, p := range slices.Backward(all[4:35]) {
+					if (by == "" || p.app == by) && (status == "" || p.Status == status) {
+						want = append(want, p.PaymentID)
+					}
+				}
+				for more := true; more; more = filter.Cursor != "" {
+					page, err := f.History(ctx, f.owner(), filter)
+					f.ok(err)
+					for _, entry := range page.Items {
+						got = append(got, entry.PaymentID)
+					}
+					filter.Cursor = page.Next
+				}
+				if diff := cmp.Diff(want, got); diff != "" {
+					t.Errorf("app %q, status %q: %s", by, status, diff)
+				}
+			}
+		}
+
+		spending, err := f.Spending(ctx, f.owner(), start, time.Now())
+		f.ok(err)
+		got := map[string]int64{}
+		for _, s := range spending {
+			got[s.Day.Format(time.DateOnly)+s.AppName] = (s.Amount + s.Fees).SatsUp()
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
