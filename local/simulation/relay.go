@@ -1,0 +1,105 @@
+// Package simulation runs the real payment engine against simulated wallets, on
+// a simulated clock and under seeded faults, and holds it to its promises.
+// The simulation is this package's tests; `make soak` runs it at length.
+package simulation
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+// Request is a NIP-47 request on its way to a wallet.
+type Request struct {
+	EventID string
+	Method  string
+	Params  json.RawMessage
+}
+
+// Relay stands in, without sockets, for the relays of one wallet. As on a real
+// one, a reply reaches only those who are listening when it comes.
+type Relay struct {
+	mu        sync.Mutex
+	listeners map[string][]chan nwc.Reply
+}
+
+// Reply passes on a wallet's answer, after its delay.
+func (r *Relay) Reply(eventID string, answer simnet.Reply) {
+	if answer.Silent {
+		return
+	}
+	time.Sleep(answer.Delay)
+	reply := nwc.Reply{Result: answer.Result, Error: (*nwc.WalletError)(answer.Error)}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, listener := range r.listeners[eventID] {
+		listener <- reply
+	}
+	delete(r.listeners, eventID)
+}
+
+func (r *Relay) subscribe(eventID string) chan nwc.Reply {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.listeners == nil {
+		r.listeners = map[string][]chan nwc.Reply{}
+	}
+	listener := make(chan nwc.Reply, 1)
+	r.listeners[eventID] = append(r.listeners[eventID], listener)
+	return listener
+}
+
+// Link returns a link on which publish decides what becomes of each request.
+func (r *Relay) Link(publish func(context.Context, Request) error) nwc.Link {
+	return &link{relay: r, publish: publish}
+}
+
+type link struct {
+	relay   *Relay
+	publish func(context.Context, Request) error
+}
+
+var lastEventID atomic.Int64
+
+func (l *link) Prepare(ctx context.Context, method string, params any, _ time.Time) (nwc.Exchange, error) {
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		return nil, err
+	}
+	request := Request{EventID: strconv.FormatInt(lastEventID.Add(1), 10), Method: method, Params: encoded}
+	return &exchange{link: l, request: request, replies: l.relay.subscribe(request.EventID)}, ctx.Err()
+}
+
+func (l *link) Listen(ctx context.Context, eventID string) (nwc.Reply, error) {
+	return (&exchange{replies: l.relay.subscribe(eventID)}).Await(ctx)
+}
+
+// Responsive is never true, so every payment takes the longer way.
+func (l *link) Responsive() bool { return false }
+
+type exchange struct {
+	link    *link
+	request Request
+	replies chan nwc.Reply
+}
+
+func (x *exchange) EventID() string { return x.request.EventID }
+
+func (x *exchange) Send(ctx context.Context) error { return x.link.publish(ctx, x.request) }
+
+func (x *exchange) Await(ctx context.Context) (nwc.Reply, error) {
+	select {
+	case reply := <-x.replies:
+		return reply, nil
+	case <-ctx.Done():
+		return nwc.Reply{}, ctx.Err()
+	}
+}
+
+func (x *exchange) Close() {}
