@@ -1,6 +1,7 @@
 package nip46
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -23,17 +24,16 @@ func parseBunker(text string) (b bunker, given bool, err error) {
 	if text = pasted.Token(text); text == "" {
 		return b, false, nil
 	}
-	scheme, rest, _ := strings.Cut(text, ":")
-	if !strings.EqualFold(scheme, "bunker") {
+	rest, ok := pasted.CutScheme(text, "bunker")
+	if !ok {
 		return b, true, fault.New(fault.InvalidArgument, "Paste the link from your signer that starts with bunker://. Never paste a secret key.")
 	}
 	key, query, _ := strings.Cut(rest, "?")
 	if b.signer, err = nostrkey.ParsePublic(strings.Trim(key, "/")); err != nil {
 		return b, true, fault.New(fault.InvalidArgument, "The key in the bunker link %v.", err)
 	}
-	params, _ := url.ParseQuery(strings.ReplaceAll(query, "+", "%2B")) // A pair that does not parse is left out.
-	b.secret = params.Get("secret")
-	for _, relay := range params["relay"] {
+	b.secret = cmp.Or(pasted.Parameter(query, "secret")...)
+	for _, relay := range pasted.Parameter(query, "relay") {
 		u, err := url.Parse(relay)
 		if err == nil && (u.Scheme == "wss" || u.Scheme == "ws") && u.Host != "" && len(b.relays) < maxRelays && !slices.Contains(b.relays, relay) {
 			b.relays = append(b.relays, relay)

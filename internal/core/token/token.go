@@ -59,8 +59,7 @@ func (s Signer) Sign(kind Kind, claims any) string {
 // Verify fills claims from a token that Sign gave.
 func (s Signer) Verify(kind Kind, text string, claims any) error {
 	rest, ok := strings.CutPrefix(text, string(kind))
-	// The decoder would skip line breaks, and give one token many spellings.
-	if !ok || len(rest) < instanceChars || len(text) > maxTokenBytes || strings.ContainsAny(text, "\r\n") {
+	if !ok || len(rest) < instanceChars || !plausible(text) {
 		return ErrNotGenuine
 	}
 	signed, err := encoding.DecodeString(rest[instanceChars:])
@@ -75,6 +74,11 @@ func (s Signer) Verify(kind Kind, text string, claims any) error {
 		return ErrNotGenuine
 	}
 	return nil
+}
+
+// plausible refuses line breaks, which the decoder would skip, giving one token many spellings.
+func plausible(text string) bool {
+	return len(text) <= maxTokenBytes && !strings.ContainsAny(text, "\r\n")
 }
 
 // instanceTag only makes for a better error. The MAC does the binding.

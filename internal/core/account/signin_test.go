@@ -1,0 +1,218 @@
+package account_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nbd-wtf/go-nostr"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/identitytest"
+	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/internal/platform/vault"
+)
+
+func newWorld(t *testing.T) *identitytest.World {
+	t.Parallel()
+	return identitytest.New(t, storetest.NewMemory())
+}
+
+func tagged(name, value string) func(*nostr.Event) {
+	return func(e *nostr.Event) {
+		e.Tags = append(slices.DeleteFunc(e.Tags, func(tag nostr.Tag) bool { return tag[0] == name }), nostr.Tag{name, value})
+	}
+}
+
+func aged(seconds nostr.Timestamp) func(*nostr.Event) {
+	return func(e *nostr.Event) { e.CreatedAt -= seconds }
+}
+
+func ticketOf(link string) string {
+	_, ticket, _ := strings.Cut(link, "?ticket=")
+	return ticket
+}
+
+func TestSignInChecksTheEvent(t *testing.T) {
+	w, key, body := newWorld(t), nostrkey.Generate(), []byte(`{}`)
+	signed := func(edits ...func(*nostr.Event)) []byte {
+		return identitytest.Sign(key, w.Accounts.SignInEvent(), edits...)
+	}
+	header := func(edits ...func(*nostr.Event)) string { return identitytest.Header(signed(edits...)) }
+	for words, authorization := range map[string]string{
+		"NIP-98 header":    "Bearer abc",
+		"not in base64":    "Nostr %%%",
+		"not valid JSON":   identitytest.Header([]byte("[1")),
+		"kind 27235":       header(func(e *nostr.Event) { e.Kind = 1 }),
+		"u tag":            header(tagged("u", identitytest.Endpoint+"/api/sign-in/")),
+		"must be exactly":  identitytest.Header(identitytest.Sign(key, w.Accounts.ProofEvent("pay_1"))),
+		"method tag":       header(tagged("method", "GET")),
+		"five minutes old": header(aged(301)),
+		"in the future":    header(aged(-120)),
+		"payload tag":      header(tagged("payload", token.Digest("another body"))),
+		"ID or signature":  identitytest.Header(bytes.Replace(signed(), []byte(key.Public()), []byte(nostrkey.Generate().Public()), 1)),
+	} {
+		_, err := w.Accounts.SignInNostr(t.Context(), authorization, body, "")
+		w.Refused(err, fault.Unauthenticated, words)
+	}
+	for _, authorization := range []string{
+		header(aged(300)), header(aged(-30)), header(tagged("payload", token.Digest(string(body)))),
+		" nostr  " + base64.RawURLEncoding.EncodeToString(signed(tagged("note", "???>>>???"))),
+	} {
+		_, err := w.Accounts.SignInNostr(t.Context(), authorization, body, "")
+		w.Must(err)
+	}
+}
+
+func TestAnEventSignsInOnce(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s store.Store) {
+		w := identitytest.New(t, s)
+		signed := identitytest.Sign(nostrkey.Generate(), w.Accounts.SignInEvent())
+		signIn := func(signed []byte) error {
+			_, err := w.Accounts.SignInNostr(t.Context(), identitytest.Header(signed), nil, "")
+			return err
+		}
+		if n := identitytest.Together(8, func(int) error { return signIn(signed) }); n != 1 {
+			t.Fatalf("one event signed in %d times", n)
+		}
+		var event nostr.Event
+		w.Must(json.Unmarshal(signed, &event))
+		event.Sig = strings.ToUpper(event.Sig)
+		w.Refused(signIn([]byte(event.String())), fault.Unauthenticated, "already used")
+	})
+}
+
+func TestFirstSignInsAtOnceMakeOneAccountAndLaterOnesLeaveItAlone(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, s store.Store) {
+		w, key := identitytest.New(t, s), nostrkey.Generate()
+		accountIDs := make([]string, 6)
+		identitytest.Together(len(accountIDs), func(i int) error {
+			signedIn, err := w.TrySignIn(key, "")
+			accountIDs[i] = signedIn.Actor.AccountID
+			return err
+		})
+		if accountIDs = slices.Compact(accountIDs); len(accountIDs) != 1 {
+			t.Fatalf("one key has the accounts %q", accountIDs)
+		}
+		before := w.Account(accountIDs[0])
+		if p := w.SignIn(key); p.Actor.Role != account.User || w.Account(p.Actor.AccountID).Version != before.Version {
+			t.Fatalf("signing in changed the account, or gave the first comer the role %s", p.Actor.Role)
+		}
+	})
+}
+
+func TestClosedRegistration(t *testing.T) {
+	w, adminKey := newWorld(t), nostrkey.Generate()
+	existing := w.SignIn(nostrkey.Generate())
+	w.Accounts.Closed, w.Accounts.AdminPubkey = true, adminKey.Public()
+	stranger := func(ticket string) error {
+		_, err := w.TrySignIn(nostrkey.Generate(), ticket)
+		return err
+	}
+	admin := w.SignIn(adminKey).Actor
+	invite := func() string {
+		link, err := w.Accounts.Invite(t.Context(), admin, "for a friend")
+		w.Must(err)
+		return ticketOf(link)
+	}
+	w.Refused(stranger(""), fault.Forbidden, "no new accounts")
+	_, err := w.Accounts.Invite(t.Context(), existing.Actor, "")
+	w.Refused(err, fault.Forbidden, "ADMIN")
+
+	ticket := invite()
+	_, err = w.TrySignIn(existing.Key, ticket) // Must not use the invitation up.
+	w.Must(err)
+	if n := identitytest.Together(5, func(int) error { return stranger(ticket) }); n != 1 {
+		t.Fatalf("one invitation let %d in", n)
+	}
+
+	withdrawn := invite()
+	page, err := w.Accounts.Invitations(t.Context(), admin, store.Paging{})
+	w.Must(err)
+	w.Must(w.Accounts.WithdrawInvitation(t.Context(), admin, page.Items[0].ID))
+	w.Refused(w.Accounts.WithdrawInvitation(t.Context(), admin, page.Items[1].ID), fault.Conflict, "already used")
+	w.Refused(stranger(withdrawn), fault.Forbidden, "withdrawn")
+
+	expired := invite()
+	w.Advance(7 * 24 * time.Hour)
+	w.Refused(stranger(expired), fault.Forbidden, "expired")
+	w.Accounts.Closed = false
+	w.Must(stranger(expired))
+}
+
+func TestClaimLinkMakesOneAdministrator(t *testing.T) {
+	w := newWorld(t)
+	existing := w.SignIn(nostrkey.Generate())
+	w.Accounts.Closed = true
+	claim := func(keys *vault.Keyring) string {
+		return ticketOf(account.ClaimLink(keys, identitytest.Endpoint, w.Now()))
+	}
+	for _, key := range []*nostrkey.Secret{existing.Key, nostrkey.Generate()} {
+		_, err := w.TrySignIn(key, claim(vault.Generate()))
+		w.Refused(err, fault.Forbidden, "admin claim")
+		ticket := claim(w.Accounts.Tokens.Keys)
+		signedIn, err := w.TrySignIn(key, ticket)
+		w.Must(err)
+		if role := w.Account(signedIn.Actor.AccountID).Value.Role; role != account.Admin {
+			t.Fatalf("the claim gave the role %s", role)
+		}
+		_, err = w.TrySignIn(nostrkey.Generate(), ticket)
+		w.Refused(err, fault.Forbidden, "was used")
+	}
+	ticket := claim(w.Accounts.Tokens.Keys)
+	w.Advance(account.ClaimLifetime)
+	_, err := w.TrySignIn(nostrkey.Generate(), ticket)
+	w.Refused(err, fault.Forbidden, "expired")
+}
+
+func TestDemoAccountOnlyInTheSandbox(t *testing.T) {
+	w, pubkey := newWorld(t), nostrkey.Generate().Public()
+	person := w.SignIn(nostrkey.Generate())
+	if _, err := w.Accounts.SignInDemo(t.Context(), pubkey); err == nil || w.Accounts.SetDemoEmail(t.Context(), person.Actor, "demo@example.com") == nil {
+		t.Fatal("a live instance has the demo's shortcuts")
+	}
+	w.Accounts.Sandbox, w.Accounts.Closed = true, true
+	demo, err := w.Accounts.SignInDemo(t.Context(), pubkey)
+	w.Must(err)
+	_, err = w.Visit(demo)
+	w.Must(err)
+}
+
+func TestCookieAttributes(t *testing.T) {
+	w := newWorld(t)
+	if c := w.SignIn(nostrkey.Generate()).Cookie; !c.HttpOnly || !c.Secure || c.SameSite != http.SameSiteLaxMode || c.Name != "__Host-satchel" {
+		t.Errorf("on HTTPS the cookie is %v", c)
+	}
+	w.Accounts.Tokens.Endpoint = "http://localhost:8080"
+	if c := w.SignIn(nostrkey.Generate()).Cookie; !c.HttpOnly || c.Secure || c.Name != "satchel8080" {
+		t.Errorf("on HTTP the cookie is %v", c)
+	}
+}
+
+func TestAPITokenLifetime(t *testing.T) {
+	w, key := newWorld(t), nostrkey.Generate()
+	header := func() string {
+		return identitytest.Header(identitytest.Sign(key, w.Accounts.SignInEvent(), tagged("u", identitytest.Endpoint+account.APITokenPath)))
+	}
+	for _, bad := range []string{"25h", "0s", "-1h", "soon", "7d"} {
+		_, err := w.Accounts.APITokenByNostr(t.Context(), header(), nil, bad)
+		w.Refused(err, fault.InvalidArgument, "expiresIn")
+	}
+	for expiresIn, lifetime := range map[string]time.Duration{"": time.Hour, "30m": 30 * time.Minute, " 24H": 24 * time.Hour, "1d": 24 * time.Hour} {
+		issued, err := w.Accounts.APITokenByNostr(t.Context(), header(), nil, expiresIn)
+		w.Must(err)
+		w.Advance(lifetime - time.Second)
+		w.Must(w.Call(issued.Token))
+		w.Advance(time.Second)
+		w.Refused(w.Call(issued.Token), fault.Unauthenticated, "expired")
+	}
+}
