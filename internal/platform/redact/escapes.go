@@ -2,7 +2,8 @@ package redact
 
 import (
 	"bytes"
-	"strconv"
+	"encoding/hex"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -48,33 +49,47 @@ func endsWith[T string | []byte](s T, word string) bool {
 	return len(s) >= len(word) && startsWith(s[len(s)-len(word):], word)
 }
 
-// unescape undoes percent and JSON escapes of ASCII, however deeply nested, in
-// one pass. Byte i of plain came from s[offsets[i]:offsets[i+1]].
+// maxLayers bounds the work on text that is escaped over and over.
+const maxLayers = 8
+
+// unescape undoes percent and JSON escapes of ASCII, a layer at a time. Byte i
+// of plain came from s[offsets[i]:offsets[i+1]].
 func unescape(s string) (plain []byte, offsets []int) {
-	plain, offsets = make([]byte, 0, len(s)), make([]int, 0, len(s)+1)
-	for i := range len(s) {
-		plain, offsets = append(plain, s[i]), append(offsets, i)
-		for length, char := trailingEscape(plain); length > 0; length, char = trailingEscape(plain) {
-			start := len(plain) - length
-			plain, offsets = append(plain[:start], char), offsets[:start+1]
+	plain, offsets = []byte(s), make([]int, len(s))
+	for i := range offsets {
+		offsets[i] = i
+	}
+	for range maxLayers {
+		kept := 0
+		for i := 0; i < len(plain); kept++ {
+			char, length := firstChar(plain[i:])
+			plain[kept], offsets[kept] = char, offsets[i]
+			i += length
 		}
+		if kept == len(plain) {
+			break
+		}
+		plain, offsets = plain[:kept], offsets[:kept]
 	}
 	return plain, append(offsets, len(s))
 }
 
-// trailingEscape returns the length and meaning of an escape that ends text.
-func trailingEscape(text []byte) (length int, char byte) {
-	if bytes.HasSuffix(text, []byte(`\\`)) || bytes.HasSuffix(text, []byte(`\/`)) || bytes.HasSuffix(text, []byte(`\"`)) {
-		return 2, text[len(text)-1]
+// firstChar returns the byte that text starts with, and the length of its spelling.
+func firstChar(text []byte) (char byte, length int) {
+	var digits int
+	switch {
+	case text[0] == '%':
+		digits = len(`%`)
+	case bytes.HasPrefix(text, []byte(`\u00`)):
+		digits = len(`\u00`)
+	case text[0] == '\\' && len(text) > 1 && strings.IndexByte(`\/"`, text[1]) >= 0:
+		return text[1], 2
 	}
-	for _, prefix := range [...]string{`%`, `\u00`} {
-		digits := len(text) - 2
-		if digits < 0 || !bytes.HasSuffix(text[:digits], []byte(prefix)) {
-			continue
-		}
-		if value, err := strconv.ParseUint(string(text[digits:]), 16, 8); err == nil && value < utf8.RuneSelf {
-			return len(prefix) + 2, byte(value)
+	var decoded [1]byte
+	if digits > 0 && len(text) >= digits+2 {
+		if _, err := hex.Decode(decoded[:], text[digits:digits+2]); err == nil && decoded[0] < utf8.RuneSelf {
+			return decoded[0], digits + 2
 		}
 	}
-	return 0, 0
+	return text[0], 1
 }

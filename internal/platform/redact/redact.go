@@ -19,7 +19,7 @@ const (
 
 // patterns match text in which escapes have been undone.
 var patterns = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)(nostr[+ ]?walletconnect:[^\s"'<>]+)` +
+	return regexp.MustCompile(`(?i)(nostr[+ ]?walletconnect:/*[0-9a-z][^\s"'<>]*)` +
 		`|nsec1[02-9ac-hj-np-z]{20,}` +
 		// A connection string that was cut short or broken across lines.
 		`|secret=[0-9a-f]{20,}`)

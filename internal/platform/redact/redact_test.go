@@ -23,13 +23,13 @@ var (
 
 func TestText(t *testing.T) {
 	for text, want := range map[string]string{
-		"use " + connection + " now":                       "use [redacted connection string] now",
-		`"` + strings.ToUpper(connection) + `"`:            `"[redacted connection string]"`,
-		"nostrwalletconnect:abc?secret=nsec1" + nsecBody:   "[redacted connection string]",
-		"?next=" + url.QueryEscape(connection):             "?next=[redacted connection string]",
-		strings.Replace(connection, "&", "\n&", 1):         "[redacted connection string]\n&[redacted secret key]",
-		"key: nsec1" + nsecBody + ", née ☃":                "key: [redacted secret key], née ☃",
-		"100% of nsec1 keys and nostr+walletconnect: URIs": "100% of nsec1 keys and nostr+walletconnect: URIs",
+		"use " + connection + " now":                          "use [redacted connection string] now",
+		`"` + strings.ToUpper(connection) + `"`:               `"[redacted connection string]"`,
+		"nostrwalletconnect:abc?secret=nsec1" + nsecBody:      "[redacted connection string]",
+		"?next=" + url.QueryEscape(connection):                "?next=[redacted connection string]",
+		strings.Replace(connection, "&", "\n&", 1):            "[redacted connection string]\n&[redacted secret key]",
+		"key: nsec1" + nsecBody + ", née ☃":                   "key: [redacted secret key], née ☃",
+		"100% of nsec1 keys and nostr+walletconnect://. URIs": "100% of nsec1 keys and nostr+walletconnect://. URIs",
 		`C:\u00 %zz %4`: `C:\u00 %zz %4`,
 	} {
 		if got := redact.Text(text); got != want {
@@ -39,37 +39,32 @@ func TestText(t *testing.T) {
 }
 
 func escapeAll(format string) func(string) string {
-	return func(s string) (escaped string) {
+	return func(s string) string {
+		var escaped []byte
 		for _, b := range []byte(s) {
-			escaped += fmt.Sprintf(format, b)
+			escaped = fmt.Appendf(escaped, format, b)
 		}
-		return escaped
+		return string(escaped)
 	}
 }
 
 func TestNoEncodingHidesASecret(t *testing.T) {
-	encodings := rapid.SampledFrom([]func(string) string{
-		url.QueryEscape, url.PathEscape, escapeAll("%%%02X"), escapeAll(`\u%04x`),
-		func(s string) string { quoted, _ := json.Marshal(s); return string(quoted) },
+	encodings := []func(string) string{
+		strings.Clone, url.QueryEscape, url.PathEscape, escapeAll("%%%02X"), escapeAll(`\u%04x`),
+		func(s string) string { quoted, _ := json.Marshal(s); return string(quoted[1 : len(quoted)-1]) },
 		func(s string) string { return strings.ReplaceAll(s, "/", `\/`) },
-	})
-	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.SampledFrom([]string{connection, "nsec1" + nsecBody}).Draw(t, "secret")
-		for _, encode := range rapid.SliceOfN(encodings, 0, 2).Draw(t, "encodings") {
-			text = encode(text)
+	}
+	for secret, mark := range map[string]string{connection: "[redacted connection string]", "nsec1" + nsecBody: "[redacted secret key]"} {
+		for i, inner := range encodings {
+			for j, outer := range encodings {
+				doc, _ := json.Marshal(map[string][]string{"memo": {`é "` + outer(inner(secret)) + `" 5%`}})
+				var got map[string][]string
+				if err := json.Unmarshal(redact.JSON(doc), &got); err != nil || got["memo"][0] != `é "`+mark+`" 5%` {
+					t.Errorf("encoding %d inside %d left %.200q: %v", i, j, got, err)
+				}
+			}
 		}
-		before, after := rapid.String().Draw(t, "before")+" ", " "+rapid.String().Draw(t, "after")
-		doc, _ := json.Marshal(map[string][]string{"memo": {before + text + after}})
-		var got map[string][]string
-		if err := json.Unmarshal(redact.JSON(doc), &got); err != nil {
-			t.Fatal(err)
-		}
-		middle := strings.TrimSuffix(strings.TrimPrefix(got["memo"][0], before), after)
-		// Only the encoded quotes around the secret may be left.
-		if !strings.Contains(middle, "[redacted ") || len(middle) > 45 {
-			t.Fatalf("left %q", middle)
-		}
-	})
+	}
 }
 
 func TestCleanTextIsUntouched(t *testing.T) {
