@@ -2,8 +2,9 @@
 //
 // A process leases permits from a shared counter in blocks, so most requests
 // write nothing. No more than the limit ever passes in one window. Permits
-// that one process leased are lost to the others, so a block is at most a
-// twentieth of the limit, and limits below 40 are exact.
+// that one process leased are lost to the others, so a block is no larger than
+// what the process has lately used, nor than a twentieth of the limit. Limits
+// below 40 are exact.
 package ratelimit
 
 import (
@@ -55,6 +56,8 @@ type lease struct {
 	mu      sync.Mutex
 	start   time.Time
 	permits int
+	// demand is what was used in this window, plus half the demand of the one before.
+	demand int
 	// drained means that the shared counter has no more to give.
 	drained bool
 }
@@ -69,11 +72,14 @@ func (l *Limiter) Take(ctx context.Context, key string, cost int, limit Limit) e
 
 	now := l.Now()
 	if start := now.Truncate(limit.Per); !start.Equal(held.start) {
+		if held.demand /= 2; start.Sub(held.start) != limit.Per {
+			held.demand = 0
+		}
 		held.start, held.permits, held.drained = start, 0, false
 	}
 	end := held.start.Add(limit.Per)
 	if held.permits < cost && !held.drained && cost <= limit.Count {
-		block := max(cost-held.permits, limit.Count/blocksPerLimit)
+		block := max(cost-held.permits, min(held.demand, limit.Count/blocksPerLimit))
 		sum, err := l.Store.Add(ctx, id.counter(held.start), int64(block), end.Add(limit.Per))
 		if err != nil {
 			return fmt.Errorf("lease permits: %w", err)
@@ -87,6 +93,7 @@ func (l *Limiter) Take(ctx context.Context, key string, cost int, limit Limit) e
 		return fault.New(fault.RateLimited, "Too many requests: the limit is %d %s. Try again in %s.", limit.Count, per(limit.Per), wait).After(wait)
 	}
 	held.permits -= cost
+	held.demand += cost
 	return nil
 }
 

@@ -70,7 +70,7 @@ func TestMostRequestsWriteNothingAndARefusalSaysWhenToReturn(t *testing.T) {
 			t.Fatalf("request %d: %v", i, err)
 		}
 	}
-	if writes := counter.Take(); writes != blocksPerLimit {
+	if writes := counter.Take(); writes > 25 {
 		t.Errorf("%d writes", writes)
 	}
 	if !fault.Is(err, fault.RateLimited) || fault.From(err).RetryAfter != 16*time.Second {
@@ -82,6 +82,20 @@ func TestMostRequestsWriteNothingAndARefusalSaysWhenToReturn(t *testing.T) {
 	now = now.Add(fault.From(err).RetryAfter)
 	if err := limiter.Take(t.Context(), "key", 1, PerMinute(300)); err != nil {
 		t.Errorf("after the wait: %v", err)
+	}
+}
+
+func TestABurstAcrossNewProcessesStrandsLittle(t *testing.T) {
+	for requestsEach, processes := range map[int]int{1: 300, 3: 75, 10: 18} {
+		shared := storetest.NewMemory()
+		for p := range processes {
+			limiter := &Limiter{Store: shared, Now: atNoon}
+			for range requestsEach {
+				if err := limiter.Take(t.Context(), "key", 1, PerMinute(300)); err != nil {
+					t.Fatalf("process %d, at %d requests each: %v", p, requestsEach, err)
+				}
+			}
+		}
 	}
 }
 
