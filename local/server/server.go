@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/mail/smtp"
 	"github.com/satchel-mcp/satchel/internal/platform/store/bolt"
@@ -23,6 +25,8 @@ const (
 	readTimeout    = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
+	// Connections past this many wait in the system's queue, not in memory.
+	maxConnections = 2048
 	// requestTimeout outlasts the slowest request, recording included.
 	requestTimeout = edge.Deadline + 12*time.Second
 )
@@ -136,7 +140,7 @@ func (s *Server) serve(listener net.Listener, handler http.Handler) {
 		ErrorLog:          slog.NewLogLogger(s.App.Log.Handler(), slog.LevelWarn),
 	}
 	go func() {
-		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := web.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			select {
 			case s.failed <- err:
 			default:
