@@ -21,6 +21,11 @@ const usageStatus = 2
 type commands struct {
 	Serve serveCommand `cmd:"" help:"Run an instance: a sandbox with play money, or with --live, real wallets."`
 
+	MCP    mcpCommands   `cmd:"" name:"mcp" group:"Using an instance" help:"Connect a local MCP host to an instance."`
+	Login  loginCommand  `cmd:"" group:"Using an instance" help:"Connect scripts to an instance, through its consent page."`
+	Token  tokenCommand  `cmd:"" group:"Using an instance" help:"Print a current access token of that connection."`
+	Logout logoutCommand `cmd:"" group:"Using an instance" help:"Revoke that connection."`
+
 	Doctor  doctorCommand  `cmd:"" group:"Operating an instance" help:"Check a running instance as a client would, and say how to fix what is wrong."`
 	Admin   adminCommands  `cmd:"" group:"Operating an instance" help:"Administer an instance from its own machine."`
 	Backup  backupCommand  `cmd:"" group:"Operating an instance" help:"Write every record to a file, also while the instance runs."`

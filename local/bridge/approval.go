@@ -1,0 +1,84 @@
+package bridge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/local/bridge/signin"
+)
+
+const (
+	awaitingApproval = "AWAITING_APPROVAL"
+	// approvalState and a payment's ID resume a wait. A made-up one can only read a status.
+	approvalState = "approval:"
+	statusEvery   = time.Second
+
+	checkLater = "Do not pay it again, or by another route. Check it later with wallet_payment_status."
+)
+
+// awaitApproval shows the owner a payment that waits for them, and answers with
+// what became of it. It only ever reads the payment's status. first is the
+// instance's answer to the spend call, which a resumed call no longer has.
+func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *link, p payment, first *mcp.CallToolResult) *mcp.CallToolResult {
+	arguments, _ := json.Marshal(object{"paymentId": p.id}) // A string always encodes.
+	var latest *mcp.CallToolResult
+	ask, err := b.send(ctx, r, errand{
+		url: p.approvalURL, message: "A payment is waiting for your approval.", state: approvalState + p.id, patience: b.ApprovalWait,
+		finished: func(ctx context.Context) error {
+			for {
+				var status *mcp.CallToolResult
+				err := l.do(ctx, calling("wallet_payment_status", arguments, &status))
+				if errors.Is(err, signin.ErrSignedOut) {
+					return err
+				}
+				// Any other failure to read says nothing about the payment.
+				if err == nil && paymentIn(status).status != "" {
+					if latest = status; paymentIn(status).status != awaitingApproval && paymentIn(status).status != "PENDING" {
+						return nil
+					}
+				}
+				if err := pause(ctx, statusEvery); err != nil {
+					return err
+				}
+			}
+		},
+	})
+	switch {
+	case ask != nil:
+		return ask
+	case first != nil && errors.Is(err, errNotShown):
+		return first
+	case errors.Is(err, signin.ErrSignedOut):
+		latest = resultOf(object{"status": "UNKNOWN", "paymentId": p.id, "message": "The connection ended while this payment waited for approval. Do not pay it again: ask the owner what became of it."})
+	case latest == nil:
+		latest = resultOf(object{"status": awaitingApproval, "paymentId": p.id, "approvalUrl": p.approvalURL, "message": "The owner was asked to approve this payment. " + checkLater})
+	}
+	if paymentIn(latest).status == awaitingApproval && elicitsURLs(r) {
+		fields := maps.Clone(fieldsOf(latest))
+		delete(fields, "approvalUrl")
+		fields["message"] = "The owner was offered the approval page and has not decided. " + checkLater
+		latest = resultOf(fields)
+	}
+	return asAnswerTo(r.Params.Name, latest)
+}
+
+// asAnswerTo puts a payment where the tool's own result would have it.
+func asAnswerTo(tool string, status *mcp.CallToolResult) *mcp.CallToolResult {
+	if tool != "l402_fetch" {
+		return status
+	}
+	paid := maps.Clone(fieldsOf(status))
+	fields := object{"payment": paid}
+	if status.IsError {
+		fields["error"] = paid["error"]
+		delete(paid, "error")
+	} else {
+		fields["message"] = "Once the payment has succeeded, call l402_fetch again with the same arguments for the content. That pays nothing more."
+	}
+	return resultOf(fields)
+}

@@ -1,0 +1,126 @@
+// Package bridge serves an instance's tools over stdio, for hosts that launch a
+// command. It is an ordinary client of the instance: it signs in, shows links and
+// waits, and holds no rule of its own about money.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	catalog "github.com/satchel-mcp/satchel/internal/transport/mcp"
+	"github.com/satchel-mcp/satchel/local/bridge/signin"
+)
+
+const ownInstructions = "\n\nThe first call that needs a connection asks the owner for one. " +
+	"If a result holds a link for the owner, pass it on unchanged and never open it yourself."
+
+// Options are a bridge's settings.
+type Options struct {
+	// Instance is left zero for a private sandbox.
+	Instance signin.Instance
+	// Token is an API token to use in place of signing in.
+	Token   string
+	DataDir string
+	// NoKeyring and CallbackPort are those of package signin.
+	NoKeyring    bool
+	CallbackPort int
+	// OpenBrowser is nil when no browser may be opened.
+	OpenBrowser               func(url string) error
+	ConsentWait, ApprovalWait time.Duration
+}
+
+// TokenDir is the folder, within a data folder, of the safe for tokens.
+func TokenDir(dataDir string) string { return filepath.Join(dataDir, "client") }
+
+type bridge struct {
+	Options
+	server *mcp.Server
+	// preview is what is listed until there is a connection.
+	preview catalog.Offer
+
+	mu   sync.Mutex
+	link *link
+	// open counts the calls that wait on each page, so that it is shown only once.
+	open map[string]int
+}
+
+// Serve answers one host until it goes away or ctx ends.
+func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
+	b := &bridge{Options: o, preview: catalog.Preview(), open: map[string]int{}}
+	b.server = mcp.NewServer(&mcp.Implementation{Name: "satchel", Title: "Satchel", Version: app.Version()}, &mcp.ServerOptions{
+		Instructions: b.preview.Instructions + ownInstructions,
+		Capabilities: &mcp.ServerCapabilities{
+			Tools:     &mcp.ToolCapabilities{ListChanged: true},
+			Resources: &mcp.ResourceCapabilities{},
+		},
+	})
+	b.addOwnTools()
+	b.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(call context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			// The library waits for running calls, and one may wait minutes for the owner.
+			call, cancel := context.WithCancel(call)
+			defer cancel()
+			defer context.AfterFunc(ctx, cancel)()
+			return b.route(call, method, request, next)
+		}
+	})
+	err := b.server.Run(ctx, transport)
+	if ctx.Err() != nil {
+		err = nil
+	}
+	if b.link != nil {
+		err = errors.Join(err, b.link.close())
+	}
+	return err
+}
+
+func (b *bridge) route(ctx context.Context, method string, request mcp.Request, next mcp.MethodHandler) (mcp.Result, error) {
+	switch r := request.(type) {
+	case *mcp.ListToolsRequest:
+		own, err := next(ctx, method, request)
+		if list, ok := own.(*mcp.ListToolsResult); ok && err == nil {
+			list.Cacheable, list.Tools = uncached, append(b.instanceTools(ctx, r.ClientInfo()), list.Tools...)
+		}
+		return own, err
+	case *mcp.CallToolRequest:
+		if !isOwnTool(r.Params.Name) {
+			return b.callInstance(ctx, r)
+		}
+	case *mcp.ListResourcesRequest:
+		return b.listResources(ctx, r), nil
+	case *mcp.ListResourceTemplatesRequest:
+		return b.listTemplates(ctx, r), nil
+	case *mcp.ReadResourceRequest:
+		return b.readResource(ctx, r)
+	}
+	return next(ctx, method, request)
+}
+
+// linkFor makes the link at first need, since only a request names the host.
+func (b *bridge) linkFor(ctx context.Context, info *mcp.Implementation) (*link, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.link != nil {
+		return b.link, nil
+	}
+	name, profile := identify(info)
+	client := &signin.Client{Instance: b.Instance, Name: name, Profile: profile, CallbackPort: b.CallbackPort}
+	client.Safe = &signin.Safe{Dir: TokenDir(b.DataDir), NoKeyring: b.NoKeyring}
+	var private *privateSandbox
+	if b.Instance.Origin == "" {
+		var err error
+		if private, err = startSandbox(ctx, b.DataDir, profile); err != nil {
+			return nil, err
+		}
+		// Play money is not worth a prompt from the keyring.
+		client.Instance, client.Safe = private.instance, &signin.Safe{Dir: TokenDir(private.dir), NoKeyring: true}
+	}
+	b.link = newLink(client, b.Token, private)
+	return b.link, nil
+}

@@ -1,0 +1,89 @@
+package bridge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/bridge/signin"
+)
+
+const cutMidPayment = "The connection to the instance broke before it answered, so this payment may have been made. " +
+	"Do not pay again, and do not fetch a new invoice for it. Check with wallet_list_payments, and then wallet_payment_status."
+
+// callInstance passes a call on, first getting a connection if it needs one.
+func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.Result, error) {
+	l, err := b.linkFor(ctx, r.ClientInfo())
+	if err != nil {
+		return failure(err), nil
+	}
+	if paymentID, resumed := strings.CutPrefix(r.Params.RequestState, approvalState); resumed {
+		return b.awaitApproval(ctx, r, l, payment{id: paymentID}, nil), nil
+	}
+
+	var result *mcp.CallToolResult
+	call := calling(r.Params.Name, r.Params.Arguments, &result)
+	if err = l.do(ctx, call); errors.Is(err, signin.ErrSignedOut) {
+		// Only the instance knows which calls need no connection. A resumed one has asked.
+		if r.Params.RequestState != consentState {
+			if err := l.public.do(ctx, "", call); err != nil {
+				return answerTo(err)
+			}
+			if errorCode(result) != fault.Unauthenticated {
+				return result, nil
+			}
+		}
+		if instead := b.connect(ctx, r, l); instead != nil {
+			return instead, nil
+		}
+		err = l.do(ctx, call)
+	}
+
+	spends := b.maySpend(r.Params.Name)
+	switch {
+	case spends && errors.Is(err, errUnanswered):
+		return resultOf(object{"status": "UNKNOWN", "message": cutMidPayment}), nil
+	case err != nil:
+		return answerTo(err)
+	}
+	if paid := paymentIn(result); spends && paid.status == awaitingApproval && strings.HasPrefix(paid.approvalURL, l.client.Origin+"/") {
+		return b.awaitApproval(ctx, r, l, paid, result), nil
+	}
+	return result, nil
+}
+
+// maySpend assumes the worst of a tool that only a newer instance has.
+func (b *bridge) maySpend(name string) bool {
+	return b.preview.Spends[name] || !slices.ContainsFunc(b.preview.Tools, func(tool *mcp.Tool) bool { return tool.Name == name })
+}
+
+// calling returns the action that calls a tool and leaves its answer in result.
+func calling(name string, arguments json.RawMessage, result **mcp.CallToolResult) action {
+	return func(ctx context.Context, session *mcp.ClientSession) error {
+		params := &mcp.CallToolParams{Name: name}
+		if len(arguments) > 0 {
+			params.Arguments = arguments
+		}
+		answer, err := session.CallTool(ctx, params)
+		if err == nil {
+			// The rest describes the hop to the instance, not the result.
+			*result = &mcp.CallToolResult{Content: answer.Content, StructuredContent: answer.StructuredContent, IsError: answer.IsError}
+		}
+		return err
+	}
+}
+
+// answerTo passes on the instance's protocol errors as such, and makes any other
+// a tool error, which the model gets to read.
+func answerTo(err error) (mcp.Result, error) {
+	if rejected, ok := err.(*jsonrpc.Error); ok { //nolint:errorlint // A wrapped one is the library's own.
+		return nil, rejected
+	}
+	return failure(err), nil
+}

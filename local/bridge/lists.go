@@ -1,0 +1,90 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/local/bridge/signin"
+)
+
+// listWait keeps a slow instance from holding up a host's start.
+const listWait = 8 * time.Second
+
+// uncached marks a list that changes with the connection.
+var uncached = mcp.Cacheable{CacheScope: "private"}
+
+// listOr returns the instance's list, or else fallback: a host that gets an error
+// for a list gives up on the server, and a call will explain what is wrong.
+func listOr[T any](ctx context.Context, b *bridge, host *mcp.Implementation, fallback []T, list func(context.Context, *mcp.ClientSession) ([]T, error)) []T {
+	ctx, cancel := context.WithTimeout(ctx, listWait)
+	defer cancel()
+	var items []T
+	l, err := b.linkFor(ctx, host)
+	if err == nil {
+		err = l.do(ctx, func(ctx context.Context, session *mcp.ClientSession) (err error) {
+			items, err = list(ctx, session)
+			return err
+		})
+	}
+	if err != nil {
+		items = fallback
+	}
+	return append([]T{}, items...)
+}
+
+// all gathers every page of a list.
+func all[T any](pages func(yield func(T, error) bool)) (items []T, err error) {
+	for item, err := range pages {
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+func (b *bridge) instanceTools(ctx context.Context, host *mcp.Implementation) []*mcp.Tool {
+	tools := listOr(ctx, b, host, b.preview.Tools, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Tool, error) {
+		return all(s.Tools(ctx, nil))
+	})
+	return slices.DeleteFunc(tools, func(tool *mcp.Tool) bool { return isOwnTool(tool.Name) })
+}
+
+func (b *bridge) listResources(ctx context.Context, r *mcp.ListResourcesRequest) mcp.Result {
+	resources := listOr(ctx, b, r.ClientInfo(), nil, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Resource, error) {
+		return all(s.Resources(ctx, nil))
+	})
+	return &mcp.ListResourcesResult{Cacheable: uncached, Resources: resources}
+}
+
+func (b *bridge) listTemplates(ctx context.Context, r *mcp.ListResourceTemplatesRequest) mcp.Result {
+	templates := listOr(ctx, b, r.ClientInfo(), b.preview.Templates, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.ResourceTemplate, error) {
+		return all(s.ResourceTemplates(ctx, nil))
+	})
+	return &mcp.ListResourceTemplatesResult{Cacheable: uncached, ResourceTemplates: templates}
+}
+
+// readResource opens no consent page, as hosts read resources unasked.
+func (b *bridge) readResource(ctx context.Context, r *mcp.ReadResourceRequest) (mcp.Result, error) {
+	l, err := b.linkFor(ctx, r.ClientInfo())
+	if err != nil {
+		return nil, err
+	}
+	var read *mcp.ReadResourceResult
+	err = l.do(ctx, func(ctx context.Context, session *mcp.ClientSession) (err error) {
+		read, err = session.ReadResource(ctx, &mcp.ReadResourceParams{URI: r.Params.URI})
+		return err
+	})
+	if errors.Is(err, signin.ErrSignedOut) {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "Satchel is not connected. Call satchel_connect first."}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &mcp.ReadResourceResult{Cacheable: uncached, Contents: read.Contents}, nil
+}
