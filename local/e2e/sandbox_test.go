@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,9 +24,7 @@ func useTools(t *testing.T, in *e2e.Instance, action string, changes url.Values)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, values := range changes {
-		fields[name] = values
-	}
+	maps.Copy(fields, changes)
 	answer := in.Do(http.MethodPost, action, fields)
 	if answer.Status == http.StatusSeeOther {
 		return in.Do(http.MethodGet, answer.Header.Get("Location"), nil)
@@ -74,6 +73,40 @@ func TestSandboxPageDrivesTheDemoWallet(t *testing.T) {
 	}
 }
 
+func TestSandboxPageAlwaysOffersAPayableInvoice(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt, e2e.Sandbox)
+	agent := in.OwnerWith(nil).Connect(e2e.Consent{})
+	look := func() string { return offered(in.Do(http.MethodGet, "/sandbox", nil), "lnbcrt") }
+	for range 2 {
+		invoice := look()
+		if again := look(); again != invoice {
+			t.Errorf("a second look made another invoice: %s", again)
+		}
+		if paid := agent.Want("SUCCEEDED", agent.Pay(invoice)); paid.AlreadyPaid {
+			t.Errorf("the page offered a paid invoice: %s", paid)
+		}
+	}
+}
+
+func TestSandboxBehavioursEndAsThePageSays(t *testing.T) {
+	t.Parallel()
+	for _, behaviour := range []string{"slow", "silent"} {
+		t.Run(behaviour, func(t *testing.T) {
+			t.Parallel()
+			in := e2e.Start(t, e2e.Bolt, e2e.Sandbox, e2e.Impatient)
+			agent := in.OwnerWith(nil).Connect(e2e.Consent{DailyLimitSats: 100})
+			page := useTools(t, in, "/sandbox/behaviour", url.Values{"behaviour": {behaviour}})
+			if chosen := page.Find("[name=behaviour][checked]").AttrOr("value", ""); chosen != behaviour {
+				t.Errorf("the page shows %q as chosen", chosen)
+			}
+			agent.Want("UNKNOWN", agent.Pay(offered(page, "lnbcrt")))
+			in.Advance(time.Minute)
+			e2e.Eventually(t, "the payment is charged", func() bool { return remainingSats(t, agent) == 100-21 })
+		})
+	}
+}
+
 func TestSandboxPageRefusesBadInputByCause(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt, e2e.Sandbox)
@@ -87,6 +120,9 @@ func TestSandboxPageRefusesBadInputByCause(t *testing.T) {
 		page := useTools(t, in, c.action, url.Values{c.field: {c.value}})
 		if page.Status != http.StatusBadRequest || !strings.Contains(page.Find("[role=alert]").Text(), c.says) {
 			t.Errorf("%+v: %s", c, page)
+		}
+		if field := page.Find("[name=" + c.field + "]:not([type=radio])"); field.Length() > 0 && field.AttrOr("value", field.Text()) != c.value {
+			t.Errorf("%+v: what was typed is lost", c)
 		}
 	}
 	for _, action := range []string{"/sandbox/sign-in", "/sandbox/behaviour"} {

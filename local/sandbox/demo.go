@@ -56,5 +56,5 @@ func (s *Sandbox) signIn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	http.SetCookie(w, signedIn.Cookie)
-	http.Redirect(w, r, page.LocalPath(r.FormValue("next")), http.StatusSeeOther)
+	http.Redirect(w, r, page.LocalPath(r.FormValue("next")), http.StatusSeeOther) //nolint:gosec // LocalPath keeps it on this site.
 }

@@ -3,10 +3,13 @@ package sandbox
 import (
 	"cmp"
 	"embed"
+	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
@@ -24,6 +27,8 @@ const (
 	maxDescriptionBytes = 500
 )
 
+var sample = simnet.Order{Amount: 21 * msat.Sat, Description: "A coffee for 21 sats", Expiry: 24 * time.Hour}
+
 //go:embed page.html
 var files embed.FS
 
@@ -32,7 +37,8 @@ var toolsPage = page.New(files, nil, "page.html")
 // tools is what the page shows.
 type tools struct {
 	*World
-	Minted            *simnet.Transaction
+	Typed             url.Values
+	Minted            simnet.Transaction
 	Recent            []simnet.Transaction
 	Mail              []mail.Message
 	Behaviours        []behaviour
@@ -51,25 +57,44 @@ func (s *Sandbox) showPage(w http.ResponseWriter, r *http.Request) { s.render(w,
 
 func (s *Sandbox) render(w http.ResponseWriter, r *http.Request, problem error) {
 	world, err := s.World(r.Context())
+	var minted simnet.Transaction
+	if err == nil {
+		minted, err = world.order(r.URL.Query().Get("order"))
+	}
 	if err != nil {
 		s.kit.Error(w, r, err)
 		return
 	}
 	faults := world.Wallets[0].Faults()
 	data := tools{
-		World: world, Recent: world.Orders(shownOrders), Mail: s.outbox.Messages(), Behaviours: behaviours,
+		World: world, Typed: url.Values{"amount_sats": {"100"}}, Minted: minted,
+		Recent: world.Orders(shownOrders), Mail: s.outbox.Messages(), Behaviours: behaviours,
 		Behaviour:         behaviours[max(0, slices.IndexFunc(behaviours, func(b behaviour) bool { return b.faults == faults }))],
 		ForecastPriceSats: shop.ForecastPrice.SatsUp(), Done: notices[r.URL.Query().Get("done")],
 	}
-	if minted, found := world.Minted(r.URL.Query().Get("order")); found {
-		data.Minted = &minted
-	}
+	maps.Copy(data.Typed, r.PostForm) // A refused form keeps what was typed.
 	view := page.View{Title: "Sandbox tools", Data: &data}
 	if problem != nil {
 		shown := s.kit.Problem(r, problem)
 		data.Problem, view.Status = shown.Message, shown.Code.HTTPStatus()
 	}
 	s.kit.Render(w, r, toolsPage, view)
+}
+
+// order finds the invoice that a link names. Without one it gives a sample that
+// can be paid, so that a newcomer has an invoice at first sight.
+func (w *World) order(paymentHash string) (simnet.Transaction, error) {
+	if named, found := w.Minted(paymentHash); found {
+		return named, nil
+	}
+	for _, recent := range w.Orders(shownOrders) {
+		if recent.Description == sample.Description && recent.State == simnet.Pending && recent.ExpiresAt.Sub(w.Now()) > time.Hour {
+			return recent, nil
+		}
+	}
+	invoice, err := w.Mint(sample)
+	minted, _ := w.Minted(invoice.PaymentHash)
+	return minted, err
 }
 
 // form runs an action, which returns the query that shows its result.

@@ -11,7 +11,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 )
 
-var mailedCode = regexp.MustCompile(`(?m)(?:^|\s)(\d{6})(?:\.?\s|\.?$)`)
+var mailedCode = regexp.MustCompile(`(?i)code(?::| is) (\d{6})\b`)
 
 // Code finds the six-digit code in a mail's text, or returns "".
 func Code(text string) string {

@@ -77,7 +77,7 @@ func (w *Wallet) Handle(method string, paramsJSON []byte) Reply {
 	case w.overRate(now):
 		reply = w.refuse(rateLimited)
 	case faults.ErrorCode != "":
-		reply.Error = &Error{Code: faults.ErrorCode, Message: "The wallet was set to refuse."}
+		reply.Error = &Error{Code: faults.ErrorCode, Message: cmp.Or(faults.ErrorMessage, "The wallet was set to refuse.")}
 	case malformed:
 		reply = w.refuse(badRequest)
 	default:

@@ -39,8 +39,8 @@ type Faults struct {
 	// Delay and Silent do the work at once, then answer late or never.
 	Delay  time.Duration
 	Silent bool
-	// ErrorCode refuses with that code and does nothing.
-	ErrorCode string
+	// ErrorCode refuses with that code and ErrorMessage, and does nothing.
+	ErrorCode, ErrorMessage string
 
 	// Outcome is what really becomes of a payment.
 	Outcome Outcome
