@@ -45,6 +45,7 @@ type stored struct {
 	AmountMsat, ReserveMsat                        msat.Amount
 	StartedAt                                      time.Time
 	ByOwner                                        bool
+	Proof                                          struct{ FeeMsat *msat.Amount }
 }
 
 // attempt is a payment as recorded, and what really became of it.

@@ -127,16 +127,20 @@ func (m *model) checkStart(a *attempt) {
 	}
 }
 
-// cost is the least that an attempt must count for: its hold, or what the wallet
-// really paid in the last 24 hours, bar a fee above the reserve.
+// cost is the least that an attempt must count for: its hold, or what it paid in
+// the last 24 hours. A fee that the wallet never named counts as the reserve.
 func (m *model) cost(a *attempt, now time.Time) msat.Amount {
 	switch {
 	case a.Status == payment.Pending || a.Status == payment.Unknown:
 		return a.AmountMsat + a.ReserveMsat
-	case a.declaredFailed && a.Status == payment.Failed, m.truth(a) != simnet.Settled, now.Sub(a.StartedAt) >= 24*time.Hour:
+	case a.Status != payment.Succeeded || now.Sub(a.StartedAt) >= 24*time.Hour:
 		return 0
+	case a.Proof.FeeMsat == nil:
+		return a.AmountMsat + a.ReserveMsat
+	case m.truth(a) == simnet.Settled:
+		return a.AmountMsat + a.made.Fee
 	default:
-		return a.AmountMsat + min(a.made.Fee, a.ReserveMsat)
+		return a.AmountMsat + *a.Proof.FeeMsat
 	}
 }
 

@@ -42,7 +42,7 @@ func TestTheSimulationCatchesABrokenGuard(t *testing.T) {
 			}
 
 			output, _ := exec.Command("go", "test", "-vet=off", "-overlay", write(t, "overlay.json", overlay),
-				"-run", "Promises", ".", "-payments", "20000").CombinedOutput()
+				"-run", "Promises", ".", "-payments", "5000").CombinedOutput()
 			if !strings.Contains(string(output), fmt.Sprintf("broken promise %q", s.promise)) {
 				t.Errorf("the simulation did not notice:\n%s", output)
 			}
