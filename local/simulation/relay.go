@@ -94,6 +94,9 @@ func (x *exchange) EventID() string { return x.request.EventID }
 func (x *exchange) Send(ctx context.Context) error { return x.link.publish(ctx, x.request) }
 
 func (x *exchange) Await(ctx context.Context) (nwc.Reply, error) {
+	if len(x.replies) > 0 {
+		return <-x.replies, nil // Left to select, a tie would fall at random.
+	}
 	select {
 	case reply := <-x.replies:
 		return reply, nil

@@ -81,11 +81,7 @@ func (a *attempt) lookBack(ctx context.Context) error {
 	previous := &record.Value
 
 	// Wallets date records to the second, so the new one must fall in a later one.
-	select {
-	case <-time.After(min(time.Second, previous.ResolvedAt.Add(time.Second).Sub(e.now()))):
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	time.Sleep(min(time.Second, previous.ResolvedAt.Add(time.Second).Sub(e.now())))
 	asking, cancel := leaving(ctx, 0, recheckTime)
 	defer cancel()
 	found, err := inquire(asking, a.wallet, previous)

@@ -3,6 +3,7 @@ package payment
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +15,8 @@ import (
 
 const (
 	// maxHistoryPages bounds the search of a wallet's history.
-	maxHistoryPages = 3
-	// historyMargin widens that search, for a wallet whose clock is behind.
+	maxHistoryPages = 5
+	// historyMargin widens that search, for a wallet that is slow or whose clock is off.
 	historyMargin = 10 * time.Minute
 )
 
@@ -77,22 +78,23 @@ func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) (findings, err
 	return listed, nil
 }
 
+// searchHistory looks first among the newest records, and then, if later
+// payments have buried this one, around the time that it was sent.
 func searchHistory(ctx context.Context, wallet *nwc.Wallet, p *payment) (findings, error) {
-	var found findings
 	filter := nwc.Filter{Direction: nwc.Outgoing, From: p.StartedAt.Add(-historyMargin), Unpaid: true}
+	around := p.StartedAt.Add(historyMargin)
 	for range maxHistoryPages {
 		page, err := wallet.Transactions(ctx, filter)
-		for _, tx := range page {
-			if isOutgoing(tx, p) {
-				found = append(found, tx)
-			}
-		}
+		found := slices.DeleteFunc(slices.Clone(page), func(tx nwc.Transaction) bool { return !isOutgoing(tx, p) })
 		if err != nil || len(found) > 0 || len(page) < nwc.MaxPage {
 			return found, err
 		}
 		filter.Offset += len(page)
+		if filter.Until.IsZero() && page[len(page)-1].CreatedAt.After(around) {
+			filter.Until, filter.Offset = around, 0
+		}
 	}
-	return found, nil
+	return nil, nil
 }
 
 // isOutgoing guards against unrelated records, and against the incoming side of

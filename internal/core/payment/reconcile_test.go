@@ -42,12 +42,13 @@ func TestReconcilingOutlivesTheConnectionAndTheWallet(t *testing.T) {
 	})
 }
 
-func TestHistoryIsSearchedWhenLookupIsSilent(t *testing.T) {
+func TestHistoryIsSearchedWhenLookupIsSilentHoweverMuchWasPaidSince(t *testing.T) {
 	run(t, func(_ *testing.T, f *fixture) {
 		f.wallet.SetFaults(simnet.Faults{Silent: true, Times: 1})
 		id := f.pay(f.invoice(1)).is(payment.Unknown).PaymentID
-		for range nwc.MaxPage + 5 {
+		for range 8 * nwc.MaxPage {
 			f.pay(f.invoice(2)).is(payment.Succeeded)
+			time.Sleep(20 * time.Second)
 		}
 		f.wallet.SetFaults(simnet.Faults{Silent: true, Method: nwc.MethodLookupInvoice})
 		f.reconcileAfter(time.Minute)

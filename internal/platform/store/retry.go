@@ -24,10 +24,12 @@ func Retry(ctx context.Context, try func() error) error {
 		}
 		select {
 		case <-time.After(jitter(backoff)):
-			backoff = min(max(2*backoff, firstBackoff), maxBackoff)
 		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
+		backoff = min(max(2*backoff, firstBackoff), maxBackoff)
 	}
 }
 
