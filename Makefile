@@ -1,22 +1,62 @@
 # `make help` lists the targets. `make run` and `make test` need only Go.
 
 .DEFAULT_GOAL := help
-.PHONY: help test test-integration lint
+.PHONY: help build run demo install test test-integration lint bench lambda dist deploy sam-local
 
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null)),dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST ?= dist
+
+# One set of flags for every target, so that they share Go's build cache.
+export CGO_ENABLED = 0
+export GOFLAGS += -trimpath
+LDFLAGS = -s -w -X github.com/satchel-mcp/satchel/internal/app.version=$(VERSION)
+
+FUNCTIONS = $(notdir $(wildcard functions/*))
 # The race detector needs cgo, and cgo needs a C compiler.
-RACE = $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $$(go env CC))),-race)
+HAS_CC = $(shell command -v $$(go env CC))
 # Other packages would only repeat `make test`.
-INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build .*\<integration|storetest\.Each\(' .)))
+INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build.* integration|storetest\.Each\(' .)))
 WITH_DYNAMODB = go run ./infra/testenv/with-dynamodb
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' Makefile
 
+build: ## Build bin/satchel
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./local/satchel
+
+run: build ## Start the sandbox, with play money; ARGS='--addr localhost:9000' adds flags
+	@bin/satchel serve $(ARGS)
+
+demo: ## Watch a scripted agent connect, pay, repeat itself and hit its limit
+	@go run ./local/sandbox/demo
+
+install: ## Install satchel in Go's folder for programs, or in GOBIN
+	go install -ldflags '$(LDFLAGS)' ./local/satchel
+	@program=$$(go list -f '{{.Target}}' ./local/satchel); echo "Installed $$program"; \
+	[ "$$(command -v satchel)" = "$$program" ] || echo "To run it as satchel, put $${program%/*} first in your PATH."
+
 test: ## Run every test that needs only Go
-	go test $(RACE) ./...
+	$(if $(HAS_CC),CGO_ENABLED=1 go test -race,go test) ./...
 
 test-integration: ## Test with DynamoDB Local, the Lambda emulator, Chromium and outside clients
 	$(WITH_DYNAMODB) go test -tags integration -count=1 -timeout 15m $(INTEGRATION_PACKAGES)
 
-lint: ## Check all code with golangci-lint
+lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScript
 	golangci-lint run ./...
+
+lambda: ## Build the functions into bin/lambda, where template.yaml expects them
+	$(foreach name,$(FUNCTIONS),GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -ldflags '$(LDFLAGS)' -o bin/lambda/$(name)/bootstrap ./functions/$(name) &&) true
+
+dist: lambda ## Build release archives, Lambda zips and checksums into dist/
+	infra/release/archive '$(DIST)' '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
+
+deploy: ## Deploy to AWS, or upgrade; needs the SAM CLI
+	@command -v sam >/dev/null || { echo "make deploy needs the AWS SAM CLI. See docs/aws.md." >&2; exit 1; }
+	$(MAKE) lambda
+	sam deploy --guided $(if $(wildcard samconfig.toml),,--stack-name satchel)
+
+sam-local: ## Run the functions under sam local, on DynamoDB Local; needs the SAM CLI and Docker
+	@command -v sam >/dev/null && command -v docker >/dev/null || { echo "make sam-local needs the AWS SAM CLI and Docker. See docs/aws.md." >&2; exit 1; }
+	$(MAKE) lambda
+	infra/sam-local/run
