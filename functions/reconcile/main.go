@@ -1,0 +1,7 @@
+// Command reconcile is the Lambda function that settles unresolved payments,
+// hears late replies and ends idle connections.
+package main
+
+import "github.com/satchel-mcp/satchel/internal/app/cloud/function"
+
+func main() { function.Reconcile() }

@@ -1,0 +1,82 @@
+package function
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
+)
+
+// windDownTime is kept back from Lambda's deadline, which kills without notice.
+const windDownTime = 10 * time.Second
+
+// reconcileEvent is a hand-off. Any other event, such as the schedule's, asks for a run.
+type reconcileEvent struct {
+	Listen *payment.Ref `json:"listen"`
+}
+
+// Reconcile answers the schedule and hand-offs. It never returns.
+func Reconcile() {
+	a := start()
+	lambda.Start(func(ctx context.Context, event reconcileEvent) (report *payment.Report, err error) {
+		invocation, _ := lambdacontext.FromContext(ctx)
+		deadline, _ := ctx.Deadline()
+		ctx, cancel := context.WithDeadline(edge.WithRequestID(ctx, invocation.AwsRequestID), deadline.Add(-windDownTime))
+		defer cancel()
+
+		if event.Listen != nil {
+			err = listen(ctx, a, *event.Listen)
+		} else {
+			report, err = run(ctx, a)
+		}
+		if err != nil {
+			a.Log.ErrorContext(ctx, "reconciliation failed", "error", err)
+			return nil, errors.New("reconciliation failed, and the log has the cause") // Lambda logs this unredacted.
+		}
+		return report, nil
+	})
+}
+
+func listen(ctx context.Context, a *app.App, ref payment.Ref) error {
+	if err := a.Keys.Refresh(ctx); err != nil {
+		return err
+	}
+	return a.Payments.Listen(ctx, ref)
+}
+
+func run(ctx context.Context, a *app.App) (*payment.Report, error) {
+	report, err := a.Reconcile(ctx)
+	if err != nil && report.Checked == 0 {
+		return nil, err // With no metrics, the alarm for a stopped reconciler goes off.
+	}
+	return &report, errors.Join(err, json.NewEncoder(os.Stdout).Encode(metrics(report, a.Config.DynamoDBTable, a.Now())))
+}
+
+// metrics is a log line in CloudWatch's embedded metric format. Each metric has
+// a monthly price, so only those that alarms watch are declared as metrics.
+func metrics(report payment.Report, table string, at time.Time) map[string]any {
+	type fields = map[string]any
+	return fields{
+		"_aws": fields{
+			"Timestamp": at.UnixMilli(),
+			"CloudWatchMetrics": []fields{{
+				"Namespace":  "Satchel",
+				"Dimensions": [][]string{{"Table"}},
+				"Metrics":    []fields{{"Name": "PaymentsChecked", "Unit": "Count"}, {"Name": "PaymentsUnknownOverAnHour", "Unit": "Count"}},
+			}},
+		},
+		"Table":                     table,
+		"PaymentsDue":               report.Due,
+		"PaymentsChecked":           report.Checked,
+		"PaymentsResolved":          report.Resolved,
+		"PaymentsUnknownOverAnHour": report.Overdue,
+	}
+}
