@@ -1,7 +1,7 @@
 # `make help` lists the targets. `make run` and `make test` need only Go.
 
 .DEFAULT_GOAL := help
-.PHONY: help build run demo install test test-integration lint bench lambda dist deploy sam-local
+.PHONY: help build run demo install test test-integration lint soak lambda dist deploy sam-local
 
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null)),dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -44,6 +44,11 @@ test-integration: ## Test with DynamoDB Local, the Lambda emulator, Chromium and
 
 lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScript
 	golangci-lint run ./...
+	npx --yes --package typescript@7.1.2 tsc --allowJs --checkJs --strict --noEmit --target es2023 --module es2022 \
+		--moduleResolution bundler --lib es2023,dom,dom.iterable internal/transport/web/page/assets/*.js
+
+soak: ## Check the payment promises over a million simulated payments
+	go test ./local/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
 
 lambda: ## Build the functions into bin/lambda, where template.yaml expects them
 	$(foreach name,$(FUNCTIONS),GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -ldflags '$(LDFLAGS)' -o bin/lambda/$(name)/bootstrap ./functions/$(name) &&) true

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -28,6 +29,14 @@ const (
 	bootstrap = "#!/bin/sh\necho $$ >pid\nexec \"$PROGRAM\"\n"
 
 	startTimeout = time.Minute
+
+	firstPort, portCount = 10_000, 22_000
+)
+
+// Each process takes ports in turn, from a start of its own.
+var (
+	portOffset = rand.Int32N(portCount)
+	portsTaken atomic.Int32
 )
 
 // environment is one copy of a function under the emulator. It takes one
@@ -47,7 +56,7 @@ func startEnvironment(emulator, program string, env []string, log io.Writer) (*e
 	}
 	e := &environment{dir: dir, address: freeAddress()}
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", supervisor, "sh", emulator, "--log-level", "error",
-		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", "127.0.0.1:0", filepath.Join(dir, "bootstrap"))
+		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", freeAddress(), filepath.Join(dir, "bootstrap"))
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(env, "PROGRAM="+program), log, log
 	cmd.WaitDelay = time.Second
 	input, err := cmd.StdinPipe()
@@ -76,7 +85,7 @@ func startEnvironment(emulator, program string, env []string, log io.Writer) (*e
 // emulator cannot be given a listener and another socket could take one of those first.
 func freeAddress() string {
 	for {
-		address := fmt.Sprint("127.0.0.1:", 10_000+rand.N(22_000))
+		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTaken.Add(1))%portCount)
 		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil && listener.Close() == nil {
 			return address
 		}

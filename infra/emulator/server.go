@@ -84,14 +84,12 @@ func (s *Server) take(f *stack.Function) (*environment, error) {
 // Program returns the path of the named function's program.
 func (s *Server) Program(name string) string { return filepath.Join(s.programs, name) }
 
-// Processes returns the IDs of the functions' processes.
-func (s *Server) Processes() (ids []int) {
+// Processes returns the process IDs of the copies of a function that are idle.
+func (s *Server) Processes(name string) (ids []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range s.all {
-		if process := e.function(); process != nil {
-			ids = append(ids, process.Pid)
-		}
+	for _, e := range s.idle[name] {
+		ids = append(ids, e.function().Pid)
 	}
 	return ids
 }
