@@ -77,6 +77,7 @@ func Deploy(t T, options Options) *Deployment {
 func (d *Deployment) Start() *Server {
 	d.t.Helper()
 	s := &Server{Deployment: d, programs: testenv.Functions(d.t), emulator: testenv.LambdaEmulator(d.t), idle: map[string][]*environment{}}
+	s.requests = make(chan struct{}, maxConcurrentRequests)
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.services = httptest.NewServer(http.HandlerFunc(s.serveAWS))
 	s.gateway = httptest.NewServer(http.HandlerFunc(s.serveGateway))

@@ -42,8 +42,8 @@ var (
 // environment is one copy of a function under the emulator. It takes one
 // invocation at a time, and between them its process is stopped, as on Lambda.
 type environment struct {
-	dir, address string
-	kill         func()
+	name, dir, address string
+	kill               func()
 
 	mu      sync.Mutex
 	process *os.Process
@@ -54,7 +54,7 @@ func startEnvironment(emulator, program string, env []string, log io.Writer) (*e
 	if err != nil {
 		return nil, err
 	}
-	e := &environment{dir: dir, address: freeAddress()}
+	e := &environment{name: filepath.Base(program), dir: dir, address: freeAddress()}
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", supervisor, "sh", emulator, "--log-level", "error",
 		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", freeAddress(), filepath.Join(dir, "bootstrap"))
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(env, "PROGRAM="+program), log, log

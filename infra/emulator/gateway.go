@@ -16,12 +16,17 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 )
 
+// maxConcurrentRequests bounds the processes that a burst starts. The rest wait.
+const maxConcurrentRequests = 8
+
 // serveGateway is API Gateway's HTTP API, with payload 2.0.
 func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return
 	}
+	s.requests <- struct{}{}
+	defer func() { <-s.requests }()
 	routeKey, function := s.Stack.Route(r.URL.Path)
 	event, _ := json.Marshal(newEvent(r, routeKey, body)) // It has only strings.
 	answer, err := s.Invoke(function.Name, event)

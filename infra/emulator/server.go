@@ -24,6 +24,7 @@ type Server struct {
 	lifetime           context.Context
 	end                context.CancelFunc
 	background         sync.WaitGroup
+	requests           chan struct{}
 
 	mu   sync.Mutex
 	all  []*environment
@@ -84,12 +85,17 @@ func (s *Server) take(f *stack.Function) (*environment, error) {
 // Program returns the path of the named function's program.
 func (s *Server) Program(name string) string { return filepath.Join(s.programs, name) }
 
-// Processes returns the process IDs of the copies of a function that are idle.
-func (s *Server) Processes(name string) (ids []int) {
+// PIDs returns the processes of all the functions that have started.
+func (s *Server) PIDs() []int { return s.PIDsOf("") }
+
+// PIDsOf returns the processes of the named function.
+func (s *Server) PIDsOf(name string) (ids []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range s.idle[name] {
-		ids = append(ids, e.function().Pid)
+	for _, e := range s.all {
+		if process := e.function(); process != nil && (name == "" || name == e.name) {
+			ids = append(ids, process.Pid)
+		}
 	}
 	return ids
 }

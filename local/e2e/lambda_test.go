@@ -45,7 +45,7 @@ func (d deployed) spentSats() int64 {
 func wantFrozen(t *testing.T, server *emulator.Server, function string) {
 	t.Helper()
 	e2e.Eventually(t, function+" is frozen", func() bool {
-		states, err := exec.CommandContext(t.Context(), "ps", "-o", "state=", "-p", fmt.Sprint(server.Processes(function)[0])).Output()
+		states, err := exec.CommandContext(t.Context(), "ps", "-o", "state=", "-p", fmt.Sprint(server.PIDsOf(function)[0])).Output()
 		return err == nil && strings.HasPrefix(string(states), "T")
 	})
 }
