@@ -1,0 +1,38 @@
+package bench
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/satchel-mcp/satchel/local/e2e"
+)
+
+func TestEveryScenarioSucceedsAndTheMainCallsKeepToTheirRoundTrips(t *testing.T) {
+	t.Parallel()
+	trips := newTripCounter(t)
+	if list, read, pay := trips.of(listTools), trips.of(balance), trips.of(payment); list != 1 || read != 1 || pay != 4 {
+		t.Errorf("round trips: %d, %d and %d, want 1, 1 and 4", list, read, pay)
+	}
+	for _, kind := range everyScenario() {
+		trips.send(trips.prepare(kind, 1)[0])
+	}
+}
+
+func TestCopiedRecordsAreRealToTheServer(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, onBolt)
+	count := func() (users, payments int) {
+		var lists struct{ Users, Payments []struct{} }
+		s.owner.Call(http.MethodGet, "/api/admin/users?limit=100", nil, &lists)
+		check(t, s.agent.Must("wallet_list_payments", e2e.Args{"limit": 100}).Decode(&lists))
+		return len(lists.Users), len(lists.Payments)
+	}
+	usersBefore, paymentsBefore := count()
+	if run := s.reconcile(size{accounts: 30, payments: 40, unresolved: 5}); run.cpu <= 0 {
+		t.Errorf("the reconciler's run took %v", run.cpu)
+	}
+	// Each original counts too, and so does the account with the unresolved payments.
+	if users, payments := count(); users != usersBefore+32 || payments != paymentsBefore+41 {
+		t.Errorf("%d more users and %d more payments", users-usersBefore, payments-paymentsBefore)
+	}
+}
