@@ -29,9 +29,9 @@ const (
 	// keepRemoved outlasts the reconciliation of a removed wallet's payments.
 	keepRemoved = 30 * 24 * time.Hour
 
-	// The two add up to less than a request's deadline.
-	discoveryTimeout    = 18 * time.Second
-	networkCheckTimeout = 6 * time.Second
+	// These leave time in a request to check the network, and to store the wallet.
+	probeTimeout   = 25 * time.Second
+	historyTimeout = 4 * time.Second
 )
 
 // Add checks a connection string against the wallet itself, then seals it. An
@@ -127,10 +127,10 @@ func (s *Service) probe(ctx context.Context, connectionString string) (*probed, 
 	if s.OnlyRelay != "" && !slices.Equal(connection.Relays, []string{s.OnlyRelay}) {
 		return nil, fault.New(fault.InvalidArgument, "This is a sandbox, which takes no real wallet. Use one from its /sandbox page, or start satchel serve --live.")
 	}
-	discovering, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	found := &probed{connection: connection}
-	if found.Discovery, err = s.Relays.Discover(discovering, connection); err != nil {
+	if found.Discovery, err = s.Relays.Discover(ctx, connection); err != nil {
 		// Trying again will not help with these, nor is it the caller who is forbidden.
 		if errors.Is(err, egress.ErrRefused) || fault.Is(err, fault.Forbidden) {
 			return nil, fault.New(fault.InvalidArgument, "%s", fault.From(err).Message)
@@ -141,33 +141,36 @@ func (s *Service) probe(ctx context.Context, connectionString string) (*probed, 
 	if err != nil {
 		return nil, err
 	}
-	found.network = found.learnNetwork(ctx, remote)
-	return found, nil
+	found.network, err = found.learnNetwork(ctx, remote)
+	return found, err
 }
 
 // learnNetwork believes a wallet that admits to a test network. Some say
 // mainnet whatever they are on, so that claim is held against an invoice: one
 // from the history or, for the NIP-04 wallets that are known to say so and for
 // those that name no network, one made for the purpose.
-func (p *probed) learnNetwork(ctx context.Context, remote *nwc.Wallet) bolt11.Network {
+func (p *probed) learnNetwork(ctx context.Context, remote *nwc.Wallet) (bolt11.Network, error) {
 	claimed := claimedNetwork(p.Info.Network)
 	if claimed != "" && claimed != bolt11.Mainnet {
-		return claimed
+		return claimed, nil
 	}
-	// A wallet that ignores the first call must leave time for the second.
-	remote.ReadTimeout = networkCheckTimeout / 2
-	var history []nwc.Transaction
 	if p.allows(nwc.MethodListTransactions) {
-		history, _ = remote.Transactions(ctx, nwc.Filter{Unpaid: true, Limit: 5})
-	}
-	if network := networkOf(history...); network != "" {
-		return network
+		listing, cancel := context.WithTimeout(ctx, historyTimeout)
+		defer cancel()
+		history, _ := remote.Transactions(listing, nwc.Filter{Unpaid: true, Limit: 5})
+		if network := networkOf(history...); network != "" {
+			return network, nil
+		}
 	}
 	if (claimed == "" || p.Dialect.Cipher == nostrkey.NIP04) && p.allows(nwc.MethodMakeInvoice) {
-		made, _ := remote.MakeInvoice(ctx, nwc.InvoiceRequest{Amount: msat.Sat, Description: "Satchel's connection check. Do not pay.", ExpirySeconds: 60})
-		return cmp.Or(networkOf(made), bolt11.Mainnet)
+		made, err := remote.MakeInvoice(ctx, nwc.InvoiceRequest{Amount: msat.Sat, Description: "Satchel's connection check. Do not pay.", ExpirySeconds: 60})
+		// Silence on a method that it lists will pass, while a wrong guess would stay.
+		if fault.Is(err, fault.WalletUnavailable) && len(p.Info.Methods) > 0 {
+			return "", err
+		}
+		return cmp.Or(networkOf(made), bolt11.Mainnet), nil
 	}
-	return bolt11.Mainnet
+	return bolt11.Mainnet, nil
 }
 
 func networkOf(transactions ...nwc.Transaction) bolt11.Network {

@@ -98,7 +98,7 @@ func parsePlace(walletID, cursor string) (place, error) {
 }
 
 func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.Transaction, error) {
-	page, err := remote.Transactions(ctx, nwc.Filter{Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
+	page, err := list(ctx, remote, nwc.Filter{Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
 	if err != nil || len(page) == 0 {
 		return nil, err
 	}
@@ -115,6 +115,18 @@ func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.T
 	page = page[:min(want, len(page))]
 	p.offset += len(page)
 	return page, nil
+}
+
+// list doubts a "settled" that comes with neither a time nor a preimage, since
+// some wallets write it on every entry of a list.
+func list(ctx context.Context, remote *nwc.Wallet, filter nwc.Filter) ([]nwc.Transaction, error) {
+	page, err := remote.Transactions(ctx, filter)
+	for i, tx := range page {
+		if tx.State == nwc.Settled && tx.SettledAt.IsZero() && !bolt11.ProvesPayment(tx.Preimage, tx.Hash()) {
+			page[i].State = unknown
+		}
+	}
+	return page, err
 }
 
 // judge says no more of a record than it proves.

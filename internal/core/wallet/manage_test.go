@@ -3,6 +3,7 @@ package wallet_test
 import (
 	"bytes"
 	"context"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -56,6 +57,20 @@ func TestAWalletWithoutPayInvoiceOnlyReceives(t *testing.T) {
 	ctx, f, owner := setUp(t)
 	uri := f.Scripted(func(string) string { return `{"result":{"network":"signet","methods":["get_info","make_invoice"]}}` })
 	if added := wt.Must(f.Add(ctx, owner.Fresh(), "", uri))(t); added.CanSend || added.Network != "signet" || !added.IsDefault {
+		t.Errorf("got %+v", added)
+	}
+}
+
+func TestADoubtfulNetworkIsNotGuessed(t *testing.T) {
+	ctx, f, owner := setUp(t)
+	remote := f.World.Wallet(simnet.LNbits)
+	remote.SetFaults(simnet.Faults{Method: nwc.MethodMakeInvoice, Silent: true, Times: 1})
+	impatient := *f.Service
+	impatient.Relays = &nwc.Pool{Client: f.Egress.Client(), ReadTimeout: time.Second}
+	t.Cleanup(impatient.Relays.Close)
+	wt.Refused(impatient.Add(ctx, owner.Fresh(), "", remote.URI))(t, fault.WalletUnavailable, "did not answer")
+	remote.SetFaults(simnet.Faults{})
+	if added := wt.Must(f.Add(ctx, owner.Fresh(), "", remote.URI))(t); added.Network != "regtest" {
 		t.Errorf("got %+v", added)
 	}
 }
@@ -134,13 +149,19 @@ func TestResealMovesEveryWalletToTheNewKey(t *testing.T) {
 	}
 }
 
+func fill(owner wt.Person, wallets int, removedAt time.Time) {
+	owner.Edit(func(a *account.Account) {
+		for i := range wallets {
+			a.Wallets = append(a.Wallets, account.Wallet{ID: strconv.Itoa(i), RemovedAt: removedAt})
+		}
+	})
+}
+
 func TestTheLimitHoldsUnderConcurrentAdds(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		f := wt.New(t, s)
 		owner, uri := f.Person(account.User), f.World.Wallet(simnet.Standard).URI
-		for range wallet.MaxWallets - 2 {
-			owner.Add(uri)
-		}
+		fill(owner, wallet.MaxWallets-2, time.Time{})
 		caller := owner.Fresh()
 		var group sync.WaitGroup
 		for range 5 {
@@ -164,9 +185,7 @@ func TestTheLimitHoldsUnderConcurrentAdds(t *testing.T) {
 func TestRemovedWalletsAreBoundedButOutlastTheirPayments(t *testing.T) {
 	ctx, f, owner := setUp(t)
 	uri := f.World.Wallet(simnet.Standard).URI
-	for range 2 * wallet.MaxWallets {
-		wt.Must(f.Remove(ctx, owner.Stale(), owner.Add(uri)))(t)
-	}
+	fill(owner, 2*wallet.MaxWallets, f.Now())
 	f.Advance(15 * 24 * time.Hour)
 	wt.Refused(f.Add(ctx, owner.Fresh(), "", uri))(t, fault.Conflict, "Restore one")
 	f.Advance(16 * 24 * time.Hour)

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/btcec/v2"
@@ -59,7 +60,7 @@ func (i *Invoice) words() ([]byte, error) {
 
 func sign(prefix string, words []byte, key *btcec.PrivateKey) (string, error) {
 	compact := ecdsa.SignCompact(key, signedHash(prefix, words), true)
-	signature := append(compact[1:], compact[0]-compactHeader)
+	signature := slices.Concat(compact[1:], []byte{compact[0] - compactHeader})
 	return bech32.Encode(prefix, append(words, toWords(signature)...))
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// WellKnownPath, followed by the name, is where an address is described.
+	// WellKnownPath and the name after it are where an address is described.
 	WellKnownPath  = "/.well-known/lnurlp/"
 	maxTargetBytes = 4096
 )

@@ -36,7 +36,7 @@ func ParseConnection(text string) (Connection, error) {
 	}
 	rest, ok := cutScheme(text)
 	if !ok {
-		return Connection{}, badConnection("must start with nostr+walletconnect:. Wallets show it under Nostr Wallet Connect, NWC or App Connections")
+		return Connection{}, badConnection("must start with “nostr+walletconnect”. Wallets show it under Nostr Wallet Connect, NWC or App Connections")
 	}
 	key, query, _ := strings.Cut(rest, "?")
 	query, _, _ = strings.Cut(query, "#")

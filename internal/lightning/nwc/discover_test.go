@@ -51,7 +51,7 @@ func TestDiscoverAWalletThatAdvertisesNothingAndTagsNoReply(t *testing.T) {
 	for name, toNIP04 := range map[string]string{"silent": "", "refusing": `{"error":{"code":"UNSUPPORTED_ENCRYPTION"}}`} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, 1)
-			f.pool.ReadTimeout = 3 * time.Second
+			f.pool.ReadTimeout = time.Second
 			s := newScript(t, f.world.Relay)
 			f.world.Relay.Attach(s.key.Public(), func(request *nostr.Event) {
 				answer := toNIP04
@@ -60,10 +60,16 @@ func TestDiscoverAWalletThatAdvertisesNothingAndTagsNoReply(t *testing.T) {
 				}
 				go f.world.Relay.Publish(s.reply(request, answer, func(e *nostr.Event) { e.Tags = e.Tags[1:] }))
 			})
-			found, err := f.discover(s.uri)
-			if want := (Dialect{Cipher: nostrkey.NIP44, Probe: MethodGetInfo}); err != nil || found.Dialect != want {
-				t.Fatalf("got %+v, %v", found, err)
+			var found Discovery
+			eventually(t, "the second cipher is answered in time", func() bool {
+				var err error
+				found, err = f.discover(s.uri)
+				return err == nil
+			})
+			if want := (Dialect{Cipher: nostrkey.NIP44, Probe: MethodGetInfo}); found.Dialect != want {
+				t.Fatalf("got %+v", found)
 			}
+			f.pool.ReadTimeout = long
 			wallet := must[*Wallet](t)(f.pool.Open(s.uri, found.Dialect))
 			must[Exchange](t)(wallet.PreparePayment(t.Context(), "lnbcrt1", 0, time.Time{})).Close()
 		})

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/relay"
 	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
@@ -89,6 +90,9 @@ func (f *fixture) send(exchange Exchange) {
 func (f *fixture) checkPaid(reply Reply, err error, invoice simnet.Invoice) {
 	f.t.Helper()
 	preimage, _ := reply.Paid()
+	if f.relayCopies > 0 {
+		eventually(f.t, "the relay's copies have arrived", func() bool { return f.remote.Truth(invoice.PaymentHash).Requests > f.relayCopies })
+	}
 	if requests := f.remote.Truth(invoice.PaymentHash).Requests; err != nil || preimage != invoice.Preimage || requests != 1+f.relayCopies {
 		f.t.Fatalf("payment: got %s, %v, %v after %d requests", reply.Result, reply.Error, err, requests)
 	}
@@ -106,6 +110,12 @@ func (f *fixture) checkPayment() {
 func (f *fixture) awaitSubscriptions() {
 	f.t.Helper()
 	eventually(f.t, "every relay is listened on", func() bool { return len(f.wallet().Link.(*link).usableSockets()) == len(f.relays) })
+}
+
+// cut leaves no moment in which a socket that is being closed still answers a ping.
+func cut(r *relay.Relay) {
+	r.Freeze()
+	r.Kick()
 }
 
 func within(t testing.TB, limit time.Duration) context.Context {

@@ -16,6 +16,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
 
 const (
@@ -57,9 +58,9 @@ func TestEveryFormOfAConnectionStringGivesTheCleanOne(t *testing.T) {
 
 func TestABadConnectionStringIsRefusedByCause(t *testing.T) {
 	nsec, _ := nip19.EncodePrivateKey(secretKey)
-	var nine string
+	var nine []byte
 	for i := range MaxRelays + 1 {
-		nine += fmt.Sprintf("&relay=wss://%d.test", i)
+		nine = fmt.Appendf(nine, "&relay=wss://%d.test", i)
 	}
 	for _, c := range [][2]string{
 		{"", "must start with"},
@@ -71,7 +72,7 @@ func TestABadConnectionStringIsRefusedByCause(t *testing.T) {
 		{changed(twoRelays, ""), "names no relay"},
 		{changed("wss", "https"), "not a wss:// URL"},
 		{changed("one.test", "user:pass@one.test"), "not a wss:// URL"},
-		{changed(twoRelays, nine), "more than 8 relays"},
+		{changed(twoRelays, string(nine)), "more than 8 relays"},
 		{changed("&secret="+secretKey, ""), "no secret"},
 		{cleanURI[:len(cleanURI)-1], "secret that is neither"},
 		{changed(secretKey, strings.Repeat("0", 64)), "secret that is not a valid"},
@@ -81,7 +82,9 @@ func TestABadConnectionStringIsRefusedByCause(t *testing.T) {
 	} {
 		_, err := ParseConnection(c[0])
 		wantFault(t, err, fault.InvalidArgument, c[1])
-		if text := fmt.Sprint(err); strings.Contains(text, secretKey[:16]) || strings.Contains(text, nsec[:16]) {
+		if text := fmt.Sprint(err); redact.Text(text) != text {
+			t.Errorf("%q would be shown as %q", text, redact.Text(text))
+		} else if strings.Contains(text, secretKey[:16]) || strings.Contains(text, nsec[:16]) {
 			t.Errorf("the secret is in %q", text)
 		}
 	}

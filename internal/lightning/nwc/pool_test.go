@@ -46,12 +46,13 @@ func TestAPaymentOutlivesItsWalletsPlaceInThePool(t *testing.T) {
 	}
 }
 
-func TestManyWalletsLeakNothing(t *testing.T) { checkNoLeak(t, 3*defaultMaxWallets) }
+func TestManyWalletsLeakNothing(t *testing.T) { checkNoLeak(t, 40, 15) }
 
 // checkNoLeak spreads an hour's traffic over the wallets. One request in ten is
 // abandoned. It counts goroutines, so no other test may run beside it.
-func checkNoLeak(t *testing.T, wallets int) {
+func checkNoLeak(t *testing.T, wallets, poolSize int) {
 	world, pool := sandboxtest.New(t, simnet.Config{}), newPool(t)
+	pool.MaxWallets = poolSize
 	regular := world.Wallet(simnet.Standard)
 	goroutines := runtime.NumGoroutine()
 	var clock atomic.Int64
@@ -83,10 +84,10 @@ func checkNoLeak(t *testing.T, wallets int) {
 		t.Errorf("a wallet in steady use holds %d requests and %d sockets", len(kept.waiting), len(kept.sockets))
 	}
 	kept.mu.Unlock()
-	if got := world.Relay.Stats().Connections; got != wallets+1 || pool.size() != defaultMaxWallets {
+	if got := world.Relay.Stats().Connections; got != wallets+1 || pool.size() != poolSize {
 		t.Errorf("%d sockets were opened, and %d wallets are kept", got, pool.size())
 	}
-	eventually(t, "only the kept wallets have sockets", func() bool { return world.Relay.Stats().OpenConnections == defaultMaxWallets })
+	eventually(t, "only the kept wallets have sockets", func() bool { return world.Relay.Stats().OpenConnections == poolSize })
 
 	pool.Close()
 	eventually(t, "every socket and goroutine is gone", func() bool {

@@ -92,7 +92,7 @@ func TestASocketThatDiedIsFoundOutBeforeAPayment(t *testing.T) {
 	t.Parallel()
 	for name, kill := range map[string]func(*relay.Relay){
 		"unnoticed":          (*relay.Relay).Freeze,
-		"cut":                (*relay.Relay).Kick,
+		"cut":                cut,
 		"subscription ended": func(r *relay.Relay) { r.CloseSubscriptions("error: shutting down") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -254,7 +254,7 @@ func TestAPaymentGoesWhereTheWalletListens(t *testing.T) {
 	f.remote.URI = f.remote.ConnectionString(unheard.URL, f.world.Relay.URL)
 	f.world.Relay.SetFaults(relay.Faults{Delay: 30 * time.Millisecond})
 	f.checkPayment()
-	f.world.Relay.Kick()
+	cut(f.world.Relay.Relay)
 	f.checkPayment()
 }
 
@@ -304,7 +304,7 @@ func TestALateReplyReachesItsCallAndAListener(t *testing.T) {
 
 func TestASocketThatDiesDuringTheWaitIsReplaced(t *testing.T) {
 	t.Parallel()
-	for name, kill := range map[string]func(*relay.Relay){"unnoticed": (*relay.Relay).Freeze, "cut": (*relay.Relay).Kick} {
+	for name, kill := range map[string]func(*relay.Relay){"unnoticed": (*relay.Relay).Freeze, "cut": cut} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, 1)
 			f.pool.Patience = 500 * time.Millisecond

@@ -13,7 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 )
 
-func TestTenThousandWalletsLeakNothing(t *testing.T) { checkNoLeak(t, 10_000) }
+func TestTenThousandWalletsLeakNothing(t *testing.T) { checkNoLeak(t, 10_000, defaultMaxWallets) }
 
 func TestWithAnIndependentRelayAndWallet(t *testing.T) {
 	for advertised, cipher := range map[string]nostrkey.Cipher{"nip44_v2 nip04": nostrkey.NIP44, "nip04": nostrkey.NIP04, "none": nostrkey.NIP04} {

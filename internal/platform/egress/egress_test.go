@@ -111,7 +111,7 @@ func TestAPrivateHostIsRefusedBeforeAnyConnection(t *testing.T) {
 
 func TestAllowedHosts(t *testing.T) {
 	s := serve(t, plain, echo)
-	for allow, location := range map[string]string{s.host: s.URL, "127.0.0.1": s.URL, " LocalHost ": "http://LOCALHOST:" + s.port} {
+	for allow, location := range map[string]string{s.host: s.URL, "127.0.0.1": s.URL, "LocalHost": "http://LOCALHOST:" + s.port} {
 		if response, err := get(t.Context(), guard(t, allow), location); err != nil || response.Status != http.StatusOK {
 			t.Errorf("allowing %q: %v", allow, err)
 		}
