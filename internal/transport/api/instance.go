@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
@@ -26,6 +28,14 @@ type connectionInfo struct {
 	Via         access.Via         `json:"via"`
 	ClientName  string             `json:"clientName,omitempty"`
 	SpendBudget *payment.Budget    `json:"spendBudget" doc:"Null without the spend scope"`
+}
+
+func (instanceInfo) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
+	return orNull(s, "connection")
+}
+
+func (connectionInfo) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {
+	return orNull(s, "spendBudget")
 }
 
 func (r *Registry) instanceOperation() *Operation {

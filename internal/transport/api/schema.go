@@ -25,3 +25,10 @@ func (r inputSchemas) Schema(t reflect.Type, _ bool, _ string) *huma.Schema {
 	}
 	return schema
 }
+
+// orNull lets an object in a result be null, which huma has no tag for.
+func orNull(result *huma.Schema, property string) *huma.Schema {
+	object := result.Properties[property]
+	result.Properties[property] = &huma.Schema{Description: object.Description, OneOf: []*huma.Schema{{Ref: object.Ref}, {Type: huma.TypeNull}}}
+	return result
+}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
 
 const jsonType = "application/json"
@@ -55,5 +57,5 @@ func failed(status int, id jsonrpc.ID, cause *jsonrpc.Error) *answer {
 		ID      any            `json:"id"`
 		Error   *jsonrpc.Error `json:"error"`
 	}{"2.0", id.Raw(), cause})
-	return &answer{status: status, body: body}
+	return &answer{status: status, body: redact.JSON(body)}
 }

@@ -21,7 +21,7 @@ const (
 	approvalInput = "approval"
 	statePurpose  = "mcp request state"
 	// stateLifetime outlasts an approval, so that a late retry still learns how it ended.
-	stateLifetime = time.Hour
+	stateLifetime = 30 * time.Minute
 )
 
 var errBadState = &jsonrpc.Error{

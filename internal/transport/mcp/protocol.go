@@ -87,7 +87,7 @@ func (e *endpoint) dispatch(next sdk.MethodHandler) sdk.MethodHandler {
 func (e *endpoint) answer(r *http.Request, caller *access.Caller, raw []byte) *answer {
 	message, err := jsonrpc.DecodeMessage(raw)
 	if err != nil {
-		return malformed(jsonrpc.ID{}, redact.Text(fmt.Sprintf("This is not a JSON-RPC 2.0 message: %v.", err)))
+		return malformed(jsonrpc.ID{}, fmt.Sprintf("This is not a JSON-RPC 2.0 message: %v.", err))
 	}
 	request, isRequest := message.(*jsonrpc.Request)
 	if !isRequest {
@@ -107,7 +107,7 @@ func (e *endpoint) answer(r *http.Request, caller *access.Caller, raw []byte) *a
 	e.protocol().ServeHTTP(given, inner)
 
 	if given.header.Get("Content-Type") != jsonType {
-		return refusal(given.status, request.ID, jsonrpc.CodeInvalidRequest, redact.Text(strings.TrimSpace(string(given.body))))
+		return refusal(given.status, request.ID, jsonrpc.CodeInvalidRequest, strings.TrimSpace(string(given.body)))
 	}
 	given.body = redact.JSON(given.body) // The library's errors quote the request.
 	if request.Method == "tools/list" {
