@@ -18,11 +18,10 @@ func (s *Site) showApproval(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	passkeys, err := s.Accounts.Passkeys(ctx, v.caller.AccountID)
-	if err != nil {
+	if d["Methods"], err = v.ownMethods(); err != nil {
 		return err
 	}
-	d["Account"], d["HasPasskey"] = v.account(), len(passkeys) > 0
+	d["Account"], d["Now"] = v.account(), s.Now()
 	d["ProofEvent"] = page.Verbatim(s.Accounts.ProofEvent(payment.ApprovalSubject(v.id())))
 	return v.render(approvalPage, page.View{Title: "Approve a payment", Narrow: true, Data: d})
 }

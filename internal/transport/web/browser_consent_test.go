@@ -138,7 +138,7 @@ func TestBrowserFromNothingToAConnectedAgentOnAPhone(t *testing.T) {
 	b.wantValue("connection_string", hub.URI[:40])
 	b.fill("connection_string", " "+hub.URI+" ")
 	b.press("Add wallet")
-	b.see("Wallets it may use")
+	b.see("My wallet Default")
 	b.wantValue("daily_limit_sats", "500")
 	b.press("Approve")
 

@@ -162,7 +162,7 @@ func (b *tab) find(selector, text string) *rod.Element {
 		var err error
 		found, err = b.page.Sleeper(rod.NotFoundSleeper).ElementByJS(rod.Eval(`(selector, text) => {
 			const root = [...document.querySelectorAll("dialog[open]")].pop() ?? document;
-			const matches = (e) => e.checkVisibility() && !e.closest("[aria-busy=true]") && e.innerText.trim().startsWith(text);
+			const matches = (e) => e.checkVisibility() && !e.closest("[aria-busy=true]") && (e.innerText ?? "").trim().startsWith(text);
 			return document.readyState === "complete" && [...root.querySelectorAll(selector)].find(matches) || null;
 		}`, selector, text))
 		return err == nil

@@ -81,9 +81,10 @@ func (v *visit) show(t *page.Template, section, title string, d data) error {
 func (v *visit) render(t *page.Template, view page.View) error {
 	overlay := data{}
 	if v.signedIn() {
-		methods := v.signInMethods()
-		methods.Again = true
-		methods.Nostr = v.account().Pubkey != ""
+		methods, err := v.ownMethods()
+		if err != nil {
+			return err
+		}
 		overlay = data{"AccountID": v.caller.AccountID, "Methods": methods}
 		view.Notice = v.caller.Settings.Notice
 		if v.caller.Settings.Maintenance {

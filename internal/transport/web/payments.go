@@ -92,7 +92,7 @@ func (s *Site) paymentDetails(ctx context.Context, v *visit) (data, error) {
 		return nil, err
 	}
 	app, err := s.Connections.Get(ctx, v.caller.AccountID, entry.ConnectionID)
-	return data{"Payment": entry, "App": app, "Wallet": v.account().Wallet(entry.WalletID)}, err
+	return data{"Payment": entry, "App": &app, "Wallet": v.account().Wallet(entry.WalletID)}, err
 }
 
 func (s *Site) showPayment(ctx context.Context, v *visit) error {

@@ -15,8 +15,6 @@ var signInPage = newPage("sign-in")
 // signInMethods is what the template "sign-in-methods" offers.
 type signInMethods struct {
 	Demo, Passkey, Nostr, SignUp bool
-	// Again is for an owner who is signed in already, and only has to prove it.
-	Again bool
 	// Event is the Nostr event to sign.
 	Event page.Verbatim
 	// Next is the path to show afterwards.
@@ -31,6 +29,15 @@ func (v *visit) signInMethods() signInMethods {
 		Demo: v.site.Sandbox, Passkey: accounts.PasskeysAvailable(), Nostr: true, SignUp: !accounts.Closed,
 		Event: page.Verbatim(accounts.SignInEvent()),
 	}
+}
+
+// ownMethods are those that lead to the account that is signed in.
+func (v *visit) ownMethods() (signInMethods, error) {
+	methods := v.signInMethods()
+	passkeys, err := v.site.Accounts.Passkeys(v.r.Context(), v.caller.AccountID)
+	methods.Passkey = methods.Passkey && len(passkeys) > 0
+	methods.Nostr, methods.SignUp = v.account().Pubkey != "", false
+	return methods, err
 }
 
 func (s *Site) showSignIn(_ context.Context, v *visit) error {

@@ -78,7 +78,7 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /wallet/apps/{id}/revoke", s.revokeApp)
 
 	owner("GET /wallet/payments", s.showPayments)
-	owner("GET "+exportPath, s.exportPayments)
+	owner("GET /wallet/payments.csv", s.exportPayments)
 	owner("GET /wallet/payments/{id}", s.showPayment)
 	owner("POST /wallet/payments/{id}/settle", s.settlePayment)
 

@@ -20,8 +20,9 @@ for (const slot of document.querySelectorAll("[data-balance]")) {
 for (const scopes of document.querySelectorAll("[data-scopes]")) {
   const read = find(scopes, "[value=read]", HTMLInputElement);
   const update = () => {
-    read.disabled = scopes.querySelector("[name=scope]:not([value=read]):checked") !== null;
-    read.checked ||= read.disabled;
+    // Disabling the box would grey it out, as if it were not being given.
+    const included = scopes.querySelector("[name=scope]:not([value=read]):checked") !== null;
+    read.checked ||= included;
   };
   scopes.addEventListener("change", update);
   update();

@@ -1,0 +1,137 @@
+package web_test
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+// consentForm returns what a browser would send from a consent page, untouched.
+func consentForm(t *testing.T, page *e2e.Response) url.Values {
+	t.Helper()
+	_, form, err := page.Form(`form[action="/oauth/authorize"]`)
+	check(t, err)
+	return form
+}
+
+func TestConsentStartsFromTheLeast(t *testing.T) {
+	t.Parallel()
+	key := nostrkey.Generate()
+	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Admin = key.Public() })
+	owner := in.OwnerWith(key)
+	first := owner.NewWallet(simnet.Standard)
+	owner.NewWallet(simnet.Standard)
+	earlier := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{})
+	connect(t, in, owner, "Chat", "https://other.example/callback", e2e.Consent{})
+
+	again := register(t, in, "Chat", hostedCallback)
+	page := view(t, owner, again.authorizeURL(), "“Chat”. That name is unverified")
+	if heading := page.Find("h1").Text(); !strings.HasPrefix(heading, "chat.example") {
+		t.Errorf("the heading is %q", heading)
+	}
+	if page.Header.Get("X-Frame-Options") != "DENY" || page.Header.Get("Referrer-Policy") != "same-origin" {
+		t.Errorf("the headers are %v", page.Header)
+	}
+	form := consentForm(t, page)
+	for name, want := range map[string][]string{
+		"scope": {"read", "write"}, "wallet": {first.ID}, "replace": {earlier.caller().ConnectionID}, "use_role": nil, "daily_limit_sats": {"10,000"},
+	} {
+		if !slices.Equal(form[name], want) {
+			t.Errorf("%s starts as %q, want %q", name, form[name], want)
+		}
+	}
+	if asked := consentForm(t, view(t, owner, again.authorizeURL()+"&scope=read+spend"))["scope"]; !slices.Equal(asked, []string{"read"}) {
+		t.Errorf("asking for read and spend ticks %q", asked)
+	}
+
+	again.redeem(owner.Answer(again.authorizeURL(), e2e.Consent{Scopes: []string{"spend"}, Wallets: []string{"all"}, Replace: form["replace"], UseRole: true}))
+	caller := again.caller()
+	if c := caller.Connection.Value; !slices.Equal(c.Scopes, []connection.Scope{"read", "spend"}) || !c.AllWallets || caller.Role != account.Admin {
+		t.Errorf("got %+v as %s", c, caller.Role)
+	}
+	expect(t, earlier.post("list_wallets", nil), http.StatusUnauthorized)
+}
+
+func TestConsentShowsAMistakeWithAllThatWasEntered(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	blank := consentForm(t, view(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
+	for _, mistake := range []struct{ name, value, message string }{
+		{"daily_limit_sats", "", "needs a daily limit"},
+		{"daily_limit_sats", "10000001", "needs a daily limit"},
+		{"daily_limit_sats", "1.000", "The daily limit must be a whole number"},
+		{"daily_limit_sats", "99999999999999999999", "The daily limit must be a whole number"},
+		{"max_payment_sats", "0", "The largest payment must be at least 1"},
+		{"approve_above_sats", "-1", "The approval threshold must be a whole number"},
+		{"decision", "", "Choose Approve or Deny"},
+	} {
+		sent := fields("decision", "approve", "scope", "spend", "wallet", "all", "max_payment_sats", "123")
+		for name, values := range blank {
+			if !sent.Has(name) {
+				sent[name] = values
+			}
+		}
+		sent.Set(mistake.name, mistake.value)
+		page := expect(t, owner.Do(http.MethodPost, "/oauth/authorize", sent), http.StatusBadRequest, mistake.message)
+		if sent.Del("decision"); consentForm(t, page).Encode() != sent.Encode() {
+			t.Errorf("sent %v, and the page holds %v", sent, consentForm(t, page))
+		}
+	}
+}
+
+func TestConsentIsOnlyFromTheOwnerWhoSawIt(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	form := consentForm(t, view(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
+	form.Set("decision", "approve")
+
+	expect(t, in.Do(http.MethodPost, "/oauth/authorize", form), http.StatusUnauthorized, "Sign in to continue")
+	expect(t, in.Owner().Do(http.MethodPost, "/oauth/authorize", form), http.StatusConflict, "a different account")
+	expect(t, owner.Do(http.MethodPost, "/oauth/authorize", form, "Origin", "http://127.0.0.1:1"), http.StatusForbidden, "another site")
+	expect(t, owner.Do(http.MethodPost, "/oauth/authorize", form), http.StatusSeeOther)
+}
+
+func TestEveryAnswerToAnAppEndsFreshness(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	asker := register(t, in, "Chat", hostedCallback)
+	for name, answer := range map[string]func(){
+		"approve": func() { owner.Answer(asker.authorizeURL(), e2e.Consent{Scopes: []string{"read"}}) },
+		"deny":    func() { owner.Answer(asker.authorizeURL(), e2e.Consent{Deny: true}) },
+		"no PKCE": func() { expect(t, owner.Do(http.MethodGet, asker.config.AuthCodeURL(""), nil), http.StatusSeeOther) },
+	} {
+		owner.SignIn()
+		expect(t, owner.Do(http.MethodPost, "/wallet/account/tokens", fields()), http.StatusOK)
+		answer()
+		if response := owner.Do(http.MethodPost, "/wallet/account/tokens", fields()); response.Status != http.StatusForbidden {
+			t.Errorf("after %s the sign-in is still fresh: %s", name, response)
+		}
+	}
+}
+
+func TestAnAppThatCannotBeConnectedGetsNoRedirect(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	good := register(t, in, "Chat", hostedCallback).authorizeURL()
+	for name, value := range map[string]string{"client_id": "unknown", "redirect_uri": "https://other.example/", "resource": "https://other.example/api/mcp"} {
+		bad, _ := url.Parse(good)
+		query := bad.Query()
+		query.Set(name, value)
+		expect(t, in.Do(http.MethodGet, "/oauth/authorize?"+query.Encode(), nil), http.StatusBadRequest, "cannot be connected")
+		query.Set("decision", "deny")
+		expect(t, in.Do(http.MethodPost, "/oauth/authorize", query), http.StatusBadRequest, "cannot be connected")
+	}
+}

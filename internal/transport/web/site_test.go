@@ -1,0 +1,135 @@
+package web_test
+
+import (
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+// ownerRoutes reads the routes from the source, so that no new one is left untested.
+func ownerRoutes(t *testing.T) (routes [][2]string) {
+	t.Helper()
+	source, err := os.ReadFile("site.go")
+	check(t, err)
+	for _, match := range regexp.MustCompile(`"(GET|POST) (/(?:wallet|admin|approve|sign-out)[^"]*)"`).FindAllStringSubmatch(string(source), -1) {
+		routes = append(routes, [2]string{match[1], match[2]})
+	}
+	if len(routes) < 50 {
+		t.Fatalf("found only %v", routes)
+	}
+	return routes
+}
+
+func TestOwnerRoutesTakeOnlyTheCookieFromThisOrigin(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	token := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{}).token.AccessToken
+	asAgent := []string{"Authorization", "Bearer " + token, "Cookie", in.Local().App.Accounts.CookieName() + "=" + token}
+
+	for _, route := range ownerRoutes(t) {
+		method, path := route[0], regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route[1], "x")
+		if method == http.MethodGet {
+			if to := in.Do(method, path, nil, asAgent...).Header.Get("Location"); to != "/sign-in?next="+url.QueryEscape(path) {
+				t.Errorf("%s leads an agent to %q", path, to)
+			}
+			continue
+		}
+		expect(t, in.Do(method, path, fields(), asAgent...), http.StatusUnauthorized)
+		expect(t, owner.Do(method, path, fields(), "Sec-Fetch-Site", "same-site", "Origin", "http://127.0.0.1:1"), http.StatusForbidden, "another site")
+		expect(t, owner.Do(method, path, fields("account", "another")), http.StatusConflict, "a different account")
+	}
+}
+
+func TestNobodyReachesWhatIsAnothers(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner, stranger := in.Owner(), in.Owner()
+	wallet := owner.NewWallet(simnet.Standard)
+	submit(t, owner, "/wallet/addresses", "username", "tips")
+	agent := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{ApproveAboveSats: new(int64(0))})
+	paymentID := agent.pay("AWAITING_APPROVAL", in.World.Invoice(21).Text).PaymentID
+	ids := strings.NewReplacer(
+		"wallets/{id}", "wallets/"+wallet.ID, "apps/{id}", "apps/"+agent.caller().ConnectionID, "addresses/{id}", "addresses/tips",
+		"payments/{id}", "payments/"+paymentID, "approve/{id}", "approve/"+paymentID, "users/{id}", "users/"+agent.caller().AccountID, "{username}", "tips",
+	)
+	plausible := fields("name", "Mine", "scope", "read", "outcome", "paid", "code", "123456", "role", "ADMIN")
+
+	for _, route := range ownerRoutes(t) {
+		if path := ids.Replace(route[1]); path != route[1] || strings.HasPrefix(path, "/admin") {
+			if response := stranger.Do(route[0], path, plausible); response.Status < 400 || response.Status >= 500 {
+				t.Errorf("%s %s gave a stranger %s", route[0], route[1], response)
+			}
+		}
+	}
+	view(t, owner, "/approve/"+paymentID, "Approve this payment?")
+}
+
+func TestSignInSetsAGuardedCookieOnce(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	header := in.Owner().Script.NIP98(http.MethodPost, "/api/sign-in")
+	first := expect(t, in.Do(http.MethodPost, "/api/sign-in", e2e.Args{"next": "//other.example"}, "Authorization", header), http.StatusOK, `"location":"/wallet"`)
+	if cookie, err := http.ParseSetCookie(first.Header.Get("Set-Cookie")); err != nil || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode {
+		t.Errorf("the cookie is %v (%v)", cookie, err)
+	}
+	for _, refused := range []string{header, "", "Nostr garbled"} {
+		expect(t, in.Do(http.MethodPost, "/api/sign-in", nil, "Authorization", refused), http.StatusUnauthorized, `"code":"UNAUTHENTICATED"`)
+	}
+}
+
+func TestOnlyTheSandboxOffersTheDemoAccount(t *testing.T) {
+	t.Parallel()
+	if live := expect(t, e2e.Start(t, e2e.Bolt).Do(http.MethodGet, "/sign-in", nil), http.StatusOK); strings.Contains(live.Body, "sandbox") {
+		t.Errorf("a live instance speaks of the sandbox: %s", live.Body)
+	}
+	sandbox := e2e.Start(t, e2e.Bolt, e2e.Sandbox)
+	expect(t, sandbox.Do(http.MethodGet, "/sign-in", nil), http.StatusOK, "Use the demo account")
+	if missing := sandbox.Do(http.MethodGet, "/nowhere", nil); missing.Find(".sandbox-banner").Length() != 1 {
+		t.Errorf("an error page has no banner: %s", missing.Body)
+	}
+}
+
+func TestOwnerCanAlwaysStopSpending(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.RateLimit = 2 })
+	owner := in.Owner()
+	wallet := owner.NewWallet(simnet.Standard)
+	agent := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{ApproveAboveSats: new(int64(0))})
+	paymentID := agent.pay("AWAITING_APPROVAL", in.World.Invoice(21).Text).PaymentID
+
+	// The sign-in is stale, the wallet is silent, and the agent is in a loop.
+	wallet.SetFaults(simnet.Faults{Offline: true})
+	e2e.Eventually(t, "the agent is throttled", func() bool { return agent.post("list_wallets", nil).Status == http.StatusTooManyRequests })
+	view(t, owner, "/wallet", "Pause", "Waiting for your approval")
+	submit(t, owner, "/wallet/pause")
+	submit(t, owner, "/approve/"+paymentID+"/deny")
+	submit(t, owner, "/wallet/apps/"+agent.caller().ConnectionID+"/revoke")
+
+	expect(t, owner.Do(http.MethodPost, "/wallet/resume", fields(), "Accept", "application/json"), http.StatusForbidden, `"needsSignIn":true`)
+	view(t, owner, "/wallet", "Spending is paused")
+}
+
+func TestManageKeepsWhatItsFormDoesNotShow(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	kept, removed := owner.NewWallet(simnet.Standard), owner.NewWallet(simnet.Standard)
+	agent := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{Wallets: []string{kept.ID, removed.ID}, MaxPaymentSats: 50})
+	path := "/wallet/apps/" + agent.caller().ConnectionID
+	submit(t, owner, "/wallet/wallets/"+removed.ID+"/remove")
+	submit(t, owner, path, "scope", "read", "wallet", kept.ID, "ends", "day")
+	submit(t, owner, path, "scope", "read", "wallet", kept.ID, "ends", "")
+
+	if c := agent.caller().Connection.Value; !c.MayUse(removed.ID) || c.Rules.MaxPaymentSats != 50 || c.ExpiresAt.IsZero() || c.Has("spend") {
+		t.Errorf("got %+v", c)
+	}
+}
