@@ -20,7 +20,7 @@ var sabotage = []struct{ promise, file, guard, without string }{
 	{"within budget", "decide.go", "remaining(limitSats, now); needed > left", "remaining(limitSats, now); p.Amount > left"},
 	{"no guessing", "evidence.go", "nwc.CodeQuotaExceeded: ", "nwc.CodePaymentFailed: "},
 	{"stopped means stopped", "admit.go", ", a.payer.Account.Unchanged(), a.payer.Connection.Unchanged())", ")"},
-	{"audited", "ledger.go", "audit(&to); noteworthy", "audit(&to); noteworthy && to.Status != Failed"},
+	{"audited", "ledger.go", "to.Status != from.Status", "to.Status != Failed"},
 	{"resolved in the end", "reconcile.go", "age > reconcileTime", "age > time.Second"},
 }
 

@@ -86,19 +86,23 @@ func (a *attempt) decide(now time.Time) (err error) {
 // prepare proves the way to the wallet open and signs the request, once.
 func (a *attempt) prepare(ctx context.Context) (err error) {
 	e, wallet := a.engine, a.decision.wallet
-	if a.exchange != nil {
-		if !bytes.Equal(a.sealedWallet, wallet.Sealed) {
-			return fault.New(fault.WalletUnavailable, "The wallet's connection was changed just now. Nothing was sent.")
+	if a.wallet == nil {
+		if a.wallet, err = e.Wallets.Open(a.draft.AccountID, wallet); err != nil {
+			return fault.From(err)
 		}
-		return nil
+		a.sealedWallet = wallet.Sealed
 	}
-	if a.wallet, err = e.Wallets.Open(a.draft.AccountID, wallet); err != nil {
-		return fault.From(err)
+	if !bytes.Equal(a.sealedWallet, wallet.Sealed) {
+		return fault.New(fault.WalletUnavailable, "The wallet's connection was changed just now. Nothing was sent.")
 	}
-	if a.draft.Previous != "" {
+	// Another call may have tried the hash, and failed, since this one signed.
+	if a.draft.Previous != a.lookedBackAt {
 		if err := a.lookBack(ctx); err != nil {
 			return err
 		}
+	}
+	if a.exchange != nil {
+		return nil
 	}
 	var chosen msat.Amount
 	if a.order.invoice.Amount == 0 {
@@ -108,7 +112,7 @@ func (a *attempt) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return nothingSent(err)
 	}
-	a.exchange, a.sealedWallet = exchange, wallet.Sealed
+	a.exchange = exchange
 	return nil
 }
 
@@ -122,7 +126,7 @@ func (a *attempt) commit(ctx context.Context, p payment, now time.Time) error {
 		changes = append(changes, record.Unchanged())
 	}
 	if a.order.ticket != nil {
-		changes = append(changes, a.order.ticket.claimFor(p.ID))
+		changes = append(changes, a.order.ticket.claimFor(p.ID, a.superseded))
 	}
 	err := store.Save(ctx, a.engine.Store, changes...)
 	a.ledger.current = err == nil

@@ -2,6 +2,7 @@ package payment
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -22,9 +23,10 @@ type approval struct {
 }
 
 var (
-	lapse     = failed(fault.PaymentFailed, "The owner did not approve it in time")
-	denial    = failed(fault.PaymentFailed, "The owner denied it. Do not ask again unless they say so")
-	errLapsed = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
+	lapse         = failed(fault.PaymentFailed, "The owner did not approve it in time")
+	denial        = failed(fault.PaymentFailed, "The owner denied it. Do not ask again unless they say so")
+	errNotWaiting = fault.New(fault.Conflict, "This payment no longer waits for approval.")
+	errLapsed     = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
 )
 
 func (p *payment) lapsed(now time.Time) bool {
@@ -71,6 +73,9 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 	} else {
 		err = e.Accounts.Confirm(ctx, p.AccountID, ApprovalSubject(p.ID), proof.Signed)
 	}
+	if errors.Is(err, errNotWaiting) {
+		return e.Approve(ctx, caller, paymentID, proof) // Another click came first: answer with what it did.
+	}
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -111,7 +116,7 @@ func (e *Engine) updateApproval(ctx context.Context, p *payment, change func(*le
 			return err
 		}
 		if stored := &l.payment.Value; stored.Status != AwaitingApproval || stored.lapsed(e.now()) {
-			return fault.New(fault.Conflict, "This payment no longer waits for approval.")
+			return errNotWaiting
 		}
 		return store.Save(ctx, e.Store, change(l)...)
 	})

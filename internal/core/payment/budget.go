@@ -60,10 +60,11 @@ func (t *tally) budget(limitSats int64, now time.Time) *Budget {
 // changed anything. A charge is dated from the payment's start.
 func (t *tally) move(from, to *payment, now time.Time) bool {
 	t.Held = t.Held.Minus(from.held()).Plus(to.held())
-	if to.charged() > 0 {
-		t.Charged = t.Charged.plus(last24Hours, to.charged(), to.StartedAt, now)
+	charge := to.charged() - from.charged()
+	if charge != 0 {
+		t.Charged = t.Charged.plus(last24Hours, charge, to.StartedAt, now)
 	}
-	return from.held() != to.held() || to.charged() > 0
+	return from.held() != to.held() || charge != 0
 }
 
 func (t *connectionTally) move(from, to *payment, now time.Time) bool {
@@ -87,8 +88,17 @@ type FeeReserve struct {
 
 const minReserve = 10 * msat.Sat
 
+// priceOf is what rules on the size of a payment judge. A payee can ask for its
+// money as a fee, through a route hint, so whatever the reserve has beyond the
+// usual counts too.
+func priceOf(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
+	return amount.Plus(invoice.CheapestHintFee(amount).Minus(max(minReserve, onePercentOf(amount))))
+}
+
+func onePercentOf(amount msat.Amount) msat.Amount { return (amount + 99) / 100 }
+
 func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) (msat.Amount, FeeReserve) {
-	onePercent, hint := (amount+99)/100, invoice.CheapestHintFee(amount)
+	onePercent, hint := onePercentOf(amount), invoice.CheapestHintFee(amount)
 	total := max(minReserve, onePercent, hint)
 	return total, FeeReserve{
 		TotalSats:      total.SatsUp(),

@@ -7,12 +7,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/btcsuite/btcd/btcec/v2"
 	"pgregory.net/rapid"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -197,5 +199,29 @@ func TestADryRunAndTheRealCallAgree(t *testing.T) {
 				}
 			}
 		})
+	})
+}
+
+func TestAFeeAskedThroughARouteHintCountsTowardsThePrice(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		key, err := btcec.NewPrivateKey()
+		f.ok(err)
+		estimate := func(feeSats uint32) answer {
+			invoice := f.invoice(1).Invoice
+			invoice.RouteHints = []bolt11.RouteHint{{{Node: invoice.Payee, FeeBaseMsat: feeSats * 1000}}}
+			invoice.Payee = ""
+			text, err := bolt11.Encode(invoice, key)
+			f.ok(err)
+			return f.payAs(app, payment.PayRequest{Bolt11: text, DryRun: true})
+		}
+		f.editApp(app, func(c *connection.Connection) {
+			c.Rules = policy.Rules{MaxPaymentSats: 50, ApproveAboveSats: new(int64(2))}
+		})
+
+		usual, high := estimate(10).is(payment.DryRun), estimate(40).is(payment.DryRun)
+		if *usual.ApprovalRequired || !*high.ApprovalRequired || high.FeeReserve.TotalSats != 40 {
+			t.Errorf("a usual fee gave %+v, and a high one %+v", usual.Receipt, high.Receipt)
+		}
+		estimate(900).is(fault.PolicyDenied)
 	})
 }

@@ -11,35 +11,34 @@ import (
 
 // check finds out what it can of p within limit, commits that, and returns the
 // payment as it then is.
-func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limit time.Duration) (after *payment, walletSilent bool, err error) {
+func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limit time.Duration) (*payment, inquiry, error) {
 	var v verdict
+	var asked inquiry
 	switch now := e.now(); {
 	case p.lapsed(now):
 		v = lapse
-	case p.Status == Failed && p.Proof != nil:
-		v = succeeded(*p.Proof)
-	case p.Status == Unknown, p.Status == Failed && p.ByOwner,
+	case p.Status == Unknown, p.Status == Failed && p.ByOwner, p.lacksPreimage(),
 		p.Status == Pending && !now.Before(p.StartedAt.Add(e.longestCall())):
 		asking, cancel := leaving(ctx, recordingTime, limit)
 		defer cancel()
-		v, walletSilent = e.investigate(asking, wallet, p)
+		v, asked = e.investigate(asking, wallet, p)
 	default:
-		return p, false, nil
+		return p, asked, nil
 	}
 	if v.status == Unknown && p.Status != Pending {
-		return p, walletSilent, nil
+		return p, asked, nil
 	}
 	l := ledgerOf(p)
 	if err := e.conclude(ctx, l, p.EventID, v); err != nil {
-		return p, walletSilent, err
+		return p, asked, err
 	}
-	return &l.payment.Value, walletSilent, nil
+	return &l.payment.Value, asked, nil
 }
 
 // recheck is the reconciler's check, for a caller who is waiting. If it fails,
 // the payment as stored is still a true answer.
 func (e *Engine) recheck(ctx context.Context, owner *account.Account, p *payment) *payment {
-	if !p.Status.Unresolved() {
+	if !p.Status.Unresolved() && !p.lacksPreimage() {
 		return p
 	}
 	wallet, openErr := e.openWalletOf(owner, p)

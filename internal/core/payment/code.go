@@ -84,7 +84,7 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *payment, code string) error {
 	ctx, cancel := leaving(ctx, 0, mailTime)
 	defer cancel()
-	text := fmt.Sprintf(`An app asks to pay %d sats from your wallet.
+	text := fmt.Sprintf(`An app asks to pay %d sats from your wallet, with %d more reserved for fees.
 
 Code: %s
 
@@ -96,36 +96,34 @@ Check the payment and enter the code, before %s, at:
 
 Enter it only on that page. Never give it to an agent or type it in a chat.
 If you do nothing, nothing is paid.
-`, p.Amount.SatsUp(), code, p.AppName, p.Payee, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
+`, p.Amount.SatsUp(), p.Reserve.SatsUp(), code, p.AppName, p.Payee, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
 	subject := fmt.Sprintf("Approve a payment of %d sats", p.Amount.SatsUp())
 	return e.Mail.Send(ctx, mail.Message{To: owner.Email, Subject: subject, Text: redact.Text(text)})
 }
 
-// checkCode counts a wrong code before saying so. The last one fails the
-// payment, which also stops a right guess that races with it.
+// checkCode commits every try, right or wrong, before saying which it was, so
+// neither racing nor a failing store gives a free guess.
 func (e *Engine) checkCode(ctx context.Context, p *payment, typed string) error {
 	code := strings.ReplaceAll(pasted.Token(typed), "-", "")
 	if !codeForm.MatchString(code) {
 		return fault.New(fault.InvalidArgument, "The code is six digits, from the mail about this payment.")
 	}
-	if e.Keys.VerifyMAC(p.Approval.CodeMAC, codePurpose, p.AccountID, p.ID, code) {
-		return nil
-	}
 
-	// Hanging up must not make a guess free.
 	ctx, cancel := detached(ctx)
 	defer cancel()
-	triesLeft := 0
+	right, triesLeft := false, 0
 	err := e.updateApproval(ctx, p, func(l *ledger) []store.Change {
 		stored := &l.payment.Value
-		stored.Approval.WrongCodes++
+		if right = e.Keys.VerifyMAC(stored.Approval.CodeMAC, codePurpose, p.AccountID, p.ID, code); !right {
+			stored.Approval.WrongCodes++
+		}
 		if triesLeft = maxWrongCodes - stored.Approval.WrongCodes; triesLeft > 0 {
 			return []store.Change{l.payment.Put()}
 		}
 		return l.move(e.concluded(*stored, failed(fault.PaymentFailed, "Its approval code was wrong five times")), e.now())
 	})
 	switch {
-	case err != nil:
+	case err != nil || right:
 		return err
 	case triesLeft > 0:
 		return fault.New(fault.Forbidden, "That is not the code for this payment. Tries left: %d.", triesLeft)

@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // current. The call, the late listener, the reconciler and the owner can race,
 // so a verdict that the payment has moved past changes nothing.
 func (e *Engine) conclude(ctx context.Context, l *ledger, eventID string, v verdict) error {
-	return persist(ctx, func() error {
+	return persist(ctx, untilDeadline, func() error {
 		if !l.current {
 			if err := store.Load(ctx, e.Store, l.all()...); err != nil {
 				return err
@@ -35,9 +36,14 @@ func (e *Engine) consequences(ctx context.Context, l *ledger, eventID string, v 
 		return nil, nil
 	case p.Status == Failed && v.byOwner:
 		return nil, nil
-	case p.Status == Failed && v.status == Failed && p.Proof == nil && !p.CheckAt.IsZero():
+	case p.Status == Failed && v.status == Failed && !p.CheckAt.IsZero():
 		p.CheckAt = time.Time{} // The wallet bears out the owner's word.
 		return []store.Change{l.payment.Put()}, nil
+	case p.Status == Succeeded && p.Proof.filledFrom(v.proof) != p.Proof:
+		// A lookup can see the success before the reply brings preimage and fee.
+		fuller := *p
+		fuller.Proof, fuller.ByOwner = p.Proof.filledFrom(v.proof), false
+		return l.move(fuller, e.now()), nil
 	case !p.Status.canBecome(v.status):
 		return nil, nil
 	case p.Status == Failed && l.hash.Value.PaymentID != p.ID:
@@ -48,29 +54,29 @@ func (e *Engine) consequences(ctx context.Context, l *ledger, eventID string, v 
 }
 
 // overrideBehindLaterAttempt takes proof of success for a FAILED payment whose
-// hash has since been claimed again. A hash is charged once, and a lookup
-// cannot tell which attempt it saw, so the later one has the first say.
+// hash has since been claimed again. A hash is charged once, and proof does not
+// say which attempt paid, so it goes to the later one if that has started.
 func (e *Engine) overrideBehindLaterAttempt(ctx context.Context, l *ledger, v verdict) ([]store.Change, error) {
 	p := &l.payment.Value
-	later, err := e.load(ctx, p.AccountID, l.hash.Value.PaymentID)
+	record, err := e.load(ctx, p.AccountID, l.hash.Value.PaymentID)
 	if err != nil {
 		return nil, err
 	}
-	switch later.Value.Status {
+	later := &record.Value
+	switch later.Status {
 	case Failed:
-		return append(l.move(e.concluded(*p, v), e.now()), later.Unchanged()), nil
+		return append(l.move(e.concluded(*p, v), e.now()), record.Unchanged()), nil
 	case AwaitingApproval:
 		needless := failed(fault.Conflict, "An earlier attempt turned out to have paid this invoice")
-		if err := e.conclude(ctx, ledgerOf(&later.Value), "", needless); err != nil {
+		// Start again, with that one FAILED.
+		return nil, cmp.Or(e.conclude(ctx, ledgerOf(later), "", needless), store.ErrConflict)
+	default:
+		if err := e.conclude(ctx, ledgerOf(later), later.EventID, v); err != nil {
 			return nil, err
 		}
-		return nil, store.ErrConflict // Start again, with that one FAILED.
-	case Succeeded:
-		p.Proof, p.CheckAt = nil, time.Time{}
-	default:
-		p.Proof, p.CheckAt = &v.proof, e.now().Add(e.ReconcileEvery)
+		p.CheckAt, p.Reason = time.Time{}, "The invoice was paid after all, which a later attempt records"
+		return []store.Change{l.payment.Put()}, nil
 	}
-	return []store.Change{l.payment.Put()}, nil
 }
 
 // concluded returns p as a verdict leaves it.
@@ -82,10 +88,7 @@ func (e *Engine) concluded(p payment, v verdict) payment {
 		}
 		return p
 	}
-	p.ResolvedAt = e.now()
-	if v.status == Succeeded {
-		p.Proof = &v.proof
-	}
+	p.ResolvedAt, p.Proof = e.now(), v.proof
 	// The owner can be wrong about a failure, so that one is still looked up.
 	if v.status == Succeeded || !v.byOwner {
 		p.CheckAt = time.Time{}

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
@@ -32,7 +33,8 @@ func decide(payer *access.Caller, l *ledger, p *payment, invoice *bolt11.Invoice
 	if err := checkPayable(wallet, invoice, now); err != nil {
 		return decision{}, err
 	}
-	if err := checkPolicies(payer, wallet, &l.connection.Value, p, now); err != nil {
+	price := priceOf(invoice, p.Amount)
+	if err := checkPolicies(payer, wallet, &l.connection.Value, p.Payee, price, now); err != nil {
 		return decision{}, err
 	}
 	if err := checkUnresolved(&l.connection.Value, p); err != nil {
@@ -41,7 +43,7 @@ func decide(payer *access.Caller, l *ledger, p *payment, invoice *bolt11.Invoice
 	if err := checkBudgets(payer, l, p, now); err != nil {
 		return decision{}, err
 	}
-	needsApproval := payer.Connection.Value.Rules.NeedsApproval(p.Amount) || wallet.Rules.NeedsApproval(p.Amount)
+	needsApproval := payer.Connection.Value.Rules.NeedsApproval(price) || wallet.Rules.NeedsApproval(price)
 	return decision{wallet: wallet, needsApproval: needsApproval}, nil
 }
 
@@ -72,13 +74,13 @@ func checkPayable(wallet account.Wallet, invoice *bolt11.Invoice, now time.Time)
 	}
 }
 
-func checkPolicies(payer *access.Caller, wallet account.Wallet, t *connectionTally, p *payment, now time.Time) error {
+func checkPolicies(payer *access.Caller, wallet account.Wallet, t *connectionTally, to payee, price msat.Amount, now time.Time) error {
 	if payer.Account.Value.Paused {
 		return policy.Denied("paused", "The owner has paused all spending by agents.")
 	}
 	asked := policy.Payment{
-		Amount:          p.Amount,
-		Payee:           []string{p.Payee.NodeKey, p.Payee.Name, p.Payee.Domain},
+		Amount:          price,
+		Payee:           []string{to.NodeKey, to.Name, to.Domain},
 		StartedLastHour: int(t.Started.sum(lastHour, now)),
 	}
 	if err := payer.Connection.Value.Rules.Permit(asked, "connection"); err != nil {

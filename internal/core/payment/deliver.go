@@ -93,7 +93,7 @@ func (e *Engine) Listen(ctx context.Context, ref Ref) error {
 		return err
 	}
 	p := &record.Value
-	if p.EventID == "" || p.Status == Succeeded {
+	if p.EventID == "" || p.Proof.Preimage != "" && p.Proof.Fee != nil {
 		return nil
 	}
 	wallet, err := e.openWalletOf(&owner.Value, p)
@@ -109,7 +109,7 @@ func (e *Engine) Listen(ctx context.Context, ref Ref) error {
 	}
 
 	// A reply is heard only once, so shutting down must not drop it.
-	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), recheckTime+recordingTime)
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), callTime)
 	defer cancel()
 	return e.conclude(ctx, ledgerOf(p), p.EventID, e.judgeReply(ctx, wallet, p, reply))
 }

@@ -20,12 +20,14 @@ func (a *attempt) findEarlier(ctx context.Context) error {
 
 	ticket := a.order.ticket
 	if ticket != nil {
-		id, err := ticket.holder()
-		if err == nil {
-			_, err = a.weigh(ctx, id)
-		}
-		if err != nil || a.earlier != nil {
+		holder, err := ticket.holder()
+		if err != nil {
 			return err
+		}
+		for _, id := range append([]string{holder}, ticket.record.Value.Doubted...) {
+			if _, err := a.weigh(ctx, id); err != nil || a.earlier != nil {
+				return err
+			}
 		}
 	}
 
@@ -40,9 +42,9 @@ func (a *attempt) findEarlier(ctx context.Context) error {
 	case holder.Invoice != a.draft.Invoice:
 		return fault.New(fault.Conflict,
 			"This account has a payment of a different invoice with the same payment hash. Paying this one could lose the money, so nothing was sent.")
-	case ticket != nil && !a.order.dryRun && holder.ConnectionID == a.draft.ConnectionID && holder.Payee.Domain == a.draft.Payee.Domain:
+	case ticket != nil && !a.order.dryRun && holder.ConnectionID == a.draft.ConnectionID && holder.Payee.Name == a.draft.Payee.Name:
 		// The ticket must keep giving this answer, not go on to a new invoice.
-		return store.Save(ctx, a.engine.Store, ticket.claimFor(holder.ID))
+		return store.Save(ctx, a.engine.Store, ticket.claimFor(holder.ID, a.superseded))
 	}
 	return nil
 }
@@ -52,6 +54,9 @@ func (a *attempt) findEarlier(ctx context.Context) error {
 func (a *attempt) weigh(ctx context.Context, id string) (*payment, error) {
 	if id == "" {
 		return nil, nil //nolint:nilnil // Nobody holds the claim.
+	}
+	if id == a.draft.ID {
+		return nil, store.ErrConflict // This call's own commit landed in the middle of the read.
 	}
 	record, err := a.engine.load(ctx, a.draft.AccountID, id)
 	if err != nil {
@@ -84,16 +89,23 @@ func (a *attempt) lookBack(ctx context.Context) error {
 	time.Sleep(min(time.Second, previous.ResolvedAt.Add(time.Second).Sub(e.now())))
 	asking, cancel := leaving(ctx, 0, recheckTime)
 	defer cancel()
-	found, err := inquire(asking, a.wallet, previous)
-	if err != nil {
-		return nothingSent(err)
+	asked := inquire(asking, a.wallet, previous)
+	v := asked.found.verdict(previous)
+	if v.status != Succeeded && previous.ByOwner && previous.WalletID != a.draft.WalletID {
+		itsWallet, _ := e.openWalletOf(&a.payer.Account.Value, previous) // Without it, the owner's word stands.
+		v, _ = e.investigate(asking, itsWallet, previous)
 	}
-	if v := found.verdict(previous); v.status == Succeeded && previous.WalletID == a.draft.WalletID {
+	if v.status == Succeeded {
 		if err := e.conclude(ctx, ledgerOf(previous), previous.EventID, v); err != nil {
 			return err
 		}
 		return store.ErrConflict // Decide again, from the ledger as it is now.
 	}
-	a.draft.OldRecordAt = found.newest()
+
+	a.lookedBackAt, a.draft.OldRecordAt = previous.ID, asked.found.newest()
+	if !asked.conclusive() {
+		// There may be a record, and the wallet's clock may be ahead.
+		a.draft.OldRecordAt = previous.ResolvedAt.Add(historyMargin)
+	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -51,7 +52,9 @@ type fixture struct {
 	wallets map[string]*simnet.Wallet
 	relay   simulation.Relay
 	// intercept, if set, takes each payment request in place of the wallet.
-	intercept  func(simulation.Request) error
+	intercept func(simulation.Request) error
+	// replies, by method, are given in place of the wallet's.
+	replies    map[string]simnet.Reply
 	mailed     []mail.Message
 	background sync.WaitGroup
 }
@@ -67,7 +70,7 @@ func run(t *testing.T, test func(*testing.T, *fixture)) {
 func newFixture(t testingT) *fixture {
 	f := &fixture{t: t, store: &storetest.Faulty{Store: storetest.NewMemory()}, network: simnet.New(simnet.Config{}), wallets: map[string]*simnet.Wallet{}}
 	f.Engine = &payment.Engine{
-		Store: f.store, Keys: vault.Generate(), Wallets: f, Mail: mailbox{f}, Log: slog.New(slog.DiscardHandler), Now: time.Now,
+		Store: f.store, Keys: vault.Generate(), Wallets: f, LNURL: f, Mail: mailbox{f}, Log: slog.New(slog.DiscardHandler), Now: time.Now,
 		Limiter:  &ratelimit.Limiter{Store: f.store, Now: time.Now},
 		Endpoint: "https://satchel.test", PaymentWait: 25 * time.Second, ReconcileEvery: time.Minute,
 		HandOff: func(_ context.Context, ref payment.Ref) {
@@ -97,7 +100,10 @@ func (f *fixture) Open(_ string, w account.Wallet) (*nwc.Wallet, error) {
 		if f.intercept != nil && request.Method == nwc.MethodPayInvoice {
 			return f.intercept(request)
 		}
-		reply := f.wallets[w.ID].Handle(request.Method, request.Params)
+		reply, scripted := f.replies[request.Method]
+		if !scripted {
+			reply = f.wallets[w.ID].Handle(request.Method, request.Params)
+		}
 		f.background.Go(func() { f.relay.Reply(request.EventID, reply) })
 		return nil
 	})}, nil
@@ -105,6 +111,20 @@ func (f *fixture) Open(_ string, w account.Wallet) (*nwc.Wallet, error) {
 
 func (f *fixture) Mint(context.Context, string, account.Wallet, nwc.InvoiceRequest) (*bolt11.Invoice, error) {
 	return nil, fault.New(fault.WalletUnavailable, "These tests make no transfers.")
+}
+
+// Invoice is any lightning address.
+func (f *fixture) Invoice(_ context.Context, _ lnurl.Target, amount msat.Amount, _ string) (*bolt11.Invoice, string, error) {
+	return new(f.mint(simnet.Order{Amount: amount}).Invoice), "", nil
+}
+
+func (f *fixture) Verify(context.Context, string) (lnurl.Verification, error) {
+	return lnurl.Verification{}, nil
+}
+
+// answerLookupsWith scripts both ways of asking about a payment.
+func (f *fixture) answerLookupsWith(reply simnet.Reply) {
+	f.replies = map[string]simnet.Reply{nwc.MethodLookupInvoice: reply, nwc.MethodListTransactions: reply}
 }
 
 type mailbox struct{ *fixture }
@@ -175,14 +195,18 @@ func (f *fixture) payAs(id string, request payment.PayRequest) answer {
 
 // stored reads a payment without the recheck that callers get.
 func (f *fixture) stored(id string) answer {
-	page, err := f.History(context.Background(), f.owner(), payment.Filter{Paging: store.Paging{Limit: 100}})
-	f.ok(err)
-	for _, entry := range page.Items {
-		if entry.PaymentID == id {
-			return f.answer(entry.Receipt, nil)
+	for filter := (payment.Filter{}); ; {
+		page, err := f.History(context.Background(), f.owner(), filter)
+		f.ok(err)
+		for _, entry := range page.Items {
+			if entry.PaymentID == id {
+				return f.answer(entry.Receipt, nil)
+			}
+		}
+		if filter.Cursor = page.Next; filter.Cursor == "" {
+			f.t.Fatalf("there is no payment %q", id)
 		}
 	}
-	return f.answer(payment.Receipt{}, fault.New(fault.NotFound, "No payment %s.", id))
 }
 
 func (f *fixture) reconcileAfter(wait time.Duration) payment.Report {

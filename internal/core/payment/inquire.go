@@ -30,52 +30,71 @@ func (e *Engine) openWalletOf(owner *account.Account, p *payment) (*nwc.Wallet, 
 
 // investigate asks the wallet, and then the payee, what became of p. It sends
 // no payment. wallet is nil if it is known to be out of reach.
-func (e *Engine) investigate(ctx context.Context, wallet *nwc.Wallet, p *payment) (v verdict, walletSilent bool) {
-	v, walletSilent = unknown("The wallet does not answer"), true
+func (e *Engine) investigate(ctx context.Context, wallet *nwc.Wallet, p *payment) (verdict, inquiry) {
+	var asked inquiry
 	if wallet != nil {
-		if found, err := inquire(ctx, wallet, p); err == nil {
-			v, walletSilent = found.verdict(p), false
-		}
+		asked = inquire(ctx, wallet, p)
 	}
+	v := asked.found.verdict(p)
 	if v.status == Unknown && p.Payee.VerifyURL != "" {
 		said, err := e.LNURL.Verify(ctx, p.Payee.VerifyURL)
 		if err == nil && said.Settled && bolt11.ProvesPayment(said.Preimage, p.Hash) {
 			v = succeeded(proof{Preimage: said.Preimage})
 		}
 	}
-	return v, walletSilent
+	return v, asked
 }
 
-// inquire returns the wallet's outgoing records of p's hash, from a lookup or,
-// if that decides nothing, from its history. It fails if neither is answered.
-func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) (findings, error) {
+// inquiry is what came of asking a wallet about a payment.
+type inquiry struct {
+	found              findings
+	lookupErr, listErr error
+}
+
+func (i inquiry) silent() bool {
+	return fault.Is(i.lookupErr, fault.WalletUnavailable) && fault.Is(i.listErr, fault.WalletUnavailable)
+}
+
+func (i inquiry) throttled() bool {
+	return fault.Is(i.lookupErr, fault.RateLimited) || fault.Is(i.listErr, fault.RateLimited)
+}
+
+// conclusive reports whether asking again would show no other record.
+func (i inquiry) conclusive() bool {
+	final := func(err error) bool {
+		return err == nil || fault.Is(err, fault.NotFound) || fault.Is(err, fault.Forbidden)
+	}
+	return len(i.found) > 0 || final(i.lookupErr) && final(i.listErr)
+}
+
+// inquire gets the wallet's outgoing records of p's hash from a lookup or, if
+// that decides nothing, from its history.
+func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) inquiry {
 	lookingUp, cancel := halfOf(ctx)
 	defer cancel()
-	tx, lookupErr := wallet.Lookup(lookingUp, p.Hash)
-	var found findings
-	if lookupErr == nil && isOutgoing(tx, p) {
-		found = findings{tx}
-		if tx.State == nwc.Pending || found.verdict(p).status != Unknown {
-			return found, nil
+	tx, err := wallet.Lookup(lookingUp, p.Hash)
+	asked := inquiry{lookupErr: err}
+	if err == nil && isOutgoing(tx, p) {
+		asked.found = findings{tx}
+		if tx.State == nwc.Pending || asked.found.verdict(p).status != Unknown {
+			return asked
 		}
 	}
 
 	listing, cancel := halfOf(ctx)
 	defer cancel()
-	listed, listErr := searchHistory(listing, wallet, p)
-	if fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable) {
-		return nil, lookupErr
-	}
-	if len(listed) == 0 {
-		return found, nil
-	}
+	listed, err := searchHistory(listing, wallet, p)
+	asked.listErr = err
 	for i, tx := range listed {
 		// Some wallets list even a payment in flight as settled, but give it no date.
 		if tx.State == nwc.Settled && tx.SettledAt.IsZero() {
 			listed[i].State = ""
 		}
 	}
-	return listed, nil
+	if len(listed) > 0 {
+		asked.found = listed
+	}
+	return asked
 }
 
 // searchHistory looks first among the newest records, and then, if later

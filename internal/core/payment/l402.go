@@ -83,7 +83,7 @@ func (e *Engine) buy(ctx context.Context, caller *access.Caller, t *ticket, requ
 	if invoice.Amount == 0 {
 		return L402Result{}, fault.New(fault.InvalidInvoice, "The server's invoice names no price. Nothing was paid.")
 	}
-	if price := invoice.Amount.SatsUp(); price > request.MaxSats {
+	if price := priceOf(invoice, invoice.Amount).SatsUp(); price > request.MaxSats {
 		return L402Result{}, policy.Denied("maxSats", "The price is %d sats, above the maxSats of %d. Nothing was paid.", price, request.MaxSats)
 	}
 	t.claim.Sealed = e.sealPurchase(t.record.Key, offer)
@@ -100,7 +100,7 @@ func (e *Engine) buy(ctx context.Context, caller *access.Caller, t *ticket, requ
 }
 
 // redeem requests the URL with the ticket's credential, if the receipt shows
-// that its payment succeeded.
+// that its payment succeeded. It returns the response if that is the seller's own.
 func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, receipt Receipt, payErr error) (L402Result, *egress.Response, error) {
 	result := L402Result{HTTPStatus: http.StatusPaymentRequired, Payment: &receipt}
 	switch {
@@ -128,5 +128,8 @@ func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, rec
 	}
 	result = describe(response, bought.Token)
 	result.Payment = &receipt
+	if response.URL.String() != bought.Request.URL {
+		return result, nil, nil // A challenge from beyond a redirect rejects nothing.
+	}
 	return result, response, nil
 }

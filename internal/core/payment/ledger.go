@@ -83,7 +83,7 @@ func (l *ledger) move(to payment, now time.Time) []store.Change {
 		changes = append(changes, l.account.Put())
 	}
 	if to.Status == Succeeded {
-		l.day.Value.add(&to)
+		l.day.Value.add(&from, &to)
 		changes = append(changes, l.day.Put())
 	}
 	if old, marked := l.marks[from.Status]; marked {
@@ -92,7 +92,7 @@ func (l *ledger) move(to payment, now time.Time) []store.Change {
 	if next, marked := l.marks[to.Status]; marked {
 		changes = append(changes, next.Put())
 	}
-	if entry, noteworthy := audit(&to); noteworthy {
+	if entry, noteworthy := audit(&to); noteworthy && to.Status != from.Status {
 		changes = append(changes, activity.Record(now, entry))
 	}
 	return changes

@@ -118,26 +118,6 @@ func TestOnlyEvidenceEndsAPayment(t *testing.T) {
 	}
 }
 
-func TestAFailedAttemptsRecordIsNotEvidenceForTheNext(t *testing.T) {
-	run(t, func(t *testing.T, f *fixture) {
-		// With the wallet's clock ahead, the old record looks newer than the retry.
-		f.Now = func() time.Time { return time.Now().Add(-30 * time.Second) }
-		invoice := f.invoice(100)
-		f.wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
-		first := f.pay(invoice).is(fault.PaymentFailed)
-		second := f.pay(invoice).is(fault.PaymentFailed)
-		if first.PaymentID == second.PaymentID {
-			t.Error("the second attempt took the first one's record")
-		}
-
-		f.intercept = func(simulation.Request) error { return nil } // It is still on its way.
-		third := f.pay(invoice).is(payment.Unknown)
-		f.reconcileAfter(2 * time.Minute)
-		f.stored(third.PaymentID).is(payment.Unknown)
-		f.stored(first.PaymentID).is(payment.Failed)
-	})
-}
-
 func TestARelaysRefusalFreesTheInvoice(t *testing.T) {
 	run(t, func(_ *testing.T, f *fixture) {
 		invoice := f.invoice(100)
@@ -210,5 +190,48 @@ func TestHangingUpCancelsNeitherTheWaitNorTheRecord(t *testing.T) {
 		time.AfterFunc(time.Second, hangUp)
 		paid := f.answer(f.PayInvoice(ctx, f.agent(app), payment.PayRequest{Bolt11: f.invoice(10).Text})).is(payment.Succeeded)
 		f.stored(paid.PaymentID).is(payment.Succeeded)
+	})
+}
+
+func TestEvidenceOutlastsAnOutageOfTheStore(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		f.wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeInsufficientBalance, Delay: time.Second})
+		time.AfterFunc(time.Second/2, func() { f.store.Down.Store(true) })
+		time.AfterFunc(15*time.Second, func() { f.store.Down.Store(false) })
+		f.pay(f.invoice(100)).is(fault.InsufficientFunds)
+		f.wantSpent(0)
+	})
+}
+
+// tornRead fails the first commit, and lands it in the middle of the next read.
+type tornRead struct {
+	store.Store
+	late []store.Write
+	done bool
+}
+
+func (s *tornRead) Commit(ctx context.Context, writes ...store.Write) error {
+	if s.done {
+		return s.Store.Commit(ctx, writes...)
+	}
+	s.late, s.done = writes, true
+	return storetest.ErrInjected
+}
+
+func (s *tornRead) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+	items, err := s.Store.Get(ctx, keys...)
+	if late := s.late; late != nil {
+		s.late, err = nil, s.Store.Commit(ctx, late...)
+		after, _ := s.Store.Get(ctx, keys[0])
+		items[0] = after[0]
+	}
+	return items, err
+}
+
+func TestACallKnowsItsOwnCommitInATornRead(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		f.Store = &tornRead{Store: f.store}
+		f.pay(f.invoice(100)).is(payment.Succeeded)
+		f.wantRequests(1)
 	})
 }

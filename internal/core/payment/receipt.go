@@ -54,10 +54,10 @@ func (e *Engine) receipt(p *payment, budget *Budget) Receipt {
 	if p.Status == AwaitingApproval {
 		r.ApprovalURL = e.ApprovalURL(p.ID)
 	}
-	if p.Status == Succeeded && p.Proof.Preimage != "" {
+	if p.Proof.Preimage != "" {
 		r.Preimage = &p.Proof.Preimage
 	}
-	if p.Status == Succeeded && p.Proof.Fee != nil {
+	if p.Proof.Fee != nil {
 		r.FeesPaidSats = new(p.Proof.Fee.SatsUp())
 	}
 	return r
@@ -76,7 +76,7 @@ func advice(p *payment) string {
 		return fmt.Sprintf("The money may have left. %s. %s Satchel keeps looking, and the owner can settle it on the payment's page in the web app.",
 			p.Reason, doNotRetry)
 	case Failed:
-		return fmt.Sprintf("The payment failed and no money left. %s.", p.Reason)
+		return fmt.Sprintf("The payment failed. %s.", p.Reason)
 	default:
 		return "Paid."
 	}

@@ -50,15 +50,13 @@ func (e *Engine) Reconcile(ctx context.Context) (Report, error) {
 	return r.report, errors.Join(listErr, err)
 }
 
-func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[payment], err error) {
+func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[payment], failure error) {
 	now := e.now()
 	due := store.ListRange{List: dueList, Until: now, Paging: store.Paging{Limit: store.MaxPageSize}}
 	queueOf := map[string]int{}
 	for range maxDuePerRun / store.MaxPageSize {
 		page, err := store.Listed[payment](ctx, e.Store, due)
-		if err != nil {
-			return queues, err
-		}
+		failure = errors.Join(failure, err) // One unreadable record must not hide the rest.
 		for _, record := range page.Items {
 			p := &record.Value
 			if p.CheckAt.IsZero() || p.CheckAt.After(now) {
@@ -74,7 +72,7 @@ func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[paym
 			break
 		}
 	}
-	return queues, nil
+	return queues, failure
 }
 
 // run is one call of Reconcile.
@@ -107,14 +105,17 @@ func (r *run) checkWallet(ctx context.Context, queue []*store.Record[payment]) e
 		} else if err != nil {
 			return err
 		}
-		after, walletSilent, err := e.check(ctx, wallet, &record.Value, checkTime)
+		after, asked, err := e.check(ctx, wallet, &record.Value, checkTime)
 		if err != nil {
 			return err
 		}
-		if walletSilent {
+		r.count(&record.Value, after)
+		if asked.throttled() {
+			break // The rest stay due, and so come first in the next run.
+		}
+		if asked.silent() {
 			wallet = nil
 		}
-		r.count(&record.Value, after)
 	}
 	return openErr
 }
@@ -139,7 +140,7 @@ func (e *Engine) nextCheck(p *payment) time.Time {
 	now := e.now()
 	age := now.Sub(p.CreatedAt)
 	// Only a search for evidence is given up, not a step that needs none.
-	if age > reconcileTime && p.Proof == nil && (p.Status == Unknown || p.Status == Failed) {
+	if age > reconcileTime && (p.Status == Unknown || p.Status == Failed) {
 		return time.Time{}
 	}
 	return now.Add(max(e.ReconcileEvery, min(age/4, maxCheckInterval)))

@@ -3,6 +3,7 @@ package payment_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -184,5 +186,39 @@ func TestOnlyAFreshOwnerDeclaresAnUnknownPaymentFailed(t *testing.T) {
 			t.Errorf("got %+v", entry)
 		}
 		f.wantSpent(160)
+	})
+}
+
+func TestALateReplyAddsThePreimageAndTheRealFee(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		ctx, invoice := context.Background(), f.invoice(100)
+		f.answerLookupsWith(simnet.Reply{Result: fmt.Appendf(nil, `{"type":"outgoing","state":"settled","payment_hash":%q}`, invoice.PaymentHash)})
+		f.wallet.SetFaults(simnet.Faults{Delay: 40 * time.Second, Fee: 500_000})
+		id := f.pay(invoice).is(payment.Unknown).PaymentID
+		f.answer(f.Status(ctx, f.agent(app), id)).is(payment.Succeeded)
+		f.wantSpent(110)
+
+		f.background.Wait()
+		f.wantSpent(600)
+		days, err := f.Spending(ctx, f.owner(), time.Now(), time.Now())
+		if err != nil || *f.stored(id).Preimage != invoice.Preimage || days[0].Payments != 1 || days[0].Fees != 500_000 {
+			t.Errorf("got %+v, and totals %+v, %v", f.stored(id).Receipt, days, err)
+		}
+	})
+}
+
+func TestAnUnreadableRecordHidesNoOtherPayment(t *testing.T) {
+	run(t, func(t *testing.T, f *fixture) {
+		newer := store.Item{
+			Key: store.Key{Partition: "ledger#other", Sort: "payment#newer"}, Version: 1, Format: store.Format + 1,
+			Data: []byte("{}"), Listing: store.Listing{List: "payments-due", At: time.Now()},
+		}
+		f.ok(f.store.Commit(context.Background(), store.Write{Action: store.Put, Item: newer}))
+		f.wallet.SetFaults(simnet.Faults{Silent: true})
+		f.pay(f.invoice(100)).is(payment.Unknown)
+		time.Sleep(time.Minute)
+		if report, err := f.Reconcile(context.Background()); report.Resolved != 1 || !errors.Is(err, store.ErrNewerFormat) {
+			t.Errorf("got %+v, %v", report, err)
+		}
 	})
 }

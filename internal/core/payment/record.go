@@ -50,9 +50,7 @@ type payment struct {
 	OldRecordAt time.Time `json:"oldRecordAt,omitzero"`
 
 	Approval *approval `json:"approval,omitempty"`
-	// Proof is set on a SUCCEEDED payment. On a FAILED one it came late, and
-	// waits for a later attempt at the same hash to be resolved.
-	Proof *proof `json:"proof,omitempty"`
+	Proof    proof     `json:"proof,omitzero"`
 	// Reason says why the payment is FAILED or UNKNOWN, and Code how to report it.
 	Reason  string     `json:"reason,omitempty"`
 	Code    fault.Code `json:"code,omitempty"`
@@ -76,6 +74,15 @@ type proof struct {
 	Preimage string       `json:"preimage,omitempty"`
 	Fee      *msat.Amount `json:"feeMsat,omitempty"`
 }
+
+// filledFrom adds what p lacks. What is known is never replaced.
+func (p proof) filledFrom(later proof) proof {
+	return proof{Preimage: cmp.Or(p.Preimage, later.Preimage), Fee: cmp.Or(p.Fee, later.Fee)}
+}
+
+func (p proof) fee() msat.Amount { return *cmp.Or(p.Fee, new(msat.Amount)) }
+
+func (p *payment) lacksPreimage() bool { return p.Status == Succeeded && p.Proof.Preimage == "" }
 
 // Listing keeps a payment on the reconciler's list while it has a check due.
 func (p *payment) Listing() store.Listing {
@@ -112,6 +119,9 @@ type claim struct {
 	PaymentID string `json:"payment"`
 	// Arguments is a digest of what an idempotency key was first used with.
 	Arguments string `json:"arguments,omitempty"`
+	// Doubted lists the key's earlier payments that failed only by the owner's
+	// word. Should one turn out to be paid, it answers for the key again.
+	Doubted []string `json:"doubted,omitempty"`
 	// Sealed is the L402 challenge that the payment answers.
 	Sealed []byte `json:"sealed,omitempty"`
 }

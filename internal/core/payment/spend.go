@@ -42,6 +42,8 @@ type attempt struct {
 	// superseded are the payments that held the order's claims before.
 	superseded map[string]*store.Record[payment]
 	decision   decision
+	// lookedBackAt is the failed attempt that the wallet was last asked about.
+	lookedBackAt string
 
 	// exchange is the request, signed once however often the commit is tried.
 	exchange     nwc.Exchange
@@ -65,7 +67,7 @@ func (e *Engine) spend(ctx context.Context, caller *access.Caller, o order) (Rec
 
 	admitting, stopAdmitting := leaving(ctx, minTimeToStart, callTime)
 	defer stopAdmitting()
-	err := persist(admitting, func() error { return a.admit(admitting) })
+	err := persist(admitting, briefly, func() error { return a.admit(admitting) })
 
 	// From here on a caller that hangs up stops nothing.
 	ctx, cancel := detached(ctx)
@@ -125,7 +127,7 @@ func (a *attempt) refuse(ctx context.Context, err error) (Receipt, error) {
 // cannot, the payment ends up UNKNOWN, which is safe.
 func (a *attempt) withdraw(ctx context.Context) {
 	e, l := a.engine, a.ledger
-	err := persist(ctx, func() error {
+	err := persist(ctx, briefly, func() error {
 		if err := store.Load(ctx, e.Store, l.all()...); err != nil || a.committed() {
 			return err
 		}

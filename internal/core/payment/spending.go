@@ -35,18 +35,18 @@ func dayAt(accountID string, t time.Time) *store.Record[day] {
 	return store.At[day](ledgerKey(accountID, dayPrefix+dayOf(t)))
 }
 
-func (d *day) add(p *payment) {
+// add counts a payment that has succeeded, or the fee that was learnt later.
+func (d *day) add(from, to *payment) {
 	if *d == nil {
 		*d = day{}
 	}
-	total := (*d)[p.ConnectionID]
-	total.AppName = p.AppName
-	total.Payments++
-	total.Amount = total.Amount.Plus(p.Amount)
-	if p.Proof.Fee != nil {
-		total.Fees = total.Fees.Plus(*p.Proof.Fee)
+	total := (*d)[to.ConnectionID]
+	if from.Status != Succeeded {
+		total.Payments++
+		total.Amount = total.Amount.Plus(to.Amount)
 	}
-	(*d)[p.ConnectionID] = total
+	total.AppName, total.Fees = to.AppName, total.Fees.Plus(to.Proof.fee()-from.Proof.fee())
+	(*d)[to.ConnectionID] = total
 }
 
 // Spent is what one connection paid on one day.

@@ -22,9 +22,15 @@ func ticketAt(caller *access.Caller, kind string, name ...any) *ticket {
 	return &ticket{record: store.At[claim](ledgerKey(caller.AccountID, kind+"#"+caller.ConnectionID+"#"+digest(name...)))}
 }
 
-func (t *ticket) claimFor(paymentID string) store.Change {
+// claimFor gives the ticket to a payment, in place of those that failed.
+func (t *ticket) claimFor(paymentID string, failed map[string]*store.Record[payment]) store.Change {
+	old := t.record.Value
 	t.record.Value = t.claim
-	t.record.Value.PaymentID = paymentID
+	t.record.Value.PaymentID, t.record.Value.Doubted = paymentID, old.Doubted
+	// A purchase keeps one challenge, so an earlier payment could not answer for it.
+	if last := failed[old.PaymentID]; last != nil && last.Value.ByOwner && old.Sealed == nil {
+		t.record.Value.Doubted = append(old.Doubted, old.PaymentID)
+	}
 	return t.record.Put()
 }
 

@@ -3,6 +3,7 @@ package payment
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -47,19 +48,23 @@ func detached(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithDeadline(context.WithoutCancel(ctx), deadlineOf(ctx))
 }
 
-// maxStoreFailures, with store.Retry's backoff, rides out about a second.
-const maxStoreFailures = 12
+// How many failures of the store to ride out. A payment that has not started
+// can be refused after about a second, but evidence may never come again.
+const (
+	briefly       = 12
+	untilDeadline = math.MaxInt
+)
 
 // persist is store.Retry that also tries again when the store fails. A commit
 // that failed may have been applied, so try must recognise its own work.
-func persist(ctx context.Context, try func() error) error {
-	failures := 0
+func persist(ctx context.Context, patience int, try func() error) error {
 	return store.Retry(ctx, func() error {
 		err := try()
-		if _, refusal := errors.AsType[*fault.Error](err); err == nil || refusal || errors.Is(err, store.ErrConflict) {
+		_, refusal := errors.AsType[*fault.Error](err)
+		if err == nil || refusal || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
-		if failures++; failures > maxStoreFailures {
+		if patience--; patience < 0 {
 			return err
 		}
 		return errors.Join(store.ErrConflict, err)

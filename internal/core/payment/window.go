@@ -45,5 +45,5 @@ func (w window[N]) plus(s span, n N, at, now time.Time) window[N] {
 	return next
 }
 
-// saturated stops a sum past every limit and well short of overflow.
-func saturated[N ~int64](n N) N { return min(n, N(msat.Max)) }
+// saturated keeps a sum between zero and a figure past every limit, well short of overflow.
+func saturated[N ~int64](n N) N { return max(0, min(n, N(msat.Max))) }

@@ -53,7 +53,7 @@ func Listed[T any](ctx context.Context, s Store, r ListRange) (Page[*Record[T]],
 }
 
 // LoadExisting reads records of one type in one round trip and leaves out the
-// absent ones.
+// absent ones. Beside an error, it returns those that could be read.
 func LoadExisting[T any](ctx context.Context, s Store, keys []Key) ([]*Record[T], error) {
 	records := make([]*Record[T], len(keys))
 	loadables := make([]Loadable, len(keys))
@@ -61,8 +61,6 @@ func LoadExisting[T any](ctx context.Context, s Store, keys []Key) ([]*Record[T]
 		records[i] = At[T](key)
 		loadables[i] = records[i]
 	}
-	if err := Load(ctx, s, loadables...); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(records, func(r *Record[T]) bool { return !r.Exists() }), nil
+	err := Load(ctx, s, loadables...)
+	return slices.DeleteFunc(records, func(r *Record[T]) bool { return !r.Exists() }), err
 }

@@ -72,11 +72,9 @@ func Load(ctx context.Context, s Store, records ...Loadable) error {
 		return err
 	}
 	for i, record := range records {
-		if err := record.decode(items[i]); err != nil {
-			return err
-		}
+		err = errors.Join(err, record.decode(items[i]))
 	}
-	return nil
+	return err
 }
 
 // Change is a write of a record, conditional on the version that was read.
