@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -26,7 +27,7 @@ func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance b
 	if err := actor.RequireRole(Admin); err != nil {
 		return err
 	}
-	notice = strings.Join(strings.Fields(notice), " ")
+	notice = strings.Join(strings.Fields(redact.Text(notice)), " ")
 	if utf8.RuneCountInString(notice) > maxNoticeChars {
 		return fault.New(fault.InvalidArgument, "The notice is longer than %d characters.", maxNoticeChars)
 	}

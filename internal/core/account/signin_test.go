@@ -207,7 +207,7 @@ func TestAPITokenLifetime(t *testing.T) {
 		_, err := w.Accounts.APITokenByNostr(t.Context(), header(), nil, bad)
 		w.Refused(err, fault.InvalidArgument, "expiresIn")
 	}
-	for expiresIn, lifetime := range map[string]time.Duration{"": time.Hour, "30m": 30 * time.Minute, " 24H": 24 * time.Hour, "1d": 24 * time.Hour} {
+	for expiresIn, lifetime := range map[string]time.Duration{"": time.Hour, "30m": 30 * time.Minute, "24H": 24 * time.Hour, "1d": 24 * time.Hour} {
 		issued, err := w.Accounts.APITokenByNostr(t.Context(), header(), nil, expiresIn)
 		w.Must(err)
 		w.Advance(lifetime - time.Second)

@@ -25,7 +25,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/internal/platform/store/storetest" //nolint:depguard // Only tests import this package.
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 )
 
