@@ -335,6 +335,8 @@ func TestAnInvoiceFromAnotherInstance(t *testing.T) {
 	if quote.Address != "alice@"+payee.Domain() || len(listed) != 1 || listed[0].Bolt11 != quote.Bolt11 || listed[0].Comment != "For lunch" || listed[0].AmountSats != 21 {
 		t.Errorf("got %+v, and the payee lists %+v", quote, listed)
 	}
+	// A name that no account can have is asked for over HTTP, even on the own host.
+	wt.Must(payee.GetInvoice(ctx, "_shop@"+payee.Domain(), 21, ""))(t)
 	f.wallets.Advance(2 * time.Hour)
 	wt.Refused(f.GetInvoice(ctx, quote.Address, 21, ""))(t, fault.UpstreamFailed, "expired")
 }

@@ -194,8 +194,9 @@ func (s *Service) GetInvoice(ctx context.Context, address string, amountSats int
 	}
 	quote := Quote{Address: target.String(), AmountSats: amountSats}
 	// An instance may be unable to dial itself: its own address is often private.
-	if target.Name != "" && target.Host() == s.Domain() {
-		made, err := s.mint(ctx, target.Name, amount, comment)
+	// Names that no account can have, such as the sandbox's shop, are served elsewhere.
+	if username, err := s.username(quote.Address); err == nil && target.Name != "" {
+		made, err := s.mint(ctx, username, amount, comment)
 		if err != nil {
 			return Quote{}, err
 		}

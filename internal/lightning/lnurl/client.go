@@ -33,6 +33,11 @@ func (c *Client) Invoice(ctx context.Context, target Target, amount msat.Amount,
 	if err != nil {
 		return nil, "", err
 	}
+	// Rules on payees go by the target's domain, and any link on it could be an
+	// open redirect. Only the domain's owner can make an address redirect.
+	if target.Name == "" && site(terms.from) != site(&target.url) {
+		return nil, "", invalid("This LNURL at %s redirects to %s, which is another payee. Ask for that payee's own address or LNURL, and pay it directly.", target.Domain(), terms.from.Hostname())
+	}
 	callback, err := terms.callback(amount, comment)
 	if err != nil {
 		return nil, "", err
@@ -62,6 +67,8 @@ func (c *Client) Verify(ctx context.Context, verifyURL string) (Verification, er
 	}
 	return Verification{Settled: settled, Preimage: strings.ToLower(a.text("preimage"))}, nil
 }
+
+func site(u *url.URL) string { return strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.") }
 
 func (c *Client) locate(target Target) (string, error) {
 	if !target.schemeImplied {

@@ -49,7 +49,7 @@ func TestEverySpellingOfAPayeeGivesOneTarget(t *testing.T) {
 
 func TestABadPayeeIsRefusedByCause(t *testing.T) {
 	for _, c := range [][2]string{
-		{"", "neither"}, {"https://pay.test/p", "neither"},
+		{"", "missing"}, {"https://pay.test/p", "neither"},
 		{"al ice@pay.test", "before the @"}, {"@pay.test", "before the @"}, {"..@pay.test", "before the @"}, {"a/../b@pay.test", "before the @"},
 		{"alice@", "after the @"}, {"alice@pay.test/x", "after the @"}, {"alice@good.test@evil.test", "after the @"}, {"alice@pаy.test", "xn--"},
 		{"alice@abc.onion", "Tor"},
@@ -180,6 +180,24 @@ func TestOnlyAnAllowedHostIsReachedPrivately(t *testing.T) {
 	}
 	if _, _, err := outer.Invoice(t.Context(), inner.target, price, ""); !fault.Is(err, fault.InvalidArgument) || !strings.Contains(err.Error(), "no port") {
 		t.Errorf("an address with a port: got %v", err)
+	}
+}
+
+func TestOnlyAnAddressMayRedirectToAnotherHost(t *testing.T) {
+	p := newPayee(t, 200, usualTerms, `{"pr":"`+invoiceFor(t, price)+`"}`)
+	redirector := httptest.NewServer(http.RedirectHandler("http://www.payee.invalid"+WellKnownPath+"alice", http.StatusFound))
+	t.Cleanup(redirector.Close)
+	p.Egress.Alias("www.payee.invalid", p.target.Host())
+	for _, host := range []string{"trusted.invalid", "payee.invalid"} {
+		p.Egress.Alias(host, redirector.Listener.Addr().String())
+	}
+	for text, refused := range map[string]bool{"lnurlp://trusted.invalid/out": true, "lnurlp://payee.invalid/p": false, "alice@trusted.invalid": false} {
+		target, _ := Parse(text)
+		before := len(p.queries)
+		_, _, err := p.Invoice(t.Context(), target, price, "")
+		if refused && (!strings.Contains(fmt.Sprint(err), "redirects to www.payee.invalid") || len(p.queries) > before) || !refused && err != nil {
+			t.Errorf("%s: got %v", text, err)
+		}
 	}
 }
 

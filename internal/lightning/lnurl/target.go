@@ -70,6 +70,8 @@ func Parse(text string) (Target, error) {
 		return Parse(link)
 	}
 	switch {
+	case text == "":
+		return Target{}, invalid("The lightning address or LNURL is missing.")
 	case strings.HasPrefix(lower, "lnurlw:"), strings.HasPrefix(lower, "lnurlc:"), strings.HasPrefix(lower, "keyauth:"):
 		return Target{}, errNotForPaying()
 	case strings.Contains(lower, "@"):

@@ -34,6 +34,9 @@ func ParseConnection(text string) (Connection, error) {
 	if len(text) > maxConnectionBytes {
 		return Connection{}, errTooLong()
 	}
+	if text == "" {
+		return Connection{}, badConnection("is empty")
+	}
 	rest, ok := cutScheme(text)
 	if !ok {
 		return Connection{}, badConnection("must start with “nostr+walletconnect”. Wallets show it under Nostr Wallet Connect, NWC or App Connections")

@@ -63,7 +63,7 @@ func TestABadConnectionStringIsRefusedByCause(t *testing.T) {
 		nine = fmt.Appendf(nine, "&relay=wss://%d.test", i)
 	}
 	for _, c := range [][2]string{
-		{"", "must start with"},
+		{" ", "is empty"},
 		{nsec, "must start with"},
 		{changed(walletKey, ""), "wallet key that is missing"},
 		{changed(walletKey, walletKey[2:]), "wallet key that is neither"},
