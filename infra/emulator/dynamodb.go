@@ -34,6 +34,7 @@ type DynamoDB struct {
 	Endpoint string
 
 	decide atomic.Pointer[func(operation string, input []byte) Fault]
+	meter  atomic.Pointer[meter]
 }
 
 // Inject has decide pick the fault of each call, and of each retry of one.
@@ -41,7 +42,7 @@ func (d *DynamoDB) Inject(decide func(operation string, input []byte) Fault) { d
 
 func (d *DynamoDB) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	input, err := io.ReadAll(r.Body)
-	fault, op := NoFault, operation(r)
+	fault, op, meter := NoFault, operation(r), d.meter.Load()
 	if decide := d.decide.Load(); decide != nil {
 		fault = (*decide)(op, input)
 	}
@@ -61,8 +62,11 @@ func (d *DynamoDB) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, "ThrottlingException", nil)
 	case fault == Unprocessed && op == "BatchGetItem":
 		d.getLastKey(w, r, input)
+	case meter != nil:
+		status, output := d.metered(meter, r, input)
+		answer(w, status, output)
 	default:
-		status, output := d.forward(r, input)
+		status, output := d.forward(r, op, input)
 		if fault == LoseAnswer {
 			panic(http.ErrAbortHandler)
 		}
@@ -85,22 +89,23 @@ func (d *DynamoDB) getLastKey(w http.ResponseWriter, r *http.Request, input []by
 			read.Keys, asked.Keys = asked.Keys[last:], asked.Keys[:last]
 			batch.RequestItems[table], left[table] = read, asked
 			input, _ = json.Marshal(batch) // It was just decoded.
-			status, output = d.forward(r, input)
+			status, output = d.forward(r, operation(r), input)
 		}
 	}
 	output["UnprocessedKeys"] = left
 	answer(w, status, output)
 }
 
-func (d *DynamoDB) forward(r *http.Request, input []byte) (status int, output map[string]any) {
+func (d *DynamoDB) forward(r *http.Request, op string, input []byte) (status int, output map[string]any) {
 	// DynamoDB finishes a call whether or not its caller is still there.
 	request, err := http.NewRequestWithContext(context.WithoutCancel(r.Context()), http.MethodPost, d.Endpoint, bytes.NewReader(input))
 	if err != nil {
 		panic(err)
 	}
-	for _, name := range []string{"Authorization", "Content-Type", "X-Amz-Date", "X-Amz-Target"} {
+	for _, name := range []string{"Authorization", "Content-Type", "X-Amz-Date"} {
 		request.Header.Set(name, r.Header.Get(name))
 	}
+	request.Header.Set("X-Amz-Target", "DynamoDB_20120810."+op)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		panic(http.ErrAbortHandler)

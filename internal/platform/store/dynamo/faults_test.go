@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/satchel-mcp/satchel/infra/emulator"
 	"github.com/satchel-mcp/satchel/infra/testenv"
@@ -100,5 +101,40 @@ func TestAnUnprocessedKeyIsNeverTakenForAbsent(t *testing.T) {
 	}
 	if err := store.Load(t.Context(), faulty, record(0)); err == nil {
 		t.Error("a key that was never processed gave no error")
+	}
+}
+
+func TestCapacityUnits(t *testing.T) {
+	t.Parallel()
+	table := testenv.NewTable(t)
+	proxy := &emulator.DynamoDB{Endpoint: table.Endpoint}
+	server := httptest.NewServer(proxy)
+	defer server.Close()
+	s := dynamo.New(testenv.AWSConfig(server.URL), table.Name)
+
+	small := store.Item{Key: record(0).Key, Version: 1, Data: make([]byte, 990)}
+	listed := store.Item{Key: record(1).Key, Version: 1, Data: make([]byte, 5000), Listing: store.Listing{List: "due", At: time.Now()}}
+	for _, c := range []struct {
+		name string
+		call func() error
+		want emulator.Units
+	}{
+		{"a lone write is no transaction", func() error { return s.Commit(t.Context(), store.Write{Action: store.Put, Item: small}) }, emulator.Units{Write: 1}},
+		{"a transaction doubles all but the index", func() error {
+			return s.Commit(t.Context(), store.Write{Item: small, If: 1}, store.Write{Action: store.Put, Item: listed})
+		}, emulator.Units{Write: 2*1 + 2*5 + 1}},
+		{"each key is read once", func() error {
+			_, err := s.Get(t.Context(), small.Key, small.Key, listed.Key, record(2).Key)
+			return err
+		}, emulator.Units{Read: 1 + 2 + 1}},
+		{"a list holds only keys", func() error {
+			_, err := s.Listed(t.Context(), store.ListRange{List: "due"})
+			return err
+		}, emulator.Units{Read: 0.5}},
+	} {
+		var err error
+		if got := proxy.Measure(func() { err = c.call() }); err != nil || got != c.want {
+			t.Errorf("%s: got %+v (%v), want %+v", c.name, got, err, c.want)
+		}
 	}
 }
