@@ -1,11 +1,12 @@
 # `make help` lists the targets. `make run` and `make test` need only Go.
 
 .DEFAULT_GOAL := help
-.PHONY: help build run demo install test test-integration lint soak lambda dist deploy sam-local
+.PHONY: help build run demo install test test-integration lint bench soak lambda dist deploy sam-local
 
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null)),dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
+BENCH ?= .
 
 # One set of flags for every target, so that they share Go's build cache.
 export CGO_ENABLED = 0
@@ -46,6 +47,9 @@ lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScri
 	golangci-lint run ./...
 	npx --yes --package typescript@7.1.2 tsc --allowJs --checkJs --strict --noEmit --target es2023 --module es2022 \
 		--moduleResolution bundler --lib es2023,dom,dom.iterable internal/transport/web/page/assets/*.js
+
+bench: ## Measure what each call costs, on bbolt and on Lambda; BENCH=Lambda picks some (Linux)
+	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/bench
 
 soak: ## Check the payment promises over a million simulated payments
 	go test ./local/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
