@@ -4,11 +4,13 @@ package mcp
 
 import (
 	"context"
+	"crypto/sha256"
 	"mime"
 	"net/http"
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/rs/cors"
 
@@ -41,6 +43,7 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	for path, public := range map[string]bool{api.MCPPath: false, api.PublicMCPPath: true} {
 		e := &endpoint{Server: s, public: public, tools: tools}
 		e.protocol = sync.OnceValue(e.newProtocol)
+		e.listFrames, _ = lru.New[[sha256.Size]byte, listFrame](maxListFrames) // It fails only for a size below one.
 		mux.Handle(path, open.Handler(e))
 	}
 }
@@ -48,9 +51,10 @@ func (s *Server) Mount(mux *http.ServeMux) {
 // endpoint is one of the two URLs.
 type endpoint struct {
 	*Server
-	public   bool
-	tools    []tool
-	protocol func() http.Handler
+	public     bool
+	tools      []tool
+	protocol   func() http.Handler
+	listFrames *lru.Cache[[sha256.Size]byte, listFrame]
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -93,7 +97,7 @@ func (e *endpoint) authenticate(r *http.Request) (*access.Caller, error) {
 // exchange is what the handlers of one request share. The library passes them
 // the values of the request's context but not its deadline, so that comes along here.
 type exchange struct {
-	ctx    context.Context //nolint:containedctx // See above.
+	ctx    context.Context
 	caller *access.Caller
 }
 

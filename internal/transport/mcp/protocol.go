@@ -35,8 +35,10 @@ var served = []string{
 	"resources/list", "resources/templates/list", "resources/read",
 }
 
+const revisionHeader = "Mcp-Protocol-Version"
+
 // revision is empty for an initialize request, and for clients older than the header.
-func revision(header http.Header) string { return header.Get("Mcp-Protocol-Version") }
+func revision(header http.Header) string { return header.Get(revisionHeader) }
 
 // newProtocol builds the one library server that all of an endpoint's requests share.
 func (e *endpoint) newProtocol() http.Handler {
@@ -69,7 +71,7 @@ func (e *endpoint) dispatch(next sdk.MethodHandler) sdk.MethodHandler {
 		case *sdk.ServerRequest[*sdk.InitializeParams]:
 			e.rememberHost(x.ctx, x.caller, request.Params.Capabilities)
 		case *sdk.ListToolsRequest:
-			return &sdk.ListToolsResult{Cacheable: e.cacheable(), Tools: []*sdk.Tool{}}, nil // See withTools.
+			return &sdk.ListToolsResult{Cacheable: e.cacheable(), Tools: []*sdk.Tool{}}, nil // See listTools.
 		case *sdk.CallToolRequest:
 			return e.callTool(x.ctx, x.caller, request)
 		case *sdk.ListResourcesRequest:
@@ -96,7 +98,14 @@ func (e *endpoint) answer(r *http.Request, caller *access.Caller, raw []byte) *a
 	if refused := screen(request, revision(r.Header)); refused != nil {
 		return refused
 	}
+	askLibrary := func() *answer { return e.askLibrary(r, caller, request.ID, raw) }
+	if request.Method == "tools/list" {
+		return e.listTools(r.Header, request, caller, askLibrary)
+	}
+	return askLibrary()
+}
 
+func (e *endpoint) askLibrary(r *http.Request, caller *access.Caller, id jsonrpc.ID, raw []byte) *answer {
 	// The library drops an answer once the request's context ends. A payment's
 	// answer may come just after the deadline, and must still be sent.
 	ctx := context.WithValue(context.WithoutCancel(r.Context()), exchangeKey{}, exchange{r.Context(), caller})
@@ -107,12 +116,9 @@ func (e *endpoint) answer(r *http.Request, caller *access.Caller, raw []byte) *a
 	e.protocol().ServeHTTP(given, inner)
 
 	if given.header.Get("Content-Type") != jsonType {
-		return refusal(given.status, request.ID, jsonrpc.CodeInvalidRequest, strings.TrimSpace(string(given.body)))
+		return refusal(given.status, id, jsonrpc.CodeInvalidRequest, strings.TrimSpace(string(given.body)))
 	}
 	given.body = redact.JSON(given.body) // The library's errors quote the request.
-	if request.Method == "tools/list" {
-		given.body = e.withTools(given.body, caller)
-	}
 	return given
 }
 

@@ -2,19 +2,16 @@ package mcp
 
 import (
 	"bytes"
-	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"log/slog"
+	"net/http"
 	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
 )
 
@@ -52,74 +49,34 @@ func describe(op *api.Operation) *sdk.Tool {
 	}
 }
 
-// withTools puts the caller's tools into the empty list that the library
-// answered. Left to the library, encoding them would be most of the request's cost.
-func (e *endpoint) withTools(body []byte, caller *access.Caller) []byte {
-	before, after, isList := bytes.Cut(body, []byte(`"tools":[]`))
-	if !isList {
-		return body
+// maxListFrames bounds the frames kept: about one for each make and version of host.
+const maxListFrames = 256
+
+// listFrame is a tools/list result with its tools cut out.
+type listFrame struct{ before, after []byte }
+
+// listTools has the library check the request and answer with an empty list,
+// and puts the caller's tools in. That answer depends on the request's form and
+// never on who sent it, so a host's next request skips the library.
+func (e *endpoint) listTools(header http.Header, request *jsonrpc.Request, caller *access.Caller, askLibrary func() *answer) *answer {
+	form := sha256.Sum256(append(fmt.Appendf(nil, "%q%q", header.Values(revisionHeader), header.Values("Mcp-Method")), request.Params...))
+	frame, known := e.listFrames.Get(form)
+	if !known {
+		given := askLibrary()
+		var response struct{ Result json.RawMessage }
+		if json.Unmarshal(given.body, &response) != nil || response.Result == nil {
+			return given
+		}
+		frame.before, frame.after, _ = bytes.Cut(response.Result, []byte(`"tools":[]`))
+		e.listFrames.Add(form, frame)
 	}
-	parts, separator := [][]byte{before, []byte(`"tools":[`)}, []byte(nil)
+
+	id, _ := json.Marshal(request.ID.Raw()) // A string or a number.
+	parts, separator := [][]byte{[]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`), frame.before, []byte(`"tools":[`)}, []byte(nil)
 	for _, t := range e.tools {
 		if t.OpenTo(caller) {
 			parts, separator = append(parts, separator, t.entry()), []byte{','}
 		}
 	}
-	return bytes.Join(append(parts, []byte{']'}, after), nil)
-}
-
-func (e *endpoint) callTool(ctx context.Context, caller *access.Caller, request *sdk.CallToolRequest) (sdk.Result, error) {
-	op := e.API.Operation(request.Params.Name)
-	if op == nil || !op.Tool {
-		message := fmt.Sprintf("There is no tool %.64q. tools/list names them, and api_list_operations the other operations.", redact.Text(request.Params.Name))
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
-	}
-	started := time.Now()
-	call := toolCall{e, caller, op, request}
-	outcome, err := call.run(ctx)
-	if err != nil {
-		return nil, err
-	}
-	e.log(ctx, "tool call", op, caller, outcome, time.Since(started))
-	return call.result(ctx, outcome)
-}
-
-// toolCall is one tools/call request.
-type toolCall struct {
-	*endpoint
-	caller  *access.Caller
-	op      *api.Operation
-	request *sdk.CallToolRequest
-}
-
-func (c toolCall) arguments() (api.Arguments, error) {
-	return api.ParseArguments(c.request.Params.Arguments)
-}
-
-func toolResult(outcome api.Outcome) *sdk.CallToolResult {
-	return &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: string(outcome.JSON)}},
-		StructuredContent: json.RawMessage(outcome.JSON),
-		IsError:           outcome.Problem != nil,
-	}
-}
-
-// log leaves out arguments and results, and the messages that may quote them.
-func (e *endpoint) log(ctx context.Context, what string, op *api.Operation, caller *access.Caller, outcome api.Outcome, took time.Duration) {
-	level, code := slog.LevelInfo, fault.Code("OK")
-	if outcome.Problem != nil {
-		code = outcome.Problem.Code
-	}
-	attrs := []slog.Attr{
-		slog.String("tool", op.ID),
-		slog.String("outcome", string(code)),
-		slog.String("via", string(caller.Via)),
-		slog.String("accountId", caller.AccountID),
-		slog.String("connectionId", caller.ConnectionID),
-		slog.Float64("durationMs", float64(took.Microseconds())/1000),
-	}
-	if code == fault.Internal {
-		level, attrs = slog.LevelError, append(attrs, slog.String("error", outcome.Cause.Error()))
-	}
-	e.API.Log.LogAttrs(ctx, level, what, attrs...)
+	return &answer{status: http.StatusOK, body: bytes.Join(append(parts, []byte{']'}, frame.after, []byte{'}'}), nil)}
 }

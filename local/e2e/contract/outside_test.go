@@ -23,7 +23,10 @@ func node(t *testing.T, pkg, program string, args ...string) (string, error) {
 	runtime := testenv.Node22(t)
 	command := exec.CommandContext(t.Context(), runtime, append([]string{filepath.Join(testenv.Npm(t, pkg), "node_modules", ".bin", program)}, args...)...)
 	command.Dir = t.TempDir()
-	command.Env = []string{"HOME=" + command.Dir, "PATH=" + filepath.Dir(runtime), "DO_NOT_TRACK=1", "NO_COLOR=1"}
+	command.Env = []string{
+		"HOME=" + command.Dir, "PATH=" + filepath.Dir(runtime), "DO_NOT_TRACK=1", "NO_COLOR=1",
+		"MCP_INSPECTOR_SECRET_STORE=memory", // Otherwise it opens the system's keychain.
+	}
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	stdout, err := command.Output()

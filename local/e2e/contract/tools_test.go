@@ -107,6 +107,23 @@ func TestAMisspeltDryRunPaysOnNoFace(t *testing.T) {
 	}
 }
 
+func TestTheListFollowsAChangeOfScopesAtOnce(t *testing.T) {
+	t.Parallel()
+	h := start(t, memory)
+	agent, id := h.connect(e2e.Consent{})
+	canPay := func() bool {
+		return slices.ContainsFunc(agent.listTools(), func(tool listedTool) bool { return tool.Name == "wallet_pay_invoice" })
+	}
+	before := canPay()
+	h.must("update_grant", e2e.Args{"id": id, "scopes": []string{"read"}})
+	if after := canPay(); !before || after {
+		t.Errorf("wallet_pay_invoice is listed before: %v, after: %v", before, after)
+	}
+	if answer := agent.rpc("tools/list", nil, "Mcp-Protocol-Version", "2026-07-28"); answer.Error == nil {
+		t.Error("a request without that revision's _meta got the answer to an earlier one")
+	}
+}
+
 func TestAHiddenToolSaysWhatIsMissing(t *testing.T) {
 	t.Parallel()
 	h := start(t, memory)

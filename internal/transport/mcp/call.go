@@ -1,0 +1,73 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/transport/api"
+)
+
+func (e *endpoint) callTool(ctx context.Context, caller *access.Caller, request *sdk.CallToolRequest) (sdk.Result, error) {
+	op := e.API.Operation(request.Params.Name)
+	if op == nil || !op.Tool {
+		message := fmt.Sprintf("There is no tool %.64q. tools/list names them, and api_list_operations the other operations.", redact.Text(request.Params.Name))
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
+	}
+	started := time.Now()
+	call := toolCall{e, caller, op, request}
+	outcome, err := call.run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e.log(ctx, "tool call", op, caller, outcome, time.Since(started))
+	return call.result(ctx, outcome)
+}
+
+// toolCall is one tools/call request.
+type toolCall struct {
+	*endpoint
+	caller  *access.Caller
+	op      *api.Operation
+	request *sdk.CallToolRequest
+}
+
+func (c toolCall) arguments() (api.Arguments, error) {
+	return api.ParseArguments(c.request.Params.Arguments)
+}
+
+func toolResult(outcome api.Outcome) *sdk.CallToolResult {
+	return &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: string(outcome.JSON)}},
+		StructuredContent: json.RawMessage(outcome.JSON),
+		IsError:           outcome.Problem != nil,
+	}
+}
+
+// log leaves out arguments and results, and the messages that may quote them.
+func (e *endpoint) log(ctx context.Context, what string, op *api.Operation, caller *access.Caller, outcome api.Outcome, took time.Duration) {
+	level, code := slog.LevelInfo, fault.Code("OK")
+	if outcome.Problem != nil {
+		code = outcome.Problem.Code
+	}
+	attrs := []slog.Attr{
+		slog.String("tool", op.ID),
+		slog.String("outcome", string(code)),
+		slog.String("via", string(caller.Via)),
+		slog.String("accountId", caller.AccountID),
+		slog.String("connectionId", caller.ConnectionID),
+		slog.Float64("durationMs", float64(took.Microseconds())/1000),
+	}
+	if code == fault.Internal {
+		level, attrs = slog.LevelError, append(attrs, slog.String("error", outcome.Cause.Error()))
+	}
+	e.API.Log.LogAttrs(ctx, level, what, attrs...)
+}
