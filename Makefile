@@ -1,12 +1,13 @@
 # `make help` lists the targets. `make run` and `make test` need only Go.
 
 .DEFAULT_GOAL := help
-.PHONY: help build run demo install test test-integration lint bench soak lambda dist deploy sam-local
+.PHONY: help build run demo install test test-integration lint fuzz bench soak lambda dist deploy sam-local
 
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null)),dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 BENCH ?= .
+FUZZTIME ?= 2000x
 
 # One set of flags for every target, so that they share Go's build cache.
 export CGO_ENABLED = 0
@@ -17,7 +18,7 @@ FUNCTIONS = $(notdir $(wildcard functions/*))
 # The race detector needs cgo, and cgo needs a C compiler.
 HAS_CC = $(shell command -v $$(go env CC))
 # Other packages would only repeat `make test`.
-INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build.* integration|storetest\.Each\(' .)))
+INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build.* integration|storetest\.Each|e2e\.Each' .)))
 WITH_DYNAMODB = go run ./infra/testenv/with-dynamodb
 
 help: ## List the targets
@@ -47,6 +48,11 @@ lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScri
 	golangci-lint run ./...
 	npx --yes --package typescript@7.1.2 tsc --allowJs --checkJs --strict --noEmit --target es2023 --module es2022 \
 		--moduleResolution bundler --lib es2023,dom,dom.iterable internal/transport/web/page/assets/*.js
+
+fuzz: ## Fuzz each parser briefly; FUZZTIME=10m goes on for longer
+	@grep -rE --include='*_test.go' '^func Fuzz' . | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9_]*).*| \1|' | while read -r package name; do \
+		echo "$$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 "$$package" || exit; \
+	done
 
 bench: ## Measure what each call costs, on bbolt and on Lambda; BENCH=Lambda picks some (Linux)
 	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/bench
