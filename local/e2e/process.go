@@ -128,7 +128,7 @@ func Program(t testing.TB) string {
 	defer func() { check(t, lock.Unlock()) }()
 
 	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, "./local/satchel")
-	build.Dir = root
+	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0") // As the Makefile builds, so the cache is shared.
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

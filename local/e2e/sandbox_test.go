@@ -89,6 +89,21 @@ func TestSandboxPageAlwaysOffersAPayableInvoice(t *testing.T) {
 	}
 }
 
+func TestSandboxShopSharesItsHostWithTheInstancesAddresses(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt, e2e.Sandbox)
+	agent := in.OwnerWith(nil).Connect(e2e.Consent{})
+	shop := offered(in.Do(http.MethodGet, "/sandbox", nil), "@")
+	agent.Want("SUCCEEDED", agent.Pay(agent.Must("lightning_address_get_invoice", e2e.Args{"address": shop, "amountSats": 30}).Bolt11))
+
+	agent.Must("create_lightning_address", e2e.Args{"username": "shop"})
+	own := agent.Must("lightning_address_get_invoice", e2e.Args{"address": strings.TrimPrefix(shop, "_"), "amountSats": 100})
+	useTools(t, in, "/sandbox/pay-in", url.Values{"bolt11": {own.Bolt11}})
+	if got := agent.Must("wallet_get_balance", nil); got.BalanceSats != 1_000_000-30+100 {
+		t.Errorf("balance: %s", got)
+	}
+}
+
 func TestSandboxBehavioursEndAsThePageSays(t *testing.T) {
 	t.Parallel()
 	for _, behaviour := range []string{"slow", "silent"} {
@@ -101,6 +116,11 @@ func TestSandboxBehavioursEndAsThePageSays(t *testing.T) {
 				t.Errorf("the page shows %q as chosen", chosen)
 			}
 			agent.Want("UNKNOWN", agent.Pay(offered(page, "lnbcrt")))
+			world, err := in.Local().Sandbox.World(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			e2e.Eventually(t, "the wallet has the request", func() bool { return world.Wallets[0].Requests("pay_invoice") > 0 })
 			in.Advance(time.Minute)
 			e2e.Eventually(t, "the payment is charged", func() bool { return remainingSats(t, agent) == 100-21 })
 		})

@@ -65,7 +65,13 @@ func TestWalletOutcomesAreAsDocumented(t *testing.T) {
 
 func playOutcome(t *testing.T, personality *simnet.Personality, column string, faults simnet.Faults) {
 	t.Helper()
-	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.PaymentWait = time.Second })
+	want := documented(t, personality.Name, column)
+	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) {
+		// The wait is cut short only where no reply would decide the payment.
+		if faults.Silent || faults.Outcome == simnet.InFlightThenPaid || faults.Outcome == simnet.InFlightThenFailed || want == "UNKNOWN" {
+			c.PaymentWait = time.Second
+		}
+	})
 	owner := in.Owner()
 	wallet, other := owner.NewWallet(personality), owner.NewWallet(personality)
 	agent := owner.Connect(e2e.Consent{Wallets: []string{"all"}})
@@ -85,13 +91,10 @@ func playOutcome(t *testing.T, personality *simnet.Personality, column string, f
 	})
 	wantTruthful(t, payment, wallet.Truth(payment.PaymentHash))
 
-	// A revoked wallet has no more to say, and would only keep the test waiting.
 	recheck := func() {
-		if !faults.Revoked || payment.Status != documented(t, personality.Name, column) {
-			in.Advance(time.Minute)
-			payment = agent.Call("wallet_payment_status", e2e.Args{"paymentId": payment.PaymentID})
-			wantTruthful(t, payment, wallet.Truth(payment.PaymentHash))
-		}
+		in.Advance(time.Minute)
+		payment = agent.Call("wallet_payment_status", e2e.Args{"paymentId": payment.PaymentID})
+		wantTruthful(t, payment, wallet.Truth(payment.PaymentHash))
 	}
 	if wallet.Truth(payment.PaymentHash).InFlight > 0 {
 		recheck()
@@ -100,12 +103,13 @@ func playOutcome(t *testing.T, personality *simnet.Personality, column string, f
 		recheck()
 		wallet.Resolve(payment.PaymentHash)
 	}
-	recheck()
-	if want := documented(t, personality.Name, column); payment.Status != want {
-		t.Errorf("%s says %s, got %s", compatibilityPage, want, payment)
-	}
+	// A revoked wallet has no more to say, and would only keep the test waiting.
 	if !faults.Revoked {
+		recheck()
 		wantHonestReads(t, agent, wallet, payment.PaymentHash)
+	}
+	if payment.Status != want {
+		t.Errorf("%s says %s, got %s", compatibilityPage, want, payment)
 	}
 }
 

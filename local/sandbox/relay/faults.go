@@ -60,6 +60,7 @@ func (r *Relay) Kick() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for c := range r.clients {
+		c.frozen.Store(true) // The socket closes a moment later, and must answer nothing meanwhile.
 		c.hangUp()
 	}
 }
