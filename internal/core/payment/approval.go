@@ -24,7 +24,7 @@ type approval struct {
 
 var (
 	lapse         = failed(fault.PaymentFailed, "The owner did not approve it in time")
-	denial        = failed(fault.PaymentFailed, "The owner denied it. Do not ask again unless they say so")
+	denial        = failed(fault.PaymentFailed, "The owner denied it")
 	errNotWaiting = fault.New(fault.Conflict, "This payment no longer waits for approval.")
 	errLapsed     = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
 )

@@ -76,6 +76,9 @@ func advice(p *payment) string {
 		return fmt.Sprintf("The money may have left. %s. %s Satchel keeps looking, and the owner can settle it on the payment's page in the web app.",
 			p.Reason, doNotRetry)
 	case Failed:
+		if p.Reason == denial.reason {
+			return p.Reason + ". Do not ask again unless they say so."
+		}
 		return fmt.Sprintf("The payment failed. %s.", p.Reason)
 	default:
 		return "Paid."
