@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -19,19 +20,20 @@ func (r *Registry) Bearer(request *http.Request) (*access.Caller, error) {
 // authenticate finds a REST request's caller. A token wins over a cookie, so a
 // request that shows one never gets the owner's powers.
 func (r *Registry) authenticate(request *http.Request, op *Operation) (*access.Caller, error) {
-	if request.Header.Get("Authorization") != "" {
-		return r.Bearer(request)
+	caller, err := r.Bearer(request)
+	if !errors.Is(err, access.ErrNoCredential) {
+		return caller, err
 	}
-	cookie, err := request.Cookie(r.Accounts.CookieName())
-	if err != nil && op.Class == access.Public {
+	if cookie, absent := request.Cookie(r.Accounts.CookieName()); absent == nil {
+		if r.sameOrigin().Check(request) != nil {
+			return nil, fault.New(fault.Forbidden, "A page of another origin cannot act with the owner's cookie.")
+		}
+		caller, err = r.Auth.Cookie(request.Context(), cookie.Value)
+	}
+	if op.Class == access.Public && fault.Is(err, fault.Unauthenticated) {
 		return access.Nobody(), nil
-	} else if err != nil {
-		return nil, access.ErrNoCredential
 	}
-	if err := r.sameOrigin().Check(request); err != nil {
-		return nil, fault.New(fault.Forbidden, "A page of another origin cannot act with the owner's cookie.")
-	}
-	return r.Auth.Cookie(request.Context(), cookie.Value)
+	return caller, err
 }
 
 func (r *Registry) newOriginCheck() *http.CrossOriginProtection {
@@ -48,14 +50,15 @@ func (r *Registry) Refuse(w http.ResponseWriter, err error) {
 	edge.WriteError(w, err)
 }
 
-// Throttle charges the caller's allowance for cost requests. The cookie has its
-// own, so that a looping agent cannot keep the owner from revoking it.
+// Throttle charges the caller's allowance for cost requests. Each sign-in has its
+// own, so that no looping agent, even with a copy of an old cookie, can keep the
+// owner from revoking it.
 func (r *Registry) Throttle(ctx context.Context, caller *access.Caller, cost int) error {
 	switch caller.Via {
 	case access.Anonymous:
 		return r.Limiter.Take(ctx, "anonymous:"+edge.ClientIP(ctx), cost, ratelimit.PerMinute(r.RateLimitAnonymous))
 	case access.Cookie:
-		return r.Limiter.Take(ctx, "cookie:"+caller.AccountID, cost, ratelimit.PerMinute(max(r.RateLimit, leastOwnerRequests)))
+		return r.Limiter.Take(ctx, "cookie:"+caller.SignInID, cost, ratelimit.PerMinute(max(r.RateLimit, leastOwnerRequests)))
 	default:
 		return r.Limiter.Take(ctx, "tokens:"+caller.AccountID, cost, ratelimit.PerMinute(r.RateLimit))
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -69,7 +70,7 @@ func (op *Operation) WithoutApprovalLinks(o Outcome) Outcome {
 func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments, paymentID string, wait bool) Outcome {
 	return op.guarded(func() Outcome {
 		if err := caller.Authorize(op.Class, op.Role); err != nil {
-			return op.outcome(nil, err)
+			return op.broken(err)
 		}
 		var patience time.Duration
 		if wait {
@@ -88,7 +89,7 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 		case receipt.Status != payment.Succeeded:
 			return op.outcome(payment.L402Result{HTTPStatus: http.StatusPaymentRequired, Payment: &receipt}, err)
 		default:
-			return r.fetchBought(ctx, caller, op, arguments)
+			return r.fetchBought(ctx, caller, op, arguments, &receipt)
 		}
 	})
 }
@@ -109,7 +110,7 @@ func (r *Registry) awaitDecision(ctx context.Context, caller *access.Caller, pay
 	}
 }
 
-func (r *Registry) fetchBought(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments) Outcome {
+func (r *Registry) fetchBought(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments, paid *payment.Receipt) Outcome {
 	in, err := bind[purchase](op.InputSchema(), arguments)
 	if err != nil {
 		return op.broken(err)
@@ -117,5 +118,6 @@ func (r *Registry) fetchBought(ctx context.Context, caller *access.Caller, op *O
 	request := in.request()
 	request.BoughtOnly = true
 	result, err := r.Payments.FetchL402(ctx, caller, request)
-	return op.outcome(besideError(result), err)
+	result.Payment = cmp.Or(result.Payment, paid)
+	return op.outcome(result, err)
 }

@@ -97,6 +97,9 @@ func (op *Operation) openAPIEntry() *huma.Operation {
 
 func (op *Operation) security() []map[string][]string {
 	token, cookie := map[string][]string{"token": {}}, map[string][]string{"cookie": {}}
+	if op.ID == createAPIToken {
+		return []map[string][]string{{"nostr": {}}, cookie}
+	}
 	switch op.Class {
 	case access.Public:
 		return nil

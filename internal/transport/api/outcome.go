@@ -37,8 +37,8 @@ func (op *Operation) outcome(result any, cause error) Outcome {
 func (op *Operation) broken(cause error) Outcome {
 	problem := edge.ProblemOf(cause)
 	if op.Class == access.Spend {
-		problem.Retryable = false
-		problem.Message = "Satchel failed during this call, and the payment may have been sent. Do not pay again: look for it with wallet_list_payments."
+		problem.Retryable, problem.RetryAfterSeconds = false, 0
+		problem.Message = "Satchel could not finish this call, and the payment may have been sent. Do not pay again: look for it with wallet_list_payments."
 	}
 	outcome := Outcome{Problem: &problem, Cause: cause}
 	_ = outcome.encode() // A problem alone always encodes.

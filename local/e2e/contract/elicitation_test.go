@@ -129,6 +129,9 @@ func TestAReplayNeverStartsAnotherPayment(t *testing.T) {
 	if requests := h.wallet.Requests("pay_invoice"); requests != 1 {
 		t.Errorf("the wallet has had %d requests to pay", requests)
 	}
+
+	h.must("update_settings", e2e.Args{"maintenance": true})
+	bought.retry("accept").want(t, "MAINTENANCE", `"retryable":false`, "Do not pay again")
 }
 
 func TestRequestStateHoldsOnlyForItsOwnCall(t *testing.T) {

@@ -46,6 +46,19 @@ func TestAnAccountsTokensShareOneAllowanceAcrossServers(t *testing.T) {
 	})
 }
 
+func TestAnOldCookieCannotUseUpTheOwnersAllowance(t *testing.T) {
+	t.Parallel()
+	h := start(t, memory, func(c *app.Config) { c.RateLimit = 10 })
+	_, id := h.connect(e2e.Consent{})
+	newMinute(h.in)
+	for range 300 {
+		h.must("get_settings", nil)
+	}
+	h.cookie.rest("get_settings", nil).want(t, "RATE_LIMITED")
+	h.owner.SignIn()
+	h.must("revoke_grant", e2e.Args{"id": id})
+}
+
 func TestAnonymousCallsAreLimitedByAddress(t *testing.T) {
 	t.Parallel()
 	h := start(t, memory, func(c *app.Config) { c.RateLimitAnonymous, c.TrustedProxy = 20, []string{"127.0.0.1"} })
@@ -90,7 +103,7 @@ func TestOversizedAndDeepRequestsAreRefused(t *testing.T) {
 			}
 		}
 	}
-	agent.tool("wallet_make_invoice", e2e.Args{"amountSats": 1, "description": strings.Repeat("é", 500)[:600]}).want(t, succeeded)
+	agent.tool("wallet_make_invoice", e2e.Args{"amountSats": 1, "description": strings.Repeat("é", 300)}).want(t, succeeded)
 	agent.tool("wallet_make_invoice", e2e.Args{"amountSats": 1, "description": strings.Repeat("x", 501)}).want(t, "INVALID_ARGUMENT", "description", "500")
 }
 

@@ -46,6 +46,7 @@ func TestNoTokenWorksAsTheCookieNorTheCookieAsAToken(t *testing.T) {
 	wantStatus(t, "the cookie", http.StatusOK, asCookie(cookie.Value))
 	wantStatus(t, "an API token as the cookie", http.StatusUnauthorized, asCookie(h.apiToken().token))
 	wantStatus(t, "an access token as the cookie", http.StatusUnauthorized, asCookie(h.agent().token))
+	wantStatus(t, "a dead cookie on a public route", http.StatusOK, h.in.Do("GET", "/api/instance", nil, "Cookie", cookie.Name+"=dead"))
 	h.bearer(cookie.Value).rest("get_my_account", nil).want(t, "UNAUTHENTICATED")
 }
 

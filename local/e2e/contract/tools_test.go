@@ -1,12 +1,18 @@
 package contract_test
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/local/e2e"
 )
 
@@ -121,6 +127,27 @@ func TestTheListFollowsAChangeOfScopesAtOnce(t *testing.T) {
 	}
 	if answer := agent.rpc("tools/list", nil, "Mcp-Protocol-Version", "2026-07-28"); answer.Error == nil {
 		t.Error("a request without that revision's _meta got the answer to an earlier one")
+	}
+}
+
+func TestAPaymentIsAnsweredThoughItsRequestsContextHasEnded(t *testing.T) {
+	t.Parallel()
+	h := start(t, memory)
+	token, invoice, instance := h.agent().token, h.in.World.Invoice(21), h.in.Local().App
+	ctx, end := context.WithCancel(t.Context())
+	defer end()
+	h.in.Local().Store.Decide = func([]store.Write) storetest.Fault {
+		if h.wallet.Truth(invoice.PaymentHash).Requests > 0 {
+			end() // The money has left, and its outcome is being recorded.
+		}
+		return storetest.NoFault
+	}
+	body, _ := json.Marshal(message("tools/call", e2e.Args{"name": "wallet_pay_invoice", "arguments": e2e.Args{"bolt11": invoice.Text}}))
+	request, response := httptest.NewRequestWithContext(ctx, "POST", "/api/mcp", bytes.NewReader(body)), httptest.NewRecorder()
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + token}}
+	instance.Handler(instance.MCP).ServeHTTP(response, request)
+	if ctx.Err() == nil || !strings.Contains(response.Body.String(), invoice.Preimage) {
+		t.Errorf("with the context at %v, got %d %s", ctx.Err(), response.Code, response.Body)
 	}
 }
 
