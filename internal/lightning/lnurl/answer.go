@@ -12,6 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
 
 // answer is a server's JSON. Servers disagree on the types of fields, so one
@@ -39,7 +40,7 @@ func (a answer) failure() error {
 		code = fault.NotFound
 	}
 	if reason := cmp.Or(a.text("reason"), a.text("message"), a.text("detail"), a.text("error")); reason != "" {
-		return fault.New(code, "%s refused, saying %.200q.", a.from.Host, reason)
+		return fault.New(code, "%s refused, saying %.200q.", a.from.Host, redact.Text(reason))
 	}
 	if code == fault.NotFound {
 		return fault.New(code, "%s has no such lightning address or link.", a.from.Host)

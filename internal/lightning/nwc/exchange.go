@@ -1,6 +1,7 @@
 package nwc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,7 +17,7 @@ const (
 	suspectAfter     = 10 * time.Second
 )
 
-// request is one signed event, bound to the one socket that may carry it.
+// request is one signed event, and the one socket that carries it.
 type request struct {
 	id     string
 	frame  []byte
@@ -85,9 +86,10 @@ func (e *exchange) Send(ctx context.Context) error {
 	if !r.sentAt.IsZero() {
 		return errors.New("nwc: the request was sent already")
 	}
+	err := e.replaceLostSocket(ctx, r)
 	r.sentAt, e.pingAt = time.Now(), time.Now().Add(e.link.pool.patience())
-	if ctx.Err() != nil {
-		e.failure = errors.Join(ErrNotSent, ctx.Err())
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		e.failure = errors.Join(err, ErrNotSent)
 		return e.failure
 	}
 	e.link.mu.Lock()
@@ -97,7 +99,7 @@ func (e *exchange) Send(ctx context.Context) error {
 		e.pingAt = time.Time{}
 	}
 	e.link.mu.Unlock()
-	err := r.socket.write(r.frame)
+	err = r.socket.write(r.frame)
 	if e.repeatable {
 		return nil // Await tries another socket.
 	}
@@ -105,6 +107,22 @@ func (e *exchange) Send(ctx context.Context) error {
 		e.failure = err
 	}
 	return err
+}
+
+// replaceLostSocket moves a payment, not yet written, off a socket that was lost
+// while the payment was being recorded.
+func (e *exchange) replaceLostSocket(ctx context.Context, r *request) error {
+	if e.repeatable || slices.Contains(e.link.usableSockets(), r.socket) {
+		return nil
+	}
+	s, err := e.link.provenSocket(ctx)
+	if err != nil {
+		return err
+	}
+	e.link.mu.Lock()
+	defer e.link.mu.Unlock()
+	r.socket = s
+	return nil
 }
 
 func (e *exchange) Await(ctx context.Context) (Reply, error) {

@@ -3,12 +3,14 @@ package nwc
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
 
 // Wallets disagree on the types of fields. One that cannot be read counts as
@@ -25,6 +27,9 @@ func (t *text) UnmarshalJSON(data []byte) error {
 }
 
 func (t text) lower() string { return strings.ToLower(string(t)) }
+
+// brief redacts before it cuts, since part of a secret might not be recognised.
+func (t text) brief() string { return fmt.Sprintf("%.500s", redact.Text(string(t))) }
 
 // number is a JSON number, or one in quotes. A fraction is dropped.
 type number struct {
@@ -77,7 +82,7 @@ func ParseReply(content []byte) (Reply, error) {
 	}
 	reply := Reply{Result: raw.Result}
 	if failure.Code != "" || failure.Message != "" {
-		reply.Error = &WalletError{Code: string(failure.Code), Message: string(failure.Message)}
+		reply.Error = &WalletError{Code: failure.Code.brief(), Message: failure.Message.brief()}
 	}
 	return reply, nil
 }

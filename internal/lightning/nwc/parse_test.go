@@ -139,6 +139,13 @@ func TestRepliesAreReadAsWalletsWriteThem(t *testing.T) {
 	}
 }
 
+func TestAWalletsErrorIsBoundedAndHoldsNoSecret(t *testing.T) {
+	reply := must[Reply](t)(ParseReply([]byte(`{"error":"` + strings.Repeat(cleanURI+" ", 200) + `"}`)))
+	if said := reply.Error.Message; len(said) > 500 || !strings.HasPrefix(said, "[redacted") || strings.Contains(said, secretKey[:8]) {
+		t.Errorf("got %q", said)
+	}
+}
+
 func TestOnlyALiteralFalseIsARefusal(t *testing.T) {
 	for data, want := range map[string]bool{
 		`["OK","id",false,"blocked: x"]`: true, `["OK","id", false ]`: true,

@@ -152,6 +152,8 @@ var harmlessMethods = []string{MethodGetInfo, MethodGetBalance, MethodMakeInvoic
 // provenSocket returns a socket that is alive now and through which the wallet
 // has just been heard. Payments that wait together share one proof.
 func (l *link) provenSocket(ctx context.Context) (*socket, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(l.pool.ReadTimeout, DefaultReadTimeout))
+	defer cancel()
 	before := l.proofCount(0)
 	select {
 	case l.proving <- struct{}{}:

@@ -198,17 +198,27 @@ func TestNothingElseProvesIt(t *testing.T) {
 	}
 }
 
-func TestAPaymentIsNotSentOnASocketKnownToBeClosed(t *testing.T) {
+func TestASocketLostBeforeSendingCarriesNoPayment(t *testing.T) {
 	f := newFixture(t, 1)
-	exchange, _ := f.prepare()
-	f.world.Relay.Kick()
-	eventually(t, "the client has noticed", func() bool { return !f.wallet().Link.Responsive() })
-	if err := exchange.Send(t.Context()); !errors.Is(err, ErrNotSent) {
-		t.Errorf("got %v", err)
+	prepareAndLose := func(faults relay.Faults) (Exchange, simnet.Invoice) {
+		exchange, invoice := f.prepare()
+		f.world.Relay.SetFaults(faults)
+		cut(f.world.Relay.Relay)
+		eventually(t, "the client has noticed", func() bool { return !f.wallet().Link.Responsive() })
+		return exchange, invoice
 	}
-	f.checkPayment()
-	if requests := f.remote.Requests(MethodPayInvoice); requests != 1 {
-		t.Errorf("the wallet saw %d payments", requests)
+	exchange, invoice := prepareAndLose(relay.Faults{})
+	f.send(exchange)
+	reply, err := exchange.Await(within(t, long))
+	f.checkPaid(reply, err, invoice)
+
+	exchange, _ = prepareAndLose(relay.Faults{Down: true})
+	if err := exchange.Send(t.Context()); !errors.Is(err, ErrNotSent) {
+		t.Errorf("with the relay down: got %v", err)
+	}
+	f.world.Relay.SetFaults(relay.Faults{})
+	if _, err := exchange.Await(within(t, long)); !errors.Is(err, ErrNotSent) || f.remote.Requests(MethodPayInvoice) != 1 {
+		t.Errorf("once it was back: got %v, and the wallet saw %d payments", err, f.remote.Requests(MethodPayInvoice))
 	}
 }
 
