@@ -3,6 +3,7 @@ package wallet
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -70,14 +71,38 @@ func (s *Service) Restore(ctx context.Context, c *access.Caller, walletID string
 
 // SetRules replaces the rules that bind every app's payments from a wallet.
 func (s *Service) SetRules(ctx context.Context, c *access.Caller, walletID string, rules policy.Rules) (Summary, error) {
-	rules, err := rules.Clean()
+	return s.editRules(ctx, c, walletID, func(policy.Rules) (policy.Rules, error) { return rules.Clean() })
+}
+
+// EditRules changes some of a wallet's rules and returns them all. edit is given
+// the stored rules, again after a conflict, so a concurrent change is not lost.
+func (s *Service) EditRules(ctx context.Context, c *access.Caller, walletID string, edit func(*policy.Rules)) (policy.Rules, error) {
+	var edited policy.Rules
+	_, err := s.editRules(ctx, c, walletID, func(rules policy.Rules) (_ policy.Rules, err error) {
+		// The old rules must stay as they are, to tell whether the new ones are looser.
+		rules.AllowedPayees = slices.Clone(rules.AllowedPayees)
+		if rules.ApproveAboveSats != nil {
+			rules.ApproveAboveSats = new(*rules.ApproveAboveSats)
+		}
+		edit(&rules)
+		edited, err = rules.Clean()
+		return edited, err
+	})
 	if err != nil {
-		return Summary{}, err
+		return policy.Rules{}, err
 	}
-	if rules.MaxPaymentsPerHour != 0 {
-		return Summary{}, fault.New(fault.InvalidArgument, "maxPaymentsPerHour is set on a connection, not on a wallet.")
-	}
+	return edited, nil
+}
+
+func (s *Service) editRules(ctx context.Context, c *access.Caller, walletID string, next func(old policy.Rules) (policy.Rules, error)) (Summary, error) {
 	return s.edit(ctx, c, walletID, "wallet.rules_changed", func(_ *account.Account, w *account.Wallet) (string, error) {
+		rules, err := next(w.Rules)
+		if err != nil {
+			return "", err
+		}
+		if rules.MaxPaymentsPerHour != 0 {
+			return "", fault.New(fault.InvalidArgument, "maxPaymentsPerHour is set on a connection, not on a wallet.")
+		}
 		if rules.Loosens(w.Rules) {
 			if err := c.RequireFresh(); err != nil {
 				return "", err

@@ -269,3 +269,23 @@ func TestOnlyLooserRulesNeedAFreshSignIn(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestEditsOfRulesLoseNoneAndCannotLoosenUnseen(t *testing.T) {
+	ctx, f, owner := setUp(t)
+	id, _ := owner.Wallet(simnet.Standard)
+	early := owner.Stale()
+	wt.Must(f.SetRules(ctx, early, id, policy.Rules{AllowedPayees: []string{"shop.example"}}))(t)
+	overtake := sync.OnceFunc(func() {
+		wt.Must(f.EditRules(ctx, early, id, func(r *policy.Rules) { r.ApproveAboveSats = new(int64(5)) }))(t)
+	})
+	got := wt.Must(f.EditRules(ctx, early, id, func(r *policy.Rules) { overtake(); r.MaxPaymentSats = 100 }))(t)
+	if got.MaxPaymentSats != 100 || got.ApproveAboveSats == nil || len(got.AllowedPayees) != 1 {
+		t.Fatalf("got %+v", got)
+	}
+	for _, inPlace := range []func(*policy.Rules){
+		func(r *policy.Rules) { *r.ApproveAboveSats = 6 },
+		func(r *policy.Rules) { r.AllowedPayees[0] = "other.example" },
+	} {
+		wt.Refused(f.EditRules(ctx, early, id, inPlace))(t, fault.Forbidden, "Sign in again")
+	}
+}
