@@ -92,6 +92,7 @@ func (b *bridge) disconnect(ctx context.Context, r *mcp.CallToolRequest, l *link
 	if l.apiToken != "" {
 		return failure(errUsesAPIToken)
 	}
+	l.abandonConsent()
 	if err := l.client.SignOut(ctx); err != nil && !errors.Is(err, signin.ErrSignedOut) {
 		return failure(err)
 	}

@@ -78,12 +78,17 @@ func (l *link) beginConsent(ctx context.Context, resumed bool, landed func()) (*
 	return consent, nil
 }
 
-func (l *link) close() error {
+// abandonConsent keeps a link that was handed out earlier from landing.
+func (l *link) abandonConsent() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.consent != nil {
 		l.consent.Close()
 	}
+}
+
+func (l *link) close() error {
+	l.abandonConsent()
 	l.signedIn.close()
 	l.public.close()
 	if l.sandbox != nil {

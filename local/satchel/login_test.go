@@ -73,5 +73,6 @@ func TestTheCallbackPortCanBeFixed(t *testing.T) {
 	}
 	busy := in.URL[strings.LastIndexByte(in.URL, ':')+1:]
 	c.refuses("--callback-port", "login", in.URL, "--callback-port", busy)
-	c.refuses("--consent-wait", "login", in.URL, "--consent-wait", "1ms", "--no-browser")
+	c.env = append(c.env, "SATCHEL_URL="+in.URL)
+	c.refuses("--consent-wait", "login", "--consent-wait", "1ms", "--no-browser")
 }

@@ -192,9 +192,11 @@ func TestConsentLandsAfterTheCallHasReturned(t *testing.T) {
 	for _, flag := range []string{"--no-browser", "--consent-wait=1ms"} {
 		h := newComputer(t).launch(claude, flag, "--url", in.URL+"/api/mcp/")
 		invoice := in.World.Invoice(21)
+		abandoned := linkIn(t, h.call("satchel_connect", nil))
+		h.call("satchel_disconnect", nil)
 		link := linkIn(t, h.call("wallet_pay_invoice", e2e.Args{"bolt11": invoice.Text}))
-		if again := linkIn(t, h.call("wallet_get_balance", nil)); again != link {
-			t.Errorf("a second link: %s", again)
+		if again := linkIn(t, h.call("wallet_get_balance", nil)); again != link || link == abandoned {
+			t.Errorf("want one new link, got %s and %s", link, again)
 		}
 
 		callback, err := owner.Script.Answer(t.Context(), link, e2e.Consent{})

@@ -13,17 +13,17 @@ import (
 
 func TestAddressesAsPeoplePasteThem(t *testing.T) {
 	for pasted, want := range map[string]string{
-		"https://Pay.Example.com/":            "https://pay.example.com",
-		" https://pay.example.com/api/mcp/\n": "https://pay.example.com",
-		"pay.example.com:443/api/mcp":         "https://pay.example.com",
-		"localhost:8080":                      "http://localhost:8080",
-		"http://[::1]:8080/api/mcp":           "http://[::1]:8080",
-		"http://pay.example.com":              "unencrypted",
-		"https://pay.example.com/wallet":      "as in https://pay.example.com:",
-		"ftp://pay.example.com":               "starts with https://",
-		"":                                    "starts with https://",
+		"https://Pay.Example.com/":         "https://pay.example.com",
+		"https://pay.example.com/api/mcp/": "https://pay.example.com",
+		"pay.example.com:443/api/mcp":      "https://pay.example.com",
+		"localhost:8080":                   "http://localhost:8080",
+		"http://[::1]:8080/api/mcp":        "http://[::1]:8080",
+		"http://pay.example.com":           "unencrypted",
+		"https://pay.example.com/wallet":   "as in https://pay.example.com:",
+		"ftp://pay.example.com":            "starts with https://",
+		"":                                 "starts with https://",
 	} {
-		if instance, err := NewInstance(pasted, ""); instance.Origin != want && (err == nil || !strings.Contains(err.Error(), want)) {
+		if instance, err := NewInstance(" "+pasted+"\n", ""); instance.Origin != want && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%q gave %q, %v", pasted, instance.Origin, err)
 		}
 	}
