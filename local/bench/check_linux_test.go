@@ -31,6 +31,9 @@ func TestCopiedRecordsAreRealToTheServer(t *testing.T) {
 	if run := s.reconcile(size{accounts: 30, payments: 40, unresolved: 5}); run.cpu <= 0 {
 		t.Errorf("the reconciler's run took %v", run.cpu)
 	}
+	if bridged := s.throughBridge(2); bridged.cpu <= 0 {
+		t.Errorf("the bridge took %v", bridged.cpu)
+	}
 	// Each original counts too, and so does the account with the unresolved payments.
 	if users, payments := count(); users != usersBefore+32 || payments != paymentsBefore+41 {
 		t.Errorf("%d more users and %d more payments", users-usersBefore, payments-paymentsBefore)

@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,14 +75,14 @@ func TestARestoreKeepsTheLedgerAndEndsEveryConnection(t *testing.T) {
 	}
 
 	in.Crash()
-	checkRestored(t, in, owner, agent, invoice.Text)
+	checkRestored(t, owner, agent, invoice.Text)
 	if sent := wallet.Truth(invoice.PaymentHash).Requests; sent != 1 {
 		t.Errorf("the wallet got %d requests", sent)
 	}
 }
 
 // checkRestored expects old credentials to be dead, and the wallet and a paid invoice to be known.
-func checkRestored(t *testing.T, in *e2e.Instance, owner *e2e.Owner, old *e2e.Agent, paidInvoice string) {
+func checkRestored(t *testing.T, owner *e2e.Owner, old *e2e.Agent, paidInvoice string) {
 	t.Helper()
 	byToken, _ := old.Post("wallet_get_balance", nil)
 	if byCookie := owner.Do(http.MethodGet, "/api/oauth/grants", nil); byToken.Status != http.StatusUnauthorized || byCookie.Status != http.StatusUnauthorized {
@@ -104,7 +106,7 @@ func TestEndConnections(t *testing.T) {
 	check(t, in.Local().Close())
 	c.must("admin", "end-connections", "--live")
 	in.Crash()
-	checkRestored(t, in, owner, agent, invoice.Text)
+	checkRestored(t, owner, agent, invoice.Text)
 }
 
 func TestOnlyTheHolderOfTheDataFolderGetsABackup(t *testing.T) {
@@ -190,5 +192,33 @@ func TestAdminClaimWorksOnceWhileTheInstanceRuns(t *testing.T) {
 		if page := owner.Do(http.MethodGet, "/admin/settings", nil); page.Status != want {
 			t.Errorf("the settings page: %d, want %d", page.Status, want)
 		}
+	}
+}
+
+func TestTheKeyCanLiveInSecretsManager(t *testing.T) {
+	t.Parallel()
+	var secret atomic.Value
+	secret.Store(string(vault.Generate().Text()))
+	manager := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var asked struct{ SecretID, SecretString string }
+		if _ = json.NewDecoder(r.Body).Decode(&asked); asked.SecretID != "satchel-key" {
+			http.Error(w, `{"__type":"ResourceNotFoundException"}`, http.StatusBadRequest)
+			return
+		}
+		if asked.SecretString != "" {
+			secret.Store(asked.SecretString)
+		}
+		_ = json.NewEncoder(w).Encode(e2e.Args{"SecretString": secret.Load()})
+	}))
+	t.Cleanup(manager.Close)
+	c := newComputer(t)
+	c.env = append(c.env, "SATCHEL_LIVE=true", "SATCHEL_KEY_SECRET=satchel-key", "AWS_ENDPOINT_URL="+manager.URL,
+		"AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy", "AWS_EC2_METADATA_DISABLED=true")
+
+	c.refuses("read the key at mistyped", "serve", "--addr", "127.0.0.1:0", "--key-secret", "mistyped")
+	c.serve()
+	c.must("keys", "rotate")
+	if _, err := os.Stat(filepath.Join(c.dataDir, "live", "key.json")); err == nil || !strings.Contains(secret.Load().(string), "key2From") {
+		t.Error("a key file was made, or the secret was not rotated")
 	}
 }

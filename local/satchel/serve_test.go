@@ -70,6 +70,7 @@ func TestServeGreetsAndKeepsSandboxAndLiveApart(t *testing.T) {
 			t.Errorf("no %q in %s", want, greeting)
 		}
 	}
+	c.must("doctor", origin)
 	c.refuses("choose another, as in --addr", "serve", "--live", "--addr", strings.TrimPrefix(origin, "http://"))
 	c.refuses("another Satchel process", "serve", "--addr", "127.0.0.1:0")
 
