@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,7 +58,7 @@ func startEnvironment(emulator, program string, env []string, log io.Writer) (*e
 	e := &environment{name: filepath.Base(program), dir: dir, address: freeAddress()}
 	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", supervisor, "sh", emulator, "--log-level", "error",
 		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", freeAddress(), filepath.Join(dir, "bootstrap"))
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(env, "PROGRAM="+program), log, log
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, slices.Concat(env, []string{"PROGRAM=" + program}), log, log
 	cmd.WaitDelay = time.Second
 	input, err := cmd.StdinPipe()
 	if err == nil {

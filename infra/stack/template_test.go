@@ -60,7 +60,8 @@ func TestEveryRouteReachesTheFunctionThatServesIt(t *testing.T) {
 			t.Fatalf("no route of %s was found", name)
 		}
 		for pattern := range found {
-			path := wildcard.ReplaceAllString(pattern[strings.Index(pattern, "/"):], "x")
+			_, path, _ := strings.Cut(pattern, "/")
+			path = "/" + wildcard.ReplaceAllString(path, "x")
 			if strings.HasSuffix(path, "/") {
 				path += "x"
 			}

@@ -3,9 +3,12 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,6 +17,7 @@ import (
 	"github.com/satchel-mcp/satchel/infra/emulator"
 	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
@@ -65,7 +69,7 @@ func TestLambdaRecordsAReplyThatComesWhileItIsFrozen(t *testing.T) {
 	wantFrozen(t, d.server, "mcp")
 	// Only the api function is woken to ask, and the owner's history looks nothing up.
 	e2e.Eventually(t, "the late reply is recorded", func() bool {
-		return strings.Contains(d.owner.Do("GET", "/api/account/payments", nil).Body, `"SUCCEEDED"`)
+		return strings.Contains(d.owner.Do(http.MethodGet, "/api/account/payments", nil).Body, `"SUCCEEDED"`)
 	})
 
 	repeat, stats := d.agent.Pay(invoice.Bolt11), d.rig.Stats()
@@ -186,4 +190,73 @@ func TestDynamoDBFaultsAmongConcurrentPayments(t *testing.T) {
 	if leftSats := (before - stats.BalanceMsats) / 1000; leftSats == 0 || leftSats > limitSats || leftSats != recordedSats || leftSats != d.spentSats() {
 		t.Errorf("%d sats left the wallet; the history has %d and the budget %d of %d", leftSats, recordedSats, d.spentSats(), limitSats)
 	}
+}
+
+func TestLambdaMailsApprovalCodesThroughSES(t *testing.T) {
+	t.Parallel()
+	withMail := e2e.Lambda
+	withMail.Deploy = func(t testing.TB, setup e2e.Setup) func() e2e.Server {
+		setup.Config.MailFrom = "satchel@example.com"
+		return e2e.Lambda.Deploy(t, setup)
+	}
+	a := newApprovals(t, withMail) // The web function sends the first mail, and mcp the second.
+	w := a.ask(200)
+	a.owner.Call(http.MethodPost, "/api/account/payments/"+w.PaymentID+"/code", nil, nil)
+	if messages := a.Outbox.Messages(); len(messages) != 3 || messages[0].To != "owner@example.com" || messages[0].Subject == "" {
+		t.Errorf("SES got %q", messages)
+	}
+	a.approve(w, a.newestCode())
+	if status := a.status(w); status != "SUCCEEDED" {
+		t.Errorf("after approval the payment is %s", status)
+	}
+}
+
+func TestLambdaMayReadListsAndLogsNoArguments(t *testing.T) {
+	t.Parallel()
+	key := nostrkey.Generate()
+	in := e2e.Start(t, e2e.Lambda, func(c *app.Config) { c.Admin, c.Registration = key.Public(), "closed" })
+	admin := in.OwnerWith(key)
+	admin.NewWallet(simnet.Standard)
+	agent := admin.Connect(e2e.Consent{UseRole: true})
+	agent.Must("list_users", nil)
+	admin.Call(http.MethodGet, "/api/admin/users", nil, nil)
+	if page := admin.Do(http.MethodGet, "/admin", nil); page.Status != http.StatusOK {
+		t.Errorf("/admin: %s", page)
+	}
+
+	invoice := in.World.Invoice(21)
+	response, paid := agent.Post("wallet_pay_invoice", e2e.Args{"bolt11": invoice.Text})
+	agent.Want("SUCCEEDED", paid)
+	e2e.Eventually(t, "the call is logged with the gateway's request ID", func() bool {
+		return slices.ContainsFunc(strings.Split(in.Log(), "\n"), func(line string) bool {
+			return json.Valid([]byte(line)) && strings.Contains(line, "wallet_pay_invoice") && strings.Contains(line, `"`+response.Header.Get("X-Request-Id")+`"`)
+		})
+	})
+	for _, private := range []string{invoice.Text, invoice.Preimage, agent.Token, agent.RefreshToken} {
+		if strings.Contains(in.Log(), private) {
+			t.Errorf("the log has %s", private)
+		}
+	}
+}
+
+func TestLambdaReconcilerLeavesWhatItHasNoTimeForStillDue(t *testing.T) {
+	t.Parallel()
+	d := deployWithRig(t, 1000, func(c *app.Config) { c.ReconcileEvery = 250 * time.Millisecond })
+	redeploy := func(timeoutSeconds int) {
+		d.Servers()[0].Kill()
+		d.server.Stack.Functions["reconcile"].TimeoutSeconds = timeoutSeconds
+		d.Crash()
+	}
+	usual := d.server.Stack.Functions["reconcile"].TimeoutSeconds
+	redeploy(14) // With ten seconds kept back, that is too little to start a check.
+	d.rig.Fault(testenv.Fault{Outcome: "pending", FeeMsats: 1000})
+	invoice := d.rig.Mint(testenv.Order{AmountSats: 21})
+	d.agent.Want("UNKNOWN", d.agent.Pay(invoice.Bolt11))
+	d.rig.Resolve(invoice.PaymentHash, "settled")
+
+	e2e.Eventually(t, "two runs have left the payment due", func() bool {
+		return strings.Count(d.Log(), `"PaymentsChecked":0,"PaymentsDue":1,`) >= 2
+	})
+	redeploy(usual)
+	e2e.Eventually(t, "a run with time has settled it", func() bool { return d.spentSats() == 22 })
 }
