@@ -142,6 +142,12 @@ func TestRefusalsSayWhy(t *testing.T) {
 	w.Refused(w.Call(script), fault.Unauthenticated, "signed out everywhere")
 	_, err := w.Visit(owner.SignedIn)
 	w.Refused(err, fault.Unauthenticated, "signed out everywhere")
+	_, err = w.Accounts.APIToken(t.Context(), owner.Actor, "") // A request that was under way.
+	w.Refused(err, fault.Forbidden, "Sign in again")
+	back, err := w.Visit(w.SignIn(owner.Key).SignedIn)
+	w.Must(err)
+	_, err = w.Accounts.APIToken(t.Context(), back.Actor, "")
+	w.Must(err)
 	w.Must(w.Call(app.Access))
 
 	w.Must(w.Connections.Revoke(t.Context(), owner.Actor, app.ID))

@@ -18,8 +18,6 @@ import (
 // ErrNoCredential means that the request carried neither a token nor a cookie.
 var ErrNoCredential = fault.New(fault.Unauthenticated, "This needs a token, and none was sent. Connect with OAuth, or send an API token as a Bearer token.")
 
-var errDisabled = fault.New(fault.Unauthenticated, "%s", account.ErrDisabled.Message)
-
 // Authenticator turns a credential into a Caller, with one read of the store
 // and nothing cached. Only a credential that is at fault gives UNAUTHENTICATED,
 // which makes clients forget it. A failure of the store is returned as it is.
@@ -89,10 +87,13 @@ func (a *Authenticator) person(ctx context.Context, via Via, claims token.Claims
 		return nil, fault.New(fault.Unauthenticated, "This credential was revoked when the instance was restored from a backup. Sign in again.")
 	case claims.Generation != acct.Value.Generation:
 		return nil, fault.New(fault.Unauthenticated, "This credential was revoked when the owner signed out everywhere. Sign in again.")
+	case acct.Value.Disabled && via == Cookie: // So that pages offer to sign in as someone else.
+		return nil, fault.New(fault.Unauthenticated, "%s", account.ErrDisabled.Message)
 	case acct.Value.Disabled:
-		return nil, errDisabled
+		return nil, account.ErrDisabled
 	}
-	return &Caller{Actor: account.Actor{AccountID: acct.Value.ID, Role: acct.Value.Role}, Via: via, Account: *acct, Settings: instance.Value}, nil
+	actor := account.Actor{AccountID: acct.Value.ID, Role: acct.Value.Role, Generation: claims.Generation}
+	return &Caller{Actor: actor, Via: via, Account: *acct, Settings: instance.Value}, nil
 }
 
 func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, error) {
@@ -109,7 +110,7 @@ func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, 
 		return nil, fault.New(fault.Unauthenticated, "%s", reason.Explain())
 	}
 	if state.Account.Value.Disabled {
-		return nil, errDisabled
+		return nil, account.ErrDisabled
 	}
 	if err := state.NoteUse(ctx, a.Store, claims.Generation, now); err != nil {
 		a.Log.WarnContext(ctx, "last use not recorded", "connectionId", claims.ConnectionID, "error", err)

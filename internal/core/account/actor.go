@@ -11,6 +11,8 @@ type Actor struct {
 	Fresh bool
 	// SignInID is set when the owner acts by cookie.
 	SignInID string
+	// Generation is that of the cookie or API token.
+	Generation int
 	// ConnectionID is set when an agent acts.
 	ConnectionID string
 }

@@ -57,9 +57,13 @@ func TestWhoMayAdminister(t *testing.T) {
 	w.Refused(err, fault.Forbidden, "disabled")
 	_, err = w.Visit(user.SignedIn)
 	w.Refused(err, fault.Unauthenticated, "disabled")
-	w.Refused(w.Call(app.Access), fault.Unauthenticated, "disabled")
+	w.Refused(w.Call(app.Access), fault.Forbidden, "disabled")
+	_, err = w.Refresh(app.Refresh)
+	w.Refused(err, fault.Forbidden, "disabled")
+	w.Advance(time.Second)
 	w.Must(w.Accounts.SetDisabled(ctx, operator, id, false))
-	w.Must(w.Call(app.Access))
+	_, err = w.Refresh(app.Refresh)
+	w.Must(errors.Join(err, w.Call(app.Access)))
 
 	entries, err := w.Accounts.Activity(ctx, viewer, activity.Filter{AccountID: id})
 	w.Must(err)
@@ -108,23 +112,25 @@ func TestOnlyWideningNeedsAFreshSignIn(t *testing.T) {
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 500))
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 400))
 	w.Must(w.Accounts.SetDisabled(ctx, stale, other, true))
+	w.Must(w.Accounts.ChangeSettings(ctx, stale, true, ""))
 	w.Refused(w.Accounts.SetDailyLimit(ctx, stale, -1), fault.InvalidArgument, "daily limit")
 	second := func(_ any, err error) error { return err }
 	for what, err := range map[string]error{
-		"resume":         w.Accounts.SetPaused(ctx, stale, false),
-		"raise the cap":  w.Accounts.SetDailyLimit(ctx, stale, 401),
-		"remove the cap": w.Accounts.SetDailyLimit(ctx, stale, 0),
-		"enable":         w.Accounts.SetDisabled(ctx, stale, other, false),
-		"role":           w.Accounts.SetRole(ctx, stale, other, account.Viewer),
-		"invite":         second(w.Accounts.Invite(ctx, stale, "")),
-		"API token":      second(w.Accounts.APIToken(ctx, stale, "")),
-		"start passkey":  second(w.Accounts.AddPasskeyOptions(ctx, stale)),
-		"add passkey":    w.Accounts.AddPasskey(ctx, stale, "", nil),
-		"remove passkey": w.Accounts.RemovePasskey(ctx, stale, "id"),
-		"add key":        w.Accounts.AddNostrKey(ctx, stale, nil),
-		"remove key":     w.Accounts.RemoveNostrKey(ctx, stale),
-		"change mail":    w.Accounts.RequestEmail(ctx, stale, "a@example.com"),
-		"remove mail":    w.Accounts.RemoveEmail(ctx, stale),
+		"resume":          w.Accounts.SetPaused(ctx, stale, false),
+		"end maintenance": w.Accounts.ChangeSettings(ctx, stale, false, ""),
+		"raise the cap":   w.Accounts.SetDailyLimit(ctx, stale, 401),
+		"remove the cap":  w.Accounts.SetDailyLimit(ctx, stale, 0),
+		"enable":          w.Accounts.SetDisabled(ctx, stale, other, false),
+		"role":            w.Accounts.SetRole(ctx, stale, other, account.Viewer),
+		"invite":          second(w.Accounts.Invite(ctx, stale, "")),
+		"API token":       second(w.Accounts.APIToken(ctx, stale, "")),
+		"start passkey":   second(w.Accounts.AddPasskeyOptions(ctx, stale)),
+		"add passkey":     w.Accounts.AddPasskey(ctx, stale, "", nil),
+		"remove passkey":  w.Accounts.RemovePasskey(ctx, stale, "id"),
+		"add key":         w.Accounts.AddNostrKey(ctx, stale, nil),
+		"remove key":      w.Accounts.RemoveNostrKey(ctx, stale),
+		"change mail":     w.Accounts.RequestEmail(ctx, stale, "a@example.com"),
+		"remove mail":     w.Accounts.RemoveEmail(ctx, stale),
 	} {
 		if !errors.Is(err, account.ErrStaleSignIn) {
 			t.Errorf("%s: %v", what, err)

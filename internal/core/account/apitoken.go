@@ -47,6 +47,9 @@ func (s *Service) APIToken(ctx context.Context, actor Actor, expiresIn string) (
 		if err != nil {
 			return nil, err
 		}
+		if acct.Value.Generation != actor.Generation { // Signed out everywhere during this request.
+			return nil, ErrStaleSignIn
+		}
 		return &acct.Value, store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, apiTokenIssued, summary)...)
 	})
 }

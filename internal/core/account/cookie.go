@@ -28,7 +28,7 @@ type SignedIn struct {
 }
 
 // SignIn is what has happened to one cookie. The record exists only once the
-// cookie has lost its freshness early, so every copy of the cookie loses it.
+// cookie has answered an app or signed out, and holds for every copy of it.
 type SignIn struct {
 	SignedOut bool      `json:"signedOut,omitempty"`
 	Until     time.Time `json:"until"`
@@ -70,7 +70,7 @@ func (s *Service) newCookie(ctx context.Context, acct *Account) (SignedIn, error
 	if err != nil {
 		return SignedIn{}, err
 	}
-	actor := Actor{AccountID: acct.ID, Role: acct.Role, Fresh: true, SignInID: id}
+	actor := Actor{AccountID: acct.ID, Role: acct.Role, Fresh: true, SignInID: id, Generation: acct.Generation}
 	return SignedIn{Actor: actor, Cookie: s.cookie(value, int(cookieLifetime.Seconds()))}, nil
 }
 
@@ -96,10 +96,8 @@ func Staled(signIn *store.Record[SignIn], now time.Time) store.Change {
 
 // EndFreshness must come before any redirect to an app. Cookies ignore ports,
 // so the redirect can carry the cookie to a program on the owner's computer.
+// From then on the cookie cannot consent to anything.
 func (s *Service) EndFreshness(ctx context.Context, actor Actor) error {
-	if !actor.Fresh {
-		return nil
-	}
 	return s.markSignIn(ctx, actor, false)
 }
 

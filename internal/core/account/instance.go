@@ -40,6 +40,9 @@ func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance b
 		if err := store.Load(ctx, s.Store, instance); err != nil {
 			return err
 		}
+		if instance.Value.Maintenance && !maintenance && !actor.Fresh { // It lets spending resume.
+			return ErrStaleSignIn
+		}
 		instance.Value.Maintenance, instance.Value.Notice = maintenance, notice
 		return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
 	})

@@ -135,6 +135,7 @@ func TestClosedRegistration(t *testing.T) {
 		t.Fatalf("one invitation let %d in", n)
 	}
 
+	w.Advance(time.Second)
 	withdrawn := invite()
 	page, err := w.Accounts.Invitations(t.Context(), admin, store.Paging{})
 	w.Must(err)

@@ -125,6 +125,18 @@ func TestDocumentsAreCachedAndServedStale(t *testing.T) {
 	p.Advance(24 * time.Hour)
 	want("Second", 3)
 	want("Second", 3)
+
+	// What its publisher has withdrawn does not come back with the next failure.
+	for status, members := range map[int]string{http.StatusGone: `"a": 1`, http.StatusOK: `"redirect_uris": []`} {
+		p.Advance(time.Hour)
+		for _, status := range []int{status, http.StatusForbidden} {
+			p.serve(status, members)
+			_, err := p.Clients.Find(t.Context(), p.url)
+			p.Refused(err, fault.InvalidArgument, "register automatically")
+		}
+		p.serve(http.StatusOK, `"client_name": "Back"`)
+		want("Back", p.fetches.Load()+1)
+	}
 }
 
 func TestBadDocuments(t *testing.T) {

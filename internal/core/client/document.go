@@ -41,30 +41,47 @@ func (c Client) DocumentHost() string {
 	return strings.ToLower(u.Hostname())
 }
 
+// withdrawnError is the publisher's own word that the document is gone or has
+// changed for the worse, as opposed to a failure to read it.
+type withdrawnError string
+
+func (e withdrawnError) Error() string { return string(e) }
+
 // fromDocument serves a stale copy when the document cannot be read, since
 // hosts often refuse requests that come from a data centre.
 func (s *Service) fromDocument(ctx context.Context, clientID string, cached *store.Record[Client]) (Client, error) {
-	now := s.Now().UTC()
-	if cached.Exists() && now.Before(cached.Value.RefetchAt) {
-		return cached.Value, nil
+	c, now := &cached.Value, s.Now().UTC()
+	usable := len(c.RedirectURIs) > 0
+	if usable && now.Before(c.RefetchAt) {
+		return *c, nil
 	}
-	m, cacheTime, err := s.readDocument(ctx, clientID)
+	m, cacheTime, readErr := s.readDocument(ctx, clientID)
+	_, withdrawn := errors.AsType[withdrawnError](readErr)
 	switch {
-	case err == nil:
-		cached.Value.Name, cached.Value.RedirectURIs = m.name(), m.RedirectURIs
-	case cached.Exists():
-		cacheTime = minCacheTime
+	case readErr == nil:
+		c.Name, c.RedirectURIs = m.name(), m.RedirectURIs
+	case !usable:
+		return Client{}, refuseDocument(readErr)
+	case withdrawn:
+		c.RedirectURIs = nil // The record stays, for its connections' refreshes.
 	default:
-		return Client{}, fault.New(fault.InvalidArgument, "The app's client metadata document %v. In the app, choose to register automatically instead.", err)
+		cacheTime = minCacheTime
 	}
-	cached.Value.ID, cached.Value.RefetchAt = clientID, now.Add(cacheTime)
-	if !cached.Value.Connected {
-		cached.Value.CreatedAt = now // Keeps the sweep away while someone consents.
+	c.ID, c.RefetchAt = clientID, now.Add(cacheTime)
+	if !c.Connected {
+		c.CreatedAt = now // Keeps the sweep away while someone consents.
 	}
 	if err := store.Save(ctx, s.Store, cached.Put()); err != nil && !errors.Is(err, store.ErrConflict) {
 		return Client{}, err
 	}
-	return cached.Value, nil
+	if withdrawn {
+		return Client{}, refuseDocument(readErr)
+	}
+	return *c, nil
+}
+
+func refuseDocument(why error) error {
+	return fault.New(fault.InvalidArgument, "The app's client metadata document %v. In the app, choose to register automatically instead.", why)
 }
 
 // readDocument's errors complete the sentence "The document …".
@@ -86,11 +103,11 @@ func (s *Service) readDocument(ctx context.Context, clientID string) (Metadata, 
 	})
 	switch {
 	case doc.ID != clientID:
-		return Metadata{}, 0, errors.New("has a client_id that is not its own URL")
+		return Metadata{}, 0, withdrawnError("has a client_id that is not its own URL")
 	case len(doc.RedirectURIs) == 0:
-		return Metadata{}, 0, errors.New("lists no redirect URI that can be used")
+		return Metadata{}, 0, withdrawnError("lists no redirect URI that can be used")
 	case doc.Method != "" && doc.Method != MethodNone && !slices.Contains(doc.Methods, MethodNone):
-		return Metadata{}, 0, errors.New(`does not allow the token endpoint authentication method "none"`)
+		return Metadata{}, 0, withdrawnError(`does not allow the token endpoint authentication method "none"`)
 	}
 	return doc.Metadata, cacheTimeOf(answer.Header), nil
 }
@@ -107,6 +124,8 @@ func (s *Service) fetch(ctx context.Context, clientID string) (*egress.Response,
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("could not be read (%s)", strings.TrimSuffix(fault.From(err).Message, "."))
+	case answer.Status == http.StatusNotFound || answer.Status == http.StatusGone:
+		return nil, withdrawnError("is not there")
 	case answer.Status != http.StatusOK:
 		return nil, fmt.Errorf("could not be read (%s answered with status %d)", request.URL.Host, answer.Status)
 	case answer.URL.Host != request.URL.Host:

@@ -73,7 +73,8 @@ func (s *Service) Earlier(ctx context.Context, accountID string, request Request
 }
 
 // Approve records a consent and returns its authorization code. Nothing else
-// changes until the code is redeemed, except that the cookie is no longer fresh.
+// changes until the code is redeemed, except that the cookie is spent for consent
+// and no longer fresh.
 func (s *Service) Approve(ctx context.Context, actor account.Actor, request Request, consent Consent) (string, error) {
 	earlier, err := s.Earlier(ctx, actor.AccountID, request)
 	if err != nil {
@@ -115,8 +116,8 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	if consent.UseRole && actor.Role != account.User {
 		c.Role = actor.Role
 	}
-	// The record is read again here so that one sign-in cannot answer two requests at once.
-	if (terms.spends() || c.Role != "") && (!actor.Fresh || signIn.Exists()) {
+	// A cookie that has answered before may be in an app's hands, so it grants nothing more.
+	if signIn.Exists() || (terms.spends() || c.Role != "") && !actor.Fresh {
 		return account.ErrStaleSignIn
 	}
 	pending.Value.Connection = c

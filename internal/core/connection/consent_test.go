@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
@@ -77,9 +78,10 @@ func TestConsentIsChecked(t *testing.T) {
 	}
 }
 
-func TestOneSignInGrantsSpendOrARoleOnce(t *testing.T) {
+func TestOneSignInAnswersOneRequest(t *testing.T) {
 	w, _ := newWorld(t)
-	actor, request := w.NewPerson(account.Admin).Actor, w.NewRequest()
+	admin, request := w.NewPerson(account.Admin), w.NewRequest()
+	actor := admin.Actor
 	approve := func(consent connection.Consent) error {
 		_, err := w.Connections.Approve(t.Context(), actor, request, consent)
 		return err
@@ -88,9 +90,37 @@ func TestOneSignInGrantsSpendOrARoleOnce(t *testing.T) {
 		t.Fatalf("one sign-in granted spend %d times", n)
 	}
 	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}}}
-	w.Must(approve(reading))
-	reading.UseRole = true
 	w.Refused(approve(reading), fault.Forbidden, "Sign in again")
+
+	// A sign-in that is merely old may grant less than spend or a role, unless it has denied a request.
+	actor = w.SignIn(admin.Key).Actor
+	actor.Fresh = false
+	w.Refused(approve(identitytest.Spending()), fault.Forbidden, "Sign in again")
+	w.Refused(approve(connection.Consent{Terms: reading.Terms, UseRole: true}), fault.Forbidden, "Sign in again")
+	w.Must(approve(reading))
+	actor.SignInID = w.SignIn(admin.Key).Actor.SignInID
+	w.Must(w.Accounts.EndFreshness(t.Context(), actor))
+	w.Refused(approve(reading), fault.Forbidden, "Sign in again")
+}
+
+func TestAnAppCannotShedPoliciesBetweenConsentAndRedemption(t *testing.T) {
+	w, owner := newWorld(t)
+	request, strict := w.NewRequest(), identitytest.Spending()
+	strict.Rules.MaxPaymentSats, strict.ExpiresAt = 5, w.Now().Add(time.Minute)
+	old := w.Connect(owner, request, strict)
+	again := identitytest.Spending()
+	again.Replace = []string{old.ID}
+	code, lateCode := w.Approve(owner, request, again), w.Approve(owner, request, again)
+
+	w.Must(w.Connections.RevokeToken(t.Context(), client.Credentials{}, old.Refresh))
+	tokens, err := w.Redeem(code)
+	w.Must(err)
+	if caller, err := w.Auth.Bearer(t.Context(), tokens.Access); err != nil || caller.Connection.Value.Rules.MaxPaymentSats != 5 {
+		t.Fatalf("after revoking itself the app is %+v (%v)", caller, err)
+	}
+	w.Advance(time.Minute)
+	_, err = w.Redeem(lateCode)
+	wantBadGrant(t, err, "the time that the owner set")
 }
 
 func TestEarlierConnectionsOfAnApp(t *testing.T) {
@@ -123,6 +153,7 @@ func TestReplacingWaitsForTheCodeAndKeepsPolicies(t *testing.T) {
 		return consent
 	}
 	older := w.Connect(owner, request, with(policy.Rules{MaxPaymentSats: 50, MaxPaymentsPerHour: 3, ApproveAboveSats: new(int64(0)), AllowedPayees: []string{"shop.example"}}, end))
+	w.Advance(time.Second)
 	newer := w.Connect(owner, request, with(policy.Rules{MaxPaymentsPerHour: 9, ApproveAboveSats: new(int64(40))}, time.Time{}))
 	unrelated := w.Connect(owner, w.NewRequest(), identitytest.Spending())
 
@@ -153,7 +184,9 @@ func TestAHundredConnectionsAtMost(t *testing.T) {
 	w, owner := newWorld(t)
 	request := w.NewRequest()
 	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}}}
-	approve := func() (string, error) { return w.Connections.Approve(t.Context(), owner.Actor, request, reading) }
+	approve := func() (string, error) {
+		return w.Connections.Approve(t.Context(), w.SignIn(owner.Key).Actor, request, reading)
+	}
 	codes := make([]string, connection.MaxPerAccount+1)
 	for i := range codes {
 		codes[i], _ = approve()
@@ -204,6 +237,7 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 		"approvals": func(c *connection.Terms) { c.Rules.ApproveAboveSats = new(int64(5)) },
 		"end":       func(c *connection.Terms) { c.ExpiresAt = w.Now().Add(day) },
 	} {
+		w.Advance(time.Second)
 		before := terms()
 		undo := func(c *connection.Terms) { *c = before }
 		w.Must(manage(stale, narrow))
@@ -213,6 +247,7 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 		w.Must(manage(owner.Actor, undo))
 	}
 
+	w.Advance(time.Second)
 	stranger := w.NewPerson(account.Admin).Actor
 	w.Refused(manage(stranger, func(*connection.Terms) {}), fault.NotFound, "no connection")
 	w.Refused(w.Connections.Revoke(t.Context(), stranger, app.ID), fault.NotFound, "no connection")

@@ -79,6 +79,12 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 	if err := store.Load(ctx, s.Store, records...); err != nil {
 		return Tokens{}, err
 	}
+	// Policies carry over even from a connection that has ended since the consent,
+	// or an app could shed them by revoking its old token before redeeming.
+	c.setTerms(c.Terms().inherit(replaced))
+	if !c.Live(now) {
+		return Tokens{}, badGrant(Expired.Explain())
+	}
 	replaced = slices.DeleteFunc(replaced, func(old *store.Record[Connection]) bool { return !old.Exists() || !old.Value.Live(now) })
 	if c.Epoch != instance.Value.Epoch {
 		return Tokens{}, badGrant(Restored.Explain())
@@ -91,13 +97,10 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 	}
 
 	var changes []store.Change
-	var predecessors []*Connection
 	for _, old := range replaced {
-		predecessors = append(predecessors, &old.Value)
 		changes = append(changes, s.ending(old, &live.Value, Replaced)...)
 	}
 	c.ID, c.CreatedAt = ids.New(idKind, now), now
-	c.setTerms(c.Terms().inherit(predecessors))
 	made, use := At(c.AccountID, c.ID), useAt(c.AccountID, c.ID)
 	made.Value, use.Value = *c, Use{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)

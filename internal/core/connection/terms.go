@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // The daily limit of a connection that may spend.
@@ -93,9 +94,10 @@ func within[T comparable](some, all []T) bool {
 
 // inherit fills each policy that t leaves unset from the connections that it
 // replaces, newest first: the strictest number, and the newest list of payees.
-func (t Terms) inherit(replaced []*Connection) Terms {
+func (t Terms) inherit(replaced []*store.Record[Connection]) Terms {
 	var old Terms
-	for _, c := range replaced {
+	for _, record := range replaced {
+		c := &record.Value
 		old.Rules.MaxPaymentSats = strictest(old.Rules.MaxPaymentSats, c.Rules.MaxPaymentSats)
 		old.Rules.MaxPaymentsPerHour = strictest(old.Rules.MaxPaymentsPerHour, c.Rules.MaxPaymentsPerHour)
 		if above := c.Rules.ApproveAboveSats; above != nil && (old.Rules.ApproveAboveSats == nil || *above < *old.Rules.ApproveAboveSats) {

@@ -98,7 +98,7 @@ func (s *Service) refresh(ctx context.Context, shown client.Credentials, claims 
 		return Tokens{}, err
 	}
 	if state.Account.Value.Disabled {
-		return Tokens{}, badGrant(account.ErrDisabled.Message)
+		return Tokens{}, account.ErrDisabled // No bad grant: the token works again if the account is enabled.
 	}
 	switch {
 	case claims.Generation == use.Generation:

@@ -160,6 +160,19 @@ func TestALateReplayRevokesOnlyIfTheSuccessorWasUsed(t *testing.T) {
 	}
 }
 
+func TestTheGraceIsFifteenMinutes(t *testing.T) {
+	w, owner := newWorld(t)
+	app := w.Connect(owner, w.NewRequest(), identitytest.Spending())
+	next, err := w.Refresh(app.Refresh)
+	w.Must(errors.Join(err, w.Call(next.Access)))
+	w.Advance(15 * time.Minute)
+	_, err = w.Refresh(app.Refresh)
+	w.Must(err)
+	w.Advance(time.Second)
+	_, err = w.Refresh(app.Refresh)
+	wantBadGrant(t, err, "used again")
+}
+
 func TestOnlyItsOwnClientCanUseOrEndAConnection(t *testing.T) {
 	w, owner := newWorld(t)
 	registered, err := w.Clients.Register(t.Context(), client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}, Method: client.MethodPost})

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -34,6 +35,8 @@ func classify(err error) (status int, code string) {
 		return http.StatusBadRequest, "invalid_target"
 	case errors.Is(err, errGrantType):
 		return http.StatusBadRequest, "unsupported_grant_type"
+	case errors.Is(err, account.ErrDisabled):
+		return http.StatusServiceUnavailable, "temporarily_unavailable"
 	case fault.Is(err, fault.InvalidArgument):
 		return http.StatusBadRequest, "invalid_request"
 	case fault.Is(err, fault.RateLimited):
