@@ -25,7 +25,7 @@ const (
 var (
 	errClosed        = fault.New(fault.Forbidden, "This instance takes no new accounts. Ask its administrator for an invitation.")
 	errBadInvitation = fault.New(fault.Forbidden, "This invitation was used or withdrawn, or has expired. Ask the administrator for another.")
-	errBadClaim      = fault.New(fault.Forbidden, "This link was used, has expired or is for another endpoint. Run `satchel admin claim` again, with the instance's own settings.")
+	errBadClaim      = fault.New(fault.Forbidden, "This link was used, has expired or is for another endpoint. Run `satchel admin claim` again.")
 )
 
 // ticketClaims are what the link of an invitation or a claim carries.
