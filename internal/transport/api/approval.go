@@ -87,7 +87,8 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 		case op.ID != fetchL402:
 			return op.outcome(receipt, err)
 		case receipt.Status != payment.Succeeded:
-			return op.outcome(payment.L402Result{HTTPStatus: http.StatusPaymentRequired, Payment: &receipt}, err)
+			note := "Nothing was fetched. If the payment succeeds, repeat this call to fetch what it bought."
+			return op.outcome(payment.L402Result{HTTPStatus: http.StatusPaymentRequired, Note: note, Payment: &receipt}, err)
 		default:
 			return r.fetchBought(ctx, caller, op, arguments, &receipt)
 		}

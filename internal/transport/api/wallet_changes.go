@@ -70,7 +70,9 @@ func (r *Registry) walletChanges() []*Operation {
 			ID: "update_wallet_rules", Title: "Change a wallet's policies", Tag: "wallets",
 			Description: "Change the policies that bind every app on this wallet, and return them. What is left out stays. Loosening one needs a fresh sign-in.",
 			Class:       access.Owner, Route: "PATCH /api/remote-wallets/{walletId}/rules",
-		}, r.updateWalletRules),
+		}, func(ctx context.Context, caller *access.Caller, in walletRuleChanges) (policy.Rules, error) {
+			return r.Wallets.EditRules(ctx, caller, in.WalletID, func(rules *policy.Rules) { in.apply(rules, in.Remove) })
+		}),
 		operation(Operation{
 			ID: "list_removed_wallets", Title: "List removed wallets", Tag: "wallets",
 			Description: "List the wallets that can be restored.",
@@ -86,14 +88,4 @@ func (r *Registry) walletChanges() []*Operation {
 			return r.Wallets.Restore(ctx, caller, in.WalletID)
 		}),
 	}
-}
-
-func (r *Registry) updateWalletRules(ctx context.Context, caller *access.Caller, in walletRuleChanges) (policy.Rules, error) {
-	current, err := caller.Wallet(in.WalletID)
-	if err != nil {
-		return policy.Rules{}, err
-	}
-	in.apply(&current.Rules, in.Remove)
-	_, err = r.Wallets.SetRules(ctx, caller, in.WalletID, current.Rules)
-	return current.Rules, err
 }
