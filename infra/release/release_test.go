@@ -8,7 +8,6 @@ import (
 	"bufio"
 	"debug/elf"
 	"errors"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,10 +16,13 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/infra/testenv"
+	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/e2e/script"
 )
 
 const version = "1.2.3-test"
@@ -114,18 +116,31 @@ func tryOut(t *testing.T, program string) {
 	if report, err := satchel("doctor", origin).CombinedOutput(); err != nil {
 		t.Errorf("the sandbox at %q: %v\n%s", origin, err, report)
 	}
-	response, err := http.Get(origin + "/wallet")
-	check(t, err)
-	defer response.Body.Close()
-	if page, _ := io.ReadAll(response.Body); !strings.Contains(string(page), "Use the demo account") {
-		t.Errorf("the web app shows %.500s", page)
-	}
 
 	host, err := mcp.NewClient(&mcp.Implementation{Name: "host"}, nil).
 		Connect(t.Context(), &mcp.CommandTransport{Command: satchel("mcp", "serve", "--no-browser", "--no-keyring")}, nil)
 	check(t, err)
 	defer host.Close()
-	if balance, err := host.CallTool(t.Context(), &mcp.CallToolParams{Name: "wallet_get_balance"}); err != nil || balance.IsError {
-		t.Errorf("through the bridge: %+v, %v", balance, err)
+	balance := func() script.Result {
+		answer, err := host.CallTool(t.Context(), &mcp.CallToolParams{Name: "wallet_get_balance"})
+		check(t, err)
+		result, err := script.ReadResult(answer)
+		check(t, err)
+		return result
 	}
+	var asked struct{ AuthorizationURL string }
+	check(t, balance().Decode(&asked))
+	approve(t, asked.AuthorizationURL)
+	e2e.Eventually(t, "the bridge gives a balance", func() bool { return balance().BalanceSats > 0 })
+}
+
+// approve is the person at the browser, who uses the sandbox's demo account.
+func approve(t *testing.T, authorizationURL string) {
+	t.Helper()
+	origin, _, _ := strings.Cut(authorizationURL, "/oauth/")
+	owner := &script.Owner{Browser: script.NewBrowser(origin), Now: time.Now}
+	callback, err := owner.Answer(t.Context(), authorizationURL, script.Consent{})
+	check(t, err)
+	_, err = owner.Do(t.Context(), http.MethodGet, callback.String(), nil)
+	check(t, err)
 }
