@@ -4,6 +4,7 @@ package web_test
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"testing"
 
@@ -51,15 +52,21 @@ func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {
 	})
 }
 
-func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
+// openConsent leaves an owner who has just signed in at the consent page.
+func openConsent(t *testing.T) (*tab, *e2e.Owner, *client, func(*tab) *url.URL) {
+	t.Helper()
 	in := startForBrowser(t, e2e.Bolt)
 	owner := in.Owner()
 	owner.NewWallet(simnet.Standard)
 	redirectURI, arrived := listenForCallback(t)
 	app := register(t, in, "Codex", redirectURI)
 	b := openTab(t, in).signInAs(owner)
-
 	b.visit(app.authorizeURL())
+	return b, owner, app, arrived
+}
+
+func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
+	b, _, app, arrived := openConsent(t)
 	b.press("Deny")
 	if answer := arrived(b).Query(); answer.Get("error") != "access_denied" || answer.Has("code") {
 		t.Fatalf("Deny answered %v", answer)
@@ -92,14 +99,7 @@ func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
 }
 
 func TestBrowserConsentSurvivesBeingSignedOut(t *testing.T) {
-	in := startForBrowser(t, e2e.Bolt)
-	owner := in.Owner()
-	owner.NewWallet(simnet.Standard)
-	redirectURI, arrived := listenForCallback(t)
-	app := register(t, in, "Codex", redirectURI)
-	b := openTab(t, in).signInAs(owner)
-
-	b.visit(app.authorizeURL())
+	b, owner, app, arrived := openConsent(t)
 	b.press("Send payments")
 	b.fill("max_payment_sats", "321")
 	submit(t, owner, "/sign-out/everywhere")
@@ -137,8 +137,8 @@ func TestBrowserFromNothingToAConnectedAgentOnAPhone(t *testing.T) {
 	b.find(".problem", "")
 	b.wantValue("connection_string", hub.URI[:40])
 	b.fill("connection_string", " "+hub.URI+" ")
-	b.press("Add wallet")
-	b.see("My wallet Default")
+	b.press("Approve") // Too early, so it adds the wallet and asks again.
+	b.see("Default")
 	b.wantValue("daily_limit_sats", "500")
 	b.press("Approve")
 

@@ -19,7 +19,7 @@ import (
 // spendForAMonth leaves three apps with a month of payments behind them.
 func spendForAMonth(t *testing.T, in *e2e.Instance, owner *e2e.Owner) (*e2e.Wallet, []*client) {
 	t.Helper()
-	const days = 27
+	const days = 30
 	in.Advance(-days * 24 * time.Hour)
 	wallet := owner.NewWallet(simnet.AlbyHub)
 	wallet.SetFaults(simnet.Faults{Fee: 2 * msat.Sat})
@@ -30,14 +30,17 @@ func spendForAMonth(t *testing.T, in *e2e.Instance, owner *e2e.Owner) (*e2e.Wall
 	}
 	purchases := []string{"Web search, 200 queries", "Speech to text, 40 minutes", "Image generation", "Weather forecast", "Article: grid storage"}
 	for day := range days {
-		in.Advance(24 * time.Hour)
 		for i, buyer := range apps {
+			in.Advance([]time.Duration{17*time.Hour + 13*time.Minute, 4*time.Hour + 21*time.Minute, 2*time.Hour + 26*time.Minute}[i])
 			if (day+1)%(i+2) != 1 || day == days-1 {
 				buyer.refresh()
 				sats := (30 + (day*37+i*53)%90) * []int{24, 9, 4}[i]
 				buyer.pay("SUCCEEDED", in.World.Order(simnet.Order{Amount: msat.Amount(sats) * msat.Sat, Description: purchases[(day+i)%len(purchases)]}).Text)
 			}
 		}
+	}
+	for _, buyer := range apps {
+		buyer.refresh()
 	}
 	return wallet, apps
 }
@@ -50,7 +53,11 @@ func TestBrowserOwnerControlsSpending(t *testing.T) {
 	b := openTab(t, in).signInAs(owner)
 
 	b.visit(register(t, in, "Claude", "https://claude.ai/api/mcp/auth_callback").authorizeURL())
+	b.see("Replace its earlier connection")
+	b.review("consent-again")
+	b.visit(register(t, in, "ChatGPT", "https://chatgpt.com/connector_platform_oauth_redirect").authorizeURL())
 	b.press("Send payments")
+	b.fill("approve_above_sats", "2,000")
 	b.review("consent-hosted")
 	claude.pay("AWAITING_APPROVAL", in.World.Order(simnet.Order{Amount: 4200 * msat.Sat, Description: "Market data"}).Text)
 	b.visit("/wallet")

@@ -71,7 +71,9 @@ func openTab(t *testing.T, in *e2e.Instance) *tab {
 				complain(e.Entry.Text)
 			}
 		},
-		func(*proto.PageJavascriptDialogOpening) { _ = proto.PageHandleJavaScriptDialog{Accept: true}.Call(page) },
+		func(*proto.PageJavascriptDialogOpening) {
+			_ = proto.PageHandleJavaScriptDialog{Accept: true}.Call(page)
+		},
 	)()
 	t.Cleanup(func() {
 		mu.Lock()

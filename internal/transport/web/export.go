@@ -17,13 +17,14 @@ import (
 
 const (
 	exportPath = "/wallet/payments.csv"
-	// An export ends after this many bytes or reads, which keeps it within a
-	// Lambda's 6 MB and a request's deadline.
-	maxExportBytes = 3 << 20
+	// maxExportReads keeps an export within a request's deadline.
 	maxExportReads = 100
 	// byteOrderMark makes Excel read the file as UTF-8.
 	byteOrderMark = "\ufeff"
 )
+
+// maxExportBytes keeps an export within a Lambda's 6 MB. A test lowers it.
+var maxExportBytes = 3 << 20
 
 var exportPartsPage = newPage("export-parts")
 

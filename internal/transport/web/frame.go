@@ -25,7 +25,9 @@ func newPage(names ...string) *page.Template {
 }
 
 // modules are what app.js imports. Naming them lets a browser fetch all at once.
-func modules() []string { return []string{"dom.js", "forms.js", "nostr.js", "passkey.js", "request.js"} }
+func modules() []string {
+	return []string{"dom.js", "forms.js", "nostr.js", "passkey.js", "request.js"}
+}
 
 // arguments lets a template pass several named values to another.
 func arguments(pairs ...any) data {
@@ -86,9 +88,8 @@ func (v *visit) render(t *page.Template, view page.View) error {
 			return err
 		}
 		overlay = data{"AccountID": v.caller.AccountID, "Methods": methods}
-		view.Notice = v.caller.Settings.Notice
 		if v.caller.Settings.Maintenance {
-			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + view.Notice
+			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + v.caller.Settings.Notice
 		}
 	}
 	view.Overlay, view.UsesRelays = overlay, true

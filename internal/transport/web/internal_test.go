@@ -13,6 +13,14 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
+// LimitExports lasts until the test ends, which must not run in parallel.
+func LimitExports(t *testing.T, bytes int) {
+	t.Helper()
+	usual := maxExportBytes
+	maxExportBytes = bytes
+	t.Cleanup(func() { maxExportBytes = usual })
+}
+
 func TestNumbersAreReadAsTheyAreShown(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Int64Range(0, 999_999_999_999_999).Draw(t, "sats")

@@ -92,8 +92,12 @@ func (s *Site) paymentDetails(ctx context.Context, v *visit) (data, error) {
 		return nil, err
 	}
 	app, err := s.Connections.Get(ctx, v.caller.AccountID, entry.ConnectionID)
-	return data{"Payment": entry, "App": &app, "Wallet": v.account().Wallet(entry.WalletID)}, err
+	return data{"Payment": entry, "App": &app, "Wallet": v.account().Wallet(entry.WalletID), "SteepFee": steepFee(entry)}, err
 }
+
+// steepFee notices a route hint that asks for more than small change and over
+// 5%, which is a way for a payee to take more than the amount.
+func steepFee(p payment.Entry) bool { return p.ReserveSats > max(20, p.AmountSats/20) }
 
 func (s *Site) showPayment(ctx context.Context, v *visit) error {
 	d, err := s.paymentDetails(ctx, v)

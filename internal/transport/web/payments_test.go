@@ -6,6 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/btcsuite/btcd/btcec/v2"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/internal/transport/web"
 	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
@@ -57,4 +63,45 @@ func TestPaymentsAreFilteredTotalledAndExported(t *testing.T) {
 	for _, query := range []string{"from=yesterday", "status=LOST", "cursor=garbled", "from=" + secondDay + "&until=" + firstDay} {
 		expect(t, owner.Do(http.MethodGet, "/wallet/payments?"+query, nil), http.StatusBadRequest)
 	}
+}
+
+func TestALongExportComesInPartsThatLeaveNothingOut(t *testing.T) {
+	web.LimitExports(t, 1)
+	in := e2e.Start(t, e2e.InProcess("memory", func(testing.TB) store.Store { return storetest.NewMemory() }))
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	agent := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{})
+	var paymentIDs []string
+	for range store.MaxPageSize + 1 {
+		paymentIDs = append(paymentIDs, agent.pay("SUCCEEDED", in.World.Invoice(1).Text).PaymentID)
+	}
+
+	offer := view(t, owner, "/wallet/payments.csv", "do not fit in one file")
+	both := view(t, owner, offer.Find("a.primary").AttrOr("href", "")).Body + view(t, owner, offer.Find("[rel=next]").AttrOr("href", "")).Body
+	for _, id := range paymentIDs {
+		if times := strings.Count(both, id); times != 1 {
+			t.Errorf("%s is exported %d times", id, times)
+		}
+	}
+}
+
+func TestApprovalWarnsOfASteepRouteHint(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	agent := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{ApproveAboveSats: new(int64(0))})
+	plain := in.World.Invoice(100).Text
+	if page := view(t, owner, agent.pay("AWAITING_APPROVAL", plain).ApprovalURL, "10 sats held for routing fees"); strings.Contains(page.Text(), "unusually high") {
+		t.Errorf("an ordinary invoice gets a warning: %s", page)
+	}
+
+	invoice, err := bolt11.Decode(in.World.Invoice(100).Text)
+	check(t, err)
+	invoice.RouteHints = []bolt11.RouteHint{{{Node: invoice.Payee, FeeBaseMsat: 900_000}}}
+	key, err := btcec.NewPrivateKey()
+	check(t, err)
+	steep, err := bolt11.Encode(*invoice, key)
+	check(t, err)
+	view(t, owner, agent.pay("AWAITING_APPROVAL", steep).ApprovalURL, "unusually high routing fee: 900 sats")
 }

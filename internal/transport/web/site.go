@@ -39,7 +39,9 @@ type Site struct {
 // Mount adds the site's routes to mux.
 func (s *Site) Mount(mux *http.ServeMux) {
 	mux.HandleFunc(page.AssetRoute, page.ServeAsset)
-	mux.Handle("GET /{$}", http.RedirectHandler(page.Home, http.StatusSeeOther))
+	for typed, meant := range map[string]string{"/": homePath, homePath + "/": homePath, adminPath + "/": adminPath} {
+		mux.Handle("GET "+typed+"{$}", http.RedirectHandler(meant, http.StatusSeeOther))
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.Error(w, r, fault.New(fault.NotFound, "There is no page at this address."))
 	})

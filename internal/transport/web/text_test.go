@@ -27,19 +27,6 @@ func plant(t *testing.T, text func(*e2e.Wallet) string) (*e2e.Wallet, map[string
 	planted := text(wallet)
 
 	pages := map[string]*e2e.Response{}
-	// A service may refuse the text, and then its error page must not give it away.
-	for path, form := range map[string]url.Values{
-		"/wallet/wallets/" + wallet.ID + "/name":  fields("name", planted),
-		"/wallet/wallets/" + wallet.ID + "/rules": fields("allowed_payees", planted),
-		"/wallet/wallets":                         fields("connection_string", planted+" x"),
-		"/wallet/addresses":                       fields("username", planted),
-		"/admin/settings":                         fields("notice", planted),
-		"/admin/invitations":                      fields("note", planted),
-	} {
-		if response := owner.Do(http.MethodPost, path, form); response.Status >= http.StatusBadRequest {
-			pages["POST "+path] = response
-		}
-	}
 	submit(t, owner, "/wallet/addresses", "username", "tips")
 	expect(t, in.Do(http.MethodGet, "/api/lud16/tips/cb?amount=1000&comment="+url.QueryEscape(planted), nil), http.StatusOK)
 	agent := connect(t, in, owner, planted, hostedCallback, e2e.Consent{ApproveAboveSats: new(int64(100))})
@@ -52,6 +39,20 @@ func plant(t *testing.T, text func(*e2e.Wallet) string) (*e2e.Wallet, map[string
 	agent.pay("FAILED", order(22))
 	pages["balance"] = owner.Do(http.MethodGet, "/wallet/wallets/"+wallet.ID+"/balance", nil)
 	wallet.SetFaults(simnet.Faults{})
+
+	// A service may refuse the text, and then its error page must not give it away.
+	for path, form := range map[string]url.Values{
+		"/wallet/wallets/" + wallet.ID + "/name":  fields("name", planted),
+		"/wallet/wallets/" + wallet.ID + "/rules": fields("allowed_payees", planted),
+		"/wallet/wallets":                         fields("connection_string", planted+" x"),
+		"/wallet/addresses":                       fields("username", planted),
+		"/admin/settings":                         fields("maintenance", "on", "notice", planted),
+		"/admin/invitations":                      fields("note", planted),
+	} {
+		if response := owner.Do(http.MethodPost, path, form); response.Status >= http.StatusBadRequest {
+			pages["POST "+path] = response
+		}
+	}
 
 	queue := []string{"/wallet", agent.authorizeURL(), "/admin?search=" + url.QueryEscape(planted)}
 	for ; len(queue) > 0; queue = queue[1:] {

@@ -99,15 +99,13 @@ func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusNotFound {
 		title = "Nothing here"
 	}
-	k.Render(w, r, errorPage, View{Title: title, Status: status, Narrow: true, Data: map[string]any{
-		"Title": title, "Message": problem.Message, "FromForm": r.Method == http.MethodPost,
-	}})
+	k.Render(w, r, errorPage, View{Title: title, Status: status, Narrow: true, Data: map[string]string{"Title": title, "Message": problem.Message}})
 }
 
 // Problem returns what a person may be told of err, and logs what they may not.
 func (k *Kit) Problem(r *http.Request, err error) *fault.Error {
 	problem := fault.From(err)
-	if problem.Code == fault.Internal {
+	if problem.Cause != nil && problem.Code.HTTPStatus() >= http.StatusInternalServerError {
 		k.Log.ErrorContext(r.Context(), "page failed", "error", err)
 	}
 	return problem

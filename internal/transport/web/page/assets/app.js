@@ -31,7 +31,17 @@ for (const scopes of document.querySelectorAll("[data-scopes]")) {
 // The consent form is posted plainly. Once whatever interrupted it is over, one
 // of its buttons sends it again with all that was entered.
 const resume = document.querySelector("button[data-resume]");
-if (resume instanceof HTMLButtonElement) document.querySelector("[data-awaited]")?.addEventListener("done", () => resume.click());
+const awaited = document.querySelector("[data-awaited]");
+if (resume instanceof HTMLButtonElement && awaited) awaited.addEventListener("done", () => resume.click());
+
+// Approve would leave behind a first wallet that was pasted but not yet added.
+if (awaited instanceof HTMLFormElement) {
+  find(document, "button[value=approve]", HTMLElement).addEventListener("click", (event) => {
+    if (!awaited.checkValidity()) return;
+    event.preventDefault();
+    awaited.requestSubmit();
+  });
+}
 
 const retry = document.querySelector("button[data-after-sign-in]");
 if (retry instanceof HTMLButtonElement) {

@@ -21,6 +21,7 @@ export async function passkey(ceremony, optionsURL, fields) {
     const name = error instanceof DOMException && error.name;
     if (name === "NotAllowedError") throw new Error("No passkey was used: the request was cancelled, or this device has none for Satchel.");
     if (name === "InvalidStateError") throw new Error("This device already has a passkey for your account.");
+    if (name === "SecurityError") throw new Error("Passkeys work only at the address that this instance was set up with, and this page was opened at another.");
     throw error;
   }
 }
