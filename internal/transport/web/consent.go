@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
@@ -123,13 +124,20 @@ func (s *Site) signInToConsent(v *visit, request *oauth.Request, filledIn *form)
 
 // refuseRequest answers a request that Parse turned down.
 func (s *Site) refuseRequest(ctx context.Context, v *visit, err error) error {
+	d := data{}
 	if refusal, ok := errors.AsType[*oauth.Refusal](err); ok {
-		return s.returnToApp(ctx, v, refusal.RedirectURL)
+		// Anyone can register any site, so a visitor who has not signed in is only
+		// offered the way there (RFC 9700, section 4.11.2).
+		to, _ := client.DestinationOf(refusal.RedirectURL) // The client allowed it.
+		if v.signedIn() || to.Kind != client.Web {
+			return s.returnToApp(ctx, v, refusal.RedirectURL)
+		}
+		d["ReturnURL"], d["Host"] = page.Verbatim(refusal.RedirectURL), to.Host
+		err = fault.New(fault.InvalidArgument, "%s", refusal.Message)
 	}
 	problem := s.Problem(v.r, err)
-	return v.render(cannotConnectPage, page.View{
-		Title: "This app cannot be connected", Status: problem.Code.HTTPStatus(), Narrow: true, Data: problem.Message,
-	})
+	d["Message"] = problem.Message
+	return v.render(cannotConnectPage, page.View{Title: "This app cannot be connected", Status: problem.Code.HTTPStatus(), Narrow: true, Data: d})
 }
 
 // returnToApp first ends freshness: cookies ignore ports, so the redirect can

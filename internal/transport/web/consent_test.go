@@ -135,3 +135,13 @@ func TestAnAppThatCannotBeConnectedGetsNoRedirect(t *testing.T) {
 		expect(t, in.Do(http.MethodPost, "/oauth/authorize", query), http.StatusBadRequest, "cannot be connected")
 	}
 }
+
+func TestALinkCannotSendAVisitorToAnySite(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	page := expect(t, in.Do(http.MethodGet, register(t, in, "Chat", hostedCallback).config.AuthCodeURL(""), nil), http.StatusBadRequest, "PKCE is required", "Go to chat.example")
+	if link := page.Find("main a").AttrOr("href", ""); !strings.HasPrefix(link, hostedCallback+"?error=invalid_request") {
+		t.Errorf("the way back is %q", link)
+	}
+	expect(t, in.Do(http.MethodGet, register(t, in, "Tool", "http://127.0.0.1/callback").config.AuthCodeURL(""), nil), http.StatusSeeOther)
+}

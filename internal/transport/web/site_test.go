@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
@@ -132,4 +133,32 @@ func TestManageKeepsWhatItsFormDoesNotShow(t *testing.T) {
 	if c := agent.caller().Connection.Value; !c.MayUse(removed.ID) || c.Rules.MaxPaymentSats != 50 || c.ExpiresAt.IsZero() || c.Has("spend") {
 		t.Errorf("got %+v", c)
 	}
+}
+
+func TestACopiedCookieNeitherLocksOutNorOutlivesItsOwner(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	endpoint, _ := url.Parse(in.URL)
+	copied := owner.Script.Client.Jar.Cookies(endpoint)[0]
+	instance := in.Local().App
+	caller, err := instance.Auth.Cookie(t.Context(), copied.Value)
+	check(t, err)
+	check(t, instance.Limiter.Take(t.Context(), "pages:"+caller.SignInID, 600, ratelimit.PerMinute(600)))
+
+	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied.String()), http.StatusOK)
+	owner.SignIn()
+	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied.String()), http.StatusSeeOther)
+	view(t, owner, "/wallet")
+}
+
+func TestVisitorsAreRateLimited(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.RateLimitAnonymous = 2 })
+	owner := in.Owner()
+	e2e.Eventually(t, "a visitor is told to wait", func() bool {
+		response := in.Do(http.MethodGet, "/sign-in", nil)
+		return response.Status == http.StatusTooManyRequests && response.Header.Get("Retry-After") != ""
+	})
+	view(t, owner, "/wallet")
 }

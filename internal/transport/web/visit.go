@@ -18,7 +18,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
-// ownerRequestsPerMinute is apart from every allowance that an agent can use up.
+// ownerRequestsPerMinute is for each sign-in, apart from every allowance that an agent can use up.
 const ownerRequestsPerMinute = 600
 
 var (
@@ -51,16 +51,17 @@ func (s *Site) serve(h handler) http.Handler {
 }
 
 // admit reads the cookie and charges the allowance. A cookie that no longer
-// holds is as good as none.
+// holds is as good as none. One whose allowance is spent, perhaps by a copy of
+// it, draws on its address's, so that its owner can still sign in anew.
 func (v *visit) admit(ctx context.Context) error {
 	s := v.site
 	if cookie, err := v.r.Cookie(s.Accounts.CookieName()); err == nil {
 		caller, err := s.Auth.Cookie(ctx, cookie.Value)
 		if err == nil {
 			v.caller = caller
-			return s.Limiter.Take(ctx, "pages:"+caller.AccountID, 1, ratelimit.PerMinute(ownerRequestsPerMinute))
+			err = s.Limiter.Take(ctx, "pages:"+caller.SignInID, 1, ratelimit.PerMinute(ownerRequestsPerMinute))
 		}
-		if !fault.Is(err, fault.Unauthenticated) && !errors.Is(err, account.ErrDisabled) {
+		if !fault.Is(err, fault.Unauthenticated) && !fault.Is(err, fault.RateLimited) {
 			return err
 		}
 	}

@@ -2,8 +2,8 @@ package page
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -28,9 +28,10 @@ func (k *Kit) SameOrigin(next http.Handler) http.Handler {
 // LocalPath returns next if it is a path on this site, and Home otherwise, so
 // that a link cannot use a sign-in to send someone elsewhere.
 func LocalPath(next string) string {
-	// Browsers read a backslash as a slash, and http.Redirect cleans dot segments.
+	// Browsers read a backslash as a slash and skip control characters, and
+	// http.Redirect cleans dot segments.
 	path, _, _ := strings.Cut(next, "?")
-	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(path, "/") || strings.Contains(path, "//") || strings.Contains(path, `\`) {
+	if !strings.HasPrefix(path, "/") || strings.Contains(path, "//") || strings.Contains(path, `\`) || strings.ContainsFunc(next, unicode.IsControl) {
 		return Home
 	}
 	return next

@@ -87,11 +87,16 @@ func TestLocalPathNeverLeavesTheSite(t *testing.T) {
 	if got := page.LocalPath(kept); got != kept {
 		t.Errorf("got %q", got)
 	}
+	if got := page.LocalPath("/#/../\t/other.test"); got != page.Home {
+		t.Errorf("got %q", got)
+	}
 	base, _ := url.Parse(kit.Endpoint)
-	pieces := rapid.SampledFrom([]string{"/", `\`, "\t", "\n", "..", "other.test", "https:", "?", "#", "@", " "})
+	pieces := rapid.SampledFrom([]string{"/", `\`, "\t", "\n", "/../", "/#/../", "/other.test", "https:", "?", "@", " "})
 	rapid.Check(t, func(t *rapid.T) {
 		next := page.LocalPath(strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "pieces"), ""))
-		asBrowsersRead := strings.NewReplacer(`\`, "/", "\t", "", "\n", "").Replace(next)
+		recorder := httptest.NewRecorder()
+		http.Redirect(recorder, httptest.NewRequest(http.MethodPost, "/", nil), next, http.StatusSeeOther)
+		asBrowsersRead := strings.NewReplacer(`\`, "/", "\t", "", "\n", "").Replace(recorder.Header().Get("Location"))
 		if target, err := base.Parse(asBrowsersRead); err != nil || target.Host != base.Host {
 			t.Fatalf("%q leads to %v (%v)", next, target, err)
 		}
