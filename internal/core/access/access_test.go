@@ -61,7 +61,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 		{"cookie", "", user.Cookie.Value, "public:U read:U write:U owner:U", "public:U read:U write:U owner:U"},
 	}
 	for _, maintenance := range []bool{false, true} {
-		w.Must(w.Accounts.ChangeSettings(ctx, admin.Actor, maintenance, "Back at noon."))
+		w.Must(w.Accounts.ChangeSettings(ctx, admin.Actor, &maintenance, new("Back at noon.")))
 		for _, c := range cases {
 			caller, err := w.Auth.Bearer(ctx, c.bearer)
 			if c.cookie != "" {

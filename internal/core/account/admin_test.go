@@ -47,7 +47,7 @@ func TestWhoMayAdminister(t *testing.T) {
 	w.Refused(w.Accounts.SetDisabled(ctx, viewer, id, true), fault.Forbidden, "OPERATOR")
 	w.Refused(w.Accounts.SetDisabled(ctx, operator, admin.AccountID, true), fault.Forbidden, "Only an administrator")
 	w.Refused(w.Accounts.SetRole(ctx, operator, id, account.Viewer), fault.Forbidden, "ADMIN")
-	w.Refused(w.Accounts.ChangeSettings(ctx, operator, true, ""), fault.Forbidden, "ADMIN")
+	w.Refused(w.Accounts.ChangeSettings(ctx, operator, new(true), nil), fault.Forbidden, "ADMIN")
 	w.Refused(w.Accounts.SetRole(ctx, admin, id, "KING"), fault.InvalidArgument, "one of")
 	w.Refused(w.Accounts.SetRole(ctx, admin, "nobody", account.Viewer), fault.NotFound, "no account")
 
@@ -112,12 +112,12 @@ func TestOnlyWideningNeedsAFreshSignIn(t *testing.T) {
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 500))
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 400))
 	w.Must(w.Accounts.SetDisabled(ctx, stale, other, true))
-	w.Must(w.Accounts.ChangeSettings(ctx, stale, true, ""))
+	w.Must(w.Accounts.ChangeSettings(ctx, stale, new(true), nil))
 	w.Refused(w.Accounts.SetDailyLimit(ctx, stale, -1), fault.InvalidArgument, "daily limit")
 	second := func(_ any, err error) error { return err }
 	for what, err := range map[string]error{
 		"resume":          w.Accounts.SetPaused(ctx, stale, false),
-		"end maintenance": w.Accounts.ChangeSettings(ctx, stale, false, ""),
+		"end maintenance": w.Accounts.ChangeSettings(ctx, stale, new(false), nil),
 		"raise the cap":   w.Accounts.SetDailyLimit(ctx, stale, 401),
 		"remove the cap":  w.Accounts.SetDailyLimit(ctx, stale, 0),
 		"enable":          w.Accounts.SetDisabled(ctx, stale, other, false),

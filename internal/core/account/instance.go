@@ -22,28 +22,37 @@ func (s *Service) Settings(ctx context.Context) (settings.Settings, error) {
 	return instance.Value, err
 }
 
-// ChangeSettings turns maintenance mode on or off, and sets its notice.
-func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance bool, notice string) error {
+// ChangeSettings turns maintenance mode on or off, and sets its notice. What is
+// nil stays as it is stored, so edits made at once lose neither.
+func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance *bool, notice *string) error {
 	if err := actor.RequireRole(Admin); err != nil {
 		return err
 	}
-	notice = strings.Join(strings.Fields(redact.Text(notice)), " ")
-	if utf8.RuneCountInString(notice) > maxNoticeChars {
-		return fault.New(fault.InvalidArgument, "The notice is longer than %d characters.", maxNoticeChars)
-	}
-	summary := "The settings were changed: maintenance mode is off."
-	if maintenance {
-		summary = "The settings were changed: maintenance mode is on."
+	if notice != nil {
+		notice = new(strings.Join(strings.Fields(redact.Text(*notice)), " "))
+		if utf8.RuneCountInString(*notice) > maxNoticeChars {
+			return fault.New(fault.InvalidArgument, "The notice is longer than %d characters.", maxNoticeChars)
+		}
 	}
 	return store.Retry(ctx, func() error {
 		instance := settings.At()
 		if err := store.Load(ctx, s.Store, instance); err != nil {
 			return err
 		}
-		if instance.Value.Maintenance && !maintenance && !actor.Fresh { // It lets spending resume.
-			return ErrStaleSignIn
+		changed := &instance.Value
+		if maintenance != nil {
+			if changed.Maintenance && !*maintenance && !actor.Fresh { // It lets spending resume.
+				return ErrStaleSignIn
+			}
+			changed.Maintenance = *maintenance
 		}
-		instance.Value.Maintenance, instance.Value.Notice = maintenance, notice
+		if notice != nil {
+			changed.Notice = *notice
+		}
+		summary := "The settings were changed: maintenance mode is off."
+		if changed.Maintenance {
+			summary = "The settings were changed: maintenance mode is on."
+		}
 		return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 )
 
 type instanceInfo struct {
@@ -78,23 +79,24 @@ func (r *Registry) settingsOperations() []*Operation {
 			Description: "Get the instance's public settings, such as whether anyone may register.",
 			Class:       access.Read, Route: "GET /api/settings", Tool: true,
 		}, func(_ context.Context, caller *access.Caller, _ none) (publicSettings, error) {
-			return r.settingsSeenBy(caller), nil
+			return r.published(caller.Settings), nil
 		}),
 		operation(Operation{
 			ID: "update_settings", Title: "Change the instance's settings", Tag: "admin",
-			Description: "Turn maintenance mode on or off, or change its notice.",
+			Description: "Turn maintenance mode on or off, or change its notice. What is left out stays. Turning it off needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Admin, Route: "PATCH /api/settings",
 		}, func(ctx context.Context, caller *access.Caller, in settingsChanges) (publicSettings, error) {
-			changed := r.settingsSeenBy(caller)
-			change(&changed.Maintenance, in.Maintenance, false)
-			change(&changed.Notice, in.Notice, false)
-			return changed, r.Accounts.ChangeSettings(ctx, caller.Actor, changed.Maintenance, changed.Notice)
+			if err := r.Accounts.ChangeSettings(ctx, caller.Actor, in.Maintenance, in.Notice); err != nil {
+				return publicSettings{}, err
+			}
+			stored, err := r.Accounts.Settings(ctx)
+			return r.published(stored), err
 		}),
 	}
 }
 
-func (r *Registry) settingsSeenBy(caller *access.Caller) publicSettings {
-	seen := publicSettings{Registration: "open", Maintenance: caller.Settings.Maintenance, Notice: caller.Settings.Notice}
+func (r *Registry) published(stored settings.Settings) publicSettings {
+	seen := publicSettings{Registration: "open", Maintenance: stored.Maintenance, Notice: stored.Notice}
 	if r.Accounts.Closed {
 		seen.Registration = "closed"
 	}

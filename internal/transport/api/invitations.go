@@ -24,7 +24,7 @@ func (r *Registry) invitationOperations() []*Operation {
 	return []*Operation{
 		operation(Operation{
 			ID: "create_invitation", Title: "Invite someone", Tag: "admin",
-			Description: "Make a link with which one person can register while registration is closed.",
+			Description: "Make a link with which one person can register while registration is closed. Needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Admin, Route: "POST /api/admin/invitations", Created: true,
 		}, func(ctx context.Context, caller *access.Caller, in newInvitation) (invitationLink, error) {
 			link, err := r.Accounts.Invite(ctx, caller.Actor, in.Note)

@@ -82,7 +82,7 @@ func (r *Registry) walletChanges() []*Operation {
 		}),
 		operation(Operation{
 			ID: "restore_wallet", Title: "Restore a wallet", Tag: "wallets",
-			Description: "Undo the removal of a wallet.",
+			Description: "Undo the removal of a wallet. Needs a fresh sign-in.",
 			Class:       access.Owner, Route: "POST /api/remote-wallets/{walletId}/restore",
 		}, func(ctx context.Context, caller *access.Caller, in OfWallet) (wallet.Summary, error) {
 			return r.Wallets.Restore(ctx, caller, in.WalletID)

@@ -107,6 +107,6 @@ func (s *Site) showSettings(_ context.Context, v *visit) error {
 }
 
 func (s *Site) changeSettings(ctx context.Context, v *visit) error {
-	err := s.Accounts.ChangeSettings(ctx, v.caller.Actor, v.field("maintenance") != "", v.field("notice"))
+	err := s.Accounts.ChangeSettings(ctx, v.caller.Actor, new(v.field("maintenance") != ""), new(v.field("notice")))
 	return v.doneUnless(err, settingsPath, "The settings are saved.")
 }
