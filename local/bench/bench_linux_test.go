@@ -76,7 +76,8 @@ func BenchmarkEveryCall(b *testing.B) {
 	add("the bridge's own share of a balance", "", few.throughBridge(mainCalls), many.throughBridge(mainCalls))
 	add("start to first answer", "", few.startUp(), many.startUp())
 	printTable(rows)
-	fmt.Printf("Large is %d accounts, %d payments and %d unresolved. Not timed: %s.\n", large.accounts, large.payments, large.unresolved, strings.Join(untimed, ", "))
+	fmt.Printf("Small starts with 100 payments. Large has %d accounts, %d payments and %d unresolved. Both span a month. Not timed: %s.\n",
+		large.accounts, large.payments, large.unresolved, untimed)
 }
 
 // startUp restarts the server, and times it to its first list of tools.

@@ -34,6 +34,7 @@ func TestCopiedRecordsAreRealToTheServer(t *testing.T) {
 	if bridged := s.throughBridge(2); bridged.cpu <= 0 {
 		t.Errorf("the bridge took %v", bridged.cpu)
 	}
+	s.verifyEmail(s.owner) // The process's mail arrives too.
 	// Each original counts too, and so does the account with the unresolved payments.
 	if users, payments := count(); users != usersBefore+32 || payments != paymentsBefore+41 {
 		t.Errorf("%d more users and %d more payments", users-usersBefore, payments-paymentsBefore)

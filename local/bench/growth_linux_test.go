@@ -21,13 +21,15 @@ import (
 type size struct{ accounts, payments, unresolved int }
 
 var (
-	small = size{unresolved: 10}
+	// With the scene's own payments and the one that is copied, small has 100.
+	small = size{payments: 100 - scenePayments - 1, unresolved: 10}
 	large = size{accounts: 10_000, payments: 100_000, unresolved: 1_000}
 )
 
 const (
 	itemsPerImport = 20_000
-	historyLength  = 30 * 24 * time.Hour
+	historyDays    = 30
+	historyLength  = historyDays * 24 * time.Hour
 	// Copies are at least this old, so the unresolved ones are due.
 	leastAge = 2 * time.Hour
 )
@@ -61,6 +63,7 @@ func (s *scene) grow(to size) {
 			}
 		})
 	}
+	copies = append(copies, s.earlierDays(known))
 	s.whileStopped(func(data server.Store) {
 		var batch []store.Item
 		flush := func() {
@@ -82,7 +85,31 @@ func (s *scene) grow(to size) {
 	})
 }
 
+// earlierDays gives each day of the history the totals of the newest. A chart
+// costs the same whatever the sums.
+func (s *scene) earlierDays(records map[store.Key]store.Item) func(add func(store.Item)) {
+	ledger := "ledger#" + accountID(s.owner)
+	var newest store.Item
+	for key, item := range records {
+		if key.Partition == ledger && strings.HasPrefix(key.Sort, "day#") && key.Sort > newest.Key.Sort {
+			newest = item
+		}
+	}
+	today, err := time.Parse("day#"+time.DateOnly, newest.Key.Sort)
+	check(s.t, err)
+	return func(add func(store.Item)) {
+		for age := 1; age <= historyDays; age++ {
+			newest.Key.Sort = today.AddDate(0, 0, -age).Format("day#" + time.DateOnly)
+			add(newest)
+		}
+	}
+}
+
 func (s *scene) whileStopped(use func(server.Store)) {
+	if s.data != nil {
+		use(s.data)
+		return
+	}
 	process := s.server().(*e2e.ServerProcess)
 	process.Kill()
 	data, err := server.Storage{DataDir: process.Args[slices.Index(process.Args, "--data-dir")+1], Live: true}.OpenExisting(s.t.Context())

@@ -3,7 +3,6 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -35,34 +34,19 @@ var (
 	payment = asTool(registry.Operation("wallet_pay_invoice"))
 )
 
-// untimed operations send mail, which an account may cause only a few times an hour.
-var untimed = []string{"request_email", "confirm_email", "remove_email", "send_approval_code"}
-
-var pages = []string{
-	"/wallet", "/wallet/wallets/new", "/wallet/wallets/{walletId}", "/wallet/apps", "/wallet/apps/{id}",
-	"/wallet/payments", "/wallet/payments/{paymentId}", "/approve/{paymentId}", "/wallet/addresses",
-	"/wallet/addresses/{username}", "/wallet/account", "/wallet/activity",
-	"/admin", "/admin/users/{accountId}", "/admin/activity", "/admin/invitations", "/admin/settings",
-}
-
-// everyScenario follows the registry, so a new operation is timed or fails the tests.
+// everyScenario follows the registry, so a new operation is timed or fails the
+// tests. The history pages come before anything adds to a small instance's payments.
 func everyScenario() []scenario {
-	var tools, routes, views []scenario
+	var tools, routes []scenario
 	for _, op := range registry.Operations() {
 		if op.Tool {
 			tools = append(tools, asTool(op))
 		}
-		if op.Route != "" && !slices.Contains(untimed, op.ID) {
+		if op.Route != "" {
 			routes = append(routes, asRoute(op))
 		}
 	}
-	for _, path := range pages {
-		views = append(views, scenario{"page " + path, func(s *scene) func() request {
-			page := request{http.MethodGet, fillPath(path, maps.Clone(s.usual)), nil, s.withCookie(s.owner)}
-			return func() request { return page }
-		}})
-	}
-	return slices.Concat([]scenario{listTools}, tools, routes, views, signingIn)
+	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, asPages(otherPages), asForms(), []scenario{export, consent}, signingIn)
 }
 
 var signingIn = []scenario{
@@ -214,6 +198,29 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 		args["id"] = invitation.Invitations[0].ID
 	case "sign_out_everywhere":
 		owner = s.in.Owner()
+	case "set_paused":
+		owner, args["paused"] = s.in.Owner(), true
+	case "set_daily_limit":
+		owner, args["dailyLimitSats"] = s.in.Owner(), 1000
+	case "set_user_role":
+		args = e2e.Args{"accountId": accountID(s.in.Owner()), "role": "VIEWER"}
+	case "set_user_disabled":
+		args = e2e.Args{"accountId": accountID(s.in.Owner()), "disabled": true}
+	case "set_address_disabled":
+		holder, _ := s.newOwner()
+		args = e2e.Args{"username": s.newAddress(holder), "disabled": true}
+	case "request_email":
+		owner, args["email"] = s.in.Owner(), newEmail()
+	case "confirm_email":
+		owner = s.in.Owner()
+		args["code"] = s.requestEmail(owner)
+	case "remove_email":
+		owner = s.in.Owner()
+		s.verifyEmail(owner)
+	case "send_approval_code":
+		owner, waiting = s.unresolved("AWAITING_APPROVAL")
+		args["paymentId"] = waiting.PaymentID
+		s.verifyEmail(owner)
 	case "add_wallet":
 		owner, args["connectionString"] = s.in.Owner(), s.in.World.Wallet(simnet.Standard).URI
 	case "remove_wallet", "restore_wallet":

@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/server"
 )
 
 // deployment is a way to run Satchel, with the processes that count as its server.
@@ -21,7 +22,7 @@ type deployment struct {
 	pids   func(e2e.Server) []int
 }
 
-var onBolt = deployment{e2e.Binary, func(s e2e.Server) []int { return []int{s.(*e2e.ServerProcess).Process.Pid} }}
+var onBolt = deployment{e2e.WithSMTP(e2e.Binary), func(s e2e.Server) []int { return []int{s.(*e2e.ServerProcess).Process.Pid} }}
 
 // deployments get a column each in the first table.
 var deployments = []deployment{onBolt}
@@ -38,13 +39,20 @@ type scene struct {
 	direct *http.Client
 	// usual holds the value of each required argument, by name.
 	usual e2e.Args
+	// data is set if the store is open in this process.
+	data server.Store
 }
+
+const scenePayments = 25
 
 var mayDoAnything = e2e.Consent{DailyLimitSats: 10_000_000, Wallets: []string{"all"}, UseRole: true}
 
 func newScene(t testing.TB, d deployment) *scene {
 	admin := nostrkey.Generate()
-	s := &scene{deployment: d, t: t, direct: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: manyCallers}}}
+	s := &scene{deployment: d, t: t, direct: &http.Client{
+		Transport:     &http.Transport{MaxIdleConnsPerHost: manyCallers},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
 	s.in = e2e.Start(t, d.target, func(c *app.Config) { c.Admin, c.ReconcileEvery = admin.Public(), time.Hour })
 	s.owner = s.in.OwnerWith(admin)
 	s.wallet, s.agent = s.owner.NewWallet(simnet.Standard), s.owner.Connect(mayDoAnything)
@@ -56,10 +64,10 @@ func newScene(t testing.TB, d deployment) *scene {
 		"username": username, "walletId": s.wallet.ID, "id": s.agent.ConnectionID, "accountId": accountID(s.in.Owner()),
 		"bolt11": received.PR, "paymentHash": received.Verify[strings.LastIndexByte(received.Verify, '/')+1:],
 		"address": s.in.Shop.Address(), "amountSats": 1, "amount": 1000, "operationId": "list_wallets", "name": "Wallet",
-		"paused": false, "disabled": false, "role": "USER", "dailyLimitSats": 0, "connectionString": s.wallet.URI,
+		"connectionString": s.wallet.URI,
 	}
 	// A small instance still fills a page of each list.
-	for range 25 {
+	for range scenePayments {
 		s.usual["paymentId"] = s.pay(s.agent, "SUCCEEDED").PaymentID
 		s.in.Owner()
 	}
@@ -82,6 +90,19 @@ func (s *scene) newAddress(owner *e2e.Owner) string {
 	username := newName()
 	owner.Call(http.MethodPost, "/api/lightning-addresses", e2e.Args{"username": username}, nil)
 	return username
+}
+
+func newEmail() string { return newName() + "@example.com" }
+
+// requestEmail returns the code that would confirm a new address.
+func (s *scene) requestEmail(owner *e2e.Owner) string {
+	owner.SignIn()
+	owner.Call(http.MethodPost, "/api/account/email", e2e.Args{"email": newEmail()}, nil)
+	return script.Code(s.in.Outbox.Messages()[0].Text)
+}
+
+func (s *scene) verifyEmail(owner *e2e.Owner) {
+	owner.Call(http.MethodPost, "/api/account/email/confirm", e2e.Args{"code": s.requestEmail(owner)}, nil)
 }
 
 // newOwner has a wallet, and none of the account's limits used up.
@@ -132,14 +153,17 @@ func (s *scene) send(r request) time.Duration {
 	started := time.Now()
 	response, err := browser.Do(s.t.Context(), r.method, "http://"+s.server().Address()+r.path, r.body, r.headers...)
 	took := time.Since(started)
-	if err != nil || response.Status >= http.StatusMultipleChoices || failed(response.Body) {
+	if err != nil || failed(response) {
 		s.t.Errorf("%s %s: %.400s %v", r.method, r.path, response, err)
 	}
 	return took
 }
 
-func failed(body string) bool {
-	return strings.Contains(body, `"error":{"code"`) || strings.Contains(body, `"status":"ERROR"`)
+func failed(r *e2e.Response) bool {
+	if r.Status >= http.StatusMultipleChoices {
+		return !strings.Contains(r.Header.Get("Location"), "code=") // Consent ends in a redirect.
+	}
+	return strings.Contains(r.Body, `"error":{"code"`) || strings.Contains(r.Body, `"status":"ERROR"`)
 }
 
 // cost is what one call of a kind takes.
