@@ -2,9 +2,7 @@ package account
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"math/big"
 	netmail "net/mail"
 	"strings"
 	"time"
@@ -66,8 +64,7 @@ func (s *Service) RequestEmail(ctx context.Context, actor Actor, pasted string) 
 			return err
 		}
 	}
-	n, _ := rand.Int(rand.Reader, big.NewInt(1_000_000)) // It never fails.
-	code := fmt.Sprintf("%06d", n)
+	code := token.NewCode()
 	err = store.Retry(ctx, func() error {
 		pending := pendingEmailAt(actor.AccountID)
 		acct, err := s.Get(ctx, actor.AccountID, pending)
@@ -113,7 +110,7 @@ func (s *Service) PendingEmail(ctx context.Context, accountID string) (string, e
 // ConfirmEmail makes the pending address the account's. Every try is committed
 // before its result is known outside, so parallel guesses gain nothing.
 func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) error {
-	code := strings.Join(strings.Fields(strings.ReplaceAll(pasted, "-", " ")), "")
+	code, _ := token.CleanCode(pasted) // A malformed one is a wrong try like any other.
 	return store.Retry(ctx, func() error {
 		pending := pendingEmailAt(actor.AccountID)
 		acct, err := s.Get(ctx, actor.AccountID, pending)

@@ -35,7 +35,7 @@ func TestVerifyingAMailAddress(t *testing.T) {
 		t.Fatalf("pending is %q, and the mail went to %q", pending, sent.last.To)
 	}
 	w.Refused(w.Accounts.ConfirmEmail(ctx, owner, "x"), fault.InvalidArgument, "Tries left: 4")
-	w.Must(w.Accounts.ConfirmEmail(ctx, owner, sent.code()[:3]+" "+sent.code()[3:]))
+	w.Must(w.Accounts.ConfirmEmail(ctx, owner, "\u200b"+sent.code()[:3]+" "+sent.code()[3:]+"\r\n"))
 
 	for _, spoil := range []func(){
 		func() { w.Advance(15 * time.Minute) },

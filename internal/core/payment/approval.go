@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -39,7 +40,7 @@ func (a *attempt) frozen(ctx context.Context, now time.Time) payment {
 	p.Status, p.CheckAt = AwaitingApproval, now.Add(min(approvalTime, a.order.invoice.ExpiresAt().Sub(now)))
 	p.Approval = &approval{ExpiresAt: p.CheckAt}
 	if e := a.engine; a.code == "" && e.mailsCodes(&a.payer.Account.Value) && e.Limiter.Take(ctx, "approval-mail#"+p.AccountID, 1, unaskedMailLimit) == nil {
-		a.code = newCode()
+		a.code = token.NewCode()
 	}
 	if a.code != "" {
 		p.Approval.CodeMAC = a.engine.Keys.MAC(codePurpose, p.AccountID, p.ID, a.code)

@@ -2,16 +2,12 @@ package payment
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
+	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
@@ -32,15 +28,7 @@ var (
 	askedMailLimit   = ratelimit.Limit{Count: 30, Per: time.Hour}
 )
 
-var codeForm = regexp.MustCompile(`^[0-9]{6}$`)
-
 func (e *Engine) mailsCodes(owner *account.Account) bool { return e.Mail != nil && owner.Email != "" }
-
-func newCode() string {
-	var random [8]byte
-	_, _ = rand.Read(random[:]) // It never fails.
-	return fmt.Sprintf("%06d", binary.BigEndian.Uint64(random[:])%1_000_000)
-}
 
 // mailFirstCode tells the owner of a new approval. If that fails, the page can
 // send another code.
@@ -65,7 +53,7 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 	if err := e.Limiter.Take(ctx, "approval-resend#"+p.AccountID, 1, askedMailLimit); err != nil {
 		return err
 	}
-	code := newCode()
+	code := token.NewCode()
 	err = e.updateApproval(ctx, p, func(l *ledger) []store.Change {
 		l.payment.Value.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, code)
 		return []store.Change{l.payment.Put()}
@@ -104,8 +92,8 @@ If you do nothing, nothing is paid.
 // checkCode commits every try, right or wrong, before saying which it was, so
 // neither racing nor a failing store gives a free guess.
 func (e *Engine) checkCode(ctx context.Context, p *payment, typed string) error {
-	code := strings.ReplaceAll(pasted.Token(typed), "-", "")
-	if !codeForm.MatchString(code) {
+	code, wellFormed := token.CleanCode(typed)
+	if !wellFormed {
 		return fault.New(fault.InvalidArgument, "The code is six digits, from the mail about this payment.")
 	}
 
