@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
@@ -17,7 +19,6 @@ const (
 
 var (
 	nodeKeyForm = regexp.MustCompile(`^(0[23][0-9a-f]{64})(@\S+)?$`)
-	addressForm = regexp.MustCompile(`^[a-z0-9._+-]+@[a-z0-9.-]+(:[0-9]+)?$`)
 	domainForm  = regexp.MustCompile(`^(?:https?://|@)?((?:[a-z0-9-]+\.)+[a-z0-9-]+|localhost)\.?(?::[0-9]+)?/?$`)
 )
 
@@ -36,11 +37,11 @@ func (r Rules) Clean() (Rules, error) {
 	}
 
 	var payees []string
-	for _, pasted := range r.AllowedPayees {
-		if strings.TrimSpace(pasted) == "" {
+	for _, text := range r.AllowedPayees {
+		if pasted.Trim(text) == "" {
 			continue
 		}
-		payee, err := cleanPayee(pasted)
+		payee, err := cleanPayee(text)
 		if err != nil {
 			return Rules{}, err
 		}
@@ -51,24 +52,28 @@ func (r Rules) Clean() (Rules, error) {
 			return Rules{}, fault.New(fault.InvalidArgument, "At most %d payees can be allowed. A domain covers all of its addresses.", maxAllowedPayees)
 		}
 	}
+	if len(payees) == 0 && len(r.AllowedPayees) > 0 {
+		return Rules{}, fault.New(fault.InvalidArgument, "Every allowed payee is blank. Name one, or remove the list to allow all.")
+	}
 	r.AllowedPayees = payees
 	return r, nil
 }
 
-func cleanPayee(pasted string) (string, error) {
-	payee := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(pasted)), "lightning:")
+func cleanPayee(text string) (string, error) {
+	payee, _ := pasted.Destination(strings.ToLower(text))
 	if len(payee) <= maxPayeeLength {
 		// A node is often copied with its network address, as key@host:port.
 		if match := nodeKeyForm.FindStringSubmatch(payee); match != nil {
 			return match[1], nil
 		}
-		if addressForm.MatchString(payee) {
-			return payee, nil
+		// A payment's payee is spelt by the same parser, so the two can match.
+		if target, err := lnurl.Parse(payee); err == nil && target.Name != "" {
+			return target.String(), nil
 		}
 		if match := domainForm.FindStringSubmatch(payee); match != nil {
 			return match[1], nil
 		}
 	}
 	return "", fault.New(fault.InvalidArgument,
-		"%.80q is not a lightning address (name@example.com), a domain (example.com, with no path or wildcard) or a node key (66 hex digits).", pasted)
+		"%.80q is not a lightning address (name@example.com), a domain (example.com, with no path or wildcard) or a node key (66 hex digits).", text)
 }

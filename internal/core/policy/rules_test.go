@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -30,12 +31,29 @@ func TestCleanReadsPayeesAsPeoplePasteThem(t *testing.T) {
 	}
 }
 
+func TestAnAddressCanBePaidAsItWasAllowed(t *testing.T) {
+	for _, text := range []string{
+		"shop@example.com.", "shop@example.com:443", "⚡ Shop@example.com", "<shop@example.com>", "\u200bshop@example.com",
+		"mailto:shop@example.com", "lightning://shop@example.com", lnurl.Encode("https://example.com/.well-known/lnurlp/shop"),
+	} {
+		target, err := lnurl.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rules, err := policy.Rules{AllowedPayees: []string{text}}.Clean()
+		if diff := cmp.Diff([]string{target.String()}, rules.AllowedPayees); err != nil || diff != "" {
+			t.Errorf("%q: %v\n%s", text, err, diff)
+		}
+	}
+}
+
 func TestCleanRefusesByCause(t *testing.T) {
 	for cause, rules := range map[string]policy.Rules{
 		"largest payment":    {MaxPaymentSats: -1},
 		"approval threshold": {ApproveAboveSats: new(int64(-5))},
 		"an hour":            {MaxPaymentsPerHour: -1},
 		"*.example.com":      {AllowedPayees: []string{"*.example.com"}},
+		"blank":              {AllowedPayees: []string{"", " "}},
 		"example.com/shop":   {AllowedPayees: []string{"example.com/shop"}},
 		nodeKey[:65]:         {AllowedPayees: []string{nodeKey[:65]}},
 	} {
