@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -38,7 +39,7 @@ func listOr[T any](ctx context.Context, b *bridge, host *mcp.Implementation, fal
 }
 
 // all gathers every page of a list.
-func all[T any](pages func(yield func(T, error) bool)) (items []T, err error) {
+func all[T any](pages iter.Seq2[T, error]) (items []T, err error) {
 	for item, err := range pages {
 		if err != nil {
 			return nil, err

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -17,6 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
+	"github.com/satchel-mcp/satchel/local/server"
 )
 
 const (
@@ -79,7 +80,7 @@ func Run(ctx context.Context, address string, out io.Writer) error {
 }
 
 func newVisit(address string) (*visit, error) {
-	address = strings.Trim(strings.TrimSpace(address), `"'<>`)
+	address = pasted.Trim(address)
 	hasScheme := strings.Contains(address, "://")
 	if !hasScheme {
 		address = "https://" + address
@@ -88,7 +89,7 @@ func newVisit(address string) (*visit, error) {
 	if err != nil {
 		return nil, errors.New("give the instance's URL, such as https://satchel.example.com/api/mcp")
 	}
-	if !hasScheme && isLoopback(given) {
+	if !hasScheme && server.Loopback(given.Hostname()) {
 		given.Scheme = "http"
 	}
 	origin, err := app.Origin(given.Scheme + "://" + given.Host)
@@ -101,11 +102,6 @@ func newVisit(address string) (*visit, error) {
 			}
 		},
 	}}, err
-}
-
-func isLoopback(u *url.URL) bool {
-	addr, _ := netip.ParseAddr(u.Hostname())
-	return addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
 }
 
 func report(ctx context.Context, out io.Writer, c check) (passed bool) {

@@ -31,12 +31,7 @@ type Terms struct {
 
 // Terms returns a copy that can be edited without touching c.
 func (c *Connection) Terms() Terms {
-	rules := c.Rules
-	rules.AllowedPayees = slices.Clone(rules.AllowedPayees)
-	if rules.ApproveAboveSats != nil {
-		rules.ApproveAboveSats = new(*rules.ApproveAboveSats)
-	}
-	return Terms{slices.Clone(c.Scopes), c.AllWallets, slices.Clone(c.WalletIDs), c.DailyLimitSats, rules, c.ExpiresAt}
+	return Terms{slices.Clone(c.Scopes), c.AllWallets, slices.Clone(c.WalletIDs), c.DailyLimitSats, c.Rules.Clone(), c.ExpiresAt}
 }
 
 func (c *Connection) setTerms(t Terms) {

@@ -27,6 +27,6 @@ func Clean(text string) string {
 		}
 		return r
 	}, text)
-	chars := []rune(strings.Join(strings.Fields(redact.Text(visible)), " "))
+	chars := []rune(redact.Text(strings.Join(strings.Fields(visible), " ")))
 	return strings.Trim(string(chars[:min(len(chars), MaxChars)]), " "+joiners)
 }

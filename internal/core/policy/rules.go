@@ -13,6 +13,15 @@ type Rules struct {
 	ApproveAboveSats *int64 `json:"approveAboveSats,omitempty" doc:"Larger payments wait for the owner; 0 means all of them"`
 }
 
+// Clone returns a copy that can be edited without touching r.
+func (r Rules) Clone() Rules {
+	r.AllowedPayees = slices.Clone(r.AllowedPayees)
+	if r.ApproveAboveSats != nil {
+		r.ApproveAboveSats = new(*r.ApproveAboveSats)
+	}
+	return r
+}
+
 // Loosens reports whether r allows any payment that old did not.
 func (r Rules) Loosens(old Rules) bool {
 	return LimitLoosened(r.MaxPaymentSats, old.MaxPaymentSats) ||

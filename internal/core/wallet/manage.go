@@ -3,7 +3,6 @@ package wallet
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -80,10 +79,7 @@ func (s *Service) EditRules(ctx context.Context, c *access.Caller, walletID stri
 	var edited policy.Rules
 	_, err := s.editRules(ctx, c, walletID, func(rules policy.Rules) (_ policy.Rules, err error) {
 		// The old rules must stay as they are, to tell whether the new ones are looser.
-		rules.AllowedPayees = slices.Clone(rules.AllowedPayees)
-		if rules.ApproveAboveSats != nil {
-			rules.ApproveAboveSats = new(*rules.ApproveAboveSats)
-		}
+		rules = rules.Clone()
 		edit(&rules)
 		edited, err = rules.Clean()
 		return edited, err
@@ -186,5 +182,5 @@ func checkName(name string) (string, error) {
 	if utf8.RuneCountInString(strings.TrimSpace(name)) > label.MaxChars {
 		return "", fault.New(fault.InvalidArgument, "The wallet's name is longer than %d characters.", label.MaxChars)
 	}
-	return redact.Text(label.Clean(name)), nil
+	return label.Clean(name), nil
 }
