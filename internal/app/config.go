@@ -21,8 +21,8 @@ import (
 // EnvPrefix starts the variable that stands for each flag, as in SATCHEL_RATE_LIMIT.
 const EnvPrefix = "SATCHEL"
 
-// MaxPaymentWait leaves time within a request's deadline to record the outcome.
-const MaxPaymentWait = 25 * time.Second
+// maxPaymentWait leaves time within a request's deadline to record the outcome.
+const maxPaymentWait = 25 * time.Second
 
 // Config is an instance's settings: the flags of `satchel serve`, and the
 // variables of the Lambdas.
@@ -134,7 +134,7 @@ func (c Config) Checked() (Config, error) {
 	require("registration", c.Registration == "open" || c.RegistrationClosed(), "give open or closed")
 	require("rate-limit", c.RateLimit > 0, "give a number of requests, at least 1")
 	require("rate-limit-anonymous", c.RateLimitAnonymous > 0, "give a number of requests, at least 1")
-	require("payment-wait", c.PaymentWait > 0 && c.PaymentWait <= MaxPaymentWait, "give a time above zero and at most 25s, so that the answer leaves within 30 seconds")
+	require("payment-wait", c.PaymentWait > 0 && c.PaymentWait <= maxPaymentWait, "give a time above zero and at most 25s, so that the answer leaves within 30 seconds")
 	require("reconcile-every", c.ReconcileEvery > 0, "give a time above zero, such as 1m")
 	if c.MailFrom != "" || c.SMTPURL != "" {
 		_, err := mail.ParseAddress(c.MailFrom)

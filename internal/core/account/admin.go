@@ -9,6 +9,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr/nip19"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -56,9 +57,9 @@ func (s *Service) search(ctx context.Context, search string, paging store.Paging
 	}
 	id := strings.ToLower(search)
 	if !strings.HasPrefix(id, idKind+"_") {
-		pubkey, err := ParsePubkey(search)
+		pubkey, err := nostrkey.ParsePublic(search)
 		if err != nil {
-			return found, err
+			return found, fault.New(fault.InvalidArgument, "The Nostr key %v.", err)
 		}
 		key := ownerAt(pubkey)
 		if err := store.Load(ctx, s.Store, key); err != nil {

@@ -105,12 +105,3 @@ func (s *Service) checkedEvent(code fault.Code, text []byte, path string) (*nost
 func (s *Service) spendEvent(ctx context.Context, event *nostr.Event) (store.Change, error) {
 	return s.spend(ctx, strings.ToLower(event.Sig), event.CreatedAt.Time().Add(maxEventAge), errEventUsed)
 }
-
-// ParsePubkey reads an npub or a hex key as people paste it.
-func ParsePubkey(pasted string) (string, error) {
-	pubkey, err := nostrkey.ParsePublic(pasted)
-	if err != nil {
-		return "", fault.New(fault.InvalidArgument, "The Nostr key %v.", err)
-	}
-	return pubkey, nil
-}

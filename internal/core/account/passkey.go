@@ -67,7 +67,7 @@ func (s *Service) SignUpPasskey(ctx context.Context, response []byte, ticket str
 }
 
 // PasskeySignInOptions is for navigator.credentials.get.
-func (s *Service) PasskeySignInOptions(context.Context) (json.RawMessage, error) {
+func (s *Service) PasskeySignInOptions() (json.RawMessage, error) {
 	return s.requestOptions(s.newChallenge(signingIn, "", ""), holder{})
 }
 

@@ -100,7 +100,7 @@ func (a *authenticator) signUp(ctx context.Context, ticket string) account.Actor
 }
 
 func (a *authenticator) signIn(ctx context.Context) error {
-	_, err := a.w.Accounts.SignInPasskey(ctx, a.get(a.w.Accounts.PasskeySignInOptions(ctx)), "")
+	_, err := a.w.Accounts.SignInPasskey(ctx, a.get(a.w.Accounts.PasskeySignInOptions()), "")
 	return err
 }
 
@@ -109,13 +109,13 @@ func TestPasskeySignIn(t *testing.T) {
 	device := newAuthenticator(w)
 	owner := device.signUp(ctx, "")
 
-	answer := device.get(w.Accounts.PasskeySignInOptions(ctx))
+	answer := device.get(w.Accounts.PasskeySignInOptions())
 	again, err := w.Accounts.SignInPasskey(ctx, answer, "")
 	w.Must(err)
 	if again.Actor.AccountID != owner.AccountID {
 		t.Fatalf("the passkey leads to %s", again.Actor.AccountID)
 	}
-	late := device.get(w.Accounts.PasskeySignInOptions(ctx))
+	late := device.get(w.Accounts.PasskeySignInOptions())
 	for _, refused := range [][]byte{answer, device.get(w.Accounts.PasskeyProofOptions(ctx, owner.AccountID, "pay_1"))} {
 		_, err = w.Accounts.SignInPasskey(ctx, refused, "")
 		w.Refused(err, fault.Forbidden, "already used or was not for this")
@@ -222,7 +222,7 @@ func TestAProofIsBoundToItsSubjectAndAccount(t *testing.T) {
 	for _, wrong := range []account.Proof{
 		{},
 		{NostrEvent: identitytest.Sign(owner.Key, w.Accounts.SignInEvent(), tagged("subject", "pay_1"))},
-		{Passkey: device.get(w.Accounts.PasskeySignInOptions(ctx))},
+		{Passkey: device.get(w.Accounts.PasskeySignInOptions())},
 		{Passkey: newAuthenticator(w).get(w.Accounts.PasskeyProofOptions(ctx, id, "pay_1"))},
 	} {
 		w.Refused(w.Accounts.Confirm(ctx, id, "pay_1", wrong), fault.Forbidden, "")

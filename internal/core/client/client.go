@@ -17,8 +17,8 @@ import (
 const (
 	idKind     = "client"
 	unusedList = "clients.unused"
-	// UnusedLifetime is how long a client that never connected is kept.
-	UnusedLifetime = 30 * 24 * time.Hour
+	// unusedLifetime is how long a client that never connected is kept.
+	unusedLifetime = 30 * 24 * time.Hour
 )
 
 // The ways a client authenticates at the token endpoint.
@@ -103,12 +103,12 @@ func (s *Service) Find(ctx context.Context, clientID string) (Client, error) {
 
 // Unused lists the clients that are due for DeleteUnused.
 func Unused(now time.Time) store.ListRange {
-	return store.ListRange{List: unusedList, Until: now.Add(-UnusedLifetime)}
+	return store.ListRange{List: unusedList, Until: now.Add(-unusedLifetime)}
 }
 
 // DeleteUnused deletes a client from Unused, unless it has connected since.
 func DeleteUnused(ctx context.Context, s store.Store, record *store.Record[Client], now time.Time) error {
-	if record.Value.Connected || now.Sub(record.Value.CreatedAt) < UnusedLifetime {
+	if record.Value.Connected || now.Sub(record.Value.CreatedAt) < unusedLifetime {
 		return nil
 	}
 	if err := store.Save(ctx, s, record.Delete()); !errors.Is(err, store.ErrConflict) {

@@ -4,7 +4,6 @@
 package nip46
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
@@ -83,7 +82,7 @@ type template struct {
 
 // Start begins with the signer that bunkerURI names or, given none, with a link
 // for any signer. unsigned is one of package account's events.
-func (s *Service) Start(_ context.Context, bunkerURI string, unsigned json.RawMessage) (Step, error) {
+func (s *Service) Start(bunkerURI string, unsigned json.RawMessage) (Step, error) {
 	key := nostrkey.Generate()
 	state := session{Key: key.Reveal(), Cipher: nostrkey.NIP44, ExpiresAt: s.Now().Add(sessionLifetime)}
 	if len(unsigned) > maxTemplateBytes || json.Unmarshal(unsigned, &state.Template) != nil || state.Template.Kind != account.HTTPAuthKind {
@@ -109,7 +108,7 @@ func (s *Service) Start(_ context.Context, bunkerURI string, unsigned json.RawMe
 
 // Advance takes a frame from a relay. Anyone can write to a relay, so a frame
 // that is not the awaited answer changes nothing.
-func (s *Service) Advance(_ context.Context, sealed, frame string) (Step, error) {
+func (s *Service) Advance(sealed, frame string) (Step, error) {
 	state, key, err := s.open(sealed)
 	if err != nil {
 		return Step{}, err

@@ -44,7 +44,7 @@ func newSigner(t *testing.T) *signer {
 }
 
 func (s *signer) start(bunkerURI string) nip46.Step {
-	step, err := s.service.Start(s.t.Context(), bunkerURI, s.Accounts.SignInEvent())
+	step, err := s.service.Start(bunkerURI, s.Accounts.SignInEvent())
 	s.Must(err)
 	s.state = step.State
 	return step
@@ -75,7 +75,7 @@ func (s *signer) answerAs(author *nostrkey.Secret, id, result, problem string) (
 	s.Must(err)
 	event := nostr.Event{Kind: 24133, Tags: nostr.Tags{{"p", s.app}}, Content: content}
 	author.Sign(&event)
-	return s.service.Advance(s.t.Context(), s.state, `["EVENT","satchel",`+event.String()+`]`)
+	return s.service.Advance(s.state, `["EVENT","satchel",`+event.String()+`]`)
 }
 
 func (s *signer) answer(id, result, problem string) nip46.Step {
@@ -112,7 +112,7 @@ func TestSigningInByLink(t *testing.T) {
 	}
 	s.ignored(s.answerAs(nostrkey.Generate(), "1", "ack", ""))
 	for _, frame := range []string{"", "[]", `["EOSE","satchel"]`, `["EVENT","satchel",{"kind":24133}]`, `["EVENT",1,null]`} {
-		s.ignored(s.service.Advance(t.Context(), s.state, frame))
+		s.ignored(s.service.Advance(s.state, frame))
 	}
 	s.Advance(8 * time.Minute)
 	r := s.read(s.answer("1", link.Query().Get("secret"), ""))
@@ -149,9 +149,9 @@ func TestSigningInByBunkerURI(t *testing.T) {
 func TestBadStarts(t *testing.T) {
 	s := newSigner(t)
 	for uri, words := range map[string]string{"nsec1abc": "Never paste a secret key", "bunker://zz?relay=wss://a.example": "The key", "bunker://" + s.key.Public(): "no relay"} {
-		_, err := s.service.Start(t.Context(), uri, s.Accounts.SignInEvent())
+		_, err := s.service.Start(uri, s.Accounts.SignInEvent())
 		s.Refused(err, fault.InvalidArgument, words)
 	}
-	_, err := s.service.Start(t.Context(), "", json.RawMessage(`{"kind":1}`))
+	_, err := s.service.Start("", json.RawMessage(`{"kind":1}`))
 	s.Refused(err, fault.InvalidArgument, "kind 27235")
 }

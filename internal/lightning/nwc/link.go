@@ -27,19 +27,17 @@ const (
 	MethodPayInvoice       = "pay_invoice"
 )
 
-// The error codes of NIP-47. Wallets also invent their own.
+// Error codes of NIP-47. It has more, and wallets also invent their own.
 const (
-	CodeInsufficientBalance   = "INSUFFICIENT_BALANCE"
-	CodeQuotaExceeded         = "QUOTA_EXCEEDED"
-	CodeRestricted            = "RESTRICTED"
-	CodeUnauthorized          = "UNAUTHORIZED"
-	CodeNotImplemented        = "NOT_IMPLEMENTED"
-	CodeRateLimited           = "RATE_LIMITED"
-	CodeNotFound              = "NOT_FOUND"
-	CodePaymentFailed         = "PAYMENT_FAILED"
-	CodeUnsupportedEncryption = "UNSUPPORTED_ENCRYPTION"
-	CodeInternal              = "INTERNAL"
-	CodeOther                 = "OTHER"
+	CodeInsufficientBalance = "INSUFFICIENT_BALANCE"
+	CodeQuotaExceeded       = "QUOTA_EXCEEDED"
+	CodeRestricted          = "RESTRICTED"
+	CodeUnauthorized        = "UNAUTHORIZED"
+	CodeNotImplemented      = "NOT_IMPLEMENTED"
+	CodeRateLimited         = "RATE_LIMITED"
+	CodeNotFound            = "NOT_FOUND"
+	CodePaymentFailed       = "PAYMENT_FAILED"
+	CodeInternal            = "INTERNAL"
 )
 
 // ErrNotSent is proof that a request never reached the wallet: it was never

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,9 +13,6 @@ import (
 
 // DefaultReadTimeout is how long a wallet has to answer anything but a payment.
 const DefaultReadTimeout = 10 * time.Second
-
-// ErrUnreadable is the cause of an error for a reply that makes no sense.
-var ErrUnreadable = errors.New("the wallet's reply is not what NIP-47 describes")
 
 // Wallet calls a wallet's methods. Its errors are faults that a caller may be
 // shown. If the wallet itself refused, errors.As finds the *WalletError.
@@ -185,7 +181,7 @@ func unavailable(err error) error {
 }
 
 func unreadable(method string) error {
-	return fault.New(fault.UpstreamFailed, "The wallet's answer to %s could not be understood.", method).Because(ErrUnreadable)
+	return fault.New(fault.UpstreamFailed, "The wallet's answer to %s could not be understood.", method)
 }
 
 func refused(method string, refusal *WalletError) error {

@@ -18,8 +18,8 @@ func (v *visit) passkeyOptions(options json.RawMessage, err error) error {
 
 func (v *visit) passkeyAnswer() []byte { return []byte(v.field("passkey")) }
 
-func (s *Site) passkeySignInOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.Accounts.PasskeySignInOptions(ctx))
+func (s *Site) passkeySignInOptions(_ context.Context, v *visit) error {
+	return v.passkeyOptions(s.Accounts.PasskeySignInOptions())
 }
 
 func (s *Site) signInWithPasskey(ctx context.Context, v *visit) error {

@@ -13,8 +13,8 @@ import (
 // The page holds the sockets to a remote signer's relays and the state between
 // steps, so no request has to wait for the signer.
 
-func (s *Site) startSigner(ctx context.Context, v *visit) error {
-	step, err := s.RemoteSigner.Start(ctx, v.field("bunker"), json.RawMessage(v.field("template")))
+func (s *Site) startSigner(_ context.Context, v *visit) error {
+	step, err := s.RemoteSigner.Start(v.field("bunker"), json.RawMessage(v.field("template")))
 	if err != nil {
 		return err
 	}
@@ -30,8 +30,8 @@ func (s *Site) startSigner(ctx context.Context, v *visit) error {
 	return v.json(http.StatusOK, answer)
 }
 
-func (s *Site) advanceSigner(ctx context.Context, v *visit) error {
-	step, err := s.RemoteSigner.Advance(ctx, v.field("state"), v.field("frame"))
+func (s *Site) advanceSigner(_ context.Context, v *visit) error {
+	step, err := s.RemoteSigner.Advance(v.field("state"), v.field("frame"))
 	if err != nil {
 		return err
 	}
