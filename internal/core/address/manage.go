@@ -13,6 +13,28 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
+// Availability says whether a username can be claimed.
+type Availability struct {
+	Username  string `json:"username"`
+	Available bool   `json:"available"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+// Available answers for a name that is not valid too, with the reason.
+func (s *Service) Available(ctx context.Context, username string) (Availability, error) {
+	record, err := s.find(ctx, username)
+	switch {
+	case fault.Is(err, fault.InvalidArgument):
+		return Availability{Reason: fault.From(err).Message}, nil
+	case err != nil:
+		return Availability{}, err
+	case record.Exists():
+		return Availability{Username: record.Value.Username, Reason: "That username is taken."}, nil
+	default:
+		return Availability{Username: record.Value.Username, Available: true}, nil
+	}
+}
+
 // Create claims a username for one of the caller's wallets. An account's first
 // address is its primary one.
 func (s *Service) Create(ctx context.Context, c *access.Caller, username, walletID string) (Address, error) {

@@ -7,11 +7,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
-	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -29,28 +27,6 @@ const (
 
 	apiPath = "/api/lud16/"
 )
-
-// Availability says whether a username can be claimed.
-type Availability struct {
-	Username  string `json:"username"`
-	Available bool   `json:"available"`
-	Reason    string `json:"reason,omitempty"`
-}
-
-// Available answers for a name that is not valid too, with the reason.
-func (s *Service) Available(ctx context.Context, username string) (Availability, error) {
-	record, err := s.find(ctx, username)
-	switch {
-	case fault.Is(err, fault.InvalidArgument):
-		return Availability{Reason: fault.From(err).Message}, nil
-	case err != nil:
-		return Availability{}, err
-	case record.Exists():
-		return Availability{Username: record.Value.Username, Reason: "That username is taken."}, nil
-	default:
-		return Availability{Username: record.Value.Username, Available: true}, nil
-	}
-}
 
 // PayRequest is the first answer of LUD-06.
 type PayRequest struct {
@@ -168,50 +144,6 @@ func (s *Service) Verify(ctx context.Context, username, paymentHash string) (Ver
 		}
 	}
 	return Verification{Status: "OK", Settled: record.Value.Settled, Preimage: record.Value.Preimage, PR: record.Value.Bolt11}, nil
-}
-
-// Quote is an invoice from a lightning address.
-type Quote struct {
-	Address     string    `json:"address"`
-	Bolt11      string    `json:"bolt11"`
-	PaymentHash string    `json:"paymentHash"`
-	AmountSats  int64     `json:"amountSats"`
-	ExpiresAt   time.Time `json:"expiresAt"`
-}
-
-// GetInvoice gets an invoice from an address or an LNURL of any domain.
-func (s *Service) GetInvoice(ctx context.Context, address string, amountSats int64, comment string) (Quote, error) {
-	target, err := lnurl.Parse(address)
-	if err != nil {
-		return Quote{}, err
-	}
-	amount, err := wallet.CheckAmount(amountSats)
-	if err != nil {
-		return Quote{}, err
-	}
-	if comment, err = wallet.CheckText("comment", comment); err != nil {
-		return Quote{}, err
-	}
-	quote := Quote{Address: target.String(), AmountSats: amountSats}
-	// An instance may be unable to dial itself: its own address is often private.
-	// Names that no account can have, such as the sandbox's shop, are served elsewhere.
-	if username, err := s.username(quote.Address); err == nil && target.Name != "" {
-		made, err := s.mint(ctx, username, amount, comment)
-		if err != nil {
-			return Quote{}, err
-		}
-		quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = made.Bolt11, made.PaymentHash, made.ExpiresAt
-		return quote, nil
-	}
-	invoice, _, err := s.LNURL.Invoice(ctx, target, amount, comment)
-	if err != nil {
-		return Quote{}, err
-	}
-	if !s.Now().Before(invoice.ExpiresAt()) {
-		return Quote{}, fault.New(fault.UpstreamFailed, "%s returned an invoice that has already expired.", target.Host())
-	}
-	quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = invoice.Text, invoice.PaymentHash, invoice.ExpiresAt()
-	return quote, nil
 }
 
 // payable gives one answer for an address that never was, is gone or is stopped.

@@ -3,18 +3,13 @@ package wallet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
-	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
-	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 )
@@ -28,10 +23,6 @@ const (
 	maxKept = 2 * MaxWallets
 	// keepRemoved outlasts the reconciliation of a removed wallet's payments.
 	keepRemoved = 30 * 24 * time.Hour
-
-	// These leave time in a request to check the network, and to store the wallet.
-	probeTimeout   = 25 * time.Second
-	historyTimeout = 4 * time.Second
 )
 
 // Add checks a connection string against the wallet itself, then seals it. An
@@ -83,6 +74,11 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 	})
 }
 
+func (s *Service) connect(accountID string, w *account.Wallet, found *probed) {
+	w.Sealed = s.seal(accountID, w.ID, found.connection.Reveal())
+	w.Dialect, w.Network, w.CanSend = found.Dialect, string(found.network), found.allows(nwc.MethodPayInvoice)
+}
+
 func checkRoom(a *account.Account) error {
 	if len(slices.DeleteFunc(slices.Clone(a.Wallets), account.Wallet.Removed)) >= MaxWallets {
 		return fault.New(fault.Conflict, "An account can have at most %d wallets. Remove one first.", MaxWallets)
@@ -100,99 +96,4 @@ func (s *Service) makeRoom(a *account.Account) error {
 	}
 	a.Wallets = slices.Delete(a.Wallets, i, i+1)
 	return nil
-}
-
-// probed is a connection that has been seen to work.
-type probed struct {
-	nwc.Discovery
-	connection nwc.Connection
-	network    bolt11.Network
-}
-
-// allows gives a wallet that lists no methods the benefit of the doubt.
-func (p *probed) allows(method string) bool {
-	return len(p.Info.Methods) == 0 || slices.Contains(p.Info.Methods, method)
-}
-
-func (s *Service) connect(accountID string, w *account.Wallet, found *probed) {
-	w.Sealed = s.seal(accountID, w.ID, found.connection.Reveal())
-	w.Dialect, w.Network, w.CanSend = found.Dialect, string(found.network), found.allows(nwc.MethodPayInvoice)
-}
-
-func (s *Service) probe(ctx context.Context, connectionString string) (*probed, error) {
-	connection, err := nwc.ParseConnection(connectionString)
-	if err != nil {
-		return nil, err
-	}
-	if s.OnlyRelay != "" && !slices.Equal(connection.Relays, []string{s.OnlyRelay}) {
-		return nil, fault.New(fault.InvalidArgument, "This is a sandbox, which takes no real wallet. Use one from its /sandbox page, or start satchel serve --live.")
-	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	found := &probed{connection: connection}
-	if found.Discovery, err = s.Relays.Discover(ctx, connection); err != nil {
-		// Trying again will not help with these, nor is it the caller who is forbidden.
-		if errors.Is(err, egress.ErrRefused) || fault.Is(err, fault.Forbidden) {
-			return nil, fault.New(fault.InvalidArgument, "%s", fault.From(err).Message)
-		}
-		return nil, err
-	}
-	remote, err := s.Relays.Open(connection.Reveal(), found.Dialect)
-	if err != nil {
-		return nil, err
-	}
-	found.network, err = found.learnNetwork(ctx, remote)
-	return found, err
-}
-
-// learnNetwork believes a wallet that admits to a test network. Some say
-// mainnet whatever they are on, so that claim is held against an invoice: one
-// from the history or, for the NIP-04 wallets that are known to say so and for
-// those that name no network, one made for the purpose.
-func (p *probed) learnNetwork(ctx context.Context, remote *nwc.Wallet) (bolt11.Network, error) {
-	claimed := claimedNetwork(p.Info.Network)
-	if claimed != "" && claimed != bolt11.Mainnet {
-		return claimed, nil
-	}
-	if p.allows(nwc.MethodListTransactions) {
-		listing, cancel := context.WithTimeout(ctx, historyTimeout)
-		defer cancel()
-		history, _ := remote.Transactions(listing, nwc.Filter{Unpaid: true, Limit: 5})
-		if network := networkOf(history...); network != "" {
-			return network, nil
-		}
-	}
-	if (claimed == "" || p.Dialect.Cipher == nostrkey.NIP04) && p.allows(nwc.MethodMakeInvoice) {
-		made, err := remote.MakeInvoice(ctx, nwc.InvoiceRequest{Amount: msat.Sat, Description: "Satchel's connection check. Do not pay.", ExpirySeconds: 60})
-		// Silence on a method that it lists will pass, while a wrong guess would stay.
-		if fault.Is(err, fault.WalletUnavailable) && len(p.Info.Methods) > 0 {
-			return "", err
-		}
-		return cmp.Or(networkOf(made), bolt11.Mainnet), nil
-	}
-	return bolt11.Mainnet, nil
-}
-
-func networkOf(transactions ...nwc.Transaction) bolt11.Network {
-	for _, tx := range transactions {
-		if invoice, err := bolt11.Decode(tx.Invoice); err == nil {
-			return invoice.Network
-		}
-	}
-	return ""
-}
-
-func claimedNetwork(name string) bolt11.Network {
-	switch name {
-	case "mainnet", "bitcoin":
-		return bolt11.Mainnet
-	case "testnet", "testnet3", "testnet4":
-		return bolt11.Testnet
-	case "signet", "mutinynet":
-		return bolt11.Signet
-	case "regtest":
-		return bolt11.Regtest
-	default:
-		return ""
-	}
 }
