@@ -29,7 +29,7 @@ func (t *ticket) claimFor(paymentID string, failed map[string]*store.Record[paym
 	t.record.Value.PaymentID, t.record.Value.Doubted = paymentID, old.Doubted
 	// A purchase keeps one challenge, so an earlier payment could not answer for it.
 	if last := failed[old.PaymentID]; last != nil && last.Value.ByOwner && old.Sealed == nil {
-		t.record.Value.Doubted = append(old.Doubted, old.PaymentID)
+		t.record.Value.Doubted = append(t.record.Value.Doubted, old.PaymentID)
 	}
 	return t.record.Put()
 }

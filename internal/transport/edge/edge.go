@@ -57,7 +57,9 @@ func (e *Edge) Wrap(next http.Handler) http.Handler {
 					WriteError(answer, answer.failure)
 				}
 			}
-			e.logRequest(r, answer, time.Since(started))
+			if answer.failure != nil || !state.logged.Load() {
+				e.logRequest(r, answer, time.Since(started))
+			}
 		}()
 		if !readBody(answer, r) {
 			return

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
@@ -15,14 +16,21 @@ import (
 type requestKey struct{}
 
 // request is what the edge knows of a request, kept in its context.
-type request struct{ id, clientIP string }
-
-func requestOf(ctx context.Context) request {
-	if state, ok := ctx.Value(requestKey{}).(*request); ok {
-		return *state
-	}
-	return request{}
+type request struct {
+	id, clientIP string
+	logged       atomic.Bool
 }
+
+func requestOf(ctx context.Context) *request {
+	if state, ok := ctx.Value(requestKey{}).(*request); ok {
+		return state
+	}
+	return new(request)
+}
+
+// MarkLogged says that the request has a log line of its own, so the edge adds
+// one only if it fails.
+func MarkLogged(ctx context.Context) { requestOf(ctx).logged.Store(true) }
 
 // RequestID returns the ID that the request's log lines and answer carry.
 func RequestID(ctx context.Context) string { return requestOf(ctx).id }

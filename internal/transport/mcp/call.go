@@ -14,6 +14,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 func (e *endpoint) callTool(ctx context.Context, caller *access.Caller, request *sdk.CallToolRequest) (sdk.Result, error) {
@@ -70,4 +71,5 @@ func (e *endpoint) log(ctx context.Context, what string, op *api.Operation, call
 		level, attrs = slog.LevelError, append(attrs, slog.String("error", outcome.Cause.Error()))
 	}
 	e.API.Log.LogAttrs(ctx, level, what, attrs...)
+	edge.MarkLogged(ctx)
 }
