@@ -71,7 +71,7 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 	in.World = sandboxtest.New(t, simnet.Config{Chain: bolt11.Mainnet, Now: in.Now})
 	shopHost := in.openShop()
 
-	front := httptest.NewServer(&httputil.ReverseProxy{
+	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", in.nextAddress(), r.In.URL.RawQuery
 			r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
@@ -79,7 +79,12 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 		// A kept connection would hold up a server's shutdown, or lead to a dead one.
 		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 		ErrorLog:  log.New(&in.log, "front: ", 0),
-	})
+	}
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise a quick answer closes the request's body under the proxy, which then drops the answer.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}))
 	t.Cleanup(front.Close)
 	in.URL = front.URL
 

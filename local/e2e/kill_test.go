@@ -41,8 +41,8 @@ type siege struct {
 	outcomes map[string]int
 }
 
+// It takes all the CPU there is, so it does not run beside other tests.
 func TestKillsUnderLoadBreakNoPromise(t *testing.T) {
-	t.Parallel()
 	for _, target := range []e2e.Target{e2e.Binary, e2e.BinaryOnDynamo} {
 		t.Run(target.Name, func(t *testing.T) {
 			t.Parallel()

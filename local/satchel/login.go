@@ -44,7 +44,8 @@ func (f *clientFlags) scriptClient(address string) (*signin.Client, error) {
 			return nil, err
 		}
 	}
-	instance, err := signin.NewInstance(cmp.Or(address, last.URL), cmp.Or(f.CACert, last.CACert))
+	f.CACert = cmp.Or(f.CACert, last.CACert)
+	instance, err := signin.NewInstance(cmp.Or(address, last.URL), f.CACert)
 	// No host's profile has a space.
 	return &signin.Client{Instance: instance, Safe: &signin.Safe{Dir: f.tokenDir()}, Name: "Satchel command line", Profile: "satchel login"}, err
 }

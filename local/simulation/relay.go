@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -68,6 +69,11 @@ type link struct {
 var lastEventID atomic.Int64
 
 func (l *link) Prepare(ctx context.Context, method string, params any, _ time.Time) (nwc.Exchange, error) {
+	if method == nwc.MethodPayInvoice {
+		if _, err := (&nwc.Wallet{Link: l}).Balance(ctx); fault.Is(err, fault.WalletUnavailable) {
+			return nil, err
+		}
+	}
 	encoded, err := json.Marshal(params)
 	if err != nil {
 		return nil, err
@@ -79,9 +85,6 @@ func (l *link) Prepare(ctx context.Context, method string, params any, _ time.Ti
 func (l *link) Listen(ctx context.Context, eventID string) (nwc.Reply, error) {
 	return (&exchange{replies: l.relay.subscribe(eventID)}).Await(ctx)
 }
-
-// Responsive is never true, so every payment takes the longer way.
-func (l *link) Responsive() bool { return false }
 
 type exchange struct {
 	link    *link

@@ -2,6 +2,7 @@ package payment
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -24,8 +25,11 @@ func (a *attempt) admit(ctx context.Context) error {
 	if err := a.findEarlier(ctx); err != nil || a.earlier != nil {
 		return err
 	}
-	if err := a.decide(a.engine.now()); err != nil || a.order.dryRun {
-		return err
+	if refusal := a.decide(a.engine.now()); refusal != nil {
+		return cmp.Or(a.confirmClaims(ctx), refusal)
+	}
+	if a.order.dryRun {
+		return nil
 	}
 	if a.decision.needsApproval && a.order.approved == nil {
 		now := a.engine.now()
@@ -59,6 +63,27 @@ func (a *attempt) read(ctx context.Context) error {
 	a.earlier, a.superseded = nil, nil
 	err := store.Load(ctx, a.engine.Store, records...)
 	a.ledger.current = err == nil
+	return err
+}
+
+// confirmClaims comes before a refusal, which no commit checks. A read is not a
+// snapshot, so the budget may have shown a twin of this very order whose claim
+// was missed, and then that payment is the answer.
+func (a *attempt) confirmClaims(ctx context.Context) error {
+	claims := []*store.Record[claim]{a.ledger.hash}
+	if a.order.ticket != nil {
+		claims = append(claims, a.order.ticket.record)
+	}
+	keys := make([]store.Key, len(claims))
+	for i, read := range claims {
+		keys[i] = read.Key
+	}
+	items, err := a.engine.Store.Get(ctx, keys...)
+	for i := range items {
+		if err == nil && items[i].Version != claims[i].Version {
+			return store.ErrConflict
+		}
+	}
 	return err
 }
 

@@ -235,3 +235,29 @@ func TestACallKnowsItsOwnCommitInATornRead(t *testing.T) {
 		f.wantRequests(1)
 	})
 }
+
+// staleClaim hides a hash's claim from one read, as a batch that is no snapshot can.
+type staleClaim struct {
+	store.Store
+	done bool
+}
+
+func (s *staleClaim) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+	items, err := s.Store.Get(ctx, keys...)
+	if !s.done {
+		items[0], s.done = store.Item{Key: keys[0]}, true
+	}
+	return items, err
+}
+
+func TestARepeatIsNotRefusedForItsOwnHoldInATornRead(t *testing.T) {
+	for faults, want := range map[simnet.Faults]payment.Status{{}: payment.Succeeded, {Outcome: simnet.InFlightThenPaid}: payment.Unknown} {
+		run(t, func(_ *testing.T, f *fixture) {
+			f.wallet.SetFaults(faults)
+			invoice := f.invoice(900)
+			f.pay(invoice).is(want)
+			f.Store = &staleClaim{Store: f.store}
+			f.pay(invoice).is(want)
+		})
+	}
+}

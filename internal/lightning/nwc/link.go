@@ -47,13 +47,11 @@ var ErrNotSent = errors.New("the request was not sent")
 // Link carries requests to one wallet.
 type Link interface {
 	// Prepare makes sure that a reply will be heard, and signs the request
-	// once. Nothing is published.
+	// once. Before a payment it also makes sure that the wallet is there, by a
+	// cheap read if need be. The request itself is not published.
 	Prepare(ctx context.Context, method string, params any, expiresAt time.Time) (Exchange, error)
 	// Listen waits for a late reply to a request that another process sent.
 	Listen(ctx context.Context, eventID string) (Reply, error)
-	// Responsive reports whether the wallet answered within the last minute,
-	// on a socket believed alive.
-	Responsive() bool
 }
 
 // Exchange is one signed request and the wait for its reply. One goroutine at

@@ -70,7 +70,7 @@ func newLink(pool *Pool, connection Connection, dialect Dialect) (*link, error) 
 }
 
 func (l *link) wallet() *Wallet {
-	return &Wallet{Link: l, Now: l.pool.now, ReadTimeout: l.pool.ReadTimeout, linkProbes: true}
+	return &Wallet{Link: l, Now: l.pool.now, ReadTimeout: l.pool.ReadTimeout}
 }
 
 func (l *link) keepUntilIdle(timeout time.Duration, drop func()) {
@@ -109,8 +109,6 @@ func (l *link) release() {
 		l.hangUpLocked()
 	}
 }
-
-func (l *link) Responsive() bool { return l.responsiveSocket() != nil }
 
 func (l *link) responsiveSocket() *socket {
 	l.mu.Lock()

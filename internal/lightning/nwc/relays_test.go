@@ -101,7 +101,7 @@ func TestASocketThatDiedIsFoundOutBeforeAPayment(t *testing.T) {
 			f.checkPayment()
 			kill(f.world.Relay.Relay)
 			if name == "subscription ended" {
-				eventually(t, "the client has heard", func() bool { return !f.wallet().Link.Responsive() })
+				eventually(t, "the client has heard", func() bool { return f.wallet().Link.(*link).responsiveSocket() == nil })
 			}
 			f.checkPayment()
 			kill(f.world.Relay.Relay)
@@ -204,7 +204,7 @@ func TestASocketLostBeforeSendingCarriesNoPayment(t *testing.T) {
 		exchange, invoice := f.prepare()
 		f.world.Relay.SetFaults(faults)
 		cut(f.world.Relay.Relay)
-		eventually(t, "the client has noticed", func() bool { return !f.wallet().Link.Responsive() })
+		eventually(t, "the client has noticed", func() bool { return f.wallet().Link.(*link).responsiveSocket() == nil })
 		return exchange, invoice
 	}
 	exchange, invoice := prepareAndLose(relay.Faults{})

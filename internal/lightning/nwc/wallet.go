@@ -21,9 +21,6 @@ type Wallet struct {
 	// Now defaults to time.Now, and ReadTimeout to DefaultReadTimeout.
 	Now         func() time.Time
 	ReadTimeout time.Duration
-	// linkProbes is set when Link.Prepare itself makes the read that precedes a
-	// payment, as a link through relays must, to learn which socket to use.
-	linkProbes bool
 }
 
 // Info is what a wallet says of itself.
@@ -114,12 +111,6 @@ func (w *Wallet) Transactions(ctx context.Context, filter Filter) ([]Transaction
 func (w *Wallet) PreparePayment(ctx context.Context, invoice string, amount msat.Amount, expiresAt time.Time) (Exchange, error) {
 	ctx, cancel := context.WithTimeout(ctx, w.readTimeout())
 	defer cancel()
-	if !w.linkProbes && !w.Link.Responsive() {
-		// Any reply will do: a wallet that refuses the read is there.
-		if _, err := w.exchange(ctx, MethodGetBalance, struct{}{}); err != nil {
-			return nil, err
-		}
-	}
 	params := struct {
 		Invoice string      `json:"invoice"`
 		Amount  msat.Amount `json:"amount,omitempty"`

@@ -10,7 +10,10 @@ import (
 const (
 	maxTries     = 200
 	firstBackoff = 2 * time.Millisecond
-	maxBackoff   = 250 * time.Millisecond
+	// Waits grow until they have room for a crowd of tries, however slow the store.
+	crowd          = 16
+	usualBackoff   = 250 * time.Millisecond
+	longestBackoff = 4 * time.Second
 )
 
 // Retry runs try until it returns something other than ErrConflict, with
@@ -18,10 +21,12 @@ const (
 func Retry(ctx context.Context, try func() error) error {
 	backoff := time.Duration(0) // A lone conflict is usually a stale read, not a crowd.
 	for tries := 1; ; tries++ {
+		started := time.Now()
 		err := try()
 		if !errors.Is(err, ErrConflict) || tries == maxTries {
 			return err
 		}
+		took := time.Since(started)
 		select {
 		case <-time.After(jitter(backoff)):
 		case <-ctx.Done():
@@ -29,7 +34,7 @@ func Retry(ctx context.Context, try func() error) error {
 		if ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		backoff = min(max(2*backoff, firstBackoff), maxBackoff)
+		backoff = min(2*max(backoff, firstBackoff, took), max(usualBackoff, crowd*took), longestBackoff)
 	}
 }
 
