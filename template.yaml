@@ -75,6 +75,8 @@ Globals:
       SystemLogLevel: WARN # Lambda's own lines for each call would double the cost of logs.
     Environment:
       Variables:
+        GOMAXPROCS: "1" # A function has less than one core, and a second thread only spins.
+        GOGC: "400" # Memory is paid for anyway, and a start then needs no collection.
         SATCHEL_ENDPOINT: !If [HasDomain, !Sub "https://${DomainName}", !GetAtt Gateway.ApiEndpoint]
         SATCHEL_DYNAMODB_TABLE: !Ref Table
         SATCHEL_KEY_SECRET: !Ref Key

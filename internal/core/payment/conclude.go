@@ -13,7 +13,7 @@ import (
 // current. The call, the late listener, the reconciler and the owner can race,
 // so a verdict that the payment has moved past changes nothing.
 func (e *Engine) conclude(ctx context.Context, l *ledger, eventID string, v verdict) error {
-	return persist(ctx, untilDeadline, func() error {
+	return e.persist(ctx, l.accountID, untilDeadline, func() error {
 		if !l.current {
 			if err := store.Load(ctx, e.Store, l.all()...); err != nil {
 				return err

@@ -32,7 +32,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 )
 
-// Engine pays, and finds out what became of payments. It keeps no state.
+// Engine pays, and finds out what became of payments. All that it knows is in the store.
 type Engine struct {
 	Store    store.Store
 	Keys     *vault.Keyring
@@ -55,6 +55,8 @@ type Engine struct {
 	// HandOff has Listen run for ref by something that outlives this request.
 	// It returns promptly. A hand-off may be lost or repeated.
 	HandOff func(ctx context.Context, ref Ref)
+
+	turns turns
 }
 
 // Wallets is the part of wallet.Service that the engine uses.

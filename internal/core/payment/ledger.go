@@ -10,6 +10,7 @@ import (
 
 // ledger is every record that changes with one payment's status.
 type ledger struct {
+	accountID  string
 	payment    *store.Record[payment]
 	hash       *store.Record[claim]
 	connection *store.Record[connectionTally]
@@ -34,6 +35,7 @@ func connectionPrefix(connectionID string) string { return "by-connection#" + co
 // ledgerOf returns p's ledger, not yet read.
 func ledgerOf(p *payment) *ledger {
 	l := &ledger{
+		accountID:  p.AccountID,
 		payment:    paymentAt(p.AccountID, p.ID),
 		hash:       store.At[claim](ledgerKey(p.AccountID, "hash#"+p.Hash)),
 		connection: connectionTallyAt(p.AccountID, p.ConnectionID),

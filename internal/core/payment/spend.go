@@ -67,7 +67,7 @@ func (e *Engine) spend(ctx context.Context, caller *access.Caller, o order) (Rec
 
 	admitting, stopAdmitting := leaving(ctx, minTimeToStart, callTime)
 	defer stopAdmitting()
-	err := persist(admitting, briefly, func() error { return a.admit(admitting) })
+	err := e.persist(admitting, caller.AccountID, briefly, func() error { return a.admit(admitting) })
 
 	// From here on a caller that hangs up stops nothing.
 	ctx, cancel := detached(ctx)
@@ -127,7 +127,7 @@ func (a *attempt) refuse(ctx context.Context, err error) (Receipt, error) {
 // cannot, the payment ends up UNKNOWN, which is safe.
 func (a *attempt) withdraw(ctx context.Context) {
 	e, l := a.engine, a.ledger
-	err := persist(ctx, briefly, func() error {
+	err := e.persist(ctx, a.draft.AccountID, briefly, func() error {
 		if err := store.Load(ctx, e.Store, l.all()...); err != nil || a.committed() {
 			return err
 		}

@@ -2,12 +2,7 @@ package payment
 
 import (
 	"context"
-	"errors"
-	"math"
 	"time"
-
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 const (
@@ -46,27 +41,4 @@ func leaving(ctx context.Context, spare, longest time.Duration) (context.Context
 // detached keeps ctx's deadline but outlives a caller that hangs up.
 func detached(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithDeadline(context.WithoutCancel(ctx), deadlineOf(ctx))
-}
-
-// How many failures of the store to ride out. A payment that has not started
-// can be refused after about a second, but evidence may never come again.
-const (
-	briefly       = 12
-	untilDeadline = math.MaxInt
-)
-
-// persist is store.Retry that also tries again when the store fails. A commit
-// that failed may have been applied, so try must recognise its own work.
-func persist(ctx context.Context, patience int, try func() error) error {
-	return store.Retry(ctx, func() error {
-		err := try()
-		_, refusal := errors.AsType[*fault.Error](err)
-		if err == nil || refusal || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNewerFormat) {
-			return err
-		}
-		if patience--; patience < 0 {
-			return err
-		}
-		return errors.Join(store.ErrConflict, err)
-	})
 }
