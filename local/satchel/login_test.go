@@ -76,3 +76,18 @@ func TestTheCallbackPortCanBeFixed(t *testing.T) {
 	c.env = append(c.env, "SATCHEL_URL="+in.URL)
 	c.refuses("--consent-wait", "login", "--consent-wait", "1ms", "--no-browser")
 }
+
+func TestLoggingInAgainKeepsThePrivateAuthority(t *testing.T) {
+	t.Parallel()
+	g, c := newGateway(t), newComputer(t)
+	_, owner := g.serve(t)
+	for _, args := range [][]string{{"login", g.URL, "--ca-cert", g.caCertFile}, {"login"}} {
+		ended := make(chan outcome, 1)
+		go func() { ended <- c.run(args...) }()
+		consent(t, owner, c.nextPage(), e2e.Consent{Scopes: []string{"read"}})
+		if got := <-ended; got.status != 0 {
+			t.Fatalf("%v: %+v", args, got)
+		}
+	}
+	c.must("logout")
+}

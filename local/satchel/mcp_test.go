@@ -282,6 +282,7 @@ func newGateway(t *testing.T) *gateway {
 	g := &gateway{caCertFile: filepath.Join(t.TempDir(), "ca.pem")}
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(g.instance.Load()) }}
 	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // As in e2e's own front.
 		if spoil := g.spoil.Swap(nil); spoil != nil {
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
 			(*spoil)(w)
@@ -296,15 +297,22 @@ func newGateway(t *testing.T) *gateway {
 	return g
 }
 
-func TestACutInMidPaymentSaysToCheckAndNotToPayAnew(t *testing.T) {
-	t.Parallel()
-	g := newGateway(t)
+// serve puts an instance behind the gateway, and signs an owner in through it.
+func (g *gateway) serve(t *testing.T) (*e2e.Instance, *script.Owner) {
 	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Endpoint = g.URL })
 	front, _ := url.Parse(in.URL)
 	g.instance.Store(front)
-	owner, wallet := &script.Owner{Browser: script.NewBrowser(g.URL), Key: nostrkey.Generate(), Now: in.Now}, in.World.Wallet(simnet.Standard)
+	owner := &script.Owner{Browser: script.NewBrowser(g.URL), Key: nostrkey.Generate(), Now: in.Now}
 	owner.Client.Transport = g.Client().Transport
 	check(t, owner.SignIn(t.Context()))
+	return in, owner
+}
+
+func TestACutInMidPaymentSaysToCheckAndNotToPayAnew(t *testing.T) {
+	t.Parallel()
+	g := newGateway(t)
+	in, owner := g.serve(t)
+	wallet := in.World.Wallet(simnet.Standard)
 	check(t, owner.Call(t.Context(), http.MethodPost, "/api/remote-wallets", e2e.Args{"name": "Wallet", "connectionString": wallet.URI}, nil))
 
 	c := newComputer(t)
