@@ -71,13 +71,38 @@ func BenchmarkEveryCall(b *testing.B) {
 	few, many := newScene(b, onBolt), newScene(b, onBolt)
 	add("reconciler, for each payment due", "", few.reconcile(small), many.reconcile(large))
 	for _, kind := range everyScenario() {
-		add(kind.name, fmt.Sprint(trips.of(kind)), few.measure(kind, otherCalls, 1), many.measure(kind, otherCalls, 1))
+		costs := sideBySide(kind, few, many)
+		add(kind.name, fmt.Sprint(trips.of(kind)), costs[0], costs[1])
 	}
 	add("the bridge's own share of a balance", "", few.throughBridge(mainCalls), many.throughBridge(mainCalls))
 	add("start to first answer", "", few.startUp(), many.startUp())
 	printTable(rows)
 	fmt.Printf("Small starts with 100 payments. Large has %d accounts, %d payments and %d unresolved. Both span a month. Not timed: %s.\n",
 		large.accounts, large.payments, large.unresolved, untimed)
+}
+
+// sideBySide calls the instances in turn and gives each one's median, since over
+// so few calls a garbage collection or a busy moment would decide the ratio.
+func sideBySide(kind scenario, scenes ...*scene) []cost {
+	const warmUp = 2
+	requests := make([][]request, len(scenes))
+	for i, s := range scenes {
+		requests[i] = s.prepare(kind, warmUp+otherCalls)
+	}
+	took, spent := make([][]time.Duration, len(scenes)), make([][]time.Duration, len(scenes))
+	for call := range warmUp + otherCalls {
+		for i, s := range scenes {
+			before := s.cpuTime()
+			took[i] = append(took[i], s.send(requests[i][call]))
+			time.Sleep(time.Millisecond) // The kernel counts a thread's time when it stops running.
+			spent[i] = append(spent[i], s.cpuTime()-before)
+		}
+	}
+	costs := make([]cost, len(scenes))
+	for i := range costs {
+		costs[i] = cost{percentile(spent[i][warmUp:], 50), percentile(took[i][warmUp:], 50), percentile(took[i][warmUp:], 99)}
+	}
+	return costs
 }
 
 // startUp restarts the server, and times it to its first list of tools.

@@ -280,9 +280,8 @@ type gateway struct {
 
 func newGateway(t *testing.T) *gateway {
 	g := &gateway{caCertFile: filepath.Join(t.TempDir(), "ca.pem")}
-	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(g.instance.Load()) }}
+	proxy := e2e.Duplex(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(g.instance.Load()) }})
 	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_ = http.NewResponseController(w).EnableFullDuplex() // As in e2e's own front.
 		if spoil := g.spoil.Swap(nil); spoil != nil {
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
 			(*spoil)(w)

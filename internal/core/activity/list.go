@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/oklog/ulid/v2"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -37,14 +39,18 @@ func List(ctx context.Context, s store.Store, f Filter) (store.Page[Entry], erro
 	if err != nil || w.empty() {
 		return page, err
 	}
-	var keys []store.Key
-	for _, topic := range topics {
-		found, err := w.newest(ctx, s, f.AccountID, topic)
-		if err != nil {
-			return page, err
-		}
-		keys = append(keys, found...)
+	byTopic := make([][]store.Key, len(topics))
+	var reads errgroup.Group
+	for i, topic := range topics {
+		reads.Go(func() (err error) {
+			byTopic[i], err = w.newest(ctx, s, f.AccountID, topic)
+			return err
+		})
 	}
+	if err := reads.Wait(); err != nil {
+		return page, err
+	}
+	keys := slices.Concat(byTopic...)
 	slices.SortFunc(keys, func(a, b store.Key) int { return strings.Compare(idOf(b), idOf(a)) })
 	if len(keys) > w.size {
 		keys = keys[:w.size]

@@ -85,12 +85,6 @@ func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) inquiry {
 	defer cancel()
 	listed, err := searchHistory(listing, wallet, p)
 	asked.listErr = err
-	for i, tx := range listed {
-		// Some wallets list even a payment in flight as settled, but give it no date.
-		if tx.State == nwc.Settled && tx.SettledAt.IsZero() {
-			listed[i].State = ""
-		}
-	}
 	if len(listed) > 0 {
 		asked.found = listed
 	}

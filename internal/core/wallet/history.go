@@ -16,7 +16,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-const unknown = "unknown"
+const unknown = string(nwc.Unknown)
 
 // Transaction is an entry of a wallet's own history.
 type Transaction struct {
@@ -98,7 +98,7 @@ func parsePlace(walletID, cursor string) (place, error) {
 }
 
 func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.Transaction, error) {
-	page, err := list(ctx, remote, nwc.Filter{Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
+	page, err := remote.Transactions(ctx, nwc.Filter{Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
 	if err != nil || len(page) == 0 {
 		return nil, err
 	}
@@ -115,18 +115,6 @@ func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.T
 	page = page[:min(want, len(page))]
 	p.offset += len(page)
 	return page, nil
-}
-
-// list doubts a "settled" that comes with neither a time nor a preimage, since
-// some wallets write it on every entry of a list.
-func list(ctx context.Context, remote *nwc.Wallet, filter nwc.Filter) ([]nwc.Transaction, error) {
-	page, err := remote.Transactions(ctx, filter)
-	for i, tx := range page {
-		if tx.State == nwc.Settled && tx.SettledAt.IsZero() && !bolt11.ProvesPayment(tx.Preimage, tx.Hash()) {
-			page[i].State = unknown
-		}
-	}
-	return page, err
 }
 
 // judge says no more of a record than it proves.

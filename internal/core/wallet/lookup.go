@@ -120,7 +120,7 @@ func isIncoming(tx nwc.Transaction, paymentHash string) bool {
 func search(ctx context.Context, remote *nwc.Wallet, paymentHash string, filter nwc.Filter) (nwc.Transaction, bool, error) {
 	filter.Direction = nwc.Incoming
 	for range maxSearchPages {
-		page, err := list(ctx, remote, filter)
+		page, err := remote.Transactions(ctx, filter)
 		if i := slices.IndexFunc(page, func(tx nwc.Transaction) bool { return isIncoming(tx, paymentHash) }); i >= 0 {
 			return page[i], true, nil
 		}

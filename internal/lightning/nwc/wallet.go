@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -100,7 +101,12 @@ func (w *Wallet) Transactions(ctx context.Context, filter Filter) ([]Transaction
 	}
 	transactions := make([]Transaction, len(result.Transactions))
 	for i, listed := range result.Transactions {
-		transactions[i] = listed.transaction()
+		tx := listed.transaction()
+		// Some wallets write "settled" on every entry of a list, but date only the true ones.
+		if tx.State == Settled && tx.SettledAt.IsZero() && !bolt11.ProvesPayment(tx.Preimage, tx.Hash()) {
+			tx.State = Unknown
+		}
+		transactions[i] = tx
 	}
 	return transactions, nil
 }

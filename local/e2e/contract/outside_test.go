@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/infra/testenv"
+	"github.com/satchel-mcp/satchel/local/e2e"
 )
 
 // node runs a package's program with a home of its own, and returns what it printed.
@@ -77,11 +78,11 @@ func TestTheConformanceSuitePassesWhereItApplies(t *testing.T) {
 	h := start(t, memory)
 	token := h.agent().token
 	// The suite sends no credentials. The Host goes through as it is, for its check of DNS rebinding.
-	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	front := httptest.NewServer(e2e.Duplex(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(&url.URL{Scheme: "http", Host: h.in.Local().Address()})
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+token)
-	}})
+	}}))
 	defer front.Close()
 
 	excluded, passed := exclusions(t), 0
