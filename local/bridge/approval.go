@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
@@ -62,6 +63,12 @@ func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *l
 		fields := maps.Clone(fieldsOf(latest))
 		delete(fields, "approvalUrl")
 		fields["message"] = "The owner was offered the approval page and has not decided. " + checkLater
+		latest = resultOf(fields)
+	}
+	// To a status call FAILED is only news, but to the call that spends it is an error.
+	if paymentIn(latest).status == "FAILED" {
+		fields := maps.Clone(fieldsOf(latest))
+		fields["error"] = problemOf(fault.New(fault.PaymentFailed, "%v", fields["message"]))
 		latest = resultOf(fields)
 	}
 	return asAnswerTo(r.Params.Name, latest)

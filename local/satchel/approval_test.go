@@ -82,7 +82,9 @@ func TestAnApprovalThatDoesNotCome(t *testing.T) {
 	h := c.connected(claude, owner.Script, approveEverything)
 	denied := pay(h)
 	owner.Do(http.MethodPost, c.nextPage()+"/deny", "")
-	h.want(`"status":"FAILED"`, <-denied)
+	denial := <-denied
+	h.want(`"status":"FAILED"`, denial)
+	h.want(`"code":"PAYMENT_FAILED"`, denial)
 
 	for _, flag := range []string{"--no-browser", "--approval-wait=1ms"} {
 		if waiting := <-pay(c.launch(claude, flag, "--url", in.URL)); waiting.IsError || waiting.Status != "AWAITING_APPROVAL" || !strings.HasPrefix(waiting.ApprovalURL, in.URL) {

@@ -15,7 +15,7 @@ import (
 // Each row takes one guard out of the engine, by an overlay that leaves the
 // source as it is. The simulation must then report that promise broken.
 var sabotage = []struct{ promise, file, guard, without string }{
-	{"at most once", "earlier.go", "a.weigh(ctx, a.ledger.hash.Value.PaymentID)", `a.weigh(ctx, "")`},
+	{"at most once", "earlier.go", "if !a.ledger.hash.Exists() {", "if true {"},
 	{"recorded before sent", "admit.go", "a.inDoubt = a.inDoubt ||", "if err != nil && !errors.Is(err, store.ErrConflict) { return nil }\n_ ="},
 	{"within budget", "decide.go", "remaining(limitSats, now); needed > left", "remaining(limitSats, now); p.Amount > left"},
 	{"no guessing", "evidence.go", "nwc.CodeQuotaExceeded: ", "nwc.CodePaymentFailed: "},

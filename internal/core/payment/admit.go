@@ -22,6 +22,9 @@ func (a *attempt) admit(ctx context.Context) error {
 	if a.committed() {
 		return nil
 	}
+	if a.order.approved == nil {
+		a.draft.Doubted = nil
+	}
 	if err := a.findEarlier(ctx); err != nil || a.earlier != nil {
 		return err
 	}
@@ -60,7 +63,7 @@ func (a *attempt) read(ctx context.Context) error {
 	if a.order.ticket != nil {
 		records = append(records, a.order.ticket.record)
 	}
-	a.earlier, a.superseded = nil, nil
+	a.earlier, a.consulted = nil, map[string]*store.Record[payment]{}
 	err := store.Load(ctx, a.engine.Store, records...)
 	a.ledger.current = err == nil
 	return err
@@ -120,6 +123,9 @@ func (a *attempt) prepare(ctx context.Context) (err error) {
 	if !bytes.Equal(a.sealedWallet, wallet.Sealed) {
 		return fault.New(fault.WalletUnavailable, "The wallet's connection was changed just now. Nothing was sent.")
 	}
+	if err := a.recheckDoubts(ctx); err != nil {
+		return err
+	}
 	// Another call may have tried the hash, and failed, since this one signed.
 	if a.draft.Previous != a.lookedBackAt {
 		if err := a.lookBack(ctx); err != nil {
@@ -147,11 +153,11 @@ func (a *attempt) commit(ctx context.Context, p payment, now time.Time) error {
 		return err
 	}
 	changes := append(a.ledger.move(p, now), a.payer.Account.Unchanged(), a.payer.Connection.Unchanged())
-	for _, record := range a.superseded {
+	for _, record := range a.consulted {
 		changes = append(changes, record.Unchanged())
 	}
 	if a.order.ticket != nil {
-		changes = append(changes, a.order.ticket.claimFor(p.ID, a.superseded))
+		changes = append(changes, a.order.ticket.claimFor(p.ID))
 	}
 	err := store.Save(ctx, a.engine.Store, changes...)
 	a.ledger.current = err == nil

@@ -17,7 +17,7 @@ func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limi
 	switch now := e.now(); {
 	case p.lapsed(now):
 		v = lapse
-	case p.Status == Unknown, p.Status == Failed && p.ByOwner, p.lacksPreimage(),
+	case p.Status == Unknown, p.doubted(), p.lacksPreimage(),
 		p.Status == Pending && !now.Before(p.StartedAt.Add(e.longestCall())):
 		asking, cancel := leaving(ctx, recordingTime, limit)
 		defer cancel()
@@ -25,7 +25,7 @@ func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limi
 	default:
 		return p, asked, nil
 	}
-	if v.status == Unknown && p.Status != Pending {
+	if v.status != Succeeded && !p.Status.canBecome(v.status) {
 		return p, asked, nil
 	}
 	l := ledgerOf(p)
@@ -38,7 +38,7 @@ func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limi
 // recheck is the reconciler's check, for a caller who is waiting. If it fails,
 // the payment as stored is still a true answer.
 func (e *Engine) recheck(ctx context.Context, owner *account.Account, p *payment) *payment {
-	if !p.Status.Unresolved() && !p.lacksPreimage() {
+	if !p.Status.Unresolved() && !p.doubted() && !p.lacksPreimage() {
 		return p
 	}
 	wallet, openErr := e.openWalletOf(owner, p)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -36,9 +35,6 @@ func (e *Engine) consequences(ctx context.Context, l *ledger, eventID string, v 
 		return nil, nil
 	case p.Status == Failed && v.byOwner:
 		return nil, nil
-	case p.Status == Failed && v.status == Failed && !p.CheckAt.IsZero():
-		p.CheckAt = time.Time{} // The wallet bears out the owner's word.
-		return []store.Change{l.payment.Put()}, nil
 	case p.Status == Succeeded && p.Proof.filledFrom(v.proof) != p.Proof:
 		// A lookup can see the success before the reply brings preimage and fee.
 		fuller := *p
@@ -67,7 +63,6 @@ func (e *Engine) overrideBehindLaterAttempt(ctx context.Context, l *ledger, v ve
 	case Failed:
 		return append(l.move(e.concluded(*p, v), e.now()), record.Unchanged()), nil
 	case AwaitingApproval:
-		needless := failed(fault.Conflict, "An earlier attempt turned out to have paid this invoice")
 		// Start again, with that one FAILED.
 		return nil, cmp.Or(e.conclude(ctx, ledgerOf(later), "", needless), store.ErrConflict)
 	default:

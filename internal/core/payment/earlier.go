@@ -1,7 +1,6 @@
 package payment
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -12,66 +11,81 @@ import (
 // findEarlier looks for a payment that already answers the order.
 func (a *attempt) findEarlier(ctx context.Context) error {
 	if own := a.ledger.payment; own.Exists() {
-		if own.Value.Status != AwaitingApproval {
-			a.earlier = &own.Value
+		if own.Value.Status == AwaitingApproval {
+			return a.cancelIfNeedless(ctx)
 		}
+		a.earlier = &own.Value
 		return nil
 	}
-
-	ticket := a.order.ticket
-	if ticket != nil {
-		holder, err := ticket.holder()
-		if err != nil {
-			return err
-		}
-		for _, id := range append([]string{holder}, ticket.record.Value.Doubted...) {
-			if _, err := a.weigh(ctx, id); err != nil || a.earlier != nil {
-				return err
-			}
-		}
-	}
-
-	holder, err := a.weigh(ctx, a.ledger.hash.Value.PaymentID)
-	switch {
-	case err != nil || holder == nil:
+	if err := a.findByTicket(ctx); err != nil || a.earlier != nil {
 		return err
-	case holder.Status == Failed && holder.EventID == "":
-		a.draft.Previous = holder.Previous
+	}
+	return a.findByHash(ctx)
+}
+
+func (a *attempt) findByTicket(ctx context.Context) error {
+	ticket := a.order.ticket
+	if ticket == nil {
+		return nil
+	}
+	id, err := ticket.holder()
+	if err != nil || id == "" {
+		return err
+	}
+	holder, err := a.consult(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case holder.Status != Failed:
+		a.earlier = holder
+		return nil
+	default:
+		// A purchase keeps one challenge, so an earlier payment could not answer for it.
+		return a.inheritDoubts(ctx, holder, func(*payment) bool { return ticket.claim.Sealed == nil })
+	}
+}
+
+func (a *attempt) findByHash(ctx context.Context) error {
+	if !a.ledger.hash.Exists() {
+		return nil
+	}
+	holder, err := a.consult(ctx, a.ledger.hash.Value.PaymentID)
+	switch {
+	case err != nil:
+		return err
 	case holder.Status == Failed:
 		a.draft.Previous = holder.ID
+		if holder.EventID == "" {
+			a.draft.Previous = holder.Previous
+		}
+		return a.inheritDoubts(ctx, holder, func(p *payment) bool { return p.Hash == a.draft.Hash })
 	case holder.Invoice != a.draft.Invoice:
 		return fault.New(fault.Conflict,
 			"This account has a payment of a different invoice with the same payment hash. Paying this one could lose the money, so nothing was sent.")
-	case ticket != nil && !a.order.dryRun && holder.ConnectionID == a.draft.ConnectionID && holder.Payee.Name == a.draft.Payee.Name:
+	}
+	a.earlier = holder
+	if ticket := a.order.ticket; ticket != nil && !a.order.dryRun &&
+		holder.ConnectionID == a.draft.ConnectionID && holder.Payee.Name == a.draft.Payee.Name {
 		// The ticket must keep giving this answer, not go on to a new invoice.
-		return store.Save(ctx, a.engine.Store, ticket.claimFor(holder.ID, a.superseded))
+		return store.Save(ctx, a.engine.Store, ticket.claimFor(holder.ID))
 	}
 	return nil
 }
 
-// weigh reads the payment that holds a claim. It answers the order unless it is
-// FAILED, and then the commit depends on its staying so.
-func (a *attempt) weigh(ctx context.Context, id string) (*payment, error) {
-	if id == "" {
-		return nil, nil //nolint:nilnil // Nobody holds the claim.
-	}
+// consult reads another payment, once in a try. The commit depends on its
+// staying as it was read.
+func (a *attempt) consult(ctx context.Context, id string) (*payment, error) {
 	if id == a.draft.ID {
 		return nil, store.ErrConflict // This call's own commit landed in the middle of the read.
 	}
-	record, err := a.engine.load(ctx, a.draft.AccountID, id)
-	if err != nil {
-		return nil, err
-	}
-	if record.Value.Status == Failed {
-		if a.superseded == nil {
-			a.superseded = map[string]*store.Record[payment]{}
+	if a.consulted[id] == nil {
+		record, err := a.engine.load(ctx, a.draft.AccountID, id)
+		if err != nil {
+			return nil, err
 		}
-		// Two reads of one payment: the commit must check the first.
-		a.superseded[id] = cmp.Or(a.superseded[id], record)
-	} else {
-		a.earlier = &record.Value
+		a.consulted[id] = record
 	}
-	return &record.Value, nil
+	return &a.consulted[id].Value, nil
 }
 
 // lookBack asks the wallet about a hash that was tried before. The failed
@@ -79,23 +93,17 @@ func (a *attempt) weigh(ctx context.Context, id string) (*payment, error) {
 // taken for the failure of the new one.
 func (a *attempt) lookBack(ctx context.Context) error {
 	e := a.engine
-	record, err := e.load(ctx, a.draft.AccountID, a.draft.Previous)
+	previous, err := a.consult(ctx, a.draft.Previous)
 	if err != nil {
 		return err
 	}
-	previous := &record.Value
 
 	// Wallets date records to the second, so the new one must fall in a later one.
 	time.Sleep(min(time.Second, previous.ResolvedAt.Add(time.Second).Sub(e.now())))
 	asking, cancel := leaving(ctx, 0, recheckTime)
 	defer cancel()
 	asked := inquire(asking, a.wallet, previous)
-	v := asked.found.verdict(previous)
-	if v.status != Succeeded && previous.ByOwner && previous.WalletID != a.draft.WalletID {
-		itsWallet, _ := e.openWalletOf(&a.payer.Account.Value, previous) // Without it, the owner's word stands.
-		v, _ = e.investigate(asking, itsWallet, previous)
-	}
-	if v.status == Succeeded {
+	if v := asked.found.verdict(previous); v.status == Succeeded {
 		if err := e.conclude(ctx, ledgerOf(previous), previous.EventID, v); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func (e *Engine) FetchL402(ctx context.Context, caller *access.Caller, request L
 		result = describe(response)
 	} else {
 		receipt, repeatErr := e.repeat(ctx, caller, earlier)
-		result, response, err = e.redeem(ctx, t, request, receipt, repeatErr)
+		result, response, err = e.redeem(ctx, t, request, receipt, repeatErr, &asked)
 		t.usedUp = earlier.ID
 	}
 	if err != nil || response == nil || request.BoughtOnly {
@@ -95,13 +95,14 @@ func (e *Engine) buy(ctx context.Context, caller *access.Caller, t *ticket, requ
 	if receipt.Status == Succeeded && !request.DryRun && (receipt.PaymentID == "" || receipt.PaymentID != t.record.Value.PaymentID) {
 		return L402Result{}, fault.New(fault.Conflict, "The server's invoice is one that this account paid for something else. Nothing was paid or shown to it.")
 	}
-	result, _, err := e.redeem(ctx, t, request, receipt, err)
+	result, _, err := e.redeem(ctx, t, request, receipt, err, nil)
 	return result, err
 }
 
 // redeem requests the URL with the ticket's credential, if the receipt shows
-// that its payment succeeded. It returns the response if that is the seller's own.
-func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, receipt Receipt, payErr error) (L402Result, *egress.Response, error) {
+// that its payment succeeded. It returns the response if a challenge in it is
+// one to answer. again is the request as asked, when a later call repeats it.
+func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, receipt Receipt, payErr error, again *webRequest) (L402Result, *egress.Response, error) {
 	result := L402Result{HTTPStatus: http.StatusPaymentRequired, Payment: &receipt}
 	switch {
 	case receipt.Status == "":
@@ -120,7 +121,7 @@ func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, rec
 	if err != nil {
 		return result, nil, err
 	}
-	response, err := bought.Request.do(ctx, e.Egress, request.Body, bought.Authorization(*receipt.Preimage))
+	response, binding, err := bought.present(ctx, e.Egress, request.Body, *receipt.Preimage, again)
 	if err != nil {
 		explained := fault.From(err)
 		return result, nil, fault.New(explained.Code,
@@ -128,8 +129,8 @@ func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, rec
 	}
 	result = describe(response, bought.Token)
 	result.Payment = &receipt
-	if response.URL.String() != bought.Request.URL {
-		return result, nil, nil // A challenge from beyond a redirect rejects nothing.
+	if !binding {
+		return result, nil, nil
 	}
 	return result, response, nil
 }

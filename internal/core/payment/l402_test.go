@@ -75,3 +75,19 @@ func TestAnEchoedCredentialNeverReachesTheAgent(t *testing.T) {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }
+
+func TestARepeatFollowsARedirectAfreshWithTheCredentialItHas(t *testing.T) {
+	f := webFixture(t)
+	shop := seller(t, f.invoice(10), func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
+	var edition atomic.Int32
+	latest := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, fmt.Sprint(shop, "/", edition.Add(1)), http.StatusFound)
+	}))
+	defer latest.Close()
+	for _, want := range []string{"/1", "/2"} {
+		if result, err := f.fetch(latest.URL); err != nil || result.Body != want {
+			t.Errorf("got %+v, %v; want %s", result, err, want)
+		}
+	}
+	f.wantRequests(1)
+}

@@ -77,6 +77,8 @@ func (l *ledger) move(to payment, now time.Time) []store.Change {
 	if to.Status != Failed && l.hash.Value.PaymentID != to.ID {
 		l.hash.Value.PaymentID = to.ID
 		changes = append(changes, l.hash.Put())
+	} else if from.Status == Failed {
+		changes = append(changes, l.hash.Unchanged()) // A FAILED payment's claim was free to take.
 	}
 	if l.connection.Value.move(&from, &to, now) {
 		changes = append(changes, l.connection.Put())

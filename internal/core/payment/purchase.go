@@ -3,18 +3,38 @@ package payment
 import (
 	"context"
 	"encoding/json"
+	"net/http"
+	"net/url"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/l402"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 const purchaseKind = "l402"
 
 // purchase is a challenge and the request that met it, after any redirects.
-// Its credential goes there and nowhere else.
+// Its credential goes to that origin and no other.
 type purchase struct {
 	l402.Challenge
 	Request webRequest `json:"request"`
+}
+
+// present shows the credential to its seller. A URL that redirected may lead
+// elsewhere by now, so a repeat first follows it again, without the credential.
+// binding is false for a challenge from beyond a redirect, which rejects nothing.
+func (p *purchase) present(ctx context.Context, guard *egress.Guard, body, preimage string, again *webRequest) (_ *egress.Response, binding bool, _ error) {
+	to := p.Request
+	if again != nil && *again != to {
+		response, err := again.do(ctx, guard, body, "")
+		seller, _ := url.Parse(to.URL) // It was printed from a parsed URL.
+		if err != nil || response.Status != http.StatusPaymentRequired || !egress.SameOrigin(response.URL, seller) {
+			return response, true, err
+		}
+		to = webRequest{Method: response.Method, URL: response.URL.String()}
+	}
+	response, err := to.do(ctx, guard, body, p.Authorization(preimage))
+	return response, err == nil && response.URL.String() == to.URL, err
 }
 
 func (e *Engine) sealPurchase(at store.Key, p *purchase) []byte {

@@ -44,7 +44,7 @@ func (e *Engine) List(ctx context.Context, caller *access.Caller, paging store.P
 	var checks sync.WaitGroup
 	started := 0
 	for i, p := range page.Items {
-		if p.Status.Unresolved() && started < maxUnresolved {
+		if (p.Status.Unresolved() || p.doubted()) && started < maxUnresolved {
 			started++
 			checks.Go(func() { page.Items[i] = e.recheck(ctx, &caller.Account.Value, p) })
 		}

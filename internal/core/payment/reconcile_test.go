@@ -120,10 +120,7 @@ func TestChecksBackOffAndEndAfter14Days(t *testing.T) {
 
 // declaredFailed makes a payment that is in flight, and that the owner writes off.
 func (f *fixture) declaredFailed(invoice simnet.Invoice) string {
-	f.wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
-	id := f.pay(invoice).is(payment.Unknown).PaymentID
-	entry, err := f.Resolve(context.Background(), f.owner(), id, false)
-	f.answer(entry.Receipt, err).is(payment.Failed)
+	id := f.writeOff(func() answer { return f.pay(invoice) })
 	f.wantSpent(0)
 	return id
 }

@@ -45,6 +45,9 @@ type payment struct {
 	EventID string `json:"eventId,omitempty"`
 	// Previous is the last attempt at this hash that started, and failed.
 	Previous string `json:"previous,omitempty"`
+	// Doubted lists the earlier attempts, at this hash or idempotency key, that
+	// failed only by the owner's word.
+	Doubted []string `json:"doubted,omitempty"`
 	// OldRecordAt dates, by the wallet's clock, its newest record of this hash
 	// from before this attempt. That record says nothing of this one.
 	OldRecordAt time.Time `json:"oldRecordAt,omitzero"`
@@ -119,9 +122,6 @@ type claim struct {
 	PaymentID string `json:"payment"`
 	// Arguments is a digest of what an idempotency key was first used with.
 	Arguments string `json:"arguments,omitempty"`
-	// Doubted lists the key's earlier payments that failed only by the owner's
-	// word. Should one turn out to be paid, it answers for the key again.
-	Doubted []string `json:"doubted,omitempty"`
 	// Sealed is the L402 challenge that the payment answers.
 	Sealed []byte `json:"sealed,omitempty"`
 }

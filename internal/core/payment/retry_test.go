@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -71,11 +72,14 @@ func TestARetryIsSentAndSafeWhenTheWalletWillNotLookBack(t *testing.T) {
 func TestARetryOnAnotherWalletAsksTheFirstOne(t *testing.T) {
 	run(t, func(t *testing.T, f *fixture) {
 		invoice, other := f.invoice(100), f.addWallet("other", simnet.Standard)
+		other.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
 		f.declaredFailed(invoice)
+		retry := payment.PayRequest{Bolt11: invoice.Text, WalletID: "other"}
+		f.payAs(app, retry).is(fault.PaymentFailed)
 		f.wallet.Resolve("")
-		f.payAs(app, payment.PayRequest{Bolt11: invoice.Text, WalletID: "other"}).is(payment.Succeeded)
-		if other.Requests(nwc.MethodPayInvoice) != 0 {
-			t.Error("the second wallet was asked to pay")
+		f.payAs(app, retry).is(payment.Succeeded)
+		if other.Requests(nwc.MethodPayInvoice) != 1 {
+			t.Error("the second wallet was asked to pay a paid invoice")
 		}
 	})
 }
@@ -95,25 +99,85 @@ func TestALatePreimageResolvesTheAttemptThatHasTheHash(t *testing.T) {
 	})
 }
 
+func (f *fixture) send() answer {
+	request := payment.SendRequest{To: "shop@example.com", AmountSats: 100, IdempotencyKey: "key", Yes: true}
+	return f.answer(f.Send(context.Background(), f.agent(app), request))
+}
+
+// writeOff has the owner declare failed a payment that will go through on Resolve.
+func (f *fixture) writeOff(pay func() answer) string {
+	f.wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+	id := pay().is(payment.Unknown).PaymentID
+	entry, err := f.Resolve(context.Background(), f.owner(), id, false)
+	f.answer(entry.Receipt, err).is(payment.Failed)
+	return id
+}
+
 func TestAKeyIsAnsweredByAPaymentThatTheOwnerWronglyWroteOff(t *testing.T) {
-	run(t, func(t *testing.T, f *fixture) {
-		ctx := context.Background()
-		send := func() answer {
-			return f.answer(f.Send(ctx, f.agent(app), payment.SendRequest{To: "shop@example.com", AmountSats: 100, IdempotencyKey: "k", Yes: true}))
+	for failuresSince := range 3 {
+		run(t, func(t *testing.T, f *fixture) {
+			first := f.writeOff(f.send)
+			f.wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+			for range failuresSince {
+				f.send().is(fault.PaymentFailed)
+			}
+			f.wallet.Resolve("")
+
+			if again := f.send().is(payment.Succeeded); again.PaymentID != first || !again.AlreadyPaid {
+				t.Errorf("got %+v", again.Receipt)
+			}
+			f.wantRequests(1 + failuresSince)
+		})
+	}
+}
+
+func TestApprovingARetryOfAKeyThatWasPaidAfterAllPaysNothing(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		f.writeOff(f.send)
+		f.editApp(app, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		retry := f.send().is(payment.AwaitingApproval).PaymentID
+		f.wallet.Resolve("")
+		f.approve(retry, f.lastCode()).is(fault.Conflict)
+		f.send().is(payment.Succeeded)
+		f.wantRequests(1)
+	})
+}
+
+func TestProofThatRacesWithAnApprovalsClaimStillCancelsIt(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		invoice := f.invoice(100)
+		first := f.declaredFailed(invoice)
+		f.editApp(otherApp, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		f.wallet.Resolve("")
+		var frozen string
+		f.store.Decide = func([]store.Write) storetest.Fault {
+			f.store.Decide = nil
+			frozen = f.payAs(otherApp, payment.PayRequest{Bolt11: invoice.Text}).is(payment.AwaitingApproval).PaymentID
+			return storetest.NoFault
 		}
-		f.wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid})
-		first := send().is(payment.Unknown).PaymentID
-		_, err := f.Resolve(ctx, f.owner(), first, false)
-		f.ok(err)
-		f.wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
-		send().is(fault.PaymentFailed)
-		send().is(fault.PaymentFailed)
+		f.answer(f.Status(context.Background(), f.agent(app), first)).is(payment.Succeeded)
+		f.stored(frozen).is(payment.Failed)
+	})
+}
+
+func TestAWrittenOffHashIsRetriedOnlyForTheSameAmount(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		open := f.invoice(0).Text
+		f.writeOff(func() answer { return f.payAs(app, payment.PayRequest{Bolt11: open, AmountSats: 900}) })
+		f.payAs(app, payment.PayRequest{Bolt11: open, AmountSats: 1}).is(fault.Conflict)
+		f.wantRequests(1)
+	})
+}
+
+func TestALaterAttemptsFailureDoesNotEndTheSearchForAWrittenOffOne(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		invoice := f.invoice(100)
+		first := f.declaredFailed(invoice)
+		f.wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, PayRepeats: true})
+		f.pay(invoice).is(fault.PaymentFailed)
+		f.reconcileAfter(time.Minute)
 		f.wallet.Resolve("")
 		f.reconcileAfter(time.Hour)
-
-		if again := send().is(payment.Succeeded); again.PaymentID != first || !again.AlreadyPaid {
-			t.Errorf("got %+v", again.Receipt)
-		}
-		f.wantRequests(3)
+		f.stored(first).is(payment.Succeeded)
 	})
 }

@@ -39,11 +39,13 @@ type attempt struct {
 
 	// earlier, if set, is a payment that answers the order, so nothing is sent.
 	earlier *payment
-	// superseded are the payments that held the order's claims before.
-	superseded map[string]*store.Record[payment]
-	decision   decision
+	// consulted are the other payments that the decision rests on.
+	consulted map[string]*store.Record[payment]
+	decision  decision
 	// lookedBackAt is the failed attempt that the wallet was last asked about.
 	lookedBackAt string
+	// rechecked are the doubted payments that have been looked up.
+	rechecked []string
 
 	// exchange is the request, signed once however often the commit is tried.
 	exchange     nwc.Exchange

@@ -22,15 +22,9 @@ func ticketAt(caller *access.Caller, kind string, name ...any) *ticket {
 	return &ticket{record: store.At[claim](ledgerKey(caller.AccountID, kind+"#"+caller.ConnectionID+"#"+digest(name...)))}
 }
 
-// claimFor gives the ticket to a payment, in place of those that failed.
-func (t *ticket) claimFor(paymentID string, failed map[string]*store.Record[payment]) store.Change {
-	old := t.record.Value
+func (t *ticket) claimFor(paymentID string) store.Change {
 	t.record.Value = t.claim
-	t.record.Value.PaymentID, t.record.Value.Doubted = paymentID, old.Doubted
-	// A purchase keeps one challenge, so an earlier payment could not answer for it.
-	if last := failed[old.PaymentID]; last != nil && last.Value.ByOwner && old.Sealed == nil {
-		t.record.Value.Doubted = append(t.record.Value.Doubted, old.PaymentID)
-	}
+	t.record.Value.PaymentID = paymentID
 	return t.record.Put()
 }
 
@@ -59,8 +53,15 @@ func (e *Engine) holderOf(ctx context.Context, caller *access.Caller, t *ticket)
 		return nil, err
 	}
 	record, err := e.load(ctx, caller.AccountID, id)
-	if err != nil || record.Value.Status == Failed {
+	if err != nil {
 		return nil, err
 	}
-	return &record.Value, nil
+	p := &record.Value
+	if p.doubted() {
+		p = e.recheck(ctx, &caller.Account.Value, p)
+	}
+	if p.Status == Failed {
+		return nil, nil //nolint:nilnil // The ticket is free.
+	}
+	return p, nil
 }

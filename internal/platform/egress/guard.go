@@ -180,7 +180,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	}
 	next.Header.Del("Referer")
 	for _, earlier := range via {
-		if !sameOrigin(earlier.URL, next.URL) {
+		if !SameOrigin(earlier.URL, next.URL) {
 			next.Header.Del("Authorization")
 			next.Header.Del("Cookie")
 		}
@@ -188,6 +188,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func sameOrigin(a, b *url.URL) bool {
+// SameOrigin reports whether two URLs share scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
 	return a.Scheme == b.Scheme && destination(a) == destination(b)
 }

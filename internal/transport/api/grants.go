@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -51,7 +52,7 @@ type grant struct {
 
 func grantOf(c connection.Summary) grant {
 	return grant{
-		ID: c.ID, ClientID: c.ClientID, ClientName: c.ClientName, Host: c.Destination.Host, Role: c.Role,
+		ID: c.ID, ClientID: c.ClientID, ClientName: c.ClientName, Host: c.Destination.Host, Role: cmp.Or(c.Role, account.User),
 		Scopes: c.Scopes, AllWallets: c.AllWallets, WalletIDs: c.WalletIDs, DailyLimitSats: c.DailyLimitSats, Rules: c.Rules,
 		CreatedAt: c.CreatedAt.UTC(), LastUsedAt: c.LastUsedAt.UTC(), ExpiresAt: c.ExpiresAt.UTC(),
 	}
