@@ -12,6 +12,8 @@ FUZZTIME ?= 2000x
 # One set of flags for every target, so that they share Go's build cache.
 export CGO_ENABLED = 0
 export GOFLAGS += -trimpath
+# Property tests repeat from run to run. RAPID_SEED=0 draws new cases.
+export RAPID_SEED ?= 1
 LDFLAGS = -s -w -X github.com/satchel-mcp/satchel/internal/app.version=$(VERSION)
 
 FUNCTIONS = $(notdir $(wildcard functions/*))
