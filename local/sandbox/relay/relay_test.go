@@ -68,6 +68,9 @@ func TestForwardsGenuineEventsAndKeepsReplaceableOnes(t *testing.T) {
 		author.send(`["EVENT",%s]`, event)
 		author.expect("OK", "true")
 	}
+	// OK comes before the forwarding, and the answer to a later frame after it.
+	author.send(`[]`)
+	author.expect("NOTICE")
 	reader.send(`["REQ","s",{"authors":[%q]}]`, key.Public())
 	reader.expect("EVENT", "new")
 	reader.expect("EOSE")
