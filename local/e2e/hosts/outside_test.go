@@ -87,7 +87,15 @@ func TestConformanceSuiteAuthorizationServerScenarios(t *testing.T) {
 	free.Close()
 
 	results := t.TempDir()
-	output := f.run(node, folder, func(_ io.Writer, location string) { f.Do(http.MethodGet, location, nil) },
+	callBack := func(_ io.Writer, location string) {
+		// The suite prints the link before it listens.
+		e2e.Eventually(t, "the suite listens for its callback", func() bool {
+			probe, err := net.Dial("tcp", net.JoinHostPort("127.0.0.1", port))
+			return err == nil && probe.Close() == nil
+		})
+		f.Do(http.MethodGet, location, nil)
+	}
+	output := f.run(node, folder, callBack,
 		"node_modules/@modelcontextprotocol/conformance/dist/index.js", "authorization",
 		"--url", f.URL, "--client-id", f.clientID, "--port", port, "--resource", f.URL+"/api/mcp", "--output-dir", results)
 
