@@ -14,6 +14,8 @@ export CGO_ENABLED = 0
 export GOFLAGS += -trimpath
 # Property tests repeat from run to run. RAPID_SEED=0 draws new cases.
 export RAPID_SEED ?= 1
+# The linter caches findings under absolute paths. Replayed in another checkout, they miss .golangci.yml's path rules.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 LDFLAGS = -s -w -X github.com/satchel-mcp/satchel/internal/app.version=$(VERSION)
 
 FUNCTIONS = $(notdir $(wildcard functions/*))
