@@ -1,21 +1,10 @@
 package account_test
 
 import (
-	"cmp"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"testing"
 	"time"
-
-	"github.com/go-webauthn/webauthn/protocol/webauthncbor"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/identitytest"
@@ -25,72 +14,24 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 )
 
-const (
-	userPresent  = 0x01
-	userVerified = 0x04
-	hasKey       = 0x40
-)
-
-// authenticator plays a browser and the device that holds one passkey.
+// authenticator answers the options that a service has just made.
 type authenticator struct {
-	w          *identitytest.World
-	key        *ecdsa.PrivateKey
-	id, handle string
-	origin     string
-	flags      byte
-	counter    uint32
+	identitytest.Passkey
+	w *identitytest.World
 }
-
-var b64 = base64.RawURLEncoding.EncodeToString
 
 func newAuthenticator(w *identitytest.World) *authenticator {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	w.Must(err)
-	return &authenticator{w: w, key: key, id: rand.Text(), origin: identitytest.Endpoint, flags: userPresent | userVerified}
-}
-
-func (a *authenticator) begin(kind string, options json.RawMessage, flags byte) (clientData, authData []byte) {
-	var asked struct {
-		Challenge string
-		User      struct{ ID string }
-	}
-	a.w.Must(json.Unmarshal(options, &asked))
-	a.handle = cmp.Or(asked.User.ID, a.handle)
-	host := sha256.Sum256([]byte("satchel.example"))
-	return fmt.Appendf(nil, `{"type":%q,"challenge":%q,"origin":%q}`, kind, asked.Challenge, a.origin),
-		binary.BigEndian.AppendUint32(append(host[:], a.flags|flags), a.counter)
-}
-
-func (a *authenticator) answer(response map[string]string) []byte {
-	text, err := json.Marshal(map[string]any{
-		"id": b64([]byte(a.id)), "rawId": b64([]byte(a.id)), "type": "public-key", "response": response,
-		"clientExtensionResults": map[string]any{"credProps": map[string]bool{"rk": true}},
-	})
-	a.w.Must(err)
-	return text
+	return &authenticator{identitytest.NewPasskey(identitytest.Endpoint), w}
 }
 
 func (a *authenticator) create(options json.RawMessage, err error) []byte {
 	a.w.Must(err)
-	clientData, authData := a.begin("webauthn.create", options, hasKey)
-	point, err := a.key.PublicKey.Bytes()
-	a.w.Must(err)
-	coseKey, err := webauthncbor.Marshal(map[int]any{1: 2, 3: -7, -1: 1, -2: point[1:33], -3: point[33:]})
-	a.w.Must(err)
-	authData = slices.Concat(authData, make([]byte, 16), []byte{0, 26}, []byte(a.id), coseKey)
-	attestation, err := webauthncbor.Marshal(map[string]any{"fmt": "none", "attStmt": map[string]any{}, "authData": authData})
-	a.w.Must(err)
-	return a.answer(map[string]string{"clientDataJSON": b64(clientData), "attestationObject": b64(attestation)})
+	return a.Create(options)
 }
 
 func (a *authenticator) get(options json.RawMessage, err error) []byte {
 	a.w.Must(err)
-	clientData, authData := a.begin("webauthn.get", options, 0)
-	clientHash := sha256.Sum256(clientData)
-	signed := sha256.Sum256(slices.Concat(authData, clientHash[:]))
-	signature, err := ecdsa.SignASN1(rand.Reader, a.key, signed[:])
-	a.w.Must(err)
-	return a.answer(map[string]string{"clientDataJSON": b64(clientData), "authenticatorData": b64(authData), "signature": b64(signature), "userHandle": a.handle})
+	return a.Get(options)
 }
 
 func (a *authenticator) signUp(ctx context.Context, ticket string) account.Actor {
@@ -124,15 +65,15 @@ func TestPasskeySignIn(t *testing.T) {
 	_, err = w.Accounts.SignInPasskey(ctx, late, "")
 	w.Refused(err, fault.Forbidden, "too old")
 
-	device.counter = 7
+	device.Counter = 7
 	w.Must(device.signIn(ctx))
-	device.counter++
+	device.Counter++
 	for words, spoil := range map[string]func(*authenticator){
-		"did not verify you":   func(a *authenticator) { a.flags = userPresent },
-		"for this site":        func(a *authenticator) { a.origin = "https://other.example" },
-		"not valid":            func(a *authenticator) { a.key = newAuthenticator(w).key },
-		"no account here":      func(a *authenticator) { a.id = "another" },
-		"may have been copied": func(a *authenticator) { a.counter = 3 },
+		"did not verify you":   func(a *authenticator) { a.Unverified = true },
+		"for this site":        func(a *authenticator) { a.Origin = "https://other.example" },
+		"not valid":            func(a *authenticator) { a.Key = newAuthenticator(w).Key },
+		"no account here":      func(a *authenticator) { a.ID = newAuthenticator(w).ID },
+		"may have been copied": func(a *authenticator) { a.Counter = 3 },
 	} {
 		spoiled := *device
 		spoil(&spoiled)
@@ -174,14 +115,14 @@ func TestAddingAndRemovingCredentials(t *testing.T) {
 	link := func(key *nostrkey.Secret, accountID string) error {
 		return w.Accounts.AddNostrKey(ctx, owner, identitytest.Sign(key, w.Accounts.LinkEvent(accountID)))
 	}
-	w.Refused(w.Accounts.RemovePasskey(ctx, owner, b64([]byte(phone.id))), fault.Conflict, "only way to sign in")
+	w.Refused(w.Accounts.RemovePasskey(ctx, owner, phone.ID), fault.Conflict, "only way to sign in")
 	w.Refused(link(other.Key, owner.AccountID), fault.Conflict, "another account")
 	w.Refused(link(key, other.Actor.AccountID), fault.InvalidArgument, "another account")
 	w.Must(link(key, owner.AccountID))
 	if id := w.SignIn(key).Actor.AccountID; id != owner.AccountID {
 		t.Fatalf("the added key leads to %s", id)
 	}
-	w.Must(w.Accounts.RemovePasskey(ctx, owner, b64([]byte(phone.id))))
+	w.Must(w.Accounts.RemovePasskey(ctx, owner, phone.ID))
 	w.Refused(phone.signIn(ctx), fault.Forbidden, "no account here")
 	w.Refused(w.Accounts.RemoveNostrKey(ctx, owner), fault.Conflict, "only way to sign in")
 
@@ -198,7 +139,7 @@ func TestAddingAndRemovingCredentials(t *testing.T) {
 		w.Must(w.Accounts.RemoveNostrKey(ctx, owner))
 		return storetest.NoFault
 	}
-	w.Refused(w.Accounts.RemovePasskey(ctx, owner, b64([]byte(laptop.id))), fault.Conflict, "only way to sign in")
+	w.Refused(w.Accounts.RemovePasskey(ctx, owner, laptop.ID), fault.Conflict, "only way to sign in")
 	w.Must(laptop.signIn(ctx))
 	if w.SignIn(key).Actor.AccountID == owner.AccountID {
 		t.Fatal("a removed key still leads to the account")
