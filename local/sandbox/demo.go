@@ -51,10 +51,12 @@ func (s *Sandbox) furnish(ctx context.Context, signedIn account.SignedIn, wallet
 
 func (s *Sandbox) signIn(w http.ResponseWriter, r *http.Request) {
 	signedIn, err := s.SignIn(r.Context())
+	if err == nil {
+		err = s.app.Accounts.SetCookie(w, r, signedIn)
+	}
 	if err != nil {
 		s.kit.Error(w, r, err)
 		return
 	}
-	http.SetCookie(w, signedIn.Cookie)
 	http.Redirect(w, r, page.LocalPath(r.FormValue("next")), http.StatusSeeOther) //nolint:gosec // LocalPath keeps it on this site.
 }

@@ -52,6 +52,21 @@ func (s *Service) CookieName() string {
 	return "satchel" + endpoint.Port()
 }
 
+// SetCookie answers a request that signed in. It ends the cookie that the new one
+// replaces, since a redirect may have left a copy with an app, and signing out
+// would no longer reach it.
+func (s *Service) SetCookie(w http.ResponseWriter, r *http.Request, signedIn SignedIn) error {
+	if replaced, err := r.Cookie(s.CookieName()); err == nil {
+		if claims, err := s.Tokens.VerifyJWT(token.Cookie, replaced.Value, s.Now()); err == nil {
+			if err := s.SignOut(r.Context(), Actor{AccountID: claims.Subject, SignInID: claims.ID}); err != nil {
+				return err
+			}
+		}
+	}
+	http.SetCookie(w, signedIn.Cookie)
+	return nil
+}
+
 // ClearedCookie makes a browser forget the owner's cookie.
 func (s *Service) ClearedCookie() *http.Cookie { return s.cookie("", -1) }
 

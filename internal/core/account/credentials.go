@@ -102,7 +102,7 @@ func (s *Service) RemovePasskey(ctx context.Context, actor Actor, id string) err
 		if len(keys) == 1 && acct.Pubkey == "" {
 			return nil, errLastCredential
 		}
-		summary := `The passkey "` + keys[i].Name + `" was removed.`
+		summary := "The passkey “" + keys[i].Name + "” was removed."
 		passkeys.Value.Keys = slices.Delete(keys, i, i+1)
 		return s.audited(actor, acct.ID, "account.credential_removed", summary, passkeys.Put()), nil
 	}, passkeys)

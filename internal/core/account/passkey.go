@@ -142,7 +142,7 @@ func (s *Service) AddPasskey(ctx context.Context, actor Actor, name string, resp
 			return nil, err
 		}
 		keys.Value.Keys = append(keys.Value.Keys, key)
-		return s.audited(actor, acct.ID, "account.credential_added", `The passkey "`+key.Name+`" was added.`, used, keys.Put()), nil
+		return s.audited(actor, acct.ID, "account.credential_added", "The passkey “"+key.Name+"” was added.", used, keys.Put()), nil
 	}, keys)
 }
 

@@ -206,6 +206,9 @@ func TestWhatStopsAnAddress(t *testing.T) {
 	wt.Must(0, f.Delete(ctx, f.owner.Fresh(), "alice"))(t)
 	wt.Must(f.Create(ctx, f.owner.Fresh(), "alice", ""))(t)
 	want(address.Disabled)
+	operator.Fresh = false
+	wt.Refused(f.SetDisabled(ctx, operator, "alice", false))(t, fault.Forbidden, "Sign in again")
+	operator.Fresh = true
 	wt.Must(f.SetDisabled(ctx, operator, "alice", false))(t)
 	want(address.Active)
 

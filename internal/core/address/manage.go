@@ -102,9 +102,12 @@ func (s *Service) SetDisabled(ctx context.Context, c *access.Caller, username st
 	if err := c.RequireRole(account.Operator); err != nil {
 		return Address{}, err
 	}
-	verb := "enabled"
-	if disabled {
-		verb = "disabled"
+	verb := "disabled"
+	if !disabled {
+		if err := c.RequireFresh(); err != nil {
+			return Address{}, err
+		}
+		verb = "enabled"
 	}
 	var result Address
 	err := store.Retry(ctx, func() error {

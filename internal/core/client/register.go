@@ -68,6 +68,9 @@ func checkRedirectURIs(uris []string) error {
 	return nil
 }
 
+// Named reports whether the client gave a name of its own.
+func (c Client) Named() bool { return c.Name != unnamed }
+
 func (m Metadata) name() string { return cmp.Or(label.Clean(m.Name), unnamed) }
 
 // method takes the client's first choice that Satchel has. RFC 7591 sets the

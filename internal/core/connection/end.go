@@ -83,6 +83,6 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 func (s *Service) ending(c *store.Record[Connection], live *roster, reason EndReason) []store.Change {
 	c.Value.EndedAt, c.Value.EndReason = s.Now().UTC(), reason
 	live.remove(c.Value.ID)
-	summary := fmt.Sprintf("The connection of %q %s.", c.Value.ClientName, reason.Phrase())
+	summary := fmt.Sprintf("The connection of “%s” %s.", c.Value.ClientName, reason.Phrase())
 	return []store.Change{c.Put(), s.audit(&c.Value, reason.activityKind(), summary)}
 }

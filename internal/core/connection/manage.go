@@ -114,7 +114,7 @@ func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, ed
 		if reflect.DeepEqual(terms, old) {
 			return nil
 		}
-		summary := fmt.Sprintf("The connection of %q was changed (%s).", c.ClientName, terms.describe())
+		summary := fmt.Sprintf("The connection of “%s” was changed (%s).", c.ClientName, terms.describe())
 		return store.Save(ctx, s.Store, state.Connection.Put(), s.audit(c, "connection.changed", summary))
 	})
 	if err != nil {

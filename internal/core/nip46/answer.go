@@ -52,7 +52,7 @@ func (a answer) authURL() (string, error) {
 }
 
 func (a answer) refusal() error {
-	return fault.New(fault.Forbidden, "Your signer refused: %q.", label.Clean(a.Error))
+	return fault.New(fault.Forbidden, "Your signer refused: “%s”.", label.Clean(a.Error))
 }
 
 // signedEvent allows the signer to add tags, as some add their name.

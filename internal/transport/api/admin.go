@@ -79,7 +79,7 @@ func (r *Registry) adminOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "set_address_disabled", Title: "Disable or enable an address", Tag: "admin",
-			Description: "Stop any account's lightning address from giving invoices, or let it again.",
+			Description: "Stop any account's lightning address from giving invoices, or let it again, which needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Operator, Route: "PUT /api/admin/addresses/{username}/disabled",
 		}, func(ctx context.Context, caller *access.Caller, in addressSwitch) (address.Address, error) {
 			return r.Addresses.SetDisabled(ctx, caller, in.Username, in.Disabled)

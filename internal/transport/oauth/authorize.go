@@ -38,6 +38,7 @@ type Request struct {
 // that the client can be told.
 type Refusal struct {
 	RedirectURL string
+	To          client.Destination
 	Message     string
 }
 
@@ -129,7 +130,7 @@ func (r *Request) Denied() string {
 }
 
 func (r *Request) refusal(code, message string) *Refusal {
-	return &Refusal{Message: message, RedirectURL: r.answer(url.Values{"error": {code}, "error_description": {message}})}
+	return &Refusal{Message: message, To: r.Destination(), RedirectURL: r.answer(url.Values{"error": {code}, "error_description": {message}})}
 }
 
 // answer leaves the redirect URI's own query as it was written.

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"html/template"
 	"net/http"
 	"slices"
 
@@ -43,7 +44,10 @@ func (s *Site) answerConsent(ctx context.Context, v *visit) error {
 	}
 	f := v.form()
 	if f.Get("decision") == "deny" {
-		return s.returnToApp(ctx, v, request.Denied())
+		if err := v.endFreshness(ctx); err != nil {
+			return err
+		}
+		return v.redirect(request.Denied())
 	}
 	if !v.signedIn() {
 		return s.signInToConsent(v, request, f)
@@ -126,13 +130,15 @@ func (s *Site) signInToConsent(v *visit, request *oauth.Request, filledIn *form)
 func (s *Site) refuseRequest(ctx context.Context, v *visit, err error) error {
 	d := data{}
 	if refusal, ok := errors.AsType[*oauth.Refusal](err); ok {
-		// Anyone can register any site, so a visitor who has not signed in is only
-		// offered the way there (RFC 9700, section 4.11.2).
-		to, _ := client.DestinationOf(refusal.RedirectURL) // The client allowed it.
-		if v.signedIn() || to.Kind != client.Web {
-			return s.returnToApp(ctx, v, refusal.RedirectURL)
+		if err := v.endFreshness(ctx); err != nil {
+			return err
 		}
-		d["ReturnURL"], d["Host"] = page.Verbatim(refusal.RedirectURL), to.Host
+		// Anyone can register any site, or a scheme that opens one, so the way
+		// there is only offered (RFC 9700, section 4.11.2).
+		if refusal.To.Kind == client.Loopback {
+			return v.redirect(refusal.RedirectURL)
+		}
+		d["ReturnURL"], d["Host"] = template.URL(refusal.RedirectURL), refusal.To.Host //nolint:gosec // An app's scheme is allowed. No client has one that runs code.
 		err = fault.New(fault.InvalidArgument, "%s", refusal.Message)
 	}
 	problem := s.Problem(v.r, err)
@@ -140,13 +146,11 @@ func (s *Site) refuseRequest(ctx context.Context, v *visit, err error) error {
 	return v.render(cannotConnectPage, page.View{Title: "This app cannot be connected", Status: problem.Code.HTTPStatus(), Narrow: true, Data: d})
 }
 
-// returnToApp first ends freshness: cookies ignore ports, so the redirect can
-// carry the owner's to a program on the same computer.
-func (s *Site) returnToApp(ctx context.Context, v *visit, location string) error {
-	if v.signedIn() {
-		if err := s.Accounts.EndFreshness(ctx, v.caller.Actor); err != nil {
-			return err
-		}
+// endFreshness comes before any way to an app: cookies ignore ports, so the
+// owner's can reach a program on the same computer.
+func (v *visit) endFreshness(ctx context.Context) error {
+	if !v.signedIn() {
+		return nil
 	}
-	return v.redirect(location)
+	return v.site.Accounts.EndFreshness(ctx, v.caller.Actor)
 }

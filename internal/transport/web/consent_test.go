@@ -111,7 +111,7 @@ func TestEveryAnswerToAnAppEndsFreshness(t *testing.T) {
 	for name, answer := range map[string]func(){
 		"approve": func() { owner.Answer(asker.authorizeURL(), e2e.Consent{Scopes: []string{"read"}}) },
 		"deny":    func() { owner.Answer(asker.authorizeURL(), e2e.Consent{Deny: true}) },
-		"no PKCE": func() { expect(t, owner.Do(http.MethodGet, asker.config.AuthCodeURL(""), nil), http.StatusSeeOther) },
+		"no PKCE": func() { expect(t, owner.Do(http.MethodGet, asker.config.AuthCodeURL(""), nil), http.StatusBadRequest) },
 	} {
 		owner.SignIn()
 		expect(t, owner.Do(http.MethodPost, "/wallet/account/tokens", fields()), http.StatusOK)
@@ -136,12 +136,25 @@ func TestAnAppThatCannotBeConnectedGetsNoRedirect(t *testing.T) {
 	}
 }
 
-func TestALinkCannotSendAVisitorToAnySite(t *testing.T) {
+func TestALinkCannotSendAnyoneToAnySite(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
-	page := expect(t, in.Do(http.MethodGet, register(t, in, "Chat", hostedCallback).config.AuthCodeURL(""), nil), http.StatusBadRequest, "PKCE is required", "Go to chat.example")
-	if link := page.Find("main a").AttrOr("href", ""); !strings.HasPrefix(link, hostedCallback+"?error=invalid_request") {
-		t.Errorf("the way back is %q", link)
+	for _, do := range []func(string, string, any, ...string) *e2e.Response{in.Do, in.Owner().Do} {
+		withoutPKCE := func(redirectURI string) *e2e.Response {
+			return do(http.MethodGet, register(t, in, "Chat", redirectURI).config.AuthCodeURL(""), nil)
+		}
+		for _, redirectURI := range []string{hostedCallback, "x-safari-https://chat.example/callback"} {
+			page := expect(t, withoutPKCE(redirectURI), http.StatusBadRequest, "PKCE is required", "chat.example")
+			if link := page.Find("main a").AttrOr("href", ""); !strings.HasPrefix(link, redirectURI+"?error=invalid_request") {
+				t.Errorf("the way back is %q", link)
+			}
+		}
+		expect(t, withoutPKCE("http://127.0.0.1/callback"), http.StatusSeeOther)
 	}
-	expect(t, in.Do(http.MethodGet, register(t, in, "Tool", "http://127.0.0.1/callback").config.AuthCodeURL(""), nil), http.StatusSeeOther)
+}
+
+func TestAnAppWithoutANameIsNotSaidToHaveOne(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	view(t, in.Owner(), register(t, in, " ", hostedCallback).authorizeURL(), "It gave no name.")
 }

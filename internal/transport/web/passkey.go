@@ -27,7 +27,7 @@ func (s *Site) signInWithPasskey(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.welcome(ctx, signedIn, v.field("next"))
+	return v.welcome(signedIn, v.field("next"))
 }
 
 func (s *Site) passkeySignUpOptions(ctx context.Context, v *visit) error {
@@ -39,7 +39,7 @@ func (s *Site) signUpWithPasskey(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.welcome(ctx, signedIn, v.field("next"))
+	return v.welcome(signedIn, v.field("next"))
 }
 
 func (s *Site) addPasskeyOptions(ctx context.Context, v *visit) error {

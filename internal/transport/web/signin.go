@@ -62,18 +62,13 @@ func (s *Site) signInWithNostr(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.welcome(ctx, signedIn, fromPage.Next)
+	return v.welcome(signedIn, fromPage.Next)
 }
 
-// welcome ends the cookie that the new one replaces, since a redirect may have
-// left a copy with an app, and Sign out would no longer reach it.
-func (v *visit) welcome(ctx context.Context, signedIn account.SignedIn, next string) error {
-	if v.signedIn() {
-		if err := v.site.Accounts.SignOut(ctx, v.caller.Actor); err != nil {
-			return err
-		}
+func (v *visit) welcome(signedIn account.SignedIn, next string) error {
+	if err := v.site.Accounts.SetCookie(v.w, v.r, signedIn); err != nil {
+		return err
 	}
-	http.SetCookie(v.w, signedIn.Cookie)
 	return v.json(http.StatusOK, data{"accountId": signedIn.Actor.AccountID, "role": signedIn.Actor.Role, "location": page.LocalPath(next)})
 }
 

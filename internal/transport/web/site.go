@@ -46,19 +46,22 @@ func (s *Site) Mount(mux *http.ServeMux) {
 		s.Error(w, r, fault.New(fault.NotFound, "There is no page at this address."))
 	})
 
-	anyone := func(pattern string, h handler) { mux.Handle(pattern, s.serve(h)) }
+	// Each new cookie brings an allowance, so no cookie may pay for the next one.
+	stranger := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*visit).admitStranger, h)) }
+	stranger("POST /api/sign-in", s.signInWithNostr)
+	stranger("POST /sign-in/passkey", s.signInWithPasskey)
+	stranger("POST /sign-up/passkey", s.signUpWithPasskey)
+
+	anyone := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*visit).admit, h)) }
 	anyone("GET /sign-in", s.showSignIn)
-	anyone("POST /api/sign-in", s.signInWithNostr)
 	anyone("POST /sign-in/passkey/options", s.passkeySignInOptions)
-	anyone("POST /sign-in/passkey", s.signInWithPasskey)
 	anyone("POST /sign-up/passkey/options", s.passkeySignUpOptions)
-	anyone("POST /sign-up/passkey", s.signUpWithPasskey)
 	anyone("POST /signer/start", s.startSigner)
 	anyone("POST /signer/advance", s.advanceSigner)
 	anyone("GET /oauth/authorize", s.showConsent)
 	anyone("POST /oauth/authorize", s.answerConsent)
 
-	owner := func(pattern string, h handler) { mux.Handle(pattern, s.serve(ownerOnly(h))) }
+	owner := func(pattern string, h handler) { anyone(pattern, ownerOnly(h)) }
 	owner("GET /wallet", s.showHome)
 	owner("POST /wallet/pause", s.pause)
 	owner("POST /wallet/resume", s.resume)

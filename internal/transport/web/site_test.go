@@ -162,3 +162,34 @@ func TestVisitorsAreRateLimited(t *testing.T) {
 	})
 	view(t, owner, "/wallet")
 }
+
+func TestACookieCannotPayForTheNextSignIn(t *testing.T) {
+	t.Parallel()
+	owner := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.RateLimitAnonymous = 2 }).Owner()
+	// A window may end meanwhile, so twice the allowance may pass.
+	for passed := 1; owner.Script.SignIn(t.Context()) == nil; passed++ {
+		if passed > 4 {
+			t.Fatal("a chain of sign-ins has no limit")
+		}
+	}
+	submit(t, owner, "/wallet/pause")
+}
+
+func TestTheDemoSignInEndsTheCookieThatItReplaces(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt, e2e.Sandbox)
+	owner := in.OwnerWith(nil)
+	endpoint, _ := url.Parse(in.URL)
+	copied := owner.Script.Client.Jar.Cookies(endpoint)[0].String()
+	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied), http.StatusOK)
+	owner.SignIn()
+	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied), http.StatusSeeOther)
+}
+
+func TestABodyThatIsNoFormLiftsNoLimit(t *testing.T) {
+	t.Parallel()
+	owner := e2e.Start(t, e2e.Bolt).Owner()
+	submit(t, owner, "/wallet/account/limit", "daily_limit_sats", "500")
+	expect(t, owner.Do(http.MethodPost, "/wallet/account/limit", e2e.Args{"daily_limit_sats": "400"}), http.StatusBadRequest, "URL-encoded form")
+	view(t, owner, "/wallet", "of 500 sats")
+}

@@ -123,3 +123,13 @@ func TestMarkupFormulasAndDirectionControlsStayText(t *testing.T) {
 		}
 	}
 }
+
+func TestActivityShowsANameAsItWasGiven(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	const name = "The \"best\" \U0001F469\u200d\U0001F4BB"
+	agent := connect(t, in, owner, name, hostedCallback, e2e.Consent{Scopes: []string{"read"}})
+	submit(t, owner, "/wallet/apps/"+agent.caller().ConnectionID+"/revoke")
+	view(t, owner, "/wallet/activity", "“"+name+"” at chat.example was connected", "“"+name+"” was revoked")
+}

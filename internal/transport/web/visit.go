@@ -37,10 +37,10 @@ type visit struct {
 // handler answers a visit, or returns the error to show in its place.
 type handler func(ctx context.Context, v *visit) error
 
-func (s *Site) serve(h handler) http.Handler {
+func (s *Site) serve(admit func(*visit, context.Context) error, h handler) http.Handler {
 	return s.SameOrigin(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{site: s, w: w, r: r, caller: access.Nobody()}
-		err := v.admit(r.Context())
+		err := admit(v, r.Context())
 		if err == nil {
 			err = h(r.Context(), v)
 		}
@@ -52,7 +52,7 @@ func (s *Site) serve(h handler) http.Handler {
 
 // admit reads the cookie and charges the allowance. A cookie that no longer
 // holds is as good as none. One whose allowance is spent, perhaps by a copy of
-// it, draws on its address's, so that its owner can still sign in anew.
+// it, draws on its address's, so that its owner can still reach the sign-in.
 func (v *visit) admit(ctx context.Context) error {
 	s := v.site
 	if cookie, err := v.r.Cookie(s.Accounts.CookieName()); err == nil {
@@ -65,7 +65,12 @@ func (v *visit) admit(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.Limiter.Take(ctx, "pages:"+edge.ClientIP(ctx), 1, ratelimit.PerMinute(s.RateLimitAnonymous))
+	return v.admitStranger(ctx)
+}
+
+// admitStranger charges the address and heeds no cookie.
+func (v *visit) admitStranger(ctx context.Context) error {
+	return v.site.Limiter.Take(ctx, "pages:"+edge.ClientIP(ctx), 1, ratelimit.PerMinute(v.site.RateLimitAnonymous))
 }
 
 func (v *visit) signedIn() bool { return v.caller.Via == access.Cookie }
@@ -97,11 +102,11 @@ func (v *visit) requireOwner() error {
 	return v.caller.Authorize(access.Owner, account.User)
 }
 
-// parseForm refuses a form that is partly unreadable, since a field that went
+// parseForm refuses a body that it cannot read in full, since a field that went
 // missing could be a limit.
 func (v *visit) parseForm() error {
-	if err := v.r.ParseForm(); err != nil {
-		return fault.New(fault.InvalidArgument, "The request's fields are not validly encoded.").Because(err)
+	if err := v.r.ParseForm(); err != nil || v.r.ContentLength > 0 && len(v.r.PostForm) == 0 {
+		return fault.New(fault.InvalidArgument, "The request's fields must be a valid URL-encoded form.").Because(err)
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ func TestARequestThatCannotBeTrustedNeverRedirects(t *testing.T) {
 
 func TestOtherFaultsAndDenialsGoBackToTheApp(t *testing.T) {
 	f := newPublicFlow(t)
+	f.redirectURI = "http://127.0.0.1/callback"
+	f.register(`{"redirect_uris": ["` + f.redirectURI + `"]}`)
 	for target, want := range map[string]string{
 		f.authorizeURL("response_type", "token"):         "unsupported_response_type",
 		f.authorizeURL("response_type", ""):              "invalid_request",

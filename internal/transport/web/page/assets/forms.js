@@ -42,7 +42,8 @@ async function send(form, button) {
     fields.set("nostr", signed);
   }
   if (action === "/sandbox/sign-in") {
-    await fetch(action, { method: "POST", body: fields, redirect: "manual" });
+    const { type, status } = await fetch(action, { method: "POST", body: fields, redirect: "manual" });
+    if (type !== "opaqueredirect") throw new Error(`The demo account could not be opened: Satchel answered ${status}.`);
     return { location: fields.get("next") ?? "" };
   }
   return post(action, fields);
