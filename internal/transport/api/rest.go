@@ -1,10 +1,10 @@
 package api
 
 import (
+	"bytes"
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -55,14 +55,20 @@ func (r *Registry) serve(op *Operation) http.HandlerFunc {
 	}
 }
 
+// readBody returns the body as it was sent, and the arguments in it. A file saved
+// on Windows may start with a byte order mark.
+func readBody(request *http.Request) (body []byte, arguments Arguments, err error) {
+	if body, err = io.ReadAll(request.Body); err != nil {
+		return nil, nil, err
+	}
+	arguments, err = ParseArguments(bytes.TrimPrefix(body, []byte("\ufeff")))
+	return body, arguments, err
+}
+
 // argumentsOf gathers arguments from the body, the query and the path. All are
 // read on every method, so that a dryRun in the wrong place still holds.
 func (op *Operation) argumentsOf(request *http.Request) (Arguments, error) {
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		return nil, err
-	}
-	arguments, err := ParseArguments(body)
+	_, arguments, err := readBody(request)
 	if err != nil {
 		return nil, err
 	}
@@ -88,9 +94,7 @@ func (o Outcome) write(w http.ResponseWriter, op *Operation) {
 	status := op.successStatus()
 	if o.Problem != nil {
 		status = o.Problem.Code.HTTPStatus()
-		if o.Problem.RetryAfterSeconds > 0 {
-			w.Header().Set("Retry-After", strconv.Itoa(o.Problem.RetryAfterSeconds))
-		}
+		o.Problem.SetRetryAfter(w)
 		if o.Problem.Code == fault.Internal {
 			edge.LogFailure(w, o.Cause)
 		}
@@ -122,7 +126,6 @@ func noRoute(mux *http.ServeMux) http.HandlerFunc {
 		}
 		allow := strings.Join(allowed, ", ")
 		w.Header().Set("Allow", allow)
-		body, _ := marshal(failure{edge.ProblemOf(invalid("This route takes %s only.", allow))}) // A problem always encodes.
-		writeJSON(w, http.StatusMethodNotAllowed, body)
+		edge.WriteJSON(w, http.StatusMethodNotAllowed, failure{edge.ProblemOf(invalid("This route takes %s only.", allow))})
 	}
 }

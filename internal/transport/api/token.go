@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"strings"
 
@@ -43,11 +42,7 @@ func (r *Registry) tokenByNostr(op *Operation, request *http.Request) (any, erro
 		return nil, err
 	}
 	// Only the body counts here: the signature covers no query.
-	body, err := io.ReadAll(request.Body)
-	if err != nil {
-		return nil, err
-	}
-	arguments, err := ParseArguments(body)
+	body, arguments, err := readBody(request)
 	if err != nil {
 		return nil, err
 	}

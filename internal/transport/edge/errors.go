@@ -31,6 +31,13 @@ func ProblemOf(err error) Problem {
 	}
 }
 
+// SetRetryAfter repeats in a header how long to wait, if the problem says.
+func (p Problem) SetRetryAfter(w http.ResponseWriter) {
+	if p.RetryAfterSeconds > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(p.RetryAfterSeconds))
+	}
+}
+
 // WriteError answers with err's status and JSON body. The cause of an INTERNAL
 // error goes to the request's log line.
 func WriteError(w http.ResponseWriter, err error) {
@@ -42,13 +49,16 @@ func writeError(w http.ResponseWriter, status int, err error) {
 	if problem.Code == fault.Internal {
 		LogFailure(w, err)
 	}
-	if problem.RetryAfterSeconds > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(problem.RetryAfterSeconds))
-	}
+	problem.SetRetryAfter(w)
+	WriteJSON(w, status, map[string]Problem{"error": problem})
+}
+
+// WriteJSON answers with a body that no cache may keep.
+func WriteJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]Problem{"error": problem}) // The caller may have gone.
+	_ = json.NewEncoder(w).Encode(body) // The caller may have gone.
 }
 
 // LogFailure puts err in the log line of the request that w answers, for

@@ -12,7 +12,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/rs/cors"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -32,13 +31,7 @@ type Server struct {
 // Mount adds the routes. Nothing else is built until a request needs it.
 func (s *Server) Mount(mux *http.ServeMux) {
 	// Any origin may call, since only bearer tokens count here and a page cannot borrow those.
-	open := cors.New(cors.Options{
-		AllowedOrigins: []string{"*"},
-		AllowedMethods: []string{http.MethodPost},
-		AllowedHeaders: []string{"*"},
-		ExposedHeaders: []string{"WWW-Authenticate", "Retry-After", "X-Request-Id"},
-		MaxAge:         7200,
-	})
+	open := edge.AnyOrigin(http.MethodPost)
 	tools := toolsOf(s.API)
 	for path, public := range map[string]bool{api.MCPPath: false, api.PublicMCPPath: true} {
 		e := &endpoint{Server: s, public: public, tools: tools}

@@ -3,7 +3,6 @@ package oauth
 import (
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -49,16 +48,14 @@ func classify(err error) (status int, code string) {
 func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	status, code := classify(err)
 	problem := edge.ProblemOf(err)
-	if problem.RetryAfterSeconds > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(problem.RetryAfterSeconds))
-	}
+	problem.SetRetryAfter(w)
 	if _, _, basic := r.BasicAuth(); basic && status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Satchel"`)
 	}
 	if status == http.StatusInternalServerError {
 		edge.LogFailure(w, err)
 	}
-	writeJSON(w, status, map[string]string{"error": code, "error_description": description(problem.Message)})
+	edge.WriteJSON(w, status, map[string]string{"error": code, "error_description": description(problem.Message)})
 }
 
 // description keeps to the characters that RFC 6749 allows in an error_description.

@@ -11,8 +11,12 @@ import (
 
 // register follows RFC 7591. The answer holds what was kept of the request.
 func (s *Server) register(r *http.Request) (int, any, error) {
+	body, err := readBody(r)
+	if err != nil {
+		return 0, nil, err
+	}
 	var metadata client.Metadata
-	if err := json.NewDecoder(r.Body).Decode(&metadata); err != nil {
+	if err := json.Unmarshal(body, &metadata); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 			return 0, nil, fault.New(fault.InvalidArgument, "%s has the wrong type.", wrong.Field).Because(errMetadata)
 		}

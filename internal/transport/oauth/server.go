@@ -4,7 +4,6 @@
 package oauth
 
 import (
-	"encoding/json"
 	"net/http"
 
 	"github.com/satchel-mcp/satchel/internal/core/client"
@@ -33,14 +32,24 @@ type Server struct {
 // handler returns the status and JSON body of a successful answer.
 type handler func(*http.Request) (status int, body any, err error)
 
-// Mount adds the routes.
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, body, err := h(r)
+	if err != nil {
+		writeError(w, r, err)
+		return
+	}
+	edge.WriteJSON(w, status, body)
+}
+
+// Mount adds the routes, for any origin.
 func (s *Server) Mount(mux *http.ServeMux) {
 	route := func(method, path string, h handler) {
-		mux.HandleFunc(method+" "+path, h.serve)
-		mux.HandleFunc("OPTIONS "+path, preflight(method))
+		open := edge.AnyOrigin(method)
+		mux.Handle(method+" "+path, open.Handler(h))
+		mux.HandleFunc("OPTIONS "+path, open.HandlerFunc)
 	}
 	route(http.MethodGet, resourceMetadataPath, s.byAddress("discovery", s.resourceMetadata))
-	route(http.MethodGet, resourceMetadataPath+resourcePath, s.byAddress("discovery", s.resourceMetadata))
+	route(http.MethodGet, resourceMetadataPath+ResourcePath, s.byAddress("discovery", s.resourceMetadata))
 	route(http.MethodGet, serverMetadataPath, s.byAddress("discovery", s.serverMetadata))
 	route(http.MethodPost, registerPath, s.byAddress("register", s.register))
 	route(http.MethodPost, tokenPath, s.token)
@@ -59,33 +68,4 @@ func (s *Server) byAddress(group string, next handler) handler {
 func (s *Server) limitAddress(r *http.Request, group string) error {
 	limit := ratelimit.PerMinute(sharedAddressFactor * s.AnonymousPerMinute)
 	return s.Limiter.Take(r.Context(), "oauth-"+group+"#"+edge.ClientIP(r.Context()), 1, limit)
-}
-
-// serve answers any origin, since no cookie counts here.
-func (h handler) serve(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Access-Control-Allow-Origin", "*")
-	w.Header().Set("Access-Control-Expose-Headers", "Retry-After, WWW-Authenticate")
-	w.Header().Set("Cache-Control", "no-store")
-	status, body, err := h(r)
-	if err != nil {
-		writeError(w, r, err)
-		return
-	}
-	writeJSON(w, status, body)
-}
-
-func preflight(method string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Access-Control-Allow-Origin", "*")
-		w.Header().Set("Access-Control-Allow-Methods", method+", OPTIONS")
-		w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type, MCP-Protocol-Version, *")
-		w.Header().Set("Access-Control-Max-Age", "86400")
-		w.WriteHeader(http.StatusNoContent)
-	}
-}
-
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // Fails only if the client has gone.
 }

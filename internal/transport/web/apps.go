@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 )
 
 var (
@@ -44,7 +45,7 @@ var endings = []ending{
 	{"quarter", "In 90 days", 90 * day},
 }
 
-func (s *Site) mcpURL() string { return s.Endpoint + "/api/mcp" }
+func (s *Site) mcpURL() string { return s.Endpoint + oauth.ResourcePath }
 
 func (s *Site) liveApps(ctx context.Context, v *visit) (connectedApps, error) {
 	live, err := s.Connections.List(ctx, v.caller.AccountID)

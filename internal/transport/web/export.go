@@ -54,7 +54,6 @@ func (s *Site) exportPayments(ctx context.Context, v *visit) error {
 	}
 	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`.csv"`)
-	v.w.Header().Set("X-Content-Type-Options", "nosniff")
 	v.w.Header().Set("Cache-Control", "no-store")
 	_, _ = file.WriteTo(v.w)
 	return nil

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 )
 
 // Each ceremony is two requests: the script asks for options, and then sends
@@ -13,7 +12,7 @@ func (v *visit) passkeyOptions(options json.RawMessage, err error) error {
 	if err != nil {
 		return err
 	}
-	return v.json(http.StatusOK, options)
+	return v.json(options)
 }
 
 func (v *visit) passkeyAnswer() []byte { return []byte(v.field("passkey")) }

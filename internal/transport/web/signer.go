@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"html/template"
-	"net/http"
 
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
@@ -27,7 +26,7 @@ func (s *Site) startSigner(_ context.Context, v *visit) error {
 			return err
 		}
 	}
-	return v.json(http.StatusOK, answer)
+	return v.json(answer)
 }
 
 func (s *Site) advanceSigner(_ context.Context, v *visit) error {
@@ -35,5 +34,5 @@ func (s *Site) advanceSigner(_ context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.json(http.StatusOK, step)
+	return v.json(step)
 }

@@ -69,7 +69,7 @@ func (v *visit) welcome(signedIn account.SignedIn, next string) error {
 	if err := v.site.Accounts.SetCookie(v.w, v.r, signedIn); err != nil {
 		return err
 	}
-	return v.json(http.StatusOK, data{"accountId": signedIn.Actor.AccountID, "role": signedIn.Actor.Role, "location": page.LocalPath(next)})
+	return v.json(data{"accountId": signedIn.Actor.AccountID, "role": signedIn.Actor.Role, "location": page.LocalPath(next)})
 }
 
 func (s *Site) signOut(ctx context.Context, v *visit) error {

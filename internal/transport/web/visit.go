@@ -2,12 +2,8 @@ package web
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
-	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -127,62 +123,6 @@ func (v *visit) pageAfter(cursor string) page.Verbatim {
 	query := v.r.URL.Query()
 	query.Set("cursor", cursor)
 	return page.Verbatim(v.r.URL.EscapedPath() + "?" + query.Encode())
-}
-
-// wantsJSON tells the pages' scripts, and other programs, from a plain form or link.
-func (v *visit) wantsJSON() bool {
-	return v.r.Header.Get("Accept") == "application/json" || strings.HasPrefix(v.r.URL.Path, "/api/")
-}
-
-func (v *visit) json(status int, body any) error {
-	v.w.Header().Set("Content-Type", "application/json")
-	v.w.Header().Set("Cache-Control", "no-store")
-	v.w.WriteHeader(status)
-	_ = json.NewEncoder(v.w).Encode(body) // Only a caller who has left can fail it.
-	return nil
-}
-
-func (v *visit) redirect(location string) error {
-	v.w.Header().Set("Location", location)
-	v.w.Header().Set("Cache-Control", "no-store")
-	v.w.WriteHeader(http.StatusSeeOther)
-	return nil
-}
-
-// done ends an action by naming the next page and the confirmation to show there.
-func (v *visit) done(location, notice string) error {
-	if v.wantsJSON() {
-		return v.json(http.StatusOK, map[string]string{"location": location, "notice": notice})
-	}
-	return v.redirect(location)
-}
-
-// doneUnless is done, for an action that is one call to a service.
-func (v *visit) doneUnless(err error, location, notice string) error {
-	if err != nil {
-		return err
-	}
-	return v.done(location, notice)
-}
-
-// reveal ends an action with a secret that is shown this once.
-func (v *visit) reveal(secret string) error {
-	return v.json(http.StatusOK, map[string]string{"reveal": secret})
-}
-
-func (v *visit) fail(err error) {
-	if !v.wantsJSON() {
-		v.site.Error(v.w, v.r, err)
-		return
-	}
-	problem := edge.ProblemOf(v.site.Problem(v.r, err))
-	if problem.RetryAfterSeconds > 0 {
-		v.w.Header().Set("Retry-After", strconv.Itoa(problem.RetryAfterSeconds))
-	}
-	_ = v.json(problem.Code.HTTPStatus(), struct {
-		Error       edge.Problem `json:"error"`
-		NeedsSignIn bool         `json:"needsSignIn,omitempty"`
-	}{problem, errors.Is(err, errSignedOut) || errors.Is(err, account.ErrStaleSignIn)})
 }
 
 func signInPath(next string) string { return "/sign-in?next=" + url.QueryEscape(next) }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
@@ -41,7 +40,7 @@ func (s *Site) balance(ctx context.Context, v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.json(http.StatusOK, data{"balance": page.Sats(balance.BalanceSats)})
+	return v.json(data{"balance": page.Sats(balance.BalanceSats)})
 }
 
 func (s *Site) renameWallet(ctx context.Context, v *visit) error {

@@ -176,11 +176,21 @@ func TestBrowsersOfAnyOriginMayCall(t *testing.T) {
 		"/.well-known/oauth-authorization-server": http.MethodGet,
 		"/api/oauth/register":                     http.MethodPost, tokenPath: http.MethodPost, "/api/oauth/revoke": http.MethodPost,
 	} {
-		preflight := f.Do(http.MethodOptions, path, nil, "Origin", "https://app.example", "Access-Control-Request-Method", method)
+		preflight := f.Do(http.MethodOptions, path, nil, "Origin", "https://app.example", "Access-Control-Request-Method", method, "Access-Control-Request-Headers", "authorization")
 		response := f.Do(method, path, nil, "Origin", "https://app.example")
-		if preflight.Status != http.StatusNoContent || !strings.Contains(preflight.Header.Get("Access-Control-Allow-Headers"), "Authorization") ||
+		if preflight.Status != http.StatusNoContent || preflight.Header.Get("Access-Control-Allow-Headers") != "authorization" ||
 			response.Status == http.StatusForbidden || response.Header.Get("Access-Control-Allow-Origin") != "*" {
 			t.Errorf("%s gives %s, and then %s", path, preflight, response)
 		}
+	}
+}
+
+func TestBodiesSavedWithAByteOrderMark(t *testing.T) {
+	f := newPublicFlow(t)
+	f.register("\ufeff" + `{"token_endpoint_auth_method": "none", "redirect_uris": ["` + callback + `"]}` + "\r\n")
+	refresh := "\ufeff" + `{"grant_type": "refresh_token", "refresh_token": "` + f.connect().Refresh + `"}`
+	tokens := f.want(f.read(f.Do(http.MethodPost, tokenPath, refresh)), http.StatusOK, "")
+	if invoice := f.Do(http.MethodPost, "/api/wallet/invoices", "\ufeff"+`{"amountSats": 21}`, "Authorization", "Bearer "+tokens.Access); !strings.Contains(invoice.Body, `"amountSats":21`) {
+		t.Errorf("REST gives %s", invoice)
 	}
 }

@@ -47,6 +47,5 @@ func ServeAsset(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Cache-Control", caching)
 	w.Header().Set("Content-Type", assetTypes[path.Ext(name)])
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	_, _ = w.Write(content) //nolint:gosec // An embedded file.
 }

@@ -5,11 +5,10 @@ package page
 import (
 	"bytes"
 	"log/slog"
-	"math"
 	"net/http"
-	"strconv"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -67,7 +66,6 @@ func (k *Kit) Render(w http.ResponseWriter, r *http.Request, t *Template, v View
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", v.contentPolicy())
 	header.Set("X-Frame-Options", "DENY")
-	header.Set("X-Content-Type-Options", "nosniff")
 	// With no-referrer, forms would send "Origin: null" and be refused.
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
@@ -91,9 +89,7 @@ var errorPage = New(files, nil, "error.html")
 // Error shows err as a page.
 func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
 	problem := k.Problem(r, err)
-	if problem.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(problem.RetryAfter.Seconds()))))
-	}
+	problem.SetRetryAfter(w)
 	status := problem.Code.HTTPStatus()
 	title := "That did not work"
 	if status == http.StatusNotFound {
@@ -103,10 +99,9 @@ func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 // Problem returns what a person may be told of err, and logs what they may not.
-func (k *Kit) Problem(r *http.Request, err error) *fault.Error {
-	problem := fault.From(err)
-	if problem.Cause != nil && problem.Code.HTTPStatus() >= http.StatusInternalServerError {
+func (k *Kit) Problem(r *http.Request, err error) edge.Problem {
+	if known := fault.From(err); known.Cause != nil && known.Code.HTTPStatus() >= http.StatusInternalServerError {
 		k.Log.ErrorContext(r.Context(), "page failed", "error", err)
 	}
-	return problem
+	return edge.ProblemOf(err)
 }
