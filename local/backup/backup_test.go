@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +112,18 @@ func TestABadBackupIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 		if _, err := restoring(into).From(t.Context(), strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.cause) || len(itemsOf(t, into)) > 0 {
 			t.Errorf("got %v and %d records, want %q and none", err, len(itemsOf(t, into)), c.cause)
 		}
+	}
+}
+
+func TestAPipeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
+	from, to, err := os.Pipe()
+	check(t, err)
+	defer from.Close()
+	_, err = to.WriteString(backupOf(t, used(t, 1)))
+	check(t, errors.Join(err, to.Close()))
+	into := empty(t)
+	if _, err := restoring(into).From(t.Context(), from); err == nil || !strings.Contains(err.Error(), "not a pipe") || len(itemsOf(t, into)) > 0 {
+		t.Errorf("got %v and %d records", err, len(itemsOf(t, into)))
 	}
 }
 

@@ -30,7 +30,7 @@ type Restore struct {
 func (r Restore) From(ctx context.Context, file io.ReadSeeker) (Summary, error) {
 	instance := app.InstanceAt()
 	var restored app.Instance
-	summary, err := read(file, func(item store.Item) error {
+	summary, err := readFromStart(file, func(item store.Item) error {
 		if item.Key != instance.Key {
 			return nil
 		}
@@ -66,6 +66,13 @@ func (r Restore) From(ctx context.Context, file io.ReadSeeker) (Summary, error) 
 	return summary, store.Save(ctx, r.Into, instance.Put())
 }
 
+func readFromStart(file io.ReadSeeker, visit func(store.Item) error) (Summary, error) {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return Summary{}, fmt.Errorf("it is read twice, so it must be a file and not a pipe: %w", err)
+	}
+	return read(file, visit)
+}
+
 // requireOnly lets a store through that was started but never used.
 func (r Restore) requireOnly(ctx context.Context, key store.Key) error {
 	return r.Into.Export(ctx, func(item store.Item) error {
@@ -77,11 +84,8 @@ func (r Restore) requireOnly(ctx context.Context, key store.Key) error {
 }
 
 func (r Restore) importAllBut(ctx context.Context, file io.ReadSeeker, key store.Key) error {
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
 	var batch []store.Item
-	_, err := read(file, func(item store.Item) (err error) {
+	_, err := readFromStart(file, func(item store.Item) (err error) {
 		if item.Key != key {
 			batch = append(batch, item)
 		}

@@ -32,16 +32,17 @@ func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *l
 		url: p.approvalURL, message: "A payment is waiting for your approval.", state: approvalState + p.id, patience: b.ApprovalWait,
 		finished: func(ctx context.Context) error {
 			for {
-				var status *mcp.CallToolResult
-				err := l.do(ctx, calling("wallet_payment_status", arguments, &status))
-				if errors.Is(err, signin.ErrSignedOut) {
+				status := new(mcp.CallToolResult)
+				if err := l.do(ctx, calling("wallet_payment_status", arguments, &status)); errors.Is(err, signin.ErrSignedOut) {
 					return err
 				}
-				// Any other failure to read says nothing about the payment.
-				if err == nil && paymentIn(status).status != "" {
-					if latest = status; paymentIn(status).status != awaitingApproval && paymentIn(status).status != "PENDING" {
-						return nil
-					}
+				switch paymentIn(status).status {
+				case "": // Any other failure to read says nothing about the payment.
+				case awaitingApproval, "PENDING":
+					latest = status
+				default:
+					latest = status
+					return nil
 				}
 				if err := pause(ctx, statusEvery); err != nil {
 					return err

@@ -57,7 +57,7 @@ func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
 		Instructions: b.preview.Instructions + ownInstructions,
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:     &mcp.ToolCapabilities{ListChanged: true},
-			Resources: &mcp.ResourceCapabilities{},
+			Resources: &mcp.ResourceCapabilities{ListChanged: true},
 		},
 	})
 	b.addOwnTools()

@@ -27,7 +27,6 @@ func isOwnTool(name string) bool {
 	return slices.Contains([]string{connectTool, disconnectTool, statusTool}, name)
 }
 
-// addOwnTools also tells the host, each time, that the list of tools has changed.
 func (b *bridge) addOwnTools() {
 	add := func(name, title, description string, handle func(context.Context, *mcp.CallToolRequest, *link) *mcp.CallToolResult) {
 		b.server.AddTool(&mcp.Tool{
@@ -55,7 +54,7 @@ func (b *bridge) addOwnTools() {
 
 // connect returns nil once there is a connection, and else what to answer instead.
 func (b *bridge) connect(ctx context.Context, r *mcp.CallToolRequest, l *link) *mcp.CallToolResult {
-	consent, err := l.beginConsent(ctx, r.Params.RequestState == consentState, b.addOwnTools)
+	consent, err := l.beginConsent(ctx, r.Params.RequestState == consentState, b.announceLists)
 	if err != nil {
 		return failure(err)
 	}
@@ -96,7 +95,7 @@ func (b *bridge) disconnect(ctx context.Context, r *mcp.CallToolRequest, l *link
 	if err := l.client.SignOut(ctx); err != nil && !errors.Is(err, signin.ErrSignedOut) {
 		return failure(err)
 	}
-	b.addOwnTools()
+	b.announceLists()
 	return b.status(ctx, r, l)
 }
 

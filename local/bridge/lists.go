@@ -19,6 +19,13 @@ const listWait = 8 * time.Second
 // uncached marks a list that changes with the connection.
 var uncached = mcp.Cacheable{CacheScope: "private"}
 
+// announceLists has the host list tools and resources again. The library says so only
+// when something is added. It never serves this template, since route answers first.
+func (b *bridge) announceLists() {
+	b.addOwnTools()
+	b.server.AddResourceTemplate(b.preview.Templates[0], nil)
+}
+
 // listOr returns the instance's list, or else fallback: a host that gets an error
 // for a list gives up on the server, and a call will explain what is wrong.
 func listOr[T any](ctx context.Context, b *bridge, host *mcp.Implementation, fallback []T, list func(context.Context, *mcp.ClientSession) ([]T, error)) []T {

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/local/server"
+	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
 const (
@@ -31,7 +31,7 @@ func (v *visit) checkHealth(ctx context.Context) error {
 }
 
 func (v *visit) checkURL(context.Context) error {
-	if v.given.Scheme != "https" && !server.Loopback(v.given.Hostname()) {
+	if signin.InTheClear(v.given) {
 		return problem{"Tokens would cross the network in the clear, and hosted chats refuse plain http", "Put the instance behind HTTPS, and set its endpoint to that address."}
 	}
 	if path := v.given.Path; strings.Contains(path, "mcp") && path != mcpPath && path != mcpPath+"/public" {

@@ -15,9 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
-	"github.com/satchel-mcp/satchel/local/server"
+	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
 const (
@@ -45,8 +43,8 @@ type visit struct {
 
 // Run checks the instance at address, which may be its origin or any of its URLs,
 // and prints a line for each check. It returns an error if any check fails.
-func Run(ctx context.Context, address string, out io.Writer) error {
-	v, err := newVisit(address)
+func Run(ctx context.Context, address, caCertFile string, out io.Writer) error {
+	v, err := newVisit(address, caCertFile)
 	if err != nil {
 		return err
 	}
@@ -79,21 +77,14 @@ func Run(ctx context.Context, address string, out io.Writer) error {
 	return nil
 }
 
-func newVisit(address string) (*visit, error) {
-	address = pasted.Trim(address)
-	hasScheme := strings.Contains(address, "://")
-	if !hasScheme {
-		address = "https://" + address
-	}
-	given, err := url.Parse(address)
+func newVisit(address, caCertFile string) (*visit, error) {
+	given, origin, err := signin.ParseAddress(address)
 	if err != nil {
-		return nil, errors.New("give the instance's URL, such as https://satchel.example.com/api/mcp")
+		return nil, err
 	}
-	if !hasScheme && server.Loopback(given.Hostname()) {
-		given.Scheme = "http"
-	}
-	origin, err := app.Origin(given.Scheme + "://" + given.Host)
+	transport, err := signin.Transport(caCertFile)
 	return &visit{given: given, origin: origin, client: &http.Client{
+		Transport: transport,
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			next.URL.RawQuery = ""
 			return problem{
@@ -114,7 +105,7 @@ func report(ctx context.Context, out io.Writer, c check) (passed bool) {
 	}
 	p, ok := errors.AsType[problem](err)
 	if !ok {
-		p = problem{err.Error(), "Check the address, its DNS record and certificate, and that the instance is running."}
+		p = problem{err.Error(), "Check the address, its DNS record and certificate, and that the instance is running. For a private authority, add --ca-cert."}
 	}
 	fmt.Fprintf(out, "FAIL  %s\n      %s\n      Fix: %s\n", c.name, printable(p.found), printable(p.fix))
 	return false

@@ -38,7 +38,7 @@ func serve(t *testing.T, endpoint string, front proxy) (url string) {
 
 func examine(t *testing.T, address string) (string, error) {
 	var out strings.Builder
-	err := doctor.Run(t.Context(), address, &out)
+	err := doctor.Run(t.Context(), address, "", &out)
 	return out.String(), err
 }
 

@@ -21,6 +21,9 @@ type backupCommand struct {
 }
 
 func (c *backupCommand) Run(ctx context.Context) error {
+	if c.File == "-" {
+		return errors.New("a backup goes to a file, and not to standard output. Name one")
+	}
 	if _, err := os.Stat(c.File); err == nil {
 		return fmt.Errorf("%s exists, and a backup never writes over a file. Choose another name", c.File)
 	}

@@ -78,10 +78,3 @@ func replaceKeys(ctx context.Context, storage server.Storage, keys *vault.Keyrin
 	}
 	return holder.Write(ctx, keys.Text())
 }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -64,12 +64,12 @@ func rawPost(t *testing.T, in *e2e.Instance, path, headers string) net.Conn {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", processOf(in).Address())
 	check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	check(t, conn.SetDeadline(time.Now().Add(e2e.Patience)))
 	go func() { _, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\n%s", path, headers) }()
 	return conn
 }
 
 func answerOn(conn net.Conn) string {
+	_ = conn.SetReadDeadline(time.Now().Add(e2e.Patience)) // If it fails, so does the read.
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
 		return err.Error()
@@ -144,6 +144,7 @@ func TestPastEachLimitTheRefusalComesWithinAMemoryCap(t *testing.T) {
 	for _, conn := range slow {
 		want("a slow body", answerOn(conn), "408", "too long")
 	}
+	check(t, slowHeaders.SetReadDeadline(time.Now().Add(e2e.Patience)))
 	if _, err := io.ReadAll(slowHeaders); err != nil {
 		t.Errorf("slow headers were not cut off: %v", err)
 	}

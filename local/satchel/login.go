@@ -35,17 +35,18 @@ func (f *clientFlags) lastLoginFile() string { return filepath.Join(f.tokenDir()
 // scriptClient returns the scripts' connection to address, or to the last login's instance.
 func (f *clientFlags) scriptClient(address string) (*signin.Client, error) {
 	var last lastLogin
-	if address == "" {
-		text, err := os.ReadFile(f.lastLoginFile())
-		if errors.Is(err, fs.ErrNotExist) || err == nil && json.Unmarshal(text, &last) != nil {
-			err = errNotLoggedIn
-		}
-		if err != nil {
-			return nil, err
-		}
+	text, err := os.ReadFile(f.lastLoginFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	f.CACert = cmp.Or(f.CACert, last.CACert)
-	instance, err := signin.NewInstance(cmp.Or(address, last.URL), f.CACert)
+	_ = json.Unmarshal(text, &last) // A missing or damaged file remembers nothing.
+	if address = cmp.Or(address, last.URL); address == "" {
+		return nil, errNotLoggedIn
+	}
+	if origin, err := signin.OriginOf(address); err == nil && origin == last.URL {
+		f.CACert = cmp.Or(f.CACert, last.CACert)
+	}
+	instance, err := signin.NewInstance(address, f.CACert)
 	// No host's profile has a space.
 	return &signin.Client{Instance: instance, Safe: &signin.Safe{Dir: f.tokenDir()}, Name: "Satchel command line", Profile: "satchel login"}, err
 }

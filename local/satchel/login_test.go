@@ -81,7 +81,7 @@ func TestLoggingInAgainKeepsThePrivateAuthority(t *testing.T) {
 	t.Parallel()
 	g, c := newGateway(t), newComputer(t)
 	_, owner := g.serve(t)
-	for _, args := range [][]string{{"login", g.URL, "--ca-cert", g.caCertFile}, {"login"}} {
+	for _, args := range [][]string{{"login", g.URL, "--ca-cert", g.caCertFile}, {"login"}, {"login", g.URL + "/api/mcp"}} {
 		ended := make(chan outcome, 1)
 		go func() { ended <- c.run(args...) }()
 		consent(t, owner, c.nextPage(), e2e.Consent{Scopes: []string{"read"}})
@@ -89,5 +89,15 @@ func TestLoggingInAgainKeepsThePrivateAuthority(t *testing.T) {
 			t.Fatalf("%v: %+v", args, got)
 		}
 	}
-	c.must("logout")
+	c.must("logout", g.URL)
+}
+
+func TestDoctorTrustsAPrivateAuthority(t *testing.T) {
+	t.Parallel()
+	g, c := newGateway(t), newComputer(t)
+	g.serve(t)
+	if distrusting := c.run("doctor", g.URL); distrusting.status != 1 || !strings.Contains(distrusting.stdout, "add --ca-cert") {
+		t.Errorf("without the certificate: %+v", distrusting)
+	}
+	c.must("doctor", g.URL, "--ca-cert", g.caCertFile)
 }

@@ -23,8 +23,8 @@ type commands struct {
 
 	MCP    mcpCommands   `cmd:"" name:"mcp" group:"Using an instance" help:"Connect a local MCP host to an instance."`
 	Login  loginCommand  `cmd:"" group:"Using an instance" help:"Connect scripts to an instance, through its consent page."`
-	Token  tokenCommand  `cmd:"" group:"Using an instance" help:"Print a current access token of that connection."`
-	Logout logoutCommand `cmd:"" group:"Using an instance" help:"Revoke that connection."`
+	Token  tokenCommand  `cmd:"" group:"Using an instance" help:"Print a current access token of the connection that login made."`
+	Logout logoutCommand `cmd:"" group:"Using an instance" help:"Revoke the connection that login made."`
 
 	Doctor  doctorCommand  `cmd:"" group:"Operating an instance" help:"Check a running instance as a client would, and say how to fix what is wrong."`
 	Admin   adminCommands  `cmd:"" group:"Operating an instance" help:"Administer an instance from its own machine."`
@@ -51,6 +51,9 @@ func run(ctx context.Context, args []string) (status int) {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
+	if len(args) > 0 && args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
 	command, err := parser.Parse(args)
 	if misuse, ok := errors.AsType[*kong.ParseError](err); ok {
 		explainMisuse(misuse)
@@ -58,6 +61,9 @@ func run(ctx context.Context, args []string) (status int) {
 	}
 	if err == nil {
 		err = command.Run()
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted before it had finished")
 	}
 	if err != nil {
 		tell("satchel: %v", err)
@@ -85,4 +91,11 @@ func explainMisuse(misuse *kong.ParseError) {
 // tell writes a line for the person at the terminal, apart from a command's output.
 func tell(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, redact.Text(fmt.Sprintf(format, args...)))
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -5,17 +5,11 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/pem"
 	"errors"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,9 +22,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -108,11 +100,12 @@ func TestBridgePassesTheInstanceThroughUnchanged(t *testing.T) {
 	t.Parallel()
 	_, owner, wallet := fundedOwner(t)
 	readOnly := e2e.Consent{Scopes: []string{"read"}}
-	var changes atomic.Int32
+	var toolsChanged, resourcesChanged atomic.Bool
 	h := newComputer(t).connected(hostKind{name: "zed", revision: "2025-06-18", options: &mcp.ClientOptions{
-		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changes.Add(1) },
+		ToolListChangedHandler:     func(context.Context, *mcp.ToolListChangedRequest) { toolsChanged.Store(true) },
+		ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) { resourcesChanged.Store(true) },
 	}}, owner.Script, readOnly)
-	e2e.Eventually(t, "the host hears that the tools changed", func() bool { return changes.Load() > 0 })
+	e2e.Eventually(t, "the host hears that its lists changed", func() bool { return toolsChanged.Load() && resourcesChanged.Load() })
 	direct := owner.Connect(readOnly).Script.Session
 
 	for name, view := range map[string]func(*mcp.ClientSession) (any, error){
@@ -268,43 +261,6 @@ func TestTwoBridgesRefreshingAtOnceBothStaySignedIn(t *testing.T) {
 	hosts[0].want(`"retryable":true`, hosts[0].call("wallet_get_balance", nil))
 	in.Local().Store.Down.Store(false)
 	hosts[0].want("balanceSats", hosts[0].call("wallet_get_balance", nil))
-}
-
-// gateway is a TLS proxy, under a private authority, that can spoil answers.
-type gateway struct {
-	*httptest.Server
-	caCertFile string
-	instance   atomic.Pointer[url.URL]
-	spoil      atomic.Pointer[func(http.ResponseWriter)]
-}
-
-func newGateway(t *testing.T) *gateway {
-	g := &gateway{caCertFile: filepath.Join(t.TempDir(), "ca.pem")}
-	proxy := e2e.Duplex(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(g.instance.Load()) }})
-	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if spoil := g.spoil.Swap(nil); spoil != nil {
-			proxy.ServeHTTP(httptest.NewRecorder(), r)
-			(*spoil)(w)
-			return
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	g.Config.ErrorLog = log.New(io.Discard, "", 0)
-	g.StartTLS()
-	t.Cleanup(g.Close)
-	check(t, os.WriteFile(g.caCertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: g.Certificate().Raw}), 0o600))
-	return g
-}
-
-// serve puts an instance behind the gateway, and signs an owner in through it.
-func (g *gateway) serve(t *testing.T) (*e2e.Instance, *script.Owner) {
-	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Endpoint = g.URL })
-	front, _ := url.Parse(in.URL)
-	g.instance.Store(front)
-	owner := &script.Owner{Browser: script.NewBrowser(g.URL), Key: nostrkey.Generate(), Now: in.Now}
-	owner.Client.Transport = g.Client().Transport
-	check(t, owner.SignIn(t.Context()))
-	return in, owner
 }
 
 func TestACutInMidPaymentSaysToCheckAndNotToPayAnew(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/e2e"
@@ -54,9 +56,23 @@ func TestMistakesOnTheCommandLineSayWhatToDo(t *testing.T) {
 	c.refuses("give open or closed", "serve", "--registration", "no")
 	c.refuses("--smtp-url", "serve", "--addr", "127.0.0.1:0", "--smtp-url", "mail.example.com", "--mail-from", "a@example.com")
 	c.refuses("there is no store at", "backup", filepath.Join(t.TempDir(), "backup"))
+	c.refuses("not to standard output", "backup", "-")
 	c.refuses("there is no store at", "keys", "rotate", "--live")
 	if _, err := os.Stat(c.dataDir); err == nil {
 		t.Error("a refused command made a data folder")
+	}
+	if help := c.must("help", "keys", "retire"); !strings.Contains(help, "--leaked") {
+		t.Errorf("the help is %s", help)
+	}
+}
+
+func TestTheBridgesPathsMayStartWithATildeOrBeEmpty(t *testing.T) {
+	t.Parallel()
+	var parsed commands
+	_, err := kong.Must(&parsed).Parse([]string{"mcp", "serve", "--data-dir=~/tokens", "--ca-cert="})
+	check(t, err)
+	if got := parsed.MCP.Serve.clientFlags; !filepath.IsAbs(got.DataDir) || strings.Contains(got.DataDir, "~") || got.CACert != "" {
+		t.Errorf("read as %+v", got)
 	}
 }
 

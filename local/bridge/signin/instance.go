@@ -5,6 +5,7 @@ package signin
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
 	"github.com/satchel-mcp/satchel/local/server"
 )
 
@@ -26,20 +28,15 @@ type Instance struct {
 	HTTP   *http.Client
 }
 
-// NewInstance takes an instance's address or its MCP URL. caCertFile, if given,
-// holds PEM certificates to trust beside the system's.
+// NewInstance takes an instance's address or any URL of it. caCertFile is that of Transport.
 func NewInstance(address, caCertFile string) (Instance, error) {
-	origin, err := originOf(address)
+	origin, err := OriginOf(address)
 	if err != nil {
 		return Instance{}, err
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone() //nolint:errcheck // It always is one.
-	if caCertFile != "" {
-		roots, err := trusting(caCertFile)
-		if err != nil {
-			return Instance{}, app.BadSetting("ca-cert", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	transport, err := Transport(caCertFile)
+	if err != nil {
+		return Instance{}, err
 	}
 	return Instance{Origin: origin, HTTP: &http.Client{
 		Transport: transport,
@@ -52,28 +49,47 @@ func NewInstance(address, caCertFile string) (Instance, error) {
 // MCPURL is the instance's MCP endpoint, and the resource that its tokens are for.
 func (i Instance) MCPURL() string { return i.Origin + "/api/mcp" }
 
-func originOf(address string) (string, error) {
-	address = strings.TrimSpace(address)
-	if !strings.Contains(address, "://") {
-		if address = "//" + address; onThisComputer(address) {
-			address = "http:" + address
-		} else {
-			address = "https:" + address
+// ParseAddress reads a pasted URL, and finds the origin in it. With no scheme it
+// is https, or on this computer http.
+func ParseAddress(address string) (given *url.URL, origin string, err error) {
+	if address = pasted.Trim(address); !strings.Contains(address, "://") {
+		address = "//" + address
+	}
+	if given, err = url.Parse(address); err != nil {
+		return nil, "", errors.New("give the instance's address or MCP URL, such as https://satchel.example.com")
+	}
+	if given.Scheme == "" {
+		if given.Scheme = "https"; server.Loopback(given.Hostname()) {
+			given.Scheme = "http"
 		}
 	}
-	origin, err := app.Origin(strings.TrimSuffix(strings.TrimRight(address, "/"), "/api/mcp"))
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("that is neither an instance's address nor its MCP URL: %w", err)
-	case strings.HasPrefix(origin, "http:") && !onThisComputer(origin):
-		return "", fmt.Errorf("%s would carry tokens unencrypted. Use https://, with --ca-cert for a private authority", origin)
-	}
-	return origin, nil
+	origin, err = app.Origin(given.Scheme + "://" + given.Host)
+	return given, origin, err
 }
 
-func onThisComputer(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && server.Loopback(u.Hostname())
+// OriginOf returns the origin of any URL of an instance, if tokens may go there.
+func OriginOf(address string) (string, error) {
+	given, origin, err := ParseAddress(address)
+	if err == nil && InTheClear(given) {
+		return "", fmt.Errorf("%s would carry tokens unencrypted. Use https://, with --ca-cert for a private authority", origin)
+	}
+	return origin, err
+}
+
+// InTheClear reports whether requests to u would cross a network unencrypted.
+func InTheClear(u *url.URL) bool { return u.Scheme != "https" && !server.Loopback(u.Hostname()) }
+
+// Transport trusts the PEM certificates in caCertFile, if given, beside the system's.
+func Transport(caCertFile string) (*http.Transport, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone() //nolint:errcheck // It always is one.
+	if caCertFile != "" {
+		roots, err := trusting(caCertFile)
+		if err != nil {
+			return nil, app.BadSetting("ca-cert", err)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return transport, nil
 }
 
 func trusting(file string) (*x509.CertPool, error) {

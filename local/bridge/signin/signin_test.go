@@ -19,11 +19,13 @@ func TestAddressesAsPeoplePasteThem(t *testing.T) {
 		"localhost:8080":                   "http://localhost:8080",
 		"http://[::1]:8080/api/mcp":        "http://[::1]:8080",
 		"http://pay.example.com":           "unencrypted",
-		"https://pay.example.com/wallet":   "as in https://pay.example.com:",
+		"https://pay.example.com/wallet":   "https://pay.example.com",
+		`"https://pay.example.com"`:        "https://pay.example.com",
+		"two words":                        "such as https://",
 		"ftp://pay.example.com":            "starts with https://",
 		"":                                 "starts with https://",
 	} {
-		if instance, err := NewInstance(" "+pasted+"\n", ""); instance.Origin != want && (err == nil || !strings.Contains(err.Error(), want)) {
+		if instance, err := NewInstance(" "+pasted+"\n", ""); instance.Origin != want && (err == nil || strings.HasPrefix(want, "http") || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%q gave %q, %v", pasted, instance.Origin, err)
 		}
 	}
