@@ -5,33 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/nbd-wtf/go-nostr/nip19"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
-
-// Profile is what others may see of an account.
-type Profile struct {
-	ID        string    `json:"id"`
-	Role      Role      `json:"role"`
-	Disabled  bool      `json:"disabled"`
-	CreatedAt time.Time `json:"createdAt"`
-	Pubkey    string    `json:"pubkey,omitempty"`
-	Npub      string    `json:"npub,omitempty"`
-}
-
-// Profile leaves out wallets, limits and the mail address.
-func (a *Account) Profile() Profile {
-	p := Profile{ID: a.ID, Role: a.Role, Disabled: a.Disabled, CreatedAt: a.CreatedAt, Pubkey: a.Pubkey}
-	if a.Pubkey != "" {
-		p.Npub, _ = nip19.EncodePublicKey(a.Pubkey) // It was verified as a key.
-	}
-	return p
-}
 
 // All reads a page of every account, newest first, for commands that work on the whole store.
 func All(ctx context.Context, s store.Store, paging store.Paging) (store.Page[*store.Record[Account]], error) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -90,15 +89,15 @@ func (s *Service) newCookie(ctx context.Context, acct *Account) (SignedIn, error
 }
 
 func (s *Service) signJWT(ctx context.Context, audience token.Audience, acct *Account, id string, lifetime time.Duration) (string, error) {
-	instance := settings.At()
-	if err := store.Load(ctx, s.Store, instance); err != nil {
+	instance, err := s.Settings(ctx)
+	if err != nil {
 		return "", err
 	}
 	now := s.Now()
 	return s.Tokens.SignJWT(audience, token.Claims{
 		RegisteredClaims: jwt.RegisteredClaims{Subject: acct.ID, ID: id, IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(lifetime))},
 		Generation:       acct.Generation,
-		Epoch:            instance.Value.Epoch,
+		Epoch:            instance.Epoch,
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
@@ -56,34 +55,4 @@ func (s *Service) update(ctx context.Context, accountID string, edit func(*Accou
 		}
 		return store.Save(ctx, s.Store, append(changes, acct.Put())...)
 	})
-}
-
-// audited returns changes together with the activity entry that describes them.
-func (s *Service) audited(actor Actor, accountID, kind, summary string, changes ...store.Change) []store.Change {
-	entry := activity.Entry{AccountID: accountID, Kind: kind, Summary: summary, ConnectionID: actor.ConnectionID}
-	if actor.AccountID != accountID {
-		entry.ActorID = actor.AccountID
-	}
-	return append(changes, activity.Record(s.Now(), entry))
-}
-
-// spent marks something that works once, for as long as it could still verify.
-type spent struct {
-	Until time.Time `json:"until"`
-}
-
-// DropAfter leaves an hour for clocks that disagree.
-func (s spent) DropAfter() time.Time { return s.Until.Add(time.Hour) }
-
-// spend returns the change that uses up a proof, or refusal if that was done.
-func (s *Service) spend(ctx context.Context, proof string, until time.Time, refusal error) (store.Change, error) {
-	mark := store.At[spent](store.Key{Partition: "spent#" + token.Digest(proof), Sort: "spent"})
-	if err := store.Load(ctx, s.Store, mark); err != nil {
-		return store.Change{}, err
-	}
-	if mark.Exists() {
-		return store.Change{}, refusal
-	}
-	mark.Value.Until = until.UTC()
-	return mark.Put(), nil
 }

@@ -3,12 +3,10 @@
 package connection
 
 import (
-	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/client"
-	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -27,30 +25,11 @@ type Connection struct {
 	// Epoch must still be the instance's.
 	Epoch string `json:"epoch,omitempty"`
 
-	Scopes         []Scope      `json:"scopes"`
-	AllWallets     bool         `json:"allWallets,omitempty"`
-	WalletIDs      []string     `json:"walletIds,omitempty"`
-	DailyLimitSats int64        `json:"dailyLimitSats,omitempty"`
-	Rules          policy.Rules `json:"rules,omitzero"`
+	Terms
 
-	// ExpiresAt, if set, ends the connection by itself.
-	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	EndReason EndReason `json:"endReason,omitempty"`
 }
-
-// Scope is a permission that the owner gives an app.
-type Scope string
-
-// The scopes.
-const (
-	Read  Scope = "read"
-	Write Scope = "write"
-	Spend Scope = "spend"
-)
-
-// AllScopes lists the scopes in the order in which they are shown.
-var AllScopes = []Scope{Read, Write, Spend}
 
 const (
 	idKind     = "conn"
@@ -74,12 +53,4 @@ func At(accountID, connectionID string) *store.Record[Connection] {
 // Live reports whether the connection has neither been ended nor expired.
 func (c *Connection) Live(now time.Time) bool {
 	return c.EndedAt.IsZero() && (c.ExpiresAt.IsZero() || now.Before(c.ExpiresAt))
-}
-
-// Has reports whether the connection was given scope.
-func (c *Connection) Has(scope Scope) bool { return slices.Contains(c.Scopes, scope) }
-
-// MayUse reports whether the connection was given the wallet.
-func (c *Connection) MayUse(walletID string) bool {
-	return c.AllWallets || slices.Contains(c.WalletIDs, walletID)
 }

@@ -110,20 +110,15 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	}
 	c := Connection{
 		AccountID: actor.AccountID, ClientID: request.Client.ID, ClientName: request.Client.Name,
-		Destination: request.Destination(), Epoch: instance.Value.Epoch,
+		Destination: request.Destination(), Epoch: instance.Value.Epoch, Terms: terms,
 	}
-	c.setTerms(terms)
 	if consent.UseRole && actor.Role != account.User {
 		c.Role = actor.Role
 	}
 	// A cookie that has answered before may be in an app's hands, so it grants nothing more.
-	if signIn.Exists() || (terms.spends() || c.Role != "") && !actor.Fresh {
+	if signIn.Exists() || (terms.Has(Spend) || c.Role != "") && !actor.Fresh {
 		return account.ErrStaleSignIn
 	}
 	pending.Value.Connection = c
-	changes := []store.Change{pending.Put()}
-	if actor.SignInID != "" {
-		changes = append(changes, account.Staled(signIn, s.Now()))
-	}
-	return store.Save(ctx, s.Store, changes...)
+	return store.Save(ctx, s.Store, pending.Put(), account.Staled(signIn, s.Now()))
 }

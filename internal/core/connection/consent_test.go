@@ -224,7 +224,7 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 	terms := func() connection.Terms {
 		caller, err := w.Auth.Bearer(t.Context(), app.Access)
 		w.Must(err)
-		return caller.Connection.Value.Terms()
+		return caller.Connection.Value.Terms
 	}
 	for name, narrow := range map[string]func(*connection.Terms){
 		"scopes":    func(c *connection.Terms) { c.Scopes = []connection.Scope{connection.Spend} },

@@ -4,91 +4,11 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
-
-// Summary is a connection as its owner sees it.
-type Summary struct {
-	Connection
-	FirstUsedAt, LastUsedAt time.Time
-}
-
-// summary shows a lapsed connection as ended, though the sweep has yet to say so.
-func (s State) summary(now time.Time) Summary {
-	c := Summary{Connection: s.Connection.Value, FirstUsedAt: s.Use.Value.FirstUsedAt, LastUsedAt: s.Use.Value.LastUsedAt}
-	if c.EndReason = s.Ended(now); c.EndReason != "" && c.EndedAt.IsZero() {
-		c.EndedAt = now.UTC()
-	}
-	return c
-}
-
-// Get finds one of an account's connections, live or ended.
-func (s *Service) Get(ctx context.Context, accountID, id string) (Summary, error) {
-	state, err := s.existing(ctx, accountID, id)
-	if err != nil {
-		return Summary{}, err
-	}
-	return state.summary(s.Now()), nil
-}
-
-func (s *Service) existing(ctx context.Context, accountID, id string) (State, error) {
-	state, err := Load(ctx, s.Store, accountID, id)
-	if err == nil && !state.Connection.Exists() {
-		err = errNotFound
-	}
-	return state, err
-}
-
-// List returns an account's live connections, newest first.
-func (s *Service) List(ctx context.Context, accountID string) ([]Summary, error) {
-	live := rosterAt(accountID)
-	if err := store.Load(ctx, s.Store, live); err != nil {
-		return nil, err
-	}
-	slices.Reverse(live.Value.IDs)
-	summaries, err := s.summaries(ctx, accountID, live.Value.IDs)
-	return slices.DeleteFunc(summaries, func(c Summary) bool { return c.EndReason != "" }), err
-}
-
-// History reads a page of all the connections that an account ever had, newest first.
-func (s *Service) History(ctx context.Context, accountID string, paging store.Paging) (store.Page[Summary], error) {
-	records, err := store.Query[Connection](ctx, s.Store, store.Range{Partition: account.Partition(accountID), Prefix: sortPrefix, Descending: true, Paging: paging.Bounded()})
-	if err != nil {
-		return store.Page[Summary]{}, err
-	}
-	ids := make([]string, len(records.Items))
-	for i, record := range records.Items {
-		ids[i] = record.Value.ID
-	}
-	summaries, err := s.summaries(ctx, accountID, ids)
-	return store.Page[Summary]{Items: summaries, Next: records.Next}, err
-}
-
-func (s *Service) summaries(ctx context.Context, accountID string, ids []string) ([]Summary, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	acct, instance := account.At(accountID), settings.At()
-	states, records := make([]State, len(ids)), []store.Loadable{acct, instance}
-	for i, id := range ids {
-		states[i] = State{acct, At(accountID, id), useAt(accountID, id), instance}
-		records = append(records, states[i].Connection, states[i].Use)
-	}
-	if err := store.Load(ctx, s.Store, records...); err != nil {
-		return nil, err
-	}
-	summaries := make([]Summary, len(states))
-	for i, state := range states {
-		summaries[i] = state.summary(s.Now())
-	}
-	return summaries, nil
-}
 
 // Manage changes a live connection's terms. edit may run more than once.
 func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, edit func(*Terms)) (changed Summary, err error) {
@@ -101,7 +21,7 @@ func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, ed
 		if reason := state.Ended(now); reason != "" {
 			return fault.New(fault.Conflict, "%s", reason.Explain())
 		}
-		old, terms := c.Terms(), c.Terms()
+		old, terms := c.Terms, c.clone()
 		edit(&terms)
 		if terms, err = terms.clean(&state.Account.Value, now); err != nil {
 			return err
@@ -109,7 +29,7 @@ func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, ed
 		if terms.widens(old) && !actor.Fresh {
 			return account.ErrStaleSignIn
 		}
-		c.setTerms(terms)
+		c.Terms = terms
 		changed = state.summary(now)
 		if reflect.DeepEqual(terms, old) {
 			return nil

@@ -81,7 +81,7 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 	}
 	// Policies carry over even from a connection that has ended since the consent,
 	// or an app could shed them by revoking its old token before redeeming.
-	c.setTerms(c.Terms().inherit(replaced))
+	c.Terms = c.inherit(replaced)
 	if !c.Live(now) {
 		return Tokens{}, badGrant(Expired.Explain())
 	}
@@ -104,7 +104,7 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 	made, use := At(c.AccountID, c.ID), useAt(c.AccountID, c.ID)
 	made.Value, use.Value = *c, Use{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)
-	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.ClientName, c.Destination.Host, c.Terms().describe())
+	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.ClientName, c.Destination.Host, c.describe())
 	changes = append(changes, pending.Put(), made.Put(), use.Put(), live.Put(), s.audit(c, "connection.created", summary))
 	if !app.Value.Connected {
 		app.Value.Connected = true

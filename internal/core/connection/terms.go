@@ -26,27 +26,30 @@ type Terms struct {
 	WalletIDs      []string     `json:"walletIds,omitempty"`
 	DailyLimitSats int64        `json:"dailyLimitSats,omitempty"`
 	Rules          policy.Rules `json:"rules,omitzero"`
-	ExpiresAt      time.Time    `json:"expiresAt,omitzero"`
+	// ExpiresAt, if set, ends the connection by itself.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
-// Terms returns a copy that can be edited without touching c.
-func (c *Connection) Terms() Terms {
-	return Terms{slices.Clone(c.Scopes), c.AllWallets, slices.Clone(c.WalletIDs), c.DailyLimitSats, c.Rules.Clone(), c.ExpiresAt}
+// Has reports whether scope was given.
+func (t Terms) Has(scope Scope) bool { return slices.Contains(t.Scopes, scope) }
+
+// MayUse reports whether the wallet was given.
+func (t Terms) MayUse(walletID string) bool {
+	return t.AllWallets || slices.Contains(t.WalletIDs, walletID)
 }
 
-func (c *Connection) setTerms(t Terms) {
-	c.Scopes, c.AllWallets, c.WalletIDs = t.Scopes, t.AllWallets, t.WalletIDs
-	c.DailyLimitSats, c.Rules, c.ExpiresAt = t.DailyLimitSats, t.Rules, t.ExpiresAt
+// clone returns a copy that can be edited without touching t.
+func (t Terms) clone() Terms {
+	t.Scopes, t.WalletIDs, t.Rules = slices.Clone(t.Scopes), slices.Clone(t.WalletIDs), t.Rules.Clone()
+	return t
 }
-
-func (t Terms) spends() bool { return slices.Contains(t.Scopes, Spend) }
 
 // clean checks terms against the account, and returns them in their stored form.
 func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
 	if len(t.Scopes) == 0 || !within(t.Scopes, AllScopes) {
 		return t, fault.New(fault.InvalidArgument, "Choose at least one permission, from read, write and spend.")
 	}
-	t.Scopes = slices.DeleteFunc(slices.Clone(AllScopes), func(s Scope) bool { return s != Read && !slices.Contains(t.Scopes, s) })
+	t.Scopes = slices.DeleteFunc(slices.Clone(AllScopes), func(s Scope) bool { return s != Read && !t.Has(s) })
 
 	if t.AllWallets {
 		t.WalletIDs = nil
@@ -57,7 +60,7 @@ func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
 	}
 
 	switch {
-	case !t.spends():
+	case !t.Has(Spend):
 		t.DailyLimitSats = 0
 	case t.DailyLimitSats < 1 || t.DailyLimitSats > MaxDailyLimitSats:
 		return t, fault.New(fault.InvalidArgument, "An app that may spend needs a daily limit from 1 to 10,000,000 sats.")
@@ -122,15 +125,6 @@ func strictest[N int | int64](a, b N) N {
 	return a
 }
 
-// ScopeText is scopes as OAuth writes them.
-func ScopeText(scopes []Scope) string {
-	names := make([]string, len(scopes))
-	for i, scope := range scopes {
-		names[i] = string(scope)
-	}
-	return strings.Join(names, " ")
-}
-
 // describe puts terms in words for the activity list.
 func (t Terms) describe() string {
 	parts := []string{"permissions: " + ScopeText(t.Scopes)}
@@ -141,7 +135,7 @@ func (t Terms) describe() string {
 	}
 	add(t.AllWallets, "wallets: %s", "all")
 	add(!t.AllWallets, "wallets: %d", len(t.WalletIDs))
-	add(t.spends(), "daily limit: %d sats", t.DailyLimitSats)
+	add(t.Has(Spend), "daily limit: %d sats", t.DailyLimitSats)
 	add(t.Rules.MaxPaymentSats > 0, "largest payment: %d sats", t.Rules.MaxPaymentSats)
 	add(t.Rules.MaxPaymentsPerHour > 0, "payments an hour: %d", t.Rules.MaxPaymentsPerHour)
 	add(len(t.Rules.AllowedPayees) > 0, "allowed payees: %d", len(t.Rules.AllowedPayees))

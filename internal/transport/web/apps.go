@@ -88,7 +88,7 @@ func (s *Site) showApp(ctx context.Context, v *visit) error {
 		return err
 	}
 	return v.show(appPage, appsPath, "Manage "+c.ClientName, data{
-		"App": apps.Apps[0], "Live": c.Live(s.Now()), "Form": termsForm(c.Terms()), "Endings": endings,
+		"App": apps.Apps[0], "Live": c.Live(s.Now()), "Form": termsForm(c.Terms), "Endings": endings,
 		"Wallets": v.caller.Wallets(), "DefaultWalletID": v.account().DefaultWalletID,
 	})
 }

@@ -24,7 +24,7 @@ func (f *form) readTerms(t *connection.Terms) {
 		t.WalletIDs = f.Values["wallet"]
 	}
 	// Without spend the limits are out of sight, so they stay as they were.
-	if slices.Contains(t.Scopes, connection.Spend) {
+	if t.Has(connection.Spend) {
 		t.DailyLimitSats = f.limit("daily_limit_sats", "The daily limit")
 		t.Rules = f.readRules()
 	}

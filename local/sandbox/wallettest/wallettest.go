@@ -101,7 +101,7 @@ func (p Person) Fresh() *access.Caller {
 func (p Person) Agent(walletIDs ...string) *access.Caller {
 	c := p.Stale()
 	c.Via, c.ConnectionID = access.OAuth, "con_test"
-	c.Connection.Value = connection.Connection{ID: c.ConnectionID, WalletIDs: walletIDs}
+	c.Connection.Value = connection.Connection{ID: c.ConnectionID, Terms: connection.Terms{WalletIDs: walletIDs}}
 	return c
 }
 

@@ -5,10 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -55,17 +53,4 @@ func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance *
 		}
 		return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
 	})
-}
-
-// Activity lists the actor's own entries or, for a viewer, anyone's.
-func (s *Service) Activity(ctx context.Context, actor Actor, filter activity.Filter) (store.Page[activity.Entry], error) {
-	if filter.AccountID == "" || filter.AccountID != actor.AccountID {
-		if err := actor.RequireRole(Viewer); err != nil {
-			return store.Page[activity.Entry]{}, err
-		}
-		if filter.AccountID != "" && !ids.Valid(idKind, filter.AccountID) {
-			return store.Page[activity.Entry]{}, errNoAccount
-		}
-	}
-	return activity.List(ctx, s.Store, filter)
 }

@@ -1,0 +1,26 @@
+package account
+
+import (
+	"time"
+
+	"github.com/nbd-wtf/go-nostr/nip19"
+)
+
+// Profile is what others may see of an account.
+type Profile struct {
+	ID        string    `json:"id"`
+	Role      Role      `json:"role"`
+	Disabled  bool      `json:"disabled"`
+	CreatedAt time.Time `json:"createdAt"`
+	Pubkey    string    `json:"pubkey,omitempty"`
+	Npub      string    `json:"npub,omitempty"`
+}
+
+// Profile leaves out wallets, limits and the mail address.
+func (a *Account) Profile() Profile {
+	p := Profile{ID: a.ID, Role: a.Role, Disabled: a.Disabled, CreatedAt: a.CreatedAt, Pubkey: a.Pubkey}
+	if a.Pubkey != "" {
+		p.Npub, _ = nip19.EncodePublicKey(a.Pubkey) // It was verified as a key.
+	}
+	return p
+}
