@@ -141,9 +141,11 @@ func TestAChangeCommittedDuringAPaymentStopsIt(t *testing.T) {
 }
 
 func TestADryRunAndTheRealCallAgree(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		rapid.SyncTest(t, func(t *rapid.T) {
-			f := newFixture(t)
+	storetest.Each(t, func(t *testing.T, s store.Store) {
+		cases := 0
+		rapid.Check(t, func(t *rapid.T) {
+			cases++
+			f := newFixtureOn(t, s, fmt.Sprint("account ", cases))
 			defer f.background.Wait()
 			// Each rule is often absent, so that the later ones get their turn.
 			limit := func(name string, most int64) int64 {

@@ -28,9 +28,8 @@ import (
 )
 
 const (
-	accountID = "account"
-	app       = "app"
-	otherApp  = "other app"
+	app      = "app"
+	otherApp = "other app"
 )
 
 type testingT interface {
@@ -44,9 +43,10 @@ type testingT interface {
 // real sockets and stores in local/e2e.
 type fixture struct {
 	*payment.Engine
-	t       testingT
-	store   *storetest.Faulty
-	network *simnet.Network
+	t         testingT
+	accountID string
+	store     *storetest.Faulty
+	network   *simnet.Network
 	// wallet is the default one of wallets.
 	wallet  *simnet.Wallet
 	wallets map[string]*simnet.Wallet
@@ -67,8 +67,11 @@ func run(t *testing.T, test func(*testing.T, *fixture)) {
 	})
 }
 
-func newFixture(t testingT) *fixture {
-	f := &fixture{t: t, store: &storetest.Faulty{Store: storetest.NewMemory()}, network: simnet.New(simnet.Config{}), wallets: map[string]*simnet.Wallet{}}
+func newFixture(t testingT) *fixture { return newFixtureOn(t, storetest.NewMemory(), "account") }
+
+// newFixtureOn takes any store, but only the one in memory works under synctest.
+func newFixtureOn(t testingT, s store.Store, accountID string) *fixture {
+	f := &fixture{t: t, accountID: accountID, store: &storetest.Faulty{Store: s}, network: simnet.New(simnet.Config{}), wallets: map[string]*simnet.Wallet{}}
 	f.Engine = &payment.Engine{
 		Store: f.store, Keys: vault.Generate(), Wallets: f, LNURL: f, Mail: mailbox{f}, Log: slog.New(slog.DiscardHandler), Now: time.Now,
 		Limiter:  &ratelimit.Limiter{Store: f.store, Now: time.Now},
@@ -140,21 +143,23 @@ func edit[T any](f *fixture, record *store.Record[T], change func(*T)) {
 	f.ok(store.Save(context.Background(), f.store.Store, record.Put()))
 }
 
-func (f *fixture) editAccount(change func(*account.Account)) { edit(f, account.At(accountID), change) }
+func (f *fixture) editAccount(change func(*account.Account)) {
+	edit(f, account.At(f.accountID), change)
+}
 
 func (f *fixture) editApp(id string, change func(*connection.Connection)) {
-	edit(f, connection.At(accountID, id), change)
+	edit(f, connection.At(f.accountID, id), change)
 }
 
 func (f *fixture) agent(id string) *access.Caller {
 	c := f.owner()
-	c.Via, c.ConnectionID, c.Fresh, c.Connection = access.OAuth, id, false, *connection.At(accountID, id)
+	c.Via, c.ConnectionID, c.Fresh, c.Connection = access.OAuth, id, false, *connection.At(f.accountID, id)
 	f.ok(store.Load(context.Background(), f.store.Store, &c.Connection))
 	return c
 }
 
 func (f *fixture) owner() *access.Caller {
-	c := &access.Caller{Actor: account.Actor{AccountID: accountID, Fresh: true}, Via: access.Cookie, Account: *account.At(accountID)}
+	c := &access.Caller{Actor: account.Actor{AccountID: f.accountID, Fresh: true}, Via: access.Cookie, Account: *account.At(f.accountID)}
 	f.ok(store.Load(context.Background(), f.store.Store, &c.Account))
 	return c
 }
