@@ -99,6 +99,9 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 	for _, change := range configure {
 		change(&config)
 	}
+	if config.Endpoint == onLocalhost(in.URL) {
+		in.URL = config.Endpoint
+	}
 	in.start = target.Deploy(t, Setup{Config: config, Adapters: app.Adapters{Now: in.Now, Mail: in.Outbox}, Log: &in.log})
 	in.AddServer()
 	return in
@@ -106,6 +109,11 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 
 // Sandbox makes Start run a sandbox. It has a world of its own, and reaches no other.
 func Sandbox(c *app.Config) { c.Live, c.AllowHost = false, nil }
+
+// OnLocalhost gives the instance a name in place of an IP address, as passkeys need.
+func OnLocalhost(c *app.Config) { c.Endpoint = onLocalhost(c.Endpoint) }
+
+func onLocalhost(url string) string { return strings.Replace(url, "127.0.0.1", "localhost", 1) }
 
 // AllowHost lets the instance reach more loopback servers.
 func AllowHost(hosts ...string) func(*app.Config) {

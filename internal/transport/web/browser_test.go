@@ -36,8 +36,7 @@ var phone, desktop = screen{"phone", 360, 780}, screen{"desktop", 1200, 800}
 // name, whose remote signers answer on its own world's relay.
 func startForBrowser(t *testing.T, target e2e.Target, configure ...func(*app.Config)) *e2e.Instance {
 	t.Helper()
-	in := e2e.Start(t, target, append(configure, func(c *app.Config) { c.Endpoint = strings.Replace(c.Endpoint, "127.0.0.1", "localhost", 1) })...)
-	in.URL = in.Local().URL
+	in := e2e.Start(t, target, append(configure, e2e.OnLocalhost)...)
 	in.Local().App.RemoteSigner.Relays = []string{in.World.Relay.URL}
 	return in
 }
