@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/infra/stack"
+	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
@@ -24,27 +25,6 @@ func load(t *testing.T, given map[string]string) *stack.Stack {
 	return s
 }
 
-// patterns finds what is registered in a ServeMux, which has no method for that.
-func patterns(v reflect.Value, found map[string]bool) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		patterns(v.Elem(), found)
-	case reflect.Struct:
-		if v.Type().String() == "http.pattern" {
-			found[v.FieldByName("str").String()] = true
-			return
-		}
-		for _, field := range v.Fields() {
-			patterns(field, found)
-		}
-	case reflect.Slice, reflect.Map:
-		for _, element := range v.Seq2() {
-			patterns(element, found)
-		}
-	default:
-	}
-}
-
 func TestEveryRouteReachesTheFunctionThatServesIt(t *testing.T) {
 	config := app.DefaultConfig()
 	config.Live = true
@@ -54,12 +34,9 @@ func TestEveryRouteReachesTheFunctionThatServesIt(t *testing.T) {
 	}
 	s, wildcard := load(t, nil), regexp.MustCompile(`\{\w+(\.\.\.)?\}`)
 	for name, mount := range map[string]func(*http.ServeMux){"mcp": a.MCP, "api": a.API, "oauth": a.OAuth, "web": a.Web} {
-		mux, found := http.NewServeMux(), map[string]bool{}
+		mux := http.NewServeMux()
 		mount(mux)
-		if patterns(reflect.ValueOf(mux), found); len(found) == 0 {
-			t.Fatalf("no route of %s was found", name)
-		}
-		for pattern := range found {
+		for pattern := range testenv.Patterns(t, mux) {
 			_, path, _ := strings.Cut(pattern, "/")
 			path = "/" + wildcard.ReplaceAllString(path, "x")
 			if strings.HasSuffix(path, "/") {

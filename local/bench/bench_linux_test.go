@@ -77,8 +77,8 @@ func BenchmarkEveryCall(b *testing.B) {
 	add("the bridge's own share of a balance", "", few.throughBridge(mainCalls), many.throughBridge(mainCalls))
 	add("start to first answer", "", few.startUp(), many.startUp())
 	printTable(rows)
-	fmt.Printf("Small starts with 100 payments. Large has %d accounts, %d payments and %d unresolved. Both span a month. Not timed: %s.\n",
-		large.accounts, large.payments, large.unresolved, untimed)
+	fmt.Printf("Small starts with 100 payments. Large has %d accounts, %d payments and %d unresolved. Both span a month.\n",
+		large.accounts, large.payments, large.unresolved)
 }
 
 // sideBySide calls the instances in turn and gives each one's median, since over

@@ -2,19 +2,39 @@ package bench
 
 import (
 	"net/http"
+	"net/http/httptest"
+	"regexp"
 	"testing"
 
+	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/local/e2e"
 )
 
-func TestEveryScenarioSucceedsAndTheMainCallsKeepToTheirRoundTrips(t *testing.T) {
+// doesNoWork matches CORS preflights, redirects of a final slash, and the answers to unknown paths.
+var doesNoWork = regexp.MustCompile(`^OPTIONS |\{\$\}$|^/$|^/api/$`)
+
+func TestEveryRouteIsTimedAndTheMainCallsKeepToTheirRoundTrips(t *testing.T) {
 	t.Parallel()
 	trips := newTripCounter(t)
 	if list, read, pay := trips.of(listTools), trips.of(balance), trips.of(payment); list != 1 || read != 1 || pay != 4 {
 		t.Errorf("round trips: %d, %d and %d, want 1, 1 and 4", list, read, pay)
 	}
+
+	mux, instance := http.NewServeMux(), trips.in.Local().App
+	for _, mount := range []func(*http.ServeMux){instance.MCP, instance.API, instance.OAuth, instance.Web} {
+		mount(mux)
+	}
+	untimed := testenv.Patterns(t, mux)
 	for _, kind := range everyScenario() {
-		trips.send(trips.prepare(kind, 1)[0])
+		r := trips.prepare(kind, 1)[0]
+		trips.send(r)
+		_, pattern := mux.Handler(httptest.NewRequest(r.method, r.path, nil))
+		delete(untimed, pattern)
+	}
+	for pattern := range untimed {
+		if !doesNoWork.MatchString(pattern) {
+			t.Errorf("no scenario times %s", pattern)
+		}
 	}
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/e2e"
 )
 
-// untimed is what only a browser's authenticator or a remote signer can drive.
-const untimed = "the steps of a passkey or a remote signer, and adding or removing a way to sign in"
-
 // historyPages list what grows without end. Each payments page has a month's chart.
 var historyPages = []string{
 	"/wallet/payments", "/wallet/payments?app={id}", "/wallet/payments?status=FAILED", "/wallet/payments?status=PENDING",
@@ -29,10 +26,9 @@ var otherPages = []string{
 
 func asPages(paths []string) (scenarios []scenario) {
 	for _, path := range paths {
-		scenarios = append(scenarios, scenario{"page " + path, func(s *scene) func() request {
-			page := request{http.MethodGet, fillPath(path, maps.Clone(s.usual)), nil, s.withCookie(s.owner)}
-			return func() request { return page }
-		}})
+		scenarios = append(scenarios, repeated("page "+path, func(s *scene) request {
+			return request{http.MethodGet, fillPath(path, maps.Clone(s.usual)), nil, s.withCookie(s.owner)}
+		}))
 	}
 	return scenarios
 }
@@ -41,14 +37,13 @@ const exportedPayments = 20
 
 // export takes one app's payments out of the whole ledger, so that the file is
 // as long on a large instance as on a small one.
-var export = scenario{fmt.Sprintf("CSV export of %d payments", exportedPayments), func(s *scene) func() request {
+var export = repeated(fmt.Sprintf("CSV export of %d payments", exportedPayments), func(s *scene) request {
 	agent := s.owner.Connect(e2e.Consent{})
 	for range exportedPayments {
 		s.pay(agent, "SUCCEEDED")
 	}
-	file := request{http.MethodGet, "/wallet/payments.csv?app=" + agent.ConnectionID, nil, s.withCookie(s.owner)}
-	return func() request { return file }
-}}
+	return request{http.MethodGet, "/wallet/payments.csv?app=" + agent.ConnectionID, nil, s.withCookie(s.owner)}
+})
 
 // form is a page's post. It is set up like an operation, whose arguments fill
 // the wildcards of its path and fields.
@@ -99,7 +94,6 @@ func asForms() (scenarios []scenario) {
 	return scenarios
 }
 
-// post sends a form as the pages' script does.
 func (s *scene) post(f form, cookie []string) request {
 	args, owner := s.argumentsFor(registry.Operation(f.like))
 	switch f.path {
@@ -122,16 +116,10 @@ func (s *scene) post(f form, cookie []string) request {
 	path := fillPath(f.path, args)
 	fields, err := url.ParseQuery(fillPath(f.fields, args))
 	check(s.t, err)
-	return request{http.MethodPost, path, fields, slices.Concat(cookie, []string{"Accept", "application/json"})}
+	return posted(path, fields, cookie)
 }
 
-// consent gives the form with every permission ticked. Each needs its own sign-in.
-var consent = scenario{"form /oauth/authorize", func(s *scene) func() request {
-	return func() request {
-		owner, _ := s.newOwner()
-		action, fields, err := owner.Do(http.MethodGet, s.authorizePath(s.newClient()), nil).Form("form:has([name=decision])")
-		check(s.t, err)
-		fields["decision"], fields["scope"] = []string{"approve"}, []string{"read", "write", "spend"}
-		return request{http.MethodPost, action, fields, s.withCookie(owner)}
-	}
-}}
+// posted is a form as the pages' script sends it.
+func posted(path string, fields url.Values, cookie []string) request {
+	return request{http.MethodPost, path, fields, slices.Concat(cookie, []string{"Accept", "application/json"})}
+}

@@ -3,13 +3,12 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-
-	"golang.org/x/oauth2"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
@@ -23,19 +22,32 @@ type scenario struct {
 	requests func(*scene) func() request
 }
 
+// repeated is a scenario that sends one request again and again.
+func repeated(name string, build func(*scene) request) scenario {
+	return scenario{name, func(s *scene) func() request {
+		r := build(s)
+		return func() request { return r }
+	}}
+}
+
+// afresh is a scenario whose request works only once.
+func afresh(name string, build func(*scene) request) scenario {
+	return scenario{name, func(s *scene) func() request {
+		return func() request { return build(s) }
+	}}
+}
+
 var registry = api.New(api.Services{})
 
 // The calls that the first table compares.
 var (
-	listTools = scenario{"tools/list", func(s *scene) func() request {
-		return func() request { return rpc("tools/list", e2e.Args{}, withToken(s.agent)) }
-	}}
-	balance = asTool(registry.Operation("wallet_get_balance"))
-	payment = asTool(registry.Operation("wallet_pay_invoice"))
+	listTools = repeated("tools/list", func(s *scene) request { return rpc("tools/list", e2e.Args{}, withToken(s.agent)) })
+	balance   = asTool(registry.Operation("wallet_get_balance"))
+	payment   = asTool(registry.Operation("wallet_pay_invoice"))
 )
 
-// everyScenario follows the registry, so a new operation is timed or fails the
-// tests. The history pages come before anything adds to a small instance's payments.
+// everyScenario follows the registry, and a test holds it against the routes. The
+// history pages come before anything adds to a small instance's payments.
 func everyScenario() []scenario {
 	var tools, routes []scenario
 	for _, op := range registry.Operations() {
@@ -46,70 +58,26 @@ func everyScenario() []scenario {
 			routes = append(routes, asRoute(op))
 		}
 	}
-	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, asPages(otherPages), asForms(), []scenario{export, consent}, signingIn)
+	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, asPages(otherPages), asForms(), []scenario{export}, credentials, connecting, anonymous)
 }
 
-var signingIn = []scenario{
-	{"page /sign-in", func(*scene) func() request {
-		return func() request { return request{method: http.MethodGet, path: "/sign-in"} }
-	}},
-	{"POST /api/sign-in", func(s *scene) func() request {
-		return func() request {
-			return request{http.MethodPost, "/api/sign-in", nil, []string{"Authorization", s.owner.Script.NIP98(http.MethodPost, "/api/sign-in")}}
-		}
-	}},
-	{"page /oauth/authorize", func(s *scene) func() request {
-		page := request{http.MethodGet, s.authorizePath(s.newClient()), nil, s.withCookie(s.owner)}
-		return func() request { return page }
-	}},
-	{"POST /api/oauth/register", func(*scene) func() request {
-		return func() request {
-			return request{method: http.MethodPost, path: "/api/oauth/register", body: registration}
-		}
-	}},
-	{"POST /api/oauth/token, code", func(s *scene) func() request {
-		return func() request { return s.redemption(s.newClient()) }
-	}},
-	{"POST /api/oauth/token, refresh", func(s *scene) func() request {
-		return func() request {
-			clientID := s.newClient()
-			redeem := s.redemption(clientID)
-			var tokens struct {
-				Refresh string `json:"refresh_token"`
-			}
-			check(s.t, s.in.Do(redeem.method, redeem.path, redeem.body).Decode(&tokens))
-			redeem.body = url.Values{"grant_type": {"refresh_token"}, "refresh_token": {tokens.Refresh}, "client_id": {clientID}}
-			return redeem
-		}
-	}},
-}
+// anonymous is what the server says to anybody, apart from the operations.
+var anonymous = append(asGets(
+	"/healthz", "/api/openapi.json", "/assets/any/app.js", "/.well-known/lnurlp/{username}", "/.well-known/oauth-authorization-server",
+	"/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/api/mcp",
+), repeated("tools/list, public", func(*scene) request {
+	r := rpc("tools/list", e2e.Args{}, nil)
+	r.path = api.PublicMCPPath
+	return r
+}))
 
-const redirectURI = "http://127.0.0.1/callback"
-
-var (
-	registration = e2e.Args{"redirect_uris": []string{redirectURI}, "token_endpoint_auth_method": "none"}
-	verifier     = oauth2.GenerateVerifier()
-)
-
-func (s *scene) newClient() string {
-	var client struct {
-		ID string `json:"client_id"`
+func asGets(paths ...string) (scenarios []scenario) {
+	for _, path := range paths {
+		scenarios = append(scenarios, repeated("GET "+path, func(s *scene) request {
+			return request{method: http.MethodGet, path: fillPath(path, maps.Clone(s.usual))}
+		}))
 	}
-	check(s.t, s.in.Do(http.MethodPost, "/api/oauth/register", registration).Decode(&client))
-	return client.ID
-}
-
-func (*scene) authorizePath(clientID string) string {
-	config := oauth2.Config{ClientID: clientID, RedirectURL: redirectURI, Endpoint: oauth2.Endpoint{AuthURL: "/oauth/authorize"}}
-	return config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier))
-}
-
-func (s *scene) redemption(clientID string) request {
-	owner, _ := s.newOwner()
-	code := owner.Answer(s.authorizePath(clientID), e2e.Consent{}).Query().Get("code")
-	return request{method: http.MethodPost, path: "/api/oauth/token", body: url.Values{
-		"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {verifier}, "redirect_uri": {redirectURI}, "client_id": {clientID},
-	}}
+	return scenarios
 }
 
 func rpc(method string, params e2e.Args, headers []string) request {
@@ -117,12 +85,10 @@ func rpc(method string, params e2e.Args, headers []string) request {
 }
 
 func asTool(op *api.Operation) scenario {
-	return scenario{op.ID, func(s *scene) func() request {
-		return func() request {
-			args, _ := s.argumentsFor(op)
-			return rpc("tools/call", e2e.Args{"name": op.ID, "arguments": args}, withToken(s.agent))
-		}
-	}}
+	return afresh(op.ID, func(s *scene) request {
+		args, _ := s.argumentsFor(op)
+		return rpc("tools/call", e2e.Args{"name": op.ID, "arguments": args}, withToken(s.agent))
+	})
 }
 
 func asRoute(op *api.Operation) scenario {

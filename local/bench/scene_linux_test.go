@@ -53,7 +53,7 @@ func newScene(t testing.TB, d deployment) *scene {
 		Transport:     &http.Transport{MaxIdleConnsPerHost: manyCallers},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	s.in = e2e.Start(t, d.target, func(c *app.Config) { c.Admin, c.ReconcileEvery = admin.Public(), time.Hour })
+	s.in = e2e.Start(t, d.target, e2e.OnLocalhost, func(c *app.Config) { c.Admin, c.ReconcileEvery = admin.Public(), time.Hour })
 	s.owner = s.in.OwnerWith(admin)
 	s.wallet, s.agent = s.owner.NewWallet(simnet.Standard), s.owner.Connect(mayDoAnything)
 
