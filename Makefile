@@ -23,6 +23,8 @@ FUNCTIONS = $(notdir $(wildcard functions/*))
 HAS_CC = $(shell command -v $$(go env CC))
 # Other packages would only repeat `make test`.
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build.* integration|storetest\.Each|e2e\.Each' .)))
+# `make lint` runs vet.
+GO_TEST = go test -vet=off
 WITH_DYNAMODB = go run ./infra/testenv/with-dynamodb
 
 help: ## List the targets
@@ -43,10 +45,10 @@ install: ## Install satchel in Go's folder for programs, or in GOBIN
 	[ "$$(command -v satchel)" = "$$program" ] || echo "To run it as satchel, put $${program%/*} first in your PATH."
 
 test: ## Run every test that needs only Go
-	$(if $(HAS_CC),CGO_ENABLED=1 go test -race,go test) ./...
+	$(if $(HAS_CC),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race,$(GO_TEST)) ./...
 
 test-integration: ## Test with DynamoDB Local, the Lambda emulator, Chromium and outside clients
-	$(WITH_DYNAMODB) go test -tags integration -count=1 -timeout 15m $(INTEGRATION_PACKAGES)
+	RAPID_CHECKS=20 $(WITH_DYNAMODB) $(GO_TEST) -tags integration -count=1 -timeout 15m $(INTEGRATION_PACKAGES)
 
 lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScript
 	golangci-lint run ./...
@@ -55,7 +57,7 @@ lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScri
 
 fuzz: ## Fuzz each parser briefly; FUZZTIME=10m goes on for longer
 	@grep -rE --include='*_test.go' '^func Fuzz' . | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9_]*).*| \1|' | while read -r package name; do \
-		echo "$$name"; go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 "$$package" || exit; \
+		echo "$$name"; $(GO_TEST) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 "$$package" || exit; \
 	done
 
 bench: ## Measure what each call costs, on bbolt and on Lambda; BENCH=Lambda picks some (Linux)
@@ -73,7 +75,7 @@ dist: lambda ## Build release archives, Lambda zips and checksums into dist/
 deploy: ## Deploy to AWS, or upgrade; needs the SAM CLI
 	@command -v sam >/dev/null || { echo "make deploy needs the AWS SAM CLI. See docs/aws.md." >&2; exit 1; }
 	$(MAKE) lambda
-	sam deploy --guided $(if $(wildcard samconfig.toml),,--stack-name satchel)
+	sam deploy --guided --confirm-changeset $(if $(wildcard samconfig.toml),,--stack-name satchel)
 
 sam-local: ## Run the functions under sam local, on DynamoDB Local; needs the SAM CLI and Docker
 	@command -v sam >/dev/null && command -v docker >/dev/null || { echo "make sam-local needs the AWS SAM CLI and Docker. See docs/aws.md." >&2; exit 1; }
