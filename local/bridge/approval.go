@@ -69,7 +69,8 @@ func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *l
 	// To a status call FAILED is only news, but to the call that spends it is an error.
 	if paymentIn(latest).status == "FAILED" {
 		fields := maps.Clone(fieldsOf(latest))
-		fields["error"] = problemOf(fault.New(fault.PaymentFailed, "%v", fields["message"]))
+		code, _ := fields["failureCode"].(string)
+		fields["error"] = problemOf(fault.New(fault.Code(code), "%v", fields["message"]))
 		latest = resultOf(fields)
 	}
 	return asAnswerTo(r.Params.Name, latest)

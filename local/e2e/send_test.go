@@ -26,6 +26,9 @@ func TestTwentySendsWithOneKeyMakeOneRequest(t *testing.T) {
 		agent := owner.Connect(e2e.Consent{})
 		address := in.Shop.Address()
 
+		if refused := agent.Call("wallet_send", e2e.Args{"to": address, "idempotencyKey": "tip", "yes": true}); !strings.Contains(refused.Error.Message, "amountSats is required") {
+			t.Errorf("without an amount: %s", refused)
+		}
 		unconfirmed := agent.Want("CONFIRMATION_REQUIRED", agent.Call("wallet_send", e2e.Args{"to": address, "amountSats": 100, "idempotencyKey": "tip"}))
 		if unconfirmed.AmountSats != 100 || wallet.Requests("pay_invoice") != 0 {
 			t.Errorf("without yes: %s", unconfirmed)

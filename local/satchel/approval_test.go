@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
 var approveEverything = e2e.Consent{ApproveAboveSats: new(int64(0))}
@@ -108,6 +109,17 @@ func TestAnApprovalThatDoesNotCome(t *testing.T) {
 	if spent := wallet.Spent(); spent != 0 {
 		t.Errorf("%d msat left the wallet", spent)
 	}
+}
+
+func TestAnApprovedPaymentThatFailsKeepsItsCode(t *testing.T) {
+	t.Parallel()
+	in, owner, wallet := fundedOwner(t)
+	c := newComputer(t)
+	h := c.connected(claude, owner.Script, approveEverything)
+	wallet.SetFaults(simnet.Faults{ErrorCode: "INSUFFICIENT_BALANCE"})
+	result := h.start("wallet_pay_invoice", e2e.Args{"bolt11": in.World.Invoice(21).Text})
+	approve(t, owner, c.nextPage())
+	h.want(`"code":"INSUFFICIENT_FUNDS"`, <-result)
 }
 
 func TestAnApprovedL402PaymentSaysHowToGetTheContent(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 )
 
 // ErrNoCredential means that the request carried neither a token nor a cookie.
-var ErrNoCredential = fault.New(fault.Unauthenticated, "This needs a token, and none was sent. Connect with OAuth, or send an API token as a Bearer token.")
+var ErrNoCredential = fault.New(fault.Unauthenticated, "This needs a token, and no Authorization header has one after the word Bearer. Connect with OAuth, or send an API token.")
 
 // Authenticator turns a credential into a Caller, with one read of the store
 // and nothing cached. Only a credential that is at fault gives UNAUTHENTICATED,

@@ -22,10 +22,10 @@ func (a *attempt) admit(ctx context.Context) error {
 	if a.committed() {
 		return nil
 	}
-	if a.order.approved == nil {
-		a.draft.Doubted = nil
-	}
 	if err := a.findEarlier(ctx); err != nil || a.earlier != nil {
+		return err
+	}
+	if err := a.recheckDoubts(ctx); err != nil {
 		return err
 	}
 	if refusal := a.decide(a.engine.now()); refusal != nil {
@@ -123,9 +123,6 @@ func (a *attempt) prepare(ctx context.Context) (err error) {
 	if !bytes.Equal(a.sealedWallet, wallet.Sealed) {
 		return fault.New(fault.WalletUnavailable, "The wallet's connection was changed just now. Nothing was sent.")
 	}
-	if err := a.recheckDoubts(ctx); err != nil {
-		return err
-	}
 	// Another call may have tried the hash, and failed, since this one signed.
 	if a.draft.Previous != a.lookedBackAt {
 		if err := a.lookBack(ctx); err != nil {
@@ -157,7 +154,7 @@ func (a *attempt) commit(ctx context.Context, p payment, now time.Time) error {
 		changes = append(changes, record.Unchanged())
 	}
 	if a.order.ticket != nil {
-		changes = append(changes, a.order.ticket.claimFor(p.ID))
+		changes = append(changes, a.claimTicket(&p))
 	}
 	err := store.Save(ctx, a.engine.Store, changes...)
 	a.ledger.current = err == nil

@@ -9,23 +9,26 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 )
 
+// worthChecking reports whether a check could change p.
+func (e *Engine) worthChecking(p *payment) bool {
+	now := e.now()
+	abandoned := p.Status == Pending && !now.Before(p.StartedAt.Add(e.longestCall()))
+	return abandoned || p.Status == Unknown || p.lapsed(now) || p.doubted() || p.lacksPreimage()
+}
+
 // check finds out what it can of p within limit, commits that, and returns the
 // payment as it then is.
 func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limit time.Duration) (*payment, inquiry, error) {
-	var v verdict
-	var asked inquiry
-	switch now := e.now(); {
-	case p.lapsed(now):
-		v = lapse
-	case p.Status == Unknown, p.doubted(), p.lacksPreimage(),
-		p.Status == Pending && !now.Before(p.StartedAt.Add(e.longestCall())):
+	if !e.worthChecking(p) {
+		return p, inquiry{}, nil
+	}
+	v, asked := lapse, inquiry{}
+	if p.Status != AwaitingApproval {
 		asking, cancel := leaving(ctx, recordingTime, limit)
 		defer cancel()
 		v, asked = e.investigate(asking, wallet, p)
-	default:
-		return p, asked, nil
 	}
-	if v.status != Succeeded && !p.Status.canBecome(v.status) {
+	if v.status == Unknown && p.Status != Pending {
 		return p, asked, nil
 	}
 	l := ledgerOf(p)
@@ -38,7 +41,7 @@ func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limi
 // recheck is the reconciler's check, for a caller who is waiting. If it fails,
 // the payment as stored is still a true answer.
 func (e *Engine) recheck(ctx context.Context, owner *account.Account, p *payment) *payment {
-	if !p.Status.Unresolved() && !p.doubted() && !p.lacksPreimage() {
+	if !e.worthChecking(p) {
 		return p
 	}
 	wallet, openErr := e.openWalletOf(owner, p)

@@ -40,6 +40,10 @@ func (e *Engine) consequences(ctx context.Context, l *ledger, eventID string, v 
 		fuller := *p
 		fuller.Proof, fuller.ByOwner = p.Proof.filledFrom(v.proof), false
 		return l.move(fuller, e.now()), nil
+	case p.doubted() && v.status == Failed && l.hash.Value.PaymentID == p.ID:
+		// With no later attempt, the failed record is this one's, and ends the doubt.
+		*p = e.concluded(*p, v)
+		return []store.Change{l.payment.Put(), l.hash.Unchanged()}, nil
 	case !p.Status.canBecome(v.status):
 		return nil, nil
 	case p.Status == Failed && l.hash.Value.PaymentID != p.ID:
@@ -69,7 +73,7 @@ func (e *Engine) overrideBehindLaterAttempt(ctx context.Context, l *ledger, v ve
 		if err := e.conclude(ctx, ledgerOf(later), later.EventID, v); err != nil {
 			return nil, err
 		}
-		p.CheckAt, p.Reason = time.Time{}, "The invoice was paid after all, which a later attempt records"
+		p.PaidAs, p.CheckAt, p.Reason = later.ID, time.Time{}, "The invoice was paid after all, which a later attempt records"
 		return []store.Change{l.payment.Put()}, nil
 	}
 }

@@ -57,7 +57,7 @@ func (e *Engine) toAddress(text string, request SendRequest) (destination, error
 	if err != nil {
 		return destination{}, err
 	}
-	amount, err := wallet.CheckAmount(request.AmountSats)
+	amount, err := requiredAmount(request)
 	return destination{name: target.String(), amount: amount, order: func(ctx context.Context) (order, error) {
 		invoice, verifyURL, err := e.LNURL.Invoice(ctx, target, amount, request.Comment)
 		return order{invoice: invoice, amount: amount, payee: payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL}}, err
@@ -65,7 +65,7 @@ func (e *Engine) toAddress(text string, request SendRequest) (destination, error
 }
 
 func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request SendRequest) (destination, error) {
-	amount, err := wallet.CheckAmount(request.AmountSats)
+	amount, err := requiredAmount(request)
 	return destination{name: walletID, amount: amount, order: func(ctx context.Context) (order, error) {
 		from, err := caller.Wallet(request.WalletID)
 		if err != nil {
@@ -81,4 +81,11 @@ func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request Sen
 		invoice, err := e.Wallets.Mint(ctx, caller.AccountID, to, nwc.InvoiceRequest{Amount: amount, Description: request.Comment})
 		return order{invoice: invoice, amount: amount, payee: payee{Name: walletID}}, err
 	}}, err
+}
+
+func requiredAmount(request SendRequest) (msat.Amount, error) {
+	if request.AmountSats == 0 {
+		return 0, fault.New(fault.InvalidArgument, "amountSats is required, since only an invoice names its own amount.")
+	}
+	return wallet.CheckAmount(request.AmountSats)
 }

@@ -12,7 +12,7 @@ import (
 // doubted reports whether the payment failed only by the owner's word. That
 // allows another attempt, but the money may have left all the same, so each
 // later attempt keeps the payment's ID and looks at it before it starts.
-func (p *payment) doubted() bool { return p.Status == Failed && p.ByOwner }
+func (p *payment) doubted() bool { return p.Status == Failed && p.ByOwner && p.PaidAs == "" }
 
 var needless = failed(fault.Conflict, "An earlier attempt turned out to have paid this")
 
@@ -28,6 +28,9 @@ func (a *attempt) inheritDoubts(ctx context.Context, replaced *payment, applies 
 		case p.Status == Succeeded:
 			a.earlier = p
 			return nil
+		case p.PaidAs != "":
+			a.earlier, err = a.consult(ctx, p.PaidAs)
+			return err
 		case p.doubted() && p.Hash == a.draft.Hash && (p.Invoice != a.draft.Invoice || p.Amount != a.draft.Amount):
 			// Proof of payment names only the hash, so it could not be charged rightly.
 			return fault.New(fault.Conflict,
@@ -46,29 +49,29 @@ func (a *attempt) cancelIfNeedless(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if p.Status == Succeeded {
+		if p.Status == Succeeded || p.PaidAs != "" {
 			return cmp.Or(a.engine.conclude(ctx, ledgerOf(&a.draft), "", needless), store.ErrConflict)
 		}
 	}
 	return nil
 }
 
-// recheckDoubts asks each doubted payment's own wallet about it, once in a call.
+// recheckDoubts asks each doubted payment's own wallet about it, once in a
+// call. It comes before any refusal, which would suggest paying another way.
 func (a *attempt) recheckDoubts(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, recheckTime+recordingTime)
 	defer cancel()
 	for _, id := range a.draft.Doubted {
-		if slices.Contains(a.rechecked, id) {
+		p := &a.consulted[id].Value
+		if _, done := a.rechecked[id]; done || !p.doubted() {
 			continue
 		}
-		p := &a.consulted[id].Value
 		wallet, _ := a.engine.openWalletOf(&a.payer.Account.Value, p) // Without it, the owner's word stands.
-		after, _, err := a.engine.check(ctx, wallet, p, recheckTime)
+		after, asked, err := a.engine.check(ctx, wallet, p, recheckTime)
 		if err != nil {
 			return err
 		}
-		a.rechecked = append(a.rechecked, id)
-		if after.Status == Succeeded {
+		if a.rechecked[id] = asked; !after.doubted() {
 			return store.ErrConflict // Decide again, from the ledger as it is now.
 		}
 	}

@@ -2,7 +2,6 @@ package payment
 
 import (
 	"context"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -17,6 +16,7 @@ func (a *attempt) findEarlier(ctx context.Context) error {
 		a.earlier = &own.Value
 		return nil
 	}
+	a.draft.Doubted = nil
 	if err := a.findByTicket(ctx); err != nil || a.earlier != nil {
 		return err
 	}
@@ -39,10 +39,13 @@ func (a *attempt) findByTicket(ctx context.Context) error {
 	case holder.Status != Failed:
 		a.earlier = holder
 		return nil
-	default:
-		// A purchase keeps one challenge, so an earlier payment could not answer for it.
-		return a.inheritDoubts(ctx, holder, func(*payment) bool { return ticket.claim.Sealed == nil })
 	}
+	if err := a.inheritDoubts(ctx, holder, func(*payment) bool { return true }); err != nil || a.earlier == nil || a.order.dryRun {
+		return err
+	}
+	// The ticket goes back to the payment that turned out to have succeeded.
+	ticket.record.Value.PaymentID = a.earlier.ID
+	return store.Save(ctx, a.engine.Store, ticket.record.Put())
 }
 
 func (a *attempt) findByHash(ctx context.Context) error {
@@ -67,7 +70,7 @@ func (a *attempt) findByHash(ctx context.Context) error {
 	if ticket := a.order.ticket; ticket != nil && !a.order.dryRun &&
 		holder.ConnectionID == a.draft.ConnectionID && holder.Payee.Name == a.draft.Payee.Name {
 		// The ticket must keep giving this answer, not go on to a new invoice.
-		return store.Save(ctx, a.engine.Store, ticket.claimFor(holder.ID))
+		return store.Save(ctx, a.engine.Store, a.claimTicket(holder))
 	}
 	return nil
 }
@@ -86,34 +89,4 @@ func (a *attempt) consult(ctx context.Context, id string) (*payment, error) {
 		a.consulted[id] = record
 	}
 	return &a.consulted[id].Value, nil
-}
-
-// lookBack asks the wallet about a hash that was tried before. The failed
-// attempt may have been paid after all; and if not, its record must never be
-// taken for the failure of the new one.
-func (a *attempt) lookBack(ctx context.Context) error {
-	e := a.engine
-	previous, err := a.consult(ctx, a.draft.Previous)
-	if err != nil {
-		return err
-	}
-
-	// Wallets date records to the second, so the new one must fall in a later one.
-	time.Sleep(min(time.Second, previous.ResolvedAt.Add(time.Second).Sub(e.now())))
-	asking, cancel := leaving(ctx, 0, recheckTime)
-	defer cancel()
-	asked := inquire(asking, a.wallet, previous)
-	if v := asked.found.verdict(previous); v.status == Succeeded {
-		if err := e.conclude(ctx, ledgerOf(previous), previous.EventID, v); err != nil {
-			return err
-		}
-		return store.ErrConflict // Decide again, from the ledger as it is now.
-	}
-
-	a.lookedBackAt, a.draft.OldRecordAt = previous.ID, asked.found.newest()
-	if !asked.conclusive() {
-		// There may be a record, and the wallet's clock may be ahead.
-		a.draft.OldRecordAt = previous.ResolvedAt.Add(historyMargin)
-	}
-	return nil
 }

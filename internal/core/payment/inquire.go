@@ -67,8 +67,8 @@ func (i inquiry) conclusive() bool {
 	return len(i.found) > 0 || final(i.lookupErr) && final(i.listErr)
 }
 
-// inquire gets the wallet's outgoing records of p's hash from a lookup or, if
-// that decides nothing, from its history.
+// inquire gets the wallet's outgoing records of p's hash from a lookup or its
+// history. A lookup gives one record, so a failed one may hide another in flight.
 func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) inquiry {
 	lookingUp, cancel := halfOf(ctx)
 	defer cancel()
@@ -76,7 +76,7 @@ func inquire(ctx context.Context, wallet *nwc.Wallet, p *payment) inquiry {
 	asked := inquiry{lookupErr: err}
 	if err == nil && isOutgoing(tx, p) {
 		asked.found = findings{tx}
-		if tx.State == nwc.Pending || asked.found.verdict(p).status != Unknown {
+		if tx.State == nwc.Pending || asked.found.verdict(p).status == Succeeded {
 			return asked
 		}
 	}

@@ -48,7 +48,7 @@ func (e *Engine) FetchL402(ctx context.Context, caller *access.Caller, request L
 		result = describe(response)
 	} else {
 		receipt, repeatErr := e.repeat(ctx, caller, earlier)
-		result, response, err = e.redeem(ctx, t, request, receipt, repeatErr, &asked)
+		result, response, err = e.redeem(ctx, t, request, asked, receipt, repeatErr)
 		t.usedUp = earlier.ID
 	}
 	if err != nil || response == nil || request.BoughtOnly {
@@ -59,7 +59,7 @@ func (e *Engine) FetchL402(ctx context.Context, caller *access.Caller, request L
 	if err != nil || offer == nil {
 		return result, err
 	}
-	return e.buy(ctx, caller, t, request, offer, invoice)
+	return e.buy(ctx, caller, t, request, asked, offer, invoice)
 }
 
 // challengeIn returns nil unless the server asks for a payment not yet made.
@@ -79,14 +79,14 @@ func challengeIn(response *egress.Response, paid *payment) (*purchase, *bolt11.I
 	return &purchase{Challenge: *challenge, Request: webRequest{Method: response.Method, URL: response.URL.String()}}, invoice, nil
 }
 
-func (e *Engine) buy(ctx context.Context, caller *access.Caller, t *ticket, request L402Request, offer *purchase, invoice *bolt11.Invoice) (L402Result, error) {
+func (e *Engine) buy(ctx context.Context, caller *access.Caller, t *ticket, request L402Request, asked webRequest, offer *purchase, invoice *bolt11.Invoice) (L402Result, error) {
 	if invoice.Amount == 0 {
 		return L402Result{}, fault.New(fault.InvalidInvoice, "The server's invoice names no price. Nothing was paid.")
 	}
 	if price := priceOf(invoice, invoice.Amount).SatsUp(); price > request.MaxSats {
 		return L402Result{}, policy.Denied("maxSats", "The price is %d sats, above the maxSats of %d. Nothing was paid.", price, request.MaxSats)
 	}
-	t.claim.Sealed = e.sealPurchase(t.record.Key, offer)
+	t.challenge = e.sealPurchase(t.record.Key, offer)
 	receipt, err := e.spend(ctx, caller, order{
 		invoice: invoice, amount: invoice.Amount, payee: offer.Request.payee(),
 		walletID: request.WalletID, dryRun: request.DryRun, ticket: t,
@@ -95,14 +95,14 @@ func (e *Engine) buy(ctx context.Context, caller *access.Caller, t *ticket, requ
 	if receipt.Status == Succeeded && !request.DryRun && (receipt.PaymentID == "" || receipt.PaymentID != t.record.Value.PaymentID) {
 		return L402Result{}, fault.New(fault.Conflict, "The server's invoice is one that this account paid for something else. Nothing was paid or shown to it.")
 	}
-	result, _, err := e.redeem(ctx, t, request, receipt, err, nil)
+	result, _, err := e.redeem(ctx, t, request, asked, receipt, err)
 	return result, err
 }
 
 // redeem requests the URL with the ticket's credential, if the receipt shows
 // that its payment succeeded. It returns the response if a challenge in it is
-// one to answer. again is the request as asked, when a later call repeats it.
-func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, receipt Receipt, payErr error, again *webRequest) (L402Result, *egress.Response, error) {
+// one to answer.
+func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, asked webRequest, receipt Receipt, payErr error) (L402Result, *egress.Response, error) {
 	result := L402Result{HTTPStatus: http.StatusPaymentRequired, Payment: &receipt}
 	switch {
 	case receipt.Status == "":
@@ -117,11 +117,11 @@ func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, rec
 			"This was paid, but the wallet gave no preimage, without which the server will not answer. Satchel will not pay for it again.")
 	}
 
-	bought, err := e.openPurchase(t.record)
+	bought, err := e.openPurchase(t.record, receipt.PaymentHash)
 	if err != nil {
 		return result, nil, err
 	}
-	response, binding, err := bought.present(ctx, e.Egress, request.Body, *receipt.Preimage, again)
+	response, binding, err := e.collect(ctx, t, bought, asked, request.Body, *receipt.Preimage)
 	if err != nil {
 		explained := fault.From(err)
 		return result, nil, fault.New(explained.Code,

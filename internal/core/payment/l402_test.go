@@ -6,9 +6,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -26,7 +29,7 @@ func webFixture(t *testing.T) *fixture {
 
 // seller challenges with invoice, and has paid answer whoever shows a credential.
 func seller(t *testing.T, invoice simnet.Invoice, paid http.HandlerFunc) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
 			paid(w, r)
 			return
@@ -34,8 +37,6 @@ func seller(t *testing.T, invoice simnet.Invoice, paid http.HandlerFunc) string 
 		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, invoice.Text))
 		w.WriteHeader(http.StatusPaymentRequired)
 	}))
-	t.Cleanup(server.Close)
-	return server.URL
 }
 
 func (f *fixture) fetch(url string) (payment.L402Result, error) {
@@ -80,14 +81,127 @@ func TestARepeatFollowsARedirectAfreshWithTheCredentialItHas(t *testing.T) {
 	f := webFixture(t)
 	shop := seller(t, f.invoice(10), func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
 	var edition atomic.Int32
-	latest := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	latest := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, fmt.Sprint(shop, "/", edition.Add(1)), http.StatusFound)
 	}))
-	defer latest.Close()
 	for _, want := range []string{"/1", "/2"} {
-		if result, err := f.fetch(latest.URL); err != nil || result.Body != want {
+		if result, err := f.fetch(latest); err != nil || result.Body != want {
 			t.Errorf("got %+v, %v; want %s", result, err, want)
 		}
 	}
 	f.wantRequests(1)
+}
+
+// shop issues a new challenge each time, whose token is good for that path only.
+type shop struct {
+	f      *fixture
+	mu     sync.Mutex
+	tokens map[string]string
+	broken atomic.Bool
+}
+
+func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "L402 "), ":")
+	if path, ok := s.tokens[token]; ok && path == r.URL.Path {
+		if s.broken.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		fmt.Fprint(w, "content")
+		return
+	}
+	invoice := s.f.invoice(10)
+	s.tokens[invoice.PaymentHash] = r.URL.Path
+	w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon=%q, invoice=%q`, invoice.PaymentHash, invoice.Text))
+	w.WriteHeader(http.StatusPaymentRequired)
+}
+
+func newShop(f *fixture) *shop { return &shop{f: f, tokens: map[string]string{}} }
+
+func serve(t *testing.T, h http.Handler) string {
+	server := httptest.NewServer(h)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestAFailedDeliveryBehindARedirectIsNotPaidAgain(t *testing.T) {
+	for _, kind := range []string{"mirrors", "job"} {
+		t.Run(kind, func(t *testing.T) {
+			f := webFixture(t)
+			s := newShop(f)
+			a, b := serve(t, s), serve(t, s)
+			targets := map[string][]string{"mirrors": {a + "/file", b + "/file"}, "job": {a + "/jobs/1", a + "/jobs/2"}}[kind]
+			var n atomic.Int32
+			front := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				http.Redirect(w, r, targets[(n.Add(1)-1)%2], http.StatusSeeOther)
+			}))
+			s.broken.Store(true)
+			if result, err := f.fetch(front); err != nil || result.HTTPStatus != http.StatusBadGateway {
+				t.Fatalf("got %+v, %v", result, err)
+			}
+			s.broken.Store(false)
+			for payments := 1; payments <= 2; payments++ { // Once it is delivered, the other URL is another purchase.
+				if result, err := f.fetch(front); err != nil || result.Body != "content" {
+					t.Fatalf("got %+v, %v", result, err)
+				}
+				f.wantRequests(payments)
+			}
+		})
+	}
+}
+
+func TestARejectionAfterASameOriginRedirectIsAnswered(t *testing.T) {
+	f := webFixture(t)
+	s := newShop(f)
+	var moved atomic.Bool
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if moved.Load() && r.URL.Path == "/report" {
+			http.Redirect(w, r, "/v2/report", http.StatusMovedPermanently)
+			return
+		}
+		s.ServeHTTP(w, r)
+	})) + "/report"
+	_, err := f.fetch(url)
+	f.ok(err)
+	moved.Store(true)
+	for range 2 {
+		if result, err := f.fetch(url); err != nil || result.Body != "content" {
+			t.Fatalf("got %+v, %v", result, err)
+		}
+	}
+	f.wantRequests(2)
+}
+
+func TestAWrittenOffPurchaseThatWasPaidIsNotBoughtAgain(t *testing.T) {
+	for _, between := range []string{"failure", "approval"} {
+		t.Run(between, func(t *testing.T) {
+			f := webFixture(t)
+			f.PaymentWait, f.HandOff = 100*time.Millisecond, func(context.Context, payment.Ref) {}
+			url := serve(t, newShop(f))
+			fetch := func() answer {
+				result, err := f.fetch(url)
+				return f.answer(*result.Payment, err)
+			}
+			first := f.writeOff(fetch)
+			var frozen string
+			if between == "failure" {
+				f.wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				fetch().is(fault.PaymentFailed)
+			} else {
+				f.editApp(app, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+				frozen = fetch().is(payment.AwaitingApproval).PaymentID
+			}
+			f.wallet.Resolve("")
+			f.answer(f.Status(context.Background(), f.agent(app), first)).is(payment.Succeeded)
+			if frozen != "" {
+				f.approve(frozen, f.lastCode()).is(fault.Conflict)
+			}
+			if result, err := f.fetch(url); err != nil || result.Body != "content" || result.Payment.PaymentID != first {
+				t.Errorf("got %+v, %v", result, err)
+			}
+			f.wantSpent(10)
+		})
+	}
 }

@@ -3,8 +3,10 @@ package payment
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/l402"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -20,21 +22,39 @@ type purchase struct {
 	Request webRequest `json:"request"`
 }
 
-// present shows the credential to its seller. A URL that redirected may lead
-// elsewhere by now, so a repeat first follows it again, without the credential.
-// binding is false for a challenge from beyond a redirect, which rejects nothing.
-func (p *purchase) present(ctx context.Context, guard *egress.Guard, body, preimage string, again *webRequest) (_ *egress.Response, binding bool, _ error) {
+// present shows the credential to its seller, by way of a redirecting URL if via
+// is set. binding is false for a challenge from another origin, which rejects nothing.
+func (p *purchase) present(ctx context.Context, guard *egress.Guard, body, preimage string, via *webRequest) (_ *egress.Response, binding bool, _ error) {
 	to := p.Request
-	if again != nil && *again != to {
-		response, err := again.do(ctx, guard, body, "")
-		seller, _ := url.Parse(to.URL) // It was printed from a parsed URL.
+	seller, _ := url.Parse(to.URL) // It was printed from a parsed URL.
+	if via != nil {
+		response, err := via.do(ctx, guard, body, "")
 		if err != nil || response.Status != http.StatusPaymentRequired || !egress.SameOrigin(response.URL, seller) {
 			return response, true, err
 		}
 		to = webRequest{Method: response.Method, URL: response.URL.String()}
 	}
 	response, err := to.do(ctx, guard, body, p.Authorization(preimage))
-	return response, err == nil && response.URL.String() == to.URL, err
+	return response, err == nil && egress.SameOrigin(response.URL, seller), err
+}
+
+// collect fetches what was bought. A URL that redirected may lead elsewhere each
+// time, so a repeat follows it again only once the seller has answered. Until
+// then, a new challenge there would be a second payment for one purchase.
+func (e *Engine) collect(ctx context.Context, t *ticket, bought *purchase, asked webRequest, body, preimage string) (_ *egress.Response, binding bool, _ error) {
+	if t.record.Value.Answered {
+		return bought.present(ctx, e.Egress, body, preimage, &asked)
+	}
+	response, binding, err := bought.present(ctx, e.Egress, body, preimage, nil)
+	if err == nil && asked != bought.Request && !worthRepeating(response.Status) {
+		t.record.Value.Answered = true
+		_ = store.Save(ctx, e.Store, t.record.Put()) // Otherwise the next repeat asks the same seller.
+	}
+	return response, binding, err
+}
+
+func worthRepeating(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
 func (e *Engine) sealPurchase(at store.Key, p *purchase) []byte {
@@ -42,8 +62,8 @@ func (e *Engine) sealPurchase(at store.Key, p *purchase) []byte {
 	return e.Keys.Seal(plain, at.Partition, at.Sort)
 }
 
-func (e *Engine) openPurchase(record *store.Record[claim]) (*purchase, error) {
-	plain, err := e.Keys.Open(record.Value.Sealed, record.Key.Partition, record.Key.Sort)
+func (e *Engine) openPurchase(record *store.Record[claim], paymentHash string) (*purchase, error) {
+	plain, err := e.Keys.Open(record.Value.Challenges[paymentHash], record.Key.Partition, record.Key.Sort)
 	if err != nil {
 		return nil, err
 	}
@@ -55,13 +75,14 @@ func (e *Engine) openPurchase(record *store.Record[claim]) (*purchase, error) {
 // retiring an older one does not lose what was paid for.
 func (e *Engine) Reseal(ctx context.Context, accountID string) error {
 	r := store.Range{Partition: partition(accountID), Prefix: purchaseKind + "#", Paging: store.Paging{Limit: store.MaxPageSize}}
+	outdated := func(sealed []byte) bool { return !e.Keys.Current(sealed) }
 	for {
 		page, err := store.Query[claim](ctx, e.Store, r)
 		if err != nil {
 			return err
 		}
 		for _, record := range page.Items {
-			if e.Keys.Current(record.Value.Sealed) {
+			if !slices.ContainsFunc(slices.Collect(maps.Values(record.Value.Challenges)), outdated) {
 				continue
 			}
 			if err := store.Retry(ctx, func() error { return e.reseal(ctx, record) }); err != nil {
@@ -78,10 +99,12 @@ func (e *Engine) reseal(ctx context.Context, record *store.Record[claim]) error 
 	if err := store.Load(ctx, e.Store, record); err != nil {
 		return err
 	}
-	p, err := e.openPurchase(record)
-	if err != nil {
-		return err
+	for hash := range record.Value.Challenges {
+		p, err := e.openPurchase(record, hash)
+		if err != nil {
+			return err
+		}
+		record.Value.Challenges[hash] = e.sealPurchase(record.Key, p)
 	}
-	record.Value.Sealed = e.sealPurchase(record.Key, p)
 	return store.Save(ctx, e.Store, record.Put())
 }

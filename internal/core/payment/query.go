@@ -44,7 +44,8 @@ func (e *Engine) List(ctx context.Context, caller *access.Caller, paging store.P
 	var checks sync.WaitGroup
 	started := 0
 	for i, p := range page.Items {
-		if (p.Status.Unresolved() || p.doubted()) && started < maxUnresolved {
+		// Some wallets never give a preimage, so a list does not ask for one.
+		if p.Status != Succeeded && e.worthChecking(p) && started < maxUnresolved {
 			started++
 			checks.Go(func() { page.Items[i] = e.recheck(ctx, &caller.Account.Value, p) })
 		}

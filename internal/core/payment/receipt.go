@@ -24,6 +24,7 @@ type Receipt struct {
 	CreatedAt    time.Time  `json:"createdAt,omitzero"`
 	ResolvedAt   *time.Time `json:"resolvedAt"`
 	ApprovalURL  string     `json:"approvalUrl,omitempty" doc:"Give this link to the owner unchanged"`
+	FailureCode  fault.Code `json:"failureCode,omitempty" doc:"If FAILED, the error code that the call to pay gave"`
 	Message      string     `json:"message" doc:"What to do next, and what not to"`
 	Budget       *Budget    `json:"budget,omitempty"`
 
@@ -53,6 +54,9 @@ func (e *Engine) receipt(p *payment, budget *Budget) Receipt {
 	}
 	if p.Status == AwaitingApproval {
 		r.ApprovalURL = e.ApprovalURL(p.ID)
+	}
+	if p.Status == Failed {
+		r.FailureCode = p.Code
 	}
 	if p.Proof.Preimage != "" {
 		r.Preimage = &p.Proof.Preimage
@@ -85,13 +89,17 @@ func advice(p *payment) string {
 	}
 }
 
-// result is the answer to a call that spends, for which FAILED is an error.
+// Failure is nil unless the payment is FAILED, which to a call that spends is an error.
+func (r Receipt) Failure() error {
+	if r.Status != Failed {
+		return nil
+	}
+	return fault.New(r.FailureCode, "%s", r.Message)
+}
+
 func (e *Engine) result(p *payment, budget *Budget) (Receipt, error) {
 	r := e.receipt(p, budget)
-	if p.Status == Failed {
-		return r, fault.New(p.Code, "%s", r.Message)
-	}
-	return r, nil
+	return r, r.Failure()
 }
 
 // foreignResult tells a connection no more of another's payment than its status.
@@ -102,11 +110,11 @@ func foreignResult(p *payment, budget *Budget) (Receipt, error) {
 		r.Message = "Another of the owner's apps already paid this invoice. Nothing more was sent."
 	case Failed:
 		r.Message = "Another of the owner's apps tried this invoice, and that has now failed. This call sent nothing, and may be repeated."
-		return r, fault.New(fault.PaymentFailed, "%s", r.Message)
+		r.FailureCode = fault.PaymentFailed
 	default:
 		r.Message = "Another of the owner's apps is paying this invoice. Nothing more was sent. Do not pay by a new invoice: ask the owner."
 	}
-	return r, nil
+	return r, r.Failure()
 }
 
 // estimate answers a dry run that broke no rule.

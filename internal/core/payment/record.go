@@ -48,6 +48,8 @@ type payment struct {
 	// Doubted lists the earlier attempts, at this hash or idempotency key, that
 	// failed only by the owner's word.
 	Doubted []string `json:"doubted,omitempty"`
+	// PaidAs is the later attempt that records this FAILED one's invoice as paid.
+	PaidAs string `json:"paidAs,omitempty"`
 	// OldRecordAt dates, by the wallet's clock, its newest record of this hash
 	// from before this attempt. That record says nothing of this one.
 	OldRecordAt time.Time `json:"oldRecordAt,omitzero"`
@@ -122,8 +124,11 @@ type claim struct {
 	PaymentID string `json:"payment"`
 	// Arguments is a digest of what an idempotency key was first used with.
 	Arguments string `json:"arguments,omitempty"`
-	// Sealed is the L402 challenge that the payment answers.
-	Sealed []byte `json:"sealed,omitempty"`
+	// Challenges are an L402 purchase's, sealed, by payment hash: its payment's,
+	// and those of the doubted payments before it.
+	Challenges map[string][]byte `json:"challenges,omitempty"`
+	// Answered means that a seller behind a redirect has answered to the credential.
+	Answered bool `json:"answered,omitempty"`
 }
 
 func partition(accountID string) string { return "ledger#" + accountID }

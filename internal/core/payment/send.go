@@ -43,7 +43,7 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 	}
 
 	t := ticketAt(caller, "key", key)
-	t.claim.Arguments = digest(to.name, int64(to.amount), comment, request.WalletID)
+	t.arguments = digest(to.name, int64(to.amount), comment, request.WalletID)
 	earlier, err := e.holderOf(ctx, caller, t)
 	if err != nil {
 		return Receipt{}, err

@@ -44,8 +44,8 @@ type attempt struct {
 	decision  decision
 	// lookedBackAt is the failed attempt that the wallet was last asked about.
 	lookedBackAt string
-	// rechecked are the doubted payments that have been looked up.
-	rechecked []string
+	// rechecked holds what their wallets said of the doubted payments, by ID.
+	rechecked map[string]inquiry
 
 	// exchange is the request, signed once however often the commit is tried.
 	exchange     nwc.Exchange
@@ -59,7 +59,7 @@ type attempt struct {
 
 // spend is the only function that sends a payment.
 func (e *Engine) spend(ctx context.Context, caller *access.Caller, o order) (Receipt, error) {
-	a := &attempt{engine: e, order: o, payer: *caller, draft: e.draft(caller, o)}
+	a := &attempt{engine: e, order: o, payer: *caller, draft: e.draft(caller, o), rechecked: map[string]inquiry{}}
 	a.ledger = ledgerOf(&a.draft)
 	defer func() {
 		if a.exchange != nil {
@@ -149,10 +149,10 @@ func (e *Engine) repeat(ctx context.Context, caller *access.Caller, earlier *pay
 	earlier = e.recheck(ctx, &caller.Account.Value, earlier)
 	// The payment matters more than the budget beside it, which may be missing.
 	budget, _ := e.Budget(ctx, caller)
-	receipt, err := e.result(earlier, budget)
 	if earlier.ConnectionID != caller.ConnectionID {
 		return foreignResult(earlier, budget)
 	}
+	receipt, err := e.result(earlier, budget)
 	if earlier.Status == Succeeded {
 		receipt.AlreadyPaid, receipt.Message = true, "This was already paid. Nothing more was sent."
 	}

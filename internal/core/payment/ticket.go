@@ -12,8 +12,9 @@ import (
 // purchase. It makes calls that come with different invoices one payment.
 type ticket struct {
 	record *store.Record[claim]
-	// claim is what the record becomes, with the payment's ID.
-	claim claim
+	// arguments and challenge are what a claim of it stores.
+	arguments string
+	challenge []byte
 	// usedUp is a payment that succeeded but no longer answers for the ticket.
 	usedUp string
 }
@@ -22,16 +23,29 @@ func ticketAt(caller *access.Caller, kind string, name ...any) *ticket {
 	return &ticket{record: store.At[claim](ledgerKey(caller.AccountID, kind+"#"+caller.ConnectionID+"#"+digest(name...)))}
 }
 
-func (t *ticket) claimFor(paymentID string) store.Change {
-	t.record.Value = t.claim
-	t.record.Value.PaymentID = paymentID
+// claimTicket gives the order's ticket to p. A doubted payment may yet prove to
+// have bought something, so its challenge is kept.
+func (a *attempt) claimTicket(p *payment) store.Change {
+	t := a.order.ticket
+	next := claim{PaymentID: p.ID, Arguments: t.arguments}
+	if t.challenge != nil {
+		next.Challenges = map[string][]byte{}
+		for _, id := range a.draft.Doubted {
+			hash := a.consulted[id].Value.Hash
+			if sealed, kept := t.record.Value.Challenges[hash]; kept {
+				next.Challenges[hash] = sealed
+			}
+		}
+		next.Challenges[p.Hash] = t.challenge
+	}
+	t.record.Value = next
 	return t.record.Put()
 }
 
 // holder returns the ID of the payment that has the ticket, if any.
 func (t *ticket) holder() (string, error) {
 	held := t.record.Value
-	if t.record.Exists() && held.Arguments != t.claim.Arguments {
+	if t.record.Exists() && held.Arguments != t.arguments {
 		return "", fault.New(fault.IdempotencyConflict,
 			"This idempotencyKey was used for payment %s, with other arguments. Nothing was sent. "+
 				"Repeat those arguments to get that payment, or use a new key for a different one.", held.PaymentID)
@@ -56,12 +70,8 @@ func (e *Engine) holderOf(ctx context.Context, caller *access.Caller, t *ticket)
 	if err != nil {
 		return nil, err
 	}
-	p := &record.Value
-	if p.doubted() {
-		p = e.recheck(ctx, &caller.Account.Value, p)
-	}
-	if p.Status == Failed {
+	if record.Value.Status == Failed {
 		return nil, nil //nolint:nilnil // The ticket is free.
 	}
-	return p, nil
+	return &record.Value, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
 const (
@@ -80,15 +79,12 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 		if err != nil {
 			return op.broken(err)
 		}
-		if receipt.Status == payment.Failed {
-			err = fault.New(fault.PaymentFailed, "%s", receipt.Message)
-		}
 		switch {
 		case op.ID != fetchL402:
-			return op.outcome(receipt, err)
+			return op.outcome(receipt, receipt.Failure())
 		case receipt.Status != payment.Succeeded:
 			note := "Nothing was fetched. If the payment succeeds, repeat this call to fetch what it bought."
-			return op.outcome(payment.L402Result{HTTPStatus: http.StatusPaymentRequired, Note: note, Payment: &receipt}, err)
+			return op.outcome(payment.L402Result{HTTPStatus: http.StatusPaymentRequired, Note: note, Payment: &receipt}, receipt.Failure())
 		default:
 			return r.fetchBought(ctx, caller, op, arguments, &receipt)
 		}

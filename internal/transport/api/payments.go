@@ -81,7 +81,7 @@ func (r *Registry) paymentOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "wallet_list_payments", Title: "List payments", Tag: "payments",
-			Description: "List the payments that you made, newest first, and your budget. If a call to pay got no answer, look here before anything else.",
+			Description: "List this connection's payments (with an API token, the account's), newest first, and your budget. If a call to pay got no answer, look here before anything else.",
 			Class:       access.Read, Route: "GET /api/payments", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in Paging) (payment.Listing, error) {
 			return r.Payments.List(ctx, caller, in.bounded())

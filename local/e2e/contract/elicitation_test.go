@@ -15,6 +15,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
 var (
@@ -132,6 +133,16 @@ func TestAReplayNeverStartsAnotherPayment(t *testing.T) {
 
 	h.must("update_settings", e2e.Args{"maintenance": true})
 	bought.retry("accept").want(t, "MAINTENANCE", `"retryable":false`, "Do not pay again")
+}
+
+func TestAResumedCallKeepsTheFailuresCode(t *testing.T) {
+	t.Parallel()
+	h := start(t, memory)
+	agent, _ := h.connect(alwaysAsking)
+	call := agent.elicited("wallet_pay_invoice", e2e.Args{"bolt11": h.in.World.Invoice(21).Text})
+	h.wallet.SetFaults(simnet.Faults{ErrorCode: "INSUFFICIENT_BALANCE"})
+	h.approve(call.paymentID)
+	call.retry("accept").want(t, "INSUFFICIENT_FUNDS")
 }
 
 func TestRequestStateHoldsOnlyForItsOwnCall(t *testing.T) {

@@ -1,0 +1,36 @@
+package payment
+
+import (
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+)
+
+// FeeReserve is what a payment holds for routing fees: the largest of its parts.
+type FeeReserve struct {
+	TotalSats      int64 `json:"totalSats" doc:"The largest of the other three"`
+	MinimumSats    int64 `json:"minimumSats"`
+	OnePercentSats int64 `json:"onePercentSats"`
+	RouteHintSats  int64 `json:"routeHintSats" doc:"What the invoice's cheapest route hint asks"`
+}
+
+const minReserve = 10 * msat.Sat
+
+// priceOf is what rules on the size of a payment judge. A payee can ask for its
+// money as a fee, through a route hint, so whatever the reserve has beyond the
+// usual counts too.
+func priceOf(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
+	return amount.Plus(invoice.CheapestHintFee(amount).Minus(max(minReserve, onePercentOf(amount))))
+}
+
+func onePercentOf(amount msat.Amount) msat.Amount { return (amount + 99) / 100 }
+
+func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) (msat.Amount, FeeReserve) {
+	onePercent, hint := onePercentOf(amount), invoice.CheapestHintFee(amount)
+	total := max(minReserve, onePercent, hint)
+	return total, FeeReserve{
+		TotalSats:      total.SatsUp(),
+		MinimumSats:    minReserve.SatsUp(),
+		OnePercentSats: onePercent.SatsUp(),
+		RouteHintSats:  hint.SatsUp(),
+	}
+}
