@@ -30,6 +30,8 @@ var needs = map[string][]need{
 	"AWS::ApiGatewayV2::DomainName":  gatewayNeeds("/domainnames"),
 	"AWS::Serverless::Function": {
 		{"cloudformation", "CreateChangeSet", "arn:aws:cloudformation:*:aws:transform/Serverless-2016-10-31"},
+		// sam deploy --guided and sam delete stop unless they may look for a stack of container images.
+		{"cloudformation", "DescribeStacks", "arn:aws:cloudformation:*:*:stack/satchel-0a1b2c3d-CompanionStack/*"},
 		{"s3", "PutObject GetObject", "arn:aws:s3:::aws-sam-cli-managed-default-samclisourcebucket-x/x"},
 		{"lambda", "CreateFunction UpdateFunctionCode UpdateFunctionConfiguration PutFunctionEventInvokeConfig DeleteFunction", functionARN},
 		{"iam", "CreateRole PutRolePolicy AttachRolePolicy PassRole DeleteRole", "arn:aws:iam::*:role/satchel-ID"},
