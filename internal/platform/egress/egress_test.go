@@ -3,6 +3,7 @@ package egress
 import (
 	"compress/gzip"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -153,6 +154,26 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 		if err != nil || string(response.Body) != want || !strings.HasPrefix(want, response.URL.Host) {
 			t.Errorf("to %s: got %+v, %v", to, response, err)
 		}
+	}
+}
+
+// A socket can die unnoticed, as in a frozen Lambda, and must then cost only one request.
+func TestASocketThatGaveNoAnswerIsNotUsedAgain(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	s := serve(t, func(s *httptest.Server) {
+		s.EnableHTTP2, s.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+		s.StartTLS()
+	}, func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/silent" {
+			giveUp()
+			<-r.Context().Done()
+		}
+	})
+	g := guard(t, s.host)
+	g.client.Transport.(*transport).next.TLSClientConfig = &tls.Config{RootCAs: s.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
+	_, unanswered := get(ctx, g, s.URL+"/silent")
+	if _, err := get(t.Context(), g, s.URL); unanswered == nil || err != nil || s.connections.Load() != 2 {
+		t.Errorf("got %v and then %v, on %d connections", unanswered, err, s.connections.Load())
 	}
 }
 

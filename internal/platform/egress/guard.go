@@ -59,9 +59,9 @@ func New(allowHosts []string) (*Guard, error) {
 		g.exempt[newHostPort(u.Hostname(), u.Port())] = ""
 	}
 	// Proxy stays nil: a proxy would dial addresses that the guard never sees.
+	// HTTP/2 stays off: it would keep sending requests down a socket that has died.
 	g.client = &http.Client{CheckRedirect: checkRedirect, Transport: &transport{guard: g, next: &http.Transport{
 		DialContext:            g.dial,
-		ForceAttemptHTTP2:      true,
 		TLSHandshakeTimeout:    dialTimeout,
 		IdleConnTimeout:        idleTimeout,
 		MaxIdleConns:           maxIdleSockets,
