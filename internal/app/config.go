@@ -49,10 +49,10 @@ type Config struct {
 
 // Storage says where an instance keeps its records and its key.
 type Storage struct {
-	DataDir       string `placeholder:"DIR" help:"Folder for the store and the key (default: satchel in your data folder)."`
+	DataDir       string `type:"path" default:"" placeholder:"DIR" help:"Folder for the store and the key (default: satchel in your data folder)."`
 	Live          bool   `help:"Use real wallets, and the live data. Without it: the sandbox."`
 	DynamoDBTable string `name:"dynamodb-table" placeholder:"NAME" help:"Use this DynamoDB table, through the usual AWS settings, in place of the embedded store. Implies --live."`
-	KeyFile       string `placeholder:"FILE" help:"The instance's key (default: key.json beside the store)."`
+	KeyFile       string `type:"path" default:"" placeholder:"FILE" help:"The instance's key (default: key.json beside the store)."`
 	KeySecret     string `placeholder:"ARN" help:"Secrets Manager secret that holds the key, in place of a file."`
 }
 
@@ -68,7 +68,7 @@ func DefaultConfig() Config {
 
 // ConfigFromEnv reads the SATCHEL_* variables, as the Lambdas do.
 func ConfigFromEnv() (Config, error) {
-	ForgetEmptyVariables()
+	TidyVariables()
 	var c Config
 	parser, err := kong.New(&c, kong.DefaultEnvars(EnvPrefix))
 	if err == nil {
@@ -78,12 +78,19 @@ func ConfigFromEnv() (Config, error) {
 	return c, err
 }
 
-// ForgetEmptyVariables makes an empty SATCHEL_* variable mean the default, since
-// that is how templates and unit files leave a setting out.
-func ForgetEmptyVariables() {
+// TidyVariables trims each SATCHEL_* variable, since a file of them may be saved
+// with CRLF. An empty one means the default, which is how templates and unit
+// files leave a setting out.
+func TidyVariables() {
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, EnvPrefix+"_") && strings.TrimSpace(value) == "" {
-			_ = os.Unsetenv(name) // The name came from the environment, so it is valid.
+		name, value, _ := strings.Cut(variable, "=")
+		// Both calls take whatever came from the environment.
+		switch value = strings.TrimSpace(value); {
+		case !strings.HasPrefix(name, EnvPrefix+"_"):
+		case value == "":
+			_ = os.Unsetenv(name)
+		default:
+			_ = os.Setenv(name, value)
 		}
 	}
 }

@@ -2,6 +2,8 @@ package app_test
 
 import (
 	"errors"
+	"os/user"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +45,19 @@ func TestConfigFromEnv(t *testing.T) {
 	t.Setenv("SATCHEL_RATE_LIMIT", "many")
 	if _, err := app.ConfigFromEnv(); err == nil || !strings.Contains(err.Error(), "SATCHEL_RATE_LIMIT") {
 		t.Errorf("a bad number gave %v", err)
+	}
+}
+
+func TestPathsAsAFileOfVariablesGivesThem(t *testing.T) {
+	me, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, value := range map[string]string{"DATA_DIR": "~/satchel \r", "KEY_FILE": "\r", "LIVE": "true\r", "RATE_LIMIT": "7\r"} {
+		t.Setenv("SATCHEL_"+name, value)
+	}
+	if c, err := app.ConfigFromEnv(); err != nil || c.DataDir != filepath.Join(me.HomeDir, "satchel") || c.KeyFile != "" || c.RateLimit != 7 {
+		t.Errorf("%+v, %v", c, err)
 	}
 }
 

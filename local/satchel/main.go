@@ -36,7 +36,7 @@ type commands struct {
 }
 
 func main() {
-	app.ForgetEmptyVariables()
+	app.TidyVariables()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	os.Exit(run(ctx, os.Args[1:]))
