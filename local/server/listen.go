@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
@@ -36,13 +37,13 @@ func (s *Server) listen(ctx context.Context, o *Options) (err error) {
 // this computer, by pointing a DNS name of its own at it. Names under .invalid,
 // such as the sandbox's relay, never resolve.
 func (s *Server) refuseRebinding(next http.Handler) http.Handler {
-	if !Loopback(hostname(s.Addr)) {
+	if !egress.Loopback(hostname(s.Addr)) {
 		return next
 	}
 	_, endpointHost, _ := strings.Cut(s.URL, "://")
 	own := hostname(endpointHost)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if host := hostname(r.Host); host != own && !Loopback(host) && !strings.HasSuffix(host, ".invalid") {
+		if host := hostname(r.Host); host != own && !egress.Loopback(host) && !strings.HasSuffix(host, ".invalid") {
 			edge.WriteError(w, fault.New(fault.Forbidden, "This instance does not answer to that host name. To serve it through a tunnel or a proxy, start it with --endpoint and the public URL."))
 			return
 		}
@@ -51,8 +52,3 @@ func (s *Server) refuseRebinding(next http.Handler) http.Handler {
 }
 
 func hostname(hostPort string) string { return strings.ToLower((&url.URL{Host: hostPort}).Hostname()) }
-
-// Loopback reports whether a host name or an IP address means this computer.
-func Loopback(host string) bool {
-	return net.ParseIP(host).IsLoopback() || strings.EqualFold(host, "localhost")
-}

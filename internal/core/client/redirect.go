@@ -2,10 +2,11 @@ package client
 
 import (
 	"errors"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 )
 
 const maxURIBytes = 2000
@@ -59,7 +60,7 @@ func DestinationOf(redirectURI string) (Destination, error) {
 	switch {
 	case u.Scheme != "http" && u.Scheme != "https":
 		return Destination{Kind: App, Host: strings.TrimSuffix(u.Scheme+"://"+host, "//")}, nil
-	case isLoopback(host):
+	case egress.Loopback(host):
 		return Destination{Kind: Loopback, Host: host}, nil
 	case u.Scheme == "https" && host != "":
 		return Destination{Kind: Web, Host: host}, nil
@@ -72,11 +73,6 @@ func DestinationOf(redirectURI string) (Destination, error) {
 // that look like others.
 func plainASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' })
-}
-
-func isLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
 // Allows reports whether the client registered redirectURI.

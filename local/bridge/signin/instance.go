@@ -15,7 +15,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
-	"github.com/satchel-mcp/satchel/local/server"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 )
 
 // requestTimeout outlasts the instance's own deadline for a request.
@@ -59,7 +59,7 @@ func ParseAddress(address string) (given *url.URL, origin string, err error) {
 		return nil, "", errors.New("give the instance's address or MCP URL, such as https://satchel.example.com")
 	}
 	if given.Scheme == "" {
-		if given.Scheme = "https"; server.Loopback(given.Hostname()) {
+		if given.Scheme = "https"; egress.Loopback(given.Hostname()) {
 			given.Scheme = "http"
 		}
 	}
@@ -77,7 +77,7 @@ func OriginOf(address string) (string, error) {
 }
 
 // InTheClear reports whether requests to u would cross a network unencrypted.
-func InTheClear(u *url.URL) bool { return u.Scheme != "https" && !server.Loopback(u.Hostname()) }
+func InTheClear(u *url.URL) bool { return u.Scheme != "https" && !egress.Loopback(u.Hostname()) }
 
 // Transport trusts the PEM certificates in caCertFile, if given, beside the system's.
 func Transport(caCertFile string) (*http.Transport, error) {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"time"
 
 	gomail "github.com/wneessen/go-mail"
 
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 )
 
@@ -33,9 +33,9 @@ func New(serverURL, from string) (*Sender, error) {
 	}
 	port, auth := 587, gomail.SMTPAuthAutoDiscover
 	options := []gomail.Option{gomail.WithTimeout(timeout)}
-	if addr, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "smtps" {
+	if u.Scheme == "smtps" {
 		port, options = 465, append(options, gomail.WithSSL())
-	} else if addr.IsLoopback() || u.Hostname() == "localhost" {
+	} else if egress.Loopback(u.Hostname()) {
 		auth, options = gomail.SMTPAuthPlainNoEnc, append(options, gomail.WithTLSPolicy(gomail.NoTLS))
 	}
 	if u.Port() != "" {
