@@ -76,7 +76,7 @@ func Deploy(t T, options Options) *Deployment {
 // when they are first invoked, and once more for each concurrent invocation.
 func (d *Deployment) Start() *Server {
 	d.t.Helper()
-	s := &Server{Deployment: d, programs: testenv.Functions(d.t), emulator: testenv.LambdaEmulator(d.t), idle: map[string][]*environment{}}
+	s := &Server{Deployment: d, programs: testenv.Build(d.t, "./functions/..."), emulator: testenv.LambdaEmulator(d.t), idle: map[string][]*environment{}}
 	s.requests = make(chan struct{}, maxConcurrentRequests)
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.services = httptest.NewServer(http.HandlerFunc(s.serveAWS))
@@ -85,9 +85,9 @@ func (d *Deployment) Start() *Server {
 	return s
 }
 
-// Env returns a function's variables. Its access key is its name, which is how
+// env returns a function's variables. Its access key is its name, which is how
 // the services know whose policy applies.
-func (s *Server) Env(f *stack.Function) []string {
+func (s *Server) env(f *stack.Function) []string {
 	env := append(testenv.AWSEnv(s.services.URL),
 		"AWS_ACCESS_KEY_ID="+f.Name,
 		"AWS_LAMBDA_FUNCTION_NAME="+f.ID,

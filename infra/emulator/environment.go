@@ -8,19 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/satchel-mcp/satchel/infra/stack"
+	"github.com/satchel-mcp/satchel/infra/testenv"
 )
 
 const (
@@ -30,14 +29,6 @@ const (
 	bootstrap = "#!/bin/sh\necho $$ >pid\nexec \"$PROGRAM\"\n"
 
 	startTimeout = time.Minute
-
-	firstPort, portCount = 10_000, 22_000
-)
-
-// Each process takes ports in turn, from a start of its own.
-var (
-	portOffset = rand.Int32N(portCount)
-	portsTaken atomic.Int32
 )
 
 // environment is one copy of a function under the emulator. It takes one
@@ -50,15 +41,16 @@ type environment struct {
 	process *os.Process
 }
 
-func startEnvironment(emulator, program string, env []string, log io.Writer) (*environment, error) {
+func (s *Server) startEnvironment(f *stack.Function) (*environment, error) {
 	dir, err := os.MkdirTemp("", "satchel-lambda-")
 	if err != nil {
 		return nil, err
 	}
-	e := &environment{name: filepath.Base(program), dir: dir, address: freeAddress()}
-	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", supervisor, "sh", emulator, "--log-level", "error",
-		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", freeAddress(), filepath.Join(dir, "bootstrap"))
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, slices.Concat(env, []string{"PROGRAM=" + program}), log, log
+	e := &environment{name: f.Name, dir: dir, address: testenv.FreeAddress(s.t)}
+	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", supervisor, "sh", s.emulator, "--log-level", "error",
+		"--runtime-interface-emulator-address", e.address, "--runtime-api-address", testenv.FreeAddress(s.t), filepath.Join(dir, "bootstrap"))
+	cmd.Env = append(s.env(f), "PROGRAM="+filepath.Join(s.programs, f.Name))
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, s.options.Log, s.options.Log
 	cmd.WaitDelay = time.Second
 	input, err := cmd.StdinPipe()
 	if err == nil {
@@ -80,17 +72,6 @@ func startEnvironment(emulator, program string, env []string, log io.Writer) (*e
 		_ = os.RemoveAll(dir)
 	})
 	return e, nil
-}
-
-// freeAddress picks a port below those that the system hands out, because the
-// emulator cannot be given a listener and another socket could take one of those first.
-func freeAddress() string {
-	for {
-		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTaken.Add(1))%portCount)
-		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address); err == nil && listener.Close() == nil {
-			return address
-		}
-	}
 }
 
 // function returns nil until the function has started.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -75,25 +74,19 @@ func (s *Server) take(f *stack.Function) (*environment, error) {
 		s.idle[f.Name] = idle[:len(idle)-1]
 		return idle[len(idle)-1], nil
 	}
-	e, err := startEnvironment(s.emulator, s.Program(f.Name), s.Env(f), s.options.Log)
+	e, err := s.startEnvironment(f)
 	if err == nil {
 		s.all = append(s.all, e)
 	}
 	return e, err
 }
 
-// Program returns the path of the named function's program.
-func (s *Server) Program(name string) string { return filepath.Join(s.programs, name) }
-
-// PIDs returns the processes of all the functions that have started.
-func (s *Server) PIDs() []int { return s.PIDsOf("") }
-
 // PIDsOf returns the processes of the named function.
 func (s *Server) PIDsOf(name string) (ids []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range s.all {
-		if process := e.function(); process != nil && (name == "" || name == e.name) {
+		if process := e.function(); process != nil && name == e.name {
 			ids = append(ids, process.Pid)
 		}
 	}

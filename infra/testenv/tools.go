@@ -3,7 +3,6 @@ package testenv
 import (
 	"os"
 	"path/filepath"
-	"sync"
 )
 
 // Npm installs packages, each named with its version, without running their
@@ -40,25 +39,4 @@ func LambdaEmulator(t T) string {
 		install.Env = append(os.Environ(), "GOBIN="+dir)
 		return finish(install)
 	}), "aws-lambda-rie")
-}
-
-var built struct {
-	sync.Mutex
-	dir string
-}
-
-// Functions builds the Lambda functions for this machine, once for each process,
-// and returns the folder that has a program for each, under the function's name.
-func Functions(t T) string {
-	t.Helper()
-	built.Lock()
-	defer built.Unlock()
-	if built.dir == "" {
-		dir := Project(t, filepath.Join("bin", "functions"))
-		check(t, os.MkdirAll(dir, 0o750))
-		defer lock(t, dir)()
-		check(t, run(Project(t, "."), "go", "build", "-buildvcs=false", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", dir, "./functions/..."))
-		built.dir = dir
-	}
-	return built.dir
 }

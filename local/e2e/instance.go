@@ -36,7 +36,7 @@ type Instance struct {
 	// World's relay and Shop may be reached by the instance. Its chain is mainnet.
 	World *sandboxtest.World
 	Shop  *Shop
-	// Outbox has the mail of a target in process.
+	// Outbox has the mail of a target in process, on Lambda or WithSMTP.
 	Outbox *sandbox.Outbox
 
 	t      testing.TB
@@ -62,15 +62,6 @@ type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 // Intercept puts a function in front of the shop.
 func (s *Shop) Intercept(interceptor Interceptor) { s.intercept.Store(&interceptor) }
 
-// Duplex serves a proxy safely. Without it, a quick answer closes the request's
-// body under the proxy, which then drops the answer.
-func Duplex(proxy http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 has no need of it.
-		proxy.ServeHTTP(w, r)
-	})
-}
-
 // Start runs an instance with one server until the test ends. It has the default
 // settings but no rate limits to speak of, and then whatever configure changes.
 func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instance {
@@ -80,14 +71,12 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 	in.World = sandboxtest.New(t, simnet.Config{Chain: bolt11.Mainnet, Now: in.Now})
 	shopHost := in.openShop()
 
-	front := httptest.NewServer(Duplex(&httputil.ReverseProxy{
+	front := httptest.NewServer(Proxy(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", in.nextAddress(), r.In.URL.RawQuery
 			r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
 		},
-		// A kept connection would hold up a server's shutdown, or lead to a dead one.
-		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true},
-		ErrorLog:  log.New(&in.log, "front: ", 0),
+		ErrorLog: log.New(&in.log, "front: ", 0),
 	}))
 	t.Cleanup(front.Close)
 	in.URL = front.URL

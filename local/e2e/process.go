@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,8 +12,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/gofrs/flock"
 
 	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/app"
@@ -36,14 +33,7 @@ func Process(name string, shared bool, storage func(testing.TB) (env []string)) 
 		env := slices.Concat(inherited, setup.Env(), storage(t))
 		return func() Server {
 			t.Helper()
-			// Another program may take a free port before the server does.
-			for range 3 {
-				if started := startProcess(t, program, args, env, setup.Log); started != nil {
-					return started
-				}
-			}
-			t.Fatal("satchel serve did not start")
-			return nil
+			return startProcess(t, program, args, env, setup.Log)
 		}
 	}}
 }
@@ -72,13 +62,10 @@ type ServerProcess struct {
 	ended   func() error
 }
 
-// startProcess returns nil if the process ends before it greets.
+// startProcess returns once the server has greeted, which it does when it listens.
 func startProcess(t testing.TB, program string, args, env []string, log io.Writer) *ServerProcess {
 	t.Helper()
-	listener := listen(t)
-	address := listener.Addr().String()
-	check(t, listener.Close())
-
+	address := testenv.FreeAddress(t)
 	cmd := exec.CommandContext(context.Background(), program, slices.Concat(args, []string{"--addr", address})...) //nolint:gosec // The program just built.
 	cmd.Env, cmd.Stderr = env, log
 	greeting, err := cmd.StdoutPipe()
@@ -87,8 +74,7 @@ func startProcess(t testing.TB, program string, args, env []string, log io.Write
 	process := &ServerProcess{Cmd: cmd, address: address, ended: sync.OnceValue(cmd.Wait)}
 	t.Cleanup(process.Kill)
 	if !bufio.NewScanner(greeting).Scan() {
-		process.Kill()
-		return nil
+		t.Fatalf("satchel serve did not start: %v", process.Wait())
 	}
 	return process
 }
@@ -105,40 +91,8 @@ func (p *ServerProcess) Kill() {
 // Wait waits for the process to end. It may be called more than once.
 func (p *ServerProcess) Wait() error { return p.ended() }
 
-var built struct {
-	sync.Mutex
-	path string
-}
-
-// Program returns the path of the `satchel` command, built from this checkout
-// into its bin folder, where the next run finds it up to date.
+// Program returns the path of the `satchel` command, built from this checkout.
 func Program(t testing.TB) string {
 	t.Helper()
-	built.Lock()
-	defer built.Unlock()
-	if built.path != "" {
-		return built.path
-	}
-	root := testenv.Project(t, "")
-	path := filepath.Join(root, "bin", "e2e", "satchel")
-	check(t, os.MkdirAll(filepath.Dir(path), 0o750))
-	// The tests of several packages may ask at once.
-	lock := flock.New(path + ".lock")
-	check(t, lock.Lock())
-	defer func() { check(t, lock.Unlock()) }()
-
-	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-o", path, "./local/satchel")
-	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0") // As the Makefile builds, so the cache is shared.
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	built.path = path
-	return path
-}
-
-func listen(t testing.TB) net.Listener {
-	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	check(t, err)
-	return listener
+	return filepath.Join(testenv.Build(t, "./local/satchel"), "satchel")
 }

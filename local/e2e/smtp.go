@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"mime/quotedprintable"
+	"net"
 	netmail "net/mail"
 	"testing"
 
@@ -18,7 +19,9 @@ func WithSMTP(target Target) Target {
 	deploy := target.Deploy
 	target.Deploy = func(t testing.TB, setup Setup) func() Server {
 		t.Helper()
-		session, listener := smtpSession{setup.Adapters.Mail}, listen(t)
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		check(t, err)
+		session := smtpSession{setup.Adapters.Mail}
 		server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return session, nil }))
 		go func() { _ = server.Serve(listener) }() // It ends with Close.
 		t.Cleanup(func() { _ = server.Close() })

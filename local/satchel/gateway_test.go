@@ -31,7 +31,7 @@ type gateway struct {
 
 func newGateway(t *testing.T) *gateway {
 	g := &gateway{caCertFile: filepath.Join(t.TempDir(), "ca.pem")}
-	proxy := e2e.Duplex(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(g.instance.Load()) }})
+	proxy := e2e.Proxy(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(g.instance.Load()) }})
 	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if spoil := g.spoil.Swap(nil); spoil != nil {
 			proxy.ServeHTTP(httptest.NewRecorder(), r)

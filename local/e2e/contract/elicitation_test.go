@@ -15,6 +15,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -208,7 +209,7 @@ type bearerTransport string
 func (token bearerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+string(token))
-	return http.DefaultTransport.RoundTrip(r)
+	return script.Transport.RoundTrip(r)
 }
 
 func TestTheSDKsClientWaitsWhileItsUserApproves(t *testing.T) {

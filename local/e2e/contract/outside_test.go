@@ -78,7 +78,7 @@ func TestTheConformanceSuitePassesWhereItApplies(t *testing.T) {
 	h := start(t, memory)
 	token := h.agent().token
 	// The suite sends no credentials. The Host goes through as it is, for its check of DNS rebinding.
-	front := httptest.NewServer(e2e.Duplex(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	front := httptest.NewServer(e2e.Proxy(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(&url.URL{Scheme: "http", Host: h.in.Local().Address()})
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+token)

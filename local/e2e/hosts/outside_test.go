@@ -12,7 +12,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -82,15 +81,14 @@ func TestConformanceSuiteAuthorizationServerScenarios(t *testing.T) {
 	node, folder := testenv.Node22(t), testenv.Npm(t, "@modelcontextprotocol/conformance@0.2.0-alpha.12")
 	f := newFlow(t, e2e.Bolt)
 	f.register(`{"token_endpoint_auth_method": "none", "redirect_uris": ["http://127.0.0.1/callback"]}`)
-	free := httptest.NewServer(nil)
-	_, port, _ := net.SplitHostPort(free.Listener.Addr().String())
-	free.Close()
+	address := testenv.FreeAddress(t)
+	_, port, _ := net.SplitHostPort(address)
 
 	results := t.TempDir()
 	callBack := func(_ io.Writer, location string) {
 		// The suite prints the link before it listens.
 		e2e.Eventually(t, "the suite listens for its callback", func() bool {
-			probe, err := net.Dial("tcp", net.JoinHostPort("127.0.0.1", port))
+			probe, err := net.Dial("tcp", address)
 			return err == nil && probe.Close() == nil
 		})
 		f.Do(http.MethodGet, location, nil)

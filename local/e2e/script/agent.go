@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
@@ -30,7 +31,9 @@ type Agent struct {
 // the authorization server, registers under name, and sends the owner to consent.
 func Connect(ctx context.Context, owner *Owner, name string, consent Consent) (*Agent, error) {
 	var asked atomic.Bool
+	client := &http.Client{Transport: Transport}
 	oauth, err := auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
+		Client: client,
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
 			ClientName: name, RedirectURIs: []string{redirectURI}, TokenEndpointAuthMethod: "none",
 			GrantTypes: []string{"authorization_code", "refresh_token"},
@@ -53,7 +56,7 @@ func Connect(ctx context.Context, owner *Owner, name string, consent Consent) (*
 	if err != nil {
 		return nil, err
 	}
-	transport := &mcp.StreamableClientTransport{Endpoint: owner.Endpoint + "/api/mcp", OAuthHandler: oauth}
+	transport := &mcp.StreamableClientTransport{Endpoint: owner.Endpoint + "/api/mcp", HTTPClient: client, OAuthHandler: oauth}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: name, Version: "1"}, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return nil, err

@@ -13,9 +13,14 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/PuerkitoBio/goquery"
 )
+
+// Transport is in place of http.DefaultTransport, whose connections every
+// httptest.Server closes as it ends, at times under another test's request.
+var Transport = &http.Transport{IdleConnTimeout: time.Minute}
 
 // Browser keeps cookies and follows no redirect.
 type Browser struct {
@@ -28,6 +33,7 @@ type Browser struct {
 func NewBrowser(endpoint string) *Browser {
 	jar, _ := cookiejar.New(nil) // It never fails.
 	return &Browser{Endpoint: endpoint, Client: &http.Client{
+		Transport:     Transport,
 		Jar:           jar,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
