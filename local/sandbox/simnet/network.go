@@ -63,7 +63,7 @@ type Transaction struct {
 	Wallet   int   `json:"wallet"`
 	Outgoing bool  `json:"outgoing,omitempty"`
 	State    State `json:"state"`
-	// Internal marks a payment between two wallets of one provider.
+	// Internal marks a payment between two wallets of one provider, and the invoice that it paid.
 	Internal bool `json:"internal,omitempty"`
 
 	Invoice         string `json:"invoice"`
@@ -164,6 +164,7 @@ func (n *Network) land(payment *Transaction, state State, at time.Time) {
 		return
 	}
 	invoice := n.invoices[payment.Invoice]
+	invoice.Internal = payment.Internal
 	n.credit(invoice, payment.Amount, at)
 	n.config.Save(*payment, *invoice)
 }

@@ -63,7 +63,7 @@ var AlbyHub = &Personality{
 
 // Coinos says that a payment in flight has failed, yet lists it as settled.
 // Between its own users no Lightning payment happens: an ID stands in for the
-// preimage, and a lookup finds the receiver's invoice.
+// preimage on both sides, and a lookup finds the receiver's invoice.
 var Coinos = &Personality{
 	Name:              "Coinos",
 	NoInfoEvent:       true,
@@ -85,14 +85,14 @@ var Coinos = &Personality{
 	},
 	lists: func(tx *Transaction, _ bool) bool { return tx.State == Settled || tx.Outgoing && tx.State == Pending },
 	amendRecord: func(r *record, tx *Transaction, where setting, _ time.Time) {
+		if tx.Internal {
+			r.Preimage = rowID(tx)
+		}
 		switch {
 		case where == inList:
 			r.State = Settled
 			if tx.Outgoing {
 				r.SettledAt = nil
-			}
-			if tx.Internal {
-				r.Preimage = rowID(tx)
 			}
 		case tx.Outgoing:
 			r.State, r.Fee = "", nil

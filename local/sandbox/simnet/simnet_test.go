@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +65,22 @@ func TestPaymentInFlightEndsWithTheClock(t *testing.T) {
 		now = now.Add(time.Minute)
 		if wallet.Balance() != left || wallet.Faults() != (simnet.Faults{}) {
 			t.Errorf("outcome %d left %d msat and faults %+v", outcome, wallet.Balance(), wallet.Faults())
+		}
+	}
+}
+
+func TestCoinosShowsNeitherOfItsOwnUsersThePreimage(t *testing.T) {
+	network := simnet.New(simnet.Config{})
+	payer, payee := network.NewWallet(simnet.Coinos, opening), network.NewWallet(simnet.Coinos, 0)
+	payee.Handle("make_invoice", []byte(`{"amount":7000}`))
+	invoice := payee.History()[0]
+	pay(payer, invoice.Invoice)
+	for _, wallet := range []*simnet.Wallet{payer, payee} {
+		for _, method := range []string{"lookup_invoice", "list_transactions"} {
+			shown := string(wallet.Handle(method, []byte(`{"payment_hash":"`+invoice.PaymentHash+`"}`)).Result)
+			if !strings.Contains(shown, `"state":"settled"`) || strings.Contains(shown, invoice.Preimage) {
+				t.Errorf("%s gave %s", method, shown)
+			}
 		}
 	}
 }
