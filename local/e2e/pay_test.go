@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -128,14 +129,11 @@ func TestPaymentIsReconciledAfterACrash(t *testing.T) {
 		s.wallet.setFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Silent: true, PayRepeats: true})
 		invoice := s.wallet.mint(100)
 
-		cutOff := make(chan struct{})
-		go func() {
-			defer close(cutOff)
-			agent.Post("wallet_pay_invoice", e2e.Args{"bolt11": invoice.text})
-		}()
+		var cutOff sync.WaitGroup
+		cutOff.Go(func() { agent.Post("wallet_pay_invoice", e2e.Args{"bolt11": invoice.text}) })
+		t.Cleanup(cutOff.Wait)
 		e2e.Eventually(t, "the wallet has the request", func() bool { return s.wallet.payRequests(invoice.paymentHash) > 0 })
 		s.Crash()
-		<-cutOff
 
 		repeated := agent.Pay(invoice.text)
 		if repeated.Status != "PENDING" && repeated.Status != "UNKNOWN" || repeated.Budget.RemainingSats != 890 {

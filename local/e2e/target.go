@@ -107,8 +107,8 @@ func InProcess(name string, open func(testing.TB) store.Store) Target {
 				t.Fatal(err)
 			}
 			t.Cleanup(func() {
-				local.Kill()
-				_ = local.Close() // It has just lost its store.
+				local.Store.Down.Store(false) // A call would go on trying to record its outcome until its deadline.
+				_ = local.Close()
 			})
 			return local
 		}
