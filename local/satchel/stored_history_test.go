@@ -4,11 +4,15 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/identitytest"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -17,7 +21,7 @@ import (
 // interview collects the questions that read back what a history has stored.
 type interview struct{ questions []question }
 
-func (i *interview) ask(credential []string, route string, body any) {
+func (i *interview) ask(credential []string, route string, body any) *question {
 	q := question{Headers: credential}
 	q.Method, q.Path, _ = strings.Cut(route, " ")
 	if body != nil {
@@ -25,6 +29,7 @@ func (i *interview) ask(credential []string, route string, body any) {
 		q.Body = string(text)
 	}
 	i.questions = append(i.questions, q)
+	return &i.questions[len(i.questions)-1]
 }
 
 func cookieOf(owner *e2e.Owner) []string {
@@ -35,66 +40,163 @@ func cookieOf(owner *e2e.Owner) []string {
 
 func tokenOf(agent *e2e.Agent) []string { return []string{"Authorization", "Bearer " + agent.Token} }
 
-// liveALittle leaves every kind of lasting record in an instance, but for passkeys,
-// which its IP address cannot have. Add a new kind here, with a question that reads it.
-func liveALittle(t *testing.T, in *e2e.Instance, admin *e2e.Owner) []question {
-	var i interview
-	wallet, removed := admin.NewWallet(simnet.Standard), admin.NewWallet(simnet.LNbits)
-	admin.Call(http.MethodDelete, "/api/remote-wallets/"+removed.ID, nil, nil)
-	admin.Call(http.MethodPatch, "/api/remote-wallets/"+wallet.ID+"/rules", e2e.Args{"maxPaymentSats": 5000}, nil)
-	admin.Call(http.MethodPut, "/api/account/daily-limit", e2e.Args{"dailyLimitSats": 20_000}, nil)
+// liveALittle leaves every kind of record in a live instance. Add a new kind to
+// one of its parts, with a question whose answer depends on it.
+func liveALittle(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []question {
+	check(t, endEverything(t.Context(), in.Local().App.Store)) // As after a restore, tokens then name an epoch.
+	h := &history{t: t, in: in, admin: in.OwnerWith(adminKey)}
+	h.furnish()
+	h.spend()
+	h.leaveHalfDone()
+	h.signIn()
+
+	// The answers that list things come first, since other questions add to the lists.
+	var lists interview
+	cookie := cookieOf(h.admin)
+	for _, path := range []string{
+		"/api/account", "/api/remote-wallets", "/api/removed-wallets", "/api/oauth/grants", "/api/settings",
+		"/api/account/payments", "/api/account/payments?status=FAILED", "/api/account/activity?limit=100", "/api/admin/activity?limit=100", "/api/admin/users",
+		"/api/admin/invitations", "/api/lightning-addresses", "/api/lightning-addresses/tips/invoices", "/api/usernames/gone",
+		"/wallet", "/wallet/apps", "/wallet/account",
+	} {
+		lists.ask(cookie, "GET "+path, nil)
+	}
+	lists.ask(cookie, "GET /wallet/payments", nil).Shows = "773 sats"
+	h.ask(cookie, "GET /api/account/payments?status=FAILED", nil).After = 20 * time.Minute // The approval has lapsed.
+	return append(lists.questions, h.questions...)
+}
+
+type history struct {
+	interview
+	t      *testing.T
+	in     *e2e.Instance
+	admin  *e2e.Owner
+	wallet *e2e.Wallet
+}
+
+func (h *history) furnish() {
+	in, admin := h.in, h.admin
+	h.wallet = admin.NewWallet(simnet.Standard)
+	admin.Call(http.MethodDelete, "/api/remote-wallets/"+admin.NewWallet(simnet.LNbits).ID, nil, nil)
+	admin.Call(http.MethodPatch, "/api/remote-wallets/"+h.wallet.ID+"/rules", e2e.Args{"maxPaymentSats": 5000}, nil)
+	admin.Call(http.MethodPut, "/api/account/daily-limit", e2e.Args{"dailyLimitSats": 4000}, nil)
 	admin.Call(http.MethodPatch, "/api/settings", e2e.Args{"notice": "Ünïcode notice"}, nil)
 	admin.Call(http.MethodPost, "/api/admin/invitations", e2e.Args{"note": "A friend"}, nil)
-	admin.Call(http.MethodPost, "/api/account/email", e2e.Args{"email": "owner@example.com"}, nil)
-	admin.Call(http.MethodPost, "/api/account/email/confirm", e2e.Args{"code": script.Code(in.Outbox.Messages()[0].Text)}, nil)
+	admin.Call(http.MethodPost, "/api/account/email/confirm", h.mailedCode(admin, "owner@example.com"), nil)
 	for _, username := range []string{"tips", "gone"} {
 		admin.Call(http.MethodPost, "/api/lightning-addresses", e2e.Args{"username": username}, nil)
 	}
 	admin.Call(http.MethodDelete, "/api/lightning-addresses/gone", nil, nil)
-	var received struct{ Verify string }
-	check(t, in.Do(http.MethodGet, "/api/lud16/tips/cb?amount=21000&comment=Thanks", nil).Decode(&received))
 
+	var received struct{ PR, Verify string }
+	check(h.t, in.Do(http.MethodGet, "/api/lud16/tips/cb?amount=21000&comment=Thanks", nil).Decode(&received))
+	_, err := in.World.PayIn(received.PR)
+	check(h.t, err)
+	in.Do(http.MethodGet, received.Verify, nil)
+	h.ask(nil, "GET "+strings.TrimPrefix(received.Verify, in.URL), nil)
+}
+
+func (h *history) mailedCode(owner *e2e.Owner, address string) e2e.Args {
+	owner.Call(http.MethodPost, "/api/account/email", e2e.Args{"email": address}, nil)
+	return e2e.Args{"code": script.Code(h.in.Outbox.Messages()[0].Text)}
+}
+
+// spend makes a payment of each status and by each tool, and asks to repeat it.
+func (h *history) spend() {
+	in, admin := h.in, h.admin
 	agent, revoked := admin.Connect(e2e.Consent{ApproveAboveSats: new(int64(1000)), UseRole: true}), admin.Connect(e2e.Consent{})
 	revoked.Want("SUCCEEDED", revoked.Pay(in.World.Invoice(5).Text))
 	var connected struct{ Grants []struct{ ClientID string } }
 	admin.Call(http.MethodGet, "/api/oauth/grants", nil, &connected)
 	admin.Revoke(revoked)
-	again := func(route, tool, outcome string, args e2e.Args) {
+
+	again := func(route, tool, outcome string, args e2e.Args) e2e.Args {
 		if result := agent.Call(tool, args); outcome != "" {
 			agent.Want(outcome, result)
 		}
-		i.ask(tokenOf(agent), route, args)
+		h.ask(tokenOf(agent), route, args)
+		return args
 	}
-	pay := func(sats int64, outcome string, faults simnet.Faults) {
-		wallet.SetFaults(faults)
-		again("POST /api/payments", "wallet_pay_invoice", outcome, e2e.Args{"bolt11": in.World.Invoice(sats).Text})
+	pay := func(sats int64, outcome string, faults simnet.Faults) e2e.Args {
+		h.wallet.SetFaults(faults)
+		return again("POST /api/payments", "wallet_pay_invoice", outcome, e2e.Args{"bolt11": in.World.Invoice(sats).Text})
 	}
-	pay(21, "SUCCEEDED", simnet.Faults{Fee: 1500})
-	again("POST /api/payments/send", "wallet_send", "SUCCEEDED", e2e.Args{"to": in.Shop.Address(), "amountSats": 30, "idempotencyKey": "once", "yes": true})
+	pay(321, "SUCCEEDED", simnet.Faults{Fee: 1500})
+	h.wallet.SetFaults(simnet.Faults{})
+	again("POST /api/payments/send", "wallet_send", "SUCCEEDED", e2e.Args{"to": in.Shop.Address(), "amountSats": 430, "idempotencyKey": "once", "yes": true})
 	again("POST /api/payments/l402", "l402_fetch", "", e2e.Args{"url": in.Shop.ForecastURL(), "maxSats": 100})
 	pay(22, "FAILED", simnet.Faults{Outcome: simnet.NoRoute})
 	pay(23, "UNKNOWN", simnet.Faults{ErrorCode: "INTERNAL"})
-	pay(2000, "AWAITING_APPROVAL", simnet.Faults{})
+	waiting := pay(2000, "AWAITING_APPROVAL", simnet.Faults{})
+	// Only what was spent before takes this one past the account's cap.
+	h.ask(tokenOf(agent), "POST /api/payments", e2e.Args{"bolt11": in.World.Invoice(3900).Text})
 
-	other := in.Owner()
-	cookie := cookieOf(admin)
-	for _, path := range []string{
-		"/api/account", "/api/remote-wallets", "/api/removed-wallets", "/api/oauth/grants", "/api/settings",
-		"/api/account/payments", "/api/account/payments?status=FAILED", "/api/account/activity?limit=100", "/api/admin/activity?limit=100", "/api/admin/users",
-		"/api/admin/invitations", "/api/lightning-addresses", "/api/lightning-addresses/tips/invoices", "/api/usernames/gone",
-		"/wallet", "/wallet/payments", "/wallet/apps", "/wallet/apps/" + revoked.ConnectionID, "/wallet/account",
-	} {
-		i.ask(cookie, "GET "+path, nil)
+	request := func(method string, params e2e.Args) e2e.Args {
+		return e2e.Args{"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 	}
-	i.ask(nil, "GET "+strings.TrimPrefix(received.Verify, in.URL), nil)
-	i.ask(tokenOf(agent), "GET /api/payments", nil)
-	i.ask(tokenOf(agent), "GET /api/wallet/policies", nil)
-	i.ask(tokenOf(revoked), "GET /api/account", nil)
-	for _, owner := range []*e2e.Owner{admin, other} {
-		i.ask([]string{"Authorization", owner.Script.NIP98(http.MethodPost, "/api/sign-in")}, "POST /api/sign-in", nil)
-	}
+	const revision = "2025-11-25"
+	headers := append(tokenOf(agent), "MCP-Protocol-Version", revision)
+	in.Do(http.MethodPost, "/api/mcp", request("initialize", e2e.Args{
+		"protocolVersion": revision, "clientInfo": e2e.Args{"name": "host", "version": "1"}, "capabilities": e2e.Args{"elicitation": e2e.Args{"url": e2e.Args{}}},
+	}), headers...)
+	h.ask(headers, "POST /api/mcp", request("tools/call", e2e.Args{"name": "wallet_pay_invoice", "arguments": waiting}))
+
+	h.ask(tokenOf(agent), "GET /api/payments", nil)
+	h.ask(tokenOf(agent), "GET /api/wallet/policies", nil)
+	h.ask(tokenOf(revoked), "GET /api/account", nil)
 	for n, newestFirst := range []*e2e.Agent{revoked, agent} {
-		i.ask(nil, "POST /api/oauth/token", e2e.Args{"grant_type": "refresh_token", "refresh_token": newestFirst.RefreshToken, "client_id": connected.Grants[n].ClientID})
+		h.ask(nil, "POST /api/oauth/token", e2e.Args{"grant_type": "refresh_token", "refresh_token": newestFirst.RefreshToken, "client_id": connected.Grants[n].ClientID})
 	}
+}
+
+// leaveHalfDone leaves a mail address to be confirmed, and a consent to be redeemed by a client with a secret.
+func (h *history) leaveHalfDone() {
+	owner := h.in.Owner()
+	owner.NewWallet(simnet.Standard)
+	code := h.mailedCode(owner, "other@example.com")
+
+	var client map[string]any
+	check(h.t, h.in.Do(http.MethodPost, "/api/oauth/register", e2e.Args{"redirect_uris": []string{identitytest.RedirectURI}}).Decode(&client))
+	callback := owner.Answer(fmt.Sprintf("/oauth/authorize?response_type=code&code_challenge_method=S256&code_challenge=%s&client_id=%s", identitytest.Challenge, client["client_id"]), e2e.Consent{})
+	h.ask(nil, "POST /api/oauth/token", e2e.Args{
+		"grant_type": "authorization_code", "code": callback.Query().Get("code"), "code_verifier": identitytest.Verifier,
+		"client_id": client["client_id"], "client_secret": client["client_secret"],
+	})
+	h.ask(cookieOf(owner), "POST /api/account/email/confirm", code)
+}
+
+// signIn asks with each kind of credential, and with those that are used up.
+func (h *history) signIn() {
+	in, admin := h.in, h.admin
+	h.ask(cookieOf(admin), "GET /api/account", nil)
+	admin.Do(http.MethodPost, "/sign-out", url.Values{})
+
+	nostrProof := func() []string { return []string{"Authorization", admin.Script.NIP98(http.MethodPost, "/api/sign-in")} }
+	used := nostrProof()
+	admin.Do(http.MethodPost, "/api/sign-in", nil, used...)
+	h.ask(used, "POST /api/sign-in", nil)
+	h.ask(nostrProof(), "POST /api/sign-in", nil)
+
+	var issued struct{ Token string }
+	admin.Call(http.MethodPost, "/api/jwt", nil, &issued)
+	h.ask([]string{"Authorization", "Bearer " + issued.Token}, "GET /api/account", nil)
+
+	passkey := identitytest.NewPasskey(in.URL)
+	answer := func(path string, respond func(options []byte) []byte) url.Values {
+		return url.Values{"passkey": {string(respond([]byte(admin.Do(http.MethodPost, path+"/options", url.Values{}).Body)))}}
+	}
+	admin.Do(http.MethodPost, "/wallet/account/passkeys", answer("/wallet/account/passkeys", passkey.Create))
+	h.ask([]string{"Content-Type", "application/x-www-form-urlencoded"}, "POST /sign-in/passkey", nil).Body = answer("/sign-in/passkey", passkey.Get).Encode()
+}
+
+// playALittle leaves the records that only a sandbox has, which its wallet answers from.
+func playALittle(t *testing.T, in *e2e.Instance) []question {
+	var i interview
+	world, err := in.Local().Sandbox.World(t.Context())
+	check(t, err)
+	agent := in.OwnerWith(nil).Connect(e2e.Consent{})
+	agent.Want("SUCCEEDED", agent.Call("wallet_send", e2e.Args{"to": world.Shop.Address(), "amountSats": 21, "idempotencyKey": "once", "yes": true}))
+	i.ask(tokenOf(agent), "GET /api/wallet/balance", nil)
+	i.ask(tokenOf(agent), "GET /api/wallet/transactions", nil)
 	return i.questions
 }

@@ -4,10 +4,9 @@ package main
 
 import (
 	"archive/zip"
-	"bytes"
-	"context"
 	"encoding/json"
-	"flag"
+	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -15,71 +14,143 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/internal/platform/vault"
+	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox"
 	"github.com/satchel-mcp/satchel/local/server"
 )
-
-// testdata holds a small data folder from each release, which every later
-// version must still understand. Never change one. To add this version's:
-//
-//	go test ./local/satchel -run TestStoresOfEarlierVersions -write-store testdata/store-VERSION.zip
-var writeStore = flag.String("write-store", "", "write a store of this version to the file")
 
 const memoryFile = "memory.json"
 
 // memory is what an instance answered, at one moment, when its store was written.
 type memory struct {
+	Live      bool
 	Endpoint  string
 	Now       time.Time
 	Questions []question
 }
 
 type question struct {
+	// After is the time that passes first, and ends with a run of the reconciler.
+	After        time.Duration `json:",omitempty"`
 	Method, Path string
 	Headers      []string `json:",omitempty"`
 	Body         string   `json:",omitempty"`
-	Status       int
+	// Shows is text to look for in a page. The answer is whether it is there.
+	Shows  string `json:",omitempty"`
+	Status int
 	// Answer is the part of the JSON answer that came from the store.
 	Answer any `json:",omitempty"`
 }
 
+// testdata holds a small data folder from each release, which every later
+// version must still understand. Never change one: see writeStore to add one.
 func TestStoresOfEarlierVersionsOpenWhole(t *testing.T) {
 	t.Parallel()
 	if *writeStore != "" {
 		writeStoreTo(t, *writeStore)
 	}
 	archives, err := filepath.Glob("testdata/store-*.zip")
-	if check(t, err); len(archives) == 0 {
-		t.Fatal("there is no stored data folder")
-	}
+	check(t, err)
+	missing := documentedKinds(t)
 	for _, path := range archives {
 		archive, err := zip.OpenReader(path)
 		check(t, err)
 		defer archive.Close()
 		text, err := fs.ReadFile(archive, memoryFile)
 		check(t, err)
-		var then memory
-		check(t, json.Unmarshal(text, &then))
+		var memories []memory
+		check(t, json.Unmarshal(text, &memories))
 
-		now, unread := recall(t, archive, then)
-		for i, asked := range then.Questions {
-			if got := now[i]; got.Status != asked.Status || !holds(got.Answer, asked.Answer) {
-				t.Errorf("%s: %s %s\nwas %d %v\nnow %d %v", path, asked.Method, asked.Path, asked.Status, asked.Answer, got.Status, got.Answer)
+		for _, then := range memories {
+			stored := copyOf(t, archive, then)
+			items := stored.items()
+			missing = slices.DeleteFunc(missing, func(k kind) bool { return slices.ContainsFunc(items, k.covers) })
+			if err := stored.answersAsBefore(); err != nil {
+				t.Errorf("%s: %v", path, err)
 			}
 		}
-		if len(unread) > 0 {
-			t.Errorf("%s: nothing read a record of these kinds: %v", path, unread)
+	}
+	if len(missing) > 0 {
+		t.Errorf("no committed store holds a record of these kinds: %v", missing)
+	}
+}
+
+// kind matches the keys of one kind of record.
+type kind struct{ *regexp.Regexp }
+
+func (k kind) covers(item store.Item) bool {
+	return k.MatchString(item.Key.Partition + " " + item.Key.Sort)
+}
+
+// documentedKinds reads the manual's tables, where capitals stand for any text.
+func documentedKinds(t *testing.T) (kinds []kind) {
+	manual, err := os.ReadFile("../../docs/records.md")
+	check(t, err)
+	tables, _, _ := strings.Cut(string(manual), "## Lists")
+	var partition string
+	for _, row := range regexp.MustCompile("(?m)^\\|(?: `(.+?)`)? \\| `(.+?)` \\|").FindAllStringSubmatch(tables, -1) {
+		if row[1] != "" {
+			partition = row[1]
+		}
+		for sort := range strings.SplitSeq(row[2], "`, `") {
+			pattern := regexp.MustCompile("[A-Z]+").ReplaceAllString(partition+" "+sort, ".+")
+			kinds = append(kinds, kind{regexp.MustCompile("^" + pattern + "$")})
 		}
 	}
+	if len(kinds) == 0 {
+		t.Fatal("the manual lists no kind of record")
+	}
+	return kinds
+}
+
+// storedInstance is a copy of a data folder, for one round of questions.
+type storedInstance struct {
+	t      *testing.T
+	then   memory
+	config app.Config
+}
+
+func copyOf(t *testing.T, folder fs.FS, then memory) storedInstance {
+	config := app.DefaultConfig()
+	config.Live, config.DataDir, config.Endpoint = then.Live, t.TempDir(), then.Endpoint
+	check(t, os.CopyFS(config.DataDir, folder))
+	return storedInstance{t, then, config}
+}
+
+func (s storedInstance) open() server.Store {
+	data, err := server.Storage(s.config.Storage).OpenExisting(s.t.Context())
+	check(s.t, err)
+	return data
+}
+
+func (s storedInstance) items() (items []store.Item) {
+	data := s.open()
+	defer data.Close()
+	check(s.t, data.Export(s.t.Context(), func(item store.Item) error {
+		items = append(items, item)
+		return nil
+	}))
+	return items
+}
+
+func (s storedInstance) answersAsBefore() error {
+	now, err := s.recall()
+	for i, got := range now {
+		if asked := s.then.Questions[i]; got.Status != asked.Status || !holds(got.Answer, asked.Answer) {
+			err = errors.Join(err, fmt.Errorf("%s %s\nwas %d %v\nnow %d %v", asked.Method, asked.Path, asked.Status, asked.Answer, got.Status, got.Answer))
+		}
+	}
+	return err
 }
 
 // holds reports whether now has all that then had. A later version may add fields.
@@ -106,120 +177,57 @@ func holds(now, then any) bool {
 	}
 }
 
-// recall opens a copy of a data folder at the remembered moment, and asks the
-// questions again. It can reach no host. It also returns the kinds of record
-// of which none was read.
-func recall(t *testing.T, folder fs.FS, then memory) (answered []question, unread []string) {
-	config := app.DefaultConfig()
-	config.Live, config.DataDir, config.Endpoint = true, t.TempDir(), then.Endpoint
-	check(t, os.CopyFS(config.DataDir, folder))
-	storage, clock := server.Storage(config.Storage), func() time.Time { return then.Now }
-	data, err := storage.OpenExisting(t.Context())
-	check(t, err)
+// recall serves the folder at the remembered moment, and asks the questions again.
+// The instance is allowed no host, so each answer comes from the store.
+func (s storedInstance) recall() (answered []question, _ error) {
+	ctx, data := s.t.Context(), s.open()
 	defer data.Close()
-	keys, err := storage.LoadKeys(t.Context(), clock)
-	check(t, err)
+	var passed atomic.Int64
+	adapters := app.Adapters{
+		Store: data, Keys: vault.Generate(), Log: slog.New(slog.DiscardHandler),
+		Now: func() time.Time { return s.then.Now.Add(time.Duration(passed.Load())) },
+	}
+	_, err := app.New(ctx, s.config, adapters)
+	if !errors.Is(err, app.ErrWrongKey) {
+		return nil, errors.Join(errors.New("it does not refuse another key"), err)
+	}
+	adapters.Keys, err = server.Storage(s.config.Storage).LoadKeys(ctx, adapters.Now)
+	check(s.t, err)
+	a, err := app.New(ctx, s.config, adapters)
+	if err != nil {
+		return nil, err
+	}
+	// A whole server would run its reconciler at a time of its own.
+	web, routes := httptest.NewUnstartedServer(nil), []func(*http.ServeMux){a.MCP, a.API, a.OAuth, a.Web}
+	defer web.Close()
+	defer a.Relays.Close()
+	if !s.then.Live {
+		routes = append(routes, sandbox.New(a, new(sandbox.Outbox), web.Listener.Addr().String()).Mount)
+	}
+	web.Config.Handler = a.Handler(routes...)
+	web.Start()
 
-	spy := &readSpy{Store: data}
-	check(t, data.Export(t.Context(), func(item store.Item) error {
-		if item.ExpiresAt.IsZero() { // The rest may have been dropped by now.
-			spy.unread.Store(kindOf(item.Key), nil)
+	for _, q := range s.then.Questions {
+		if passed.Add(int64(q.After)); q.After > 0 {
+			if _, err := a.Reconcile(ctx); err != nil {
+				return nil, err
+			}
 		}
-		return nil
-	}))
-	a, err := app.New(t.Context(), config, app.Adapters{Store: spy, Keys: keys, Now: clock, Log: slog.New(slog.DiscardHandler)})
-	check(t, err)
-	handler := a.Handler(a.MCP, a.API, a.OAuth, a.Web)
-	for _, q := range then.Questions {
-		request := httptest.NewRequestWithContext(t.Context(), q.Method, then.Endpoint+q.Path, strings.NewReader(q.Body))
-		request.Header.Set("Content-Type", "application/json")
-		for i := 0; i < len(q.Headers); i += 2 {
-			request.Header.Set(q.Headers[i], q.Headers[i+1])
+		response, err := script.NewBrowser(s.then.Endpoint).Do(ctx, q.Method, web.URL+q.Path, q.Body, q.Headers...)
+		check(s.t, err)
+		q.Status, q.Answer = response.Status, nil
+		if response.Decode(&q.Answer) != nil && q.Shows != "" {
+			q.Answer = strings.Contains(response.Text(), q.Shows)
 		}
-		response := httptest.NewRecorder()
-		handler.ServeHTTP(response, request)
-		q.Status, q.Answer = response.Code, nil
-		_ = json.Unmarshal(response.Body.Bytes(), &q.Answer) // A page has only its status.
 		answered = append(answered, q)
 	}
 
-	accounts, err := account.All(t.Context(), spy, store.Paging{})
-	check(t, err)
+	accounts, err := account.All(ctx, data, store.Paging{})
 	for _, owner := range accounts.Items {
 		for _, wallet := range owner.Value.Wallets {
-			_, err := a.Wallets.Open(owner.Value.ID, wallet)
-			check(t, err)
+			_, sealed := a.Wallets.Open(owner.Value.ID, wallet)
+			err = errors.Join(err, sealed)
 		}
 	}
-	a.Relays.Close()
-	spy.unread.Range(func(key, _ any) bool {
-		unread = append(unread, key.(string))
-		return true
-	})
-	return answered, unread
-}
-
-var particular = regexp.MustCompile(`#[^ ]*|_[0-9a-z]{26}|[0-9a-f]{64}`)
-
-func kindOf(key store.Key) string { return particular.ReplaceAllString(key.Partition+" "+key.Sort, "") }
-
-// readSpy crosses off the kind of each record that is read.
-type readSpy struct {
-	store.Store
-	unread sync.Map
-}
-
-func (s *readSpy) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
-	for _, key := range keys {
-		s.unread.Delete(kindOf(key))
-	}
-	return s.Store.Get(ctx, keys...)
-}
-
-func (s *readSpy) Query(ctx context.Context, r store.Range) (store.Page[store.Item], error) {
-	page, err := s.Store.Query(ctx, r)
-	for _, item := range page.Items {
-		s.unread.Delete(kindOf(item.Key))
-	}
-	return page, err
-}
-
-// notStored matches the fields that are wording, or are made anew for each answer.
-var notStored = regexp.MustCompile(`^(message|reason|error_description|version|nextCursor|access_token|refresh_token|budget)$`)
-
-func withoutWording(answer any) {
-	switch answer := answer.(type) {
-	case map[string]any:
-		for name, value := range answer {
-			if withoutWording(value); notStored.MatchString(name) {
-				delete(answer, name)
-			}
-		}
-	case []any:
-		for _, item := range answer {
-			withoutWording(item)
-		}
-	}
-}
-
-func writeStoreTo(t *testing.T, path string) {
-	admin, dir := nostrkey.Generate(), t.TempDir()
-	in := e2e.Start(t, servedFrom(&app.Storage{DataDir: dir, Live: true}), func(c *app.Config) { c.Admin = admin.Public() })
-	then := memory{Endpoint: in.URL, Questions: liveALittle(t, in, in.OwnerWith(admin)), Now: in.Now()}
-	check(t, in.Local().Close())
-	then.Questions, _ = recall(t, os.DirFS(dir), then)
-	for _, q := range then.Questions {
-		if withoutWording(q.Answer); q.Status >= http.StatusBadRequest {
-			t.Logf("remembering a refusal: %s %s: %v", q.Method, q.Path, q.Answer)
-		}
-	}
-	text, err := json.MarshalIndent(then, "", " ")
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, memoryFile), text, 0o600))
-
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
-	check(t, archive.AddFS(os.DirFS(dir)))
-	check(t, archive.Close())
-	check(t, os.WriteFile(path, packed.Bytes(), 0o644))
+	return answered, err
 }
