@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bytes"
 	"log"
-	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"slices"
@@ -17,17 +15,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/local/sandbox"
 	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
-	"github.com/satchel-mcp/satchel/local/sandbox/shop"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
-const (
-	// Patience is how long Eventually waits: long, for a loaded machine.
-	Patience = 60 * time.Second
-
-	unlimited     = 1_000_000
-	shownLogBytes = 4 << 10
-)
+const unlimited = 1_000_000
 
 // Instance is a live Satchel with a simulated world around it. Its URL is a
 // front that passes requests to its servers in turn, so it outlasts each of them.
@@ -49,18 +40,6 @@ type Instance struct {
 	servers []Server
 	turn    int
 }
-
-// Shop is a lightning address and an L402 API on a host of their own.
-type Shop struct {
-	*shop.Shop
-	intercept atomic.Pointer[Interceptor]
-}
-
-// Interceptor answers a request itself, or passes it on to next.
-type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
-
-// Intercept puts a function in front of the shop.
-func (s *Shop) Intercept(interceptor Interceptor) { s.intercept.Store(&interceptor) }
 
 // Start runs an instance with one server until the test ends. It has the default
 // settings but no rate limits to speak of, and then whatever configure changes.
@@ -112,23 +91,6 @@ func AllowHost(hosts ...string) func(*app.Config) {
 // Impatient makes calls give up on a silent wallet within a second, and the
 // reconciler follow soon after. On a loaded machine any payment may then be UNKNOWN at first.
 func Impatient(c *app.Config) { c.PaymentWait, c.ReconcileEvery = time.Second, 250*time.Millisecond }
-
-func (in *Instance) openShop() (host string) {
-	in.Shop = &Shop{Shop: &shop.Shop{Network: in.World.Network}}
-	storefront := in.Shop.Handler()
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if intercept := in.Shop.intercept.Load(); intercept != nil {
-			(*intercept)(w, r, storefront)
-		} else {
-			storefront.ServeHTTP(w, r)
-		}
-	}))
-	host = server.Listener.Addr().String()
-	in.Shop.Origin = "http://" + host
-	server.Start()
-	in.t.Cleanup(server.Close)
-	return host
-}
 
 // AddServer starts one more server on the same store.
 func (in *Instance) AddServer() Server {
@@ -188,64 +150,6 @@ func (in *Instance) Advance(d time.Duration) {
 	in.t.Helper()
 	in.Local()
 	in.ahead.Add(int64(d))
-}
-
-// Log returns all that the servers have printed.
-func (in *Instance) Log() string { return in.log.String() }
-
-// reviewLog makes every test a check that nothing panics or logs a wallet's secret.
-func (in *Instance) reviewLog() {
-	printed := in.Log()
-	for _, sign := range []string{"panic", "secret="} {
-		if at := strings.Index(printed, sign); at >= 0 {
-			in.t.Errorf("the log has %q: %.2000s", sign, printed[at:])
-		}
-	}
-	if in.t.Failed() {
-		notable := strings.Join(slices.DeleteFunc(strings.Split(printed, "\n"), func(line string) bool {
-			return strings.Contains(line, `"level":"INFO"`)
-		}), "\n")
-		in.t.Logf("the end of the log, without INFO:\n%s", notable[max(0, len(notable)-shownLogBytes):])
-	}
-}
-
-type lockedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
-}
-
-// Eventually polls until done reports true, and fails the test after Patience.
-func Eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline, pause := time.Now().Add(Patience), time.Millisecond; !done(); pause = min(2*pause, 200*time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-		time.Sleep(pause)
-	}
-}
-
-// Together runs do count times at once, and returns the results in order.
-func Together[T any](count int, do func(i int) T) []T {
-	results := make([]T, count)
-	var running sync.WaitGroup
-	for i := range results {
-		running.Go(func() { results[i] = do(i) })
-	}
-	running.Wait()
-	return results
 }
 
 func check(t testing.TB, err error) {
