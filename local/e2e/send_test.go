@@ -67,8 +67,8 @@ func TestRetryOfAnUnresolvedSendIsAPossibleDuplicate(t *testing.T) {
 		e2e.Eventually(t, "the wallet has the request", func() bool { return wallet.Requests("pay_invoice") > 0 })
 
 		// The wallet says no more, so only the shop's LUD-21 URL can settle it.
-		wallet.Resolve(lost.PaymentHash)
 		wallet.SetFaults(simnet.Faults{Method: "*", ErrorCode: "INTERNAL"})
+		wallet.Resolve(lost.PaymentHash)
 		e2e.Eventually(t, "the send is settled", func() bool { return send(agent, address, 100, "first").Status == "SUCCEEDED" })
 		if requests := wallet.Requests("pay_invoice"); requests != 1 {
 			t.Errorf("%d requests reached the wallet", requests)
