@@ -62,11 +62,7 @@ func RigFolder(t T) string {
 
 // Order describes invoices to mint. The zero Order is one invoice with no amount.
 type Order struct {
-	AmountSats    int64  `json:"amountSats"`
-	AmountMsats   int64  `json:"amountMsats,omitempty"`
-	Description   string `json:"description,omitempty"`
-	ExpirySeconds int    `json:"expiry,omitempty"`
-	AgeSeconds    int    `json:"ageSeconds,omitempty"`
+	AmountSats int64 `json:"amountSats"`
 }
 
 // Invoice is an invoice that the rig's wallet can pay.
@@ -98,7 +94,7 @@ type Stats struct {
 	// method, and Ciphers by encryption.
 	Pays, Requests, Ciphers map[string]int
 	BalanceMsats            int64
-	Relay                   struct{ Connections, Subscriptions, Events, BadEvents, OpenConnections, OpenSubscriptions int }
+	Relay                   struct{ Connections, Subscriptions, Events, BadEvents int }
 }
 
 // Stats returns the rig's counts.
@@ -118,8 +114,7 @@ type Fault struct {
 	DelayMs int  `json:"delayMs,omitempty"`
 	Drop    bool `json:"drop,omitempty"`
 	// ErrorCode is the answer. No funds move unless Outcome says so.
-	ErrorCode    string `json:"errorCode,omitempty"`
-	ErrorMessage string `json:"errorMessage,omitempty"`
+	ErrorCode string `json:"errorCode,omitempty"`
 	// Outcome is what really happens: settled, pending or failed.
 	Outcome     string `json:"outcome,omitempty"`
 	FeeMsats    int64  `json:"feeMsats,omitempty"`

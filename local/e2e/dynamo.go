@@ -13,7 +13,7 @@ import (
 var Dynamo = InProcess("dynamo", storetest.Dynamo)
 
 // BinaryOnDynamo runs the built `satchel serve` as a process, on DynamoDB Local.
-var BinaryOnDynamo = Process("serve on dynamo", true, func(t testing.TB) []string {
+var BinaryOnDynamo = asProcess("serve on dynamo", true, func(t testing.TB) []string {
 	t.Helper()
 	return testenv.NewTable(t).Env()
 })

@@ -18,11 +18,11 @@ import (
 )
 
 // Binary runs the built `satchel serve` as a process, on the embedded store.
-var Binary = Process("serve on bolt", false, func(testing.TB) []string { return nil })
+var Binary = asProcess("serve on bolt", false, func(testing.TB) []string { return nil })
 
-// Process returns a target that runs `satchel serve`, with the variables that
+// asProcess returns a target that runs `satchel serve`, with the variables that
 // storage gives.
-func Process(name string, shared bool, storage func(testing.TB) (env []string)) Target {
+func asProcess(name string, shared bool, storage func(testing.TB) (env []string)) Target {
 	return Target{Name: name, Shared: shared, Deploy: func(t testing.TB, setup Setup) func() Server {
 		t.Helper()
 		program, args := Program(t), []string{"serve", "--data-dir", t.TempDir()}

@@ -65,17 +65,17 @@ var Bolt = InProcess("bolt", storetest.Bolt)
 // Each runs a test on every target, in parallel.
 func Each(t *testing.T, test func(*testing.T, Target)) {
 	t.Helper()
-	EachWhere(t, func(Target) bool { return true }, test)
+	eachWhere(t, func(Target) bool { return true }, test)
 }
 
 // EachStore runs a test in process on each store, in parallel.
 func EachStore(t *testing.T, test func(*testing.T, Target)) {
 	t.Helper()
-	EachWhere(t, func(target Target) bool { return target.InProcess }, test)
+	eachWhere(t, func(target Target) bool { return target.InProcess }, test)
 }
 
-// EachWhere runs a test on the targets that suit it, in parallel.
-func EachWhere(t *testing.T, suits func(Target) bool, test func(*testing.T, Target)) {
+// eachWhere runs a test on the targets that suit it, in parallel.
+func eachWhere(t *testing.T, suits func(Target) bool, test func(*testing.T, Target)) {
 	t.Helper()
 	t.Parallel()
 	for _, target := range Targets {

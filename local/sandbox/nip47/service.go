@@ -31,9 +31,6 @@ type Service struct {
 	key, client  *nostrkey.Secret
 	relays       []*relay.Relay
 	conversation func() (*nostrkey.Conversation, error)
-
-	mu      sync.Mutex
-	ciphers map[nostrkey.Cipher]int
 }
 
 // Serve listens on the relays as key, for requests from client, and answers on
@@ -42,7 +39,6 @@ func Serve(wallet *simnet.Wallet, key, client *nostrkey.Secret, relays ...*relay
 	s := &Service{
 		wallet: wallet, key: key, client: client, relays: relays,
 		conversation: sync.OnceValues(func() (*nostrkey.Conversation, error) { return key.Conversation(client.Public()) }),
-		ciphers:      map[nostrkey.Cipher]int{},
 	}
 	for _, r := range relays {
 		r.Attach(key.Public(), s.receive)
@@ -70,22 +66,11 @@ func (s *Service) ConnectionString(relayURLs ...string) string {
 	return "nostr+walletconnect://" + s.key.Public() + "?" + query.String() + "secret=" + s.client.Reveal()
 }
 
-// Received counts the requests that came in a cipher, readable or not.
-func (s *Service) Received(cipher nostrkey.Cipher) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.ciphers[cipher]
-}
-
 func (s *Service) receive(request *nostr.Event) {
 	if request.Kind != kindRequest || request.PubKey != s.client.Public() || s.expired(request) {
 		return
 	}
 	cipher := nostrkey.CipherOf(request.Content)
-	s.mu.Lock()
-	s.ciphers[cipher]++
-	s.mu.Unlock()
-
 	// Wallets go by the tag, and NIP-47 says that no tag means NIP-04.
 	expected := nostrkey.NIP04
 	if nostrkey.Tag(request, "encryption") == string(nostrkey.NIP44) && !s.wallet.Personality.NIP04Only {
