@@ -7,7 +7,8 @@ import (
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
-// A path expands "~/", as no shell does in a host's configuration. With a default, an empty one stays empty.
+// No shell reads a host's configuration, so type:"path" expands "~/". Without
+// default:"", it would turn an empty path into the current folder.
 
 // trustFlag is that of every command that calls an instance.
 type trustFlag struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -108,7 +109,7 @@ func TestALoopbackServerAnswersOnlyToItsOwnNames(t *testing.T) {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+in.Local().Addr+"/healthz", nil)
 		check(t, err)
 		request.Host = host
-		response, err := http.DefaultClient.Do(request)
+		response, err := script.NewBrowser("").Client.Do(request)
 		check(t, err)
 		if check(t, response.Body.Close()); response.StatusCode != want {
 			t.Errorf("Host %s: %s", host, response.Status)
