@@ -24,11 +24,12 @@ func (c *backupCommand) Run(ctx context.Context) error {
 	if c.File == "-" {
 		return errors.New("a backup goes to a file, and not to standard output. Name one")
 	}
-	if _, err := os.Stat(c.File); err == nil {
+	if _, err := os.Lstat(c.File); err == nil {
 		return fmt.Errorf("%s exists, and a backup never writes over a file. Choose another name", c.File)
 	}
 	var summary backup.Summary
-	err := safefile.Create(c.File, func(file io.Writer) (err error) {
+	// Create needs hard links, which memory sticks and many shares lack.
+	err := safefile.Replace(c.File, func(file io.Writer) (err error) {
 		// What reaches the file is checked on its way, so a backup that exists is whole.
 		from, to := io.Pipe()
 		defer from.Close()

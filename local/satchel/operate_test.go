@@ -51,6 +51,8 @@ func TestARestoreKeepsTheLedgerAndEndsEveryConnection(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "backup.jsonl")
 	c.must("backup", "--live", file)
 	c.refuses("never writes over a file", "backup", "--live", file)
+	check(t, os.Symlink(file+".unmounted", file+".link"))
+	c.refuses("never writes over a file", "backup", "--live", file+".link")
 	content, err := os.ReadFile(file)
 	check(t, err)
 	uri, _ := url.Parse(wallet.URI)
