@@ -18,6 +18,8 @@ type answer struct {
 	status int
 	header http.Header
 	body   []byte
+	// ending follows body. Other answers share it, so that it is not copied.
+	ending []byte
 }
 
 func (a *answer) Header() http.Header { return a.header }
@@ -33,10 +35,11 @@ func (a *answer) write(w http.ResponseWriter) {
 	if len(a.body) > 0 {
 		w.Header().Set("Content-Type", jsonType)
 	}
-	w.Header().Set("Content-Length", strconv.Itoa(len(a.body)))
+	w.Header().Set("Content-Length", strconv.Itoa(len(a.body)+len(a.ending)))
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(a.status)
 	_, _ = w.Write(a.body) // The caller may have gone.
+	_, _ = w.Write(a.ending)
 }
 
 func accepted() *answer { return &answer{status: http.StatusAccepted} }

@@ -4,13 +4,11 @@ package mcp
 
 import (
 	"context"
-	"crypto/sha256"
 	"mime"
 	"net/http"
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -32,11 +30,9 @@ type Server struct {
 func (s *Server) Mount(mux *http.ServeMux) {
 	// Any origin may call, since only bearer tokens count here and a page cannot borrow those.
 	open := edge.AnyOrigin(http.MethodPost)
-	tools := toolsOf(s.API)
 	for path, public := range map[string]bool{api.MCPPath: false, api.PublicMCPPath: true} {
-		e := &endpoint{Server: s, public: public, tools: tools}
+		e := &endpoint{Server: s, public: public, lists: newToolLists()}
 		e.protocol = sync.OnceValue(e.newProtocol)
-		e.listFrames, _ = lru.New[[sha256.Size]byte, listFrame](maxListFrames) // It fails only for a size below one.
 		mux.Handle(path, open.Handler(e))
 	}
 }
@@ -44,10 +40,9 @@ func (s *Server) Mount(mux *http.ServeMux) {
 // endpoint is one of the two URLs.
 type endpoint struct {
 	*Server
-	public     bool
-	tools      []tool
-	protocol   func() http.Handler
-	listFrames *lru.Cache[[sha256.Size]byte, listFrame]
+	public   bool
+	protocol func() http.Handler
+	lists    *toolLists
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -54,7 +55,7 @@ func (m messages) answerWith(answerOne func([]byte) *answer) *answer {
 	var bodies [][]byte
 	for _, one := range answers {
 		if len(one.body) > 0 {
-			bodies = append(bodies, one.body)
+			bodies = append(bodies, slices.Concat(one.body, one.ending))
 		}
 	}
 	if len(bodies) == 0 {

@@ -1,38 +1,21 @@
 package mcp
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
 )
-
-// tool is an operation with its entry in tools/list, encoded on first use.
-type tool struct {
-	*api.Operation
-	entry func() []byte
-}
-
-func toolsOf(registry *api.Registry) []tool {
-	var tools []tool
-	for _, op := range registry.Operations() {
-		if op.Tool {
-			tools = append(tools, tool{op, sync.OnceValue(func() []byte {
-				entry, _ := json.Marshal(describe(op)) // Tests list every tool.
-				return entry
-			})})
-		}
-	}
-	return tools
-}
 
 // describe declares no output schema. Some clients turn a result that misses
 // one into an error, and an error invites a second payment.
@@ -49,34 +32,66 @@ func describe(op *api.Operation) *sdk.Tool {
 	}
 }
 
-// maxListFrames bounds the frames kept: about one for each make and version of host.
-const maxListFrames = 256
+// maxListForms bounds the forms kept: about one for each make and version of host.
+const maxListForms = 256
 
-// listFrame is a tools/list result with its tools cut out.
-type listFrame struct{ before, after []byte }
+// toolLists keeps the encoded parts of tools/list, which cost many times more to
+// make than to send. Which tools a caller sees is decided for each request.
+type toolLists struct {
+	// openings are results up to their tools, by the form of the request.
+	openings *lru.Cache[[sha256.Size]byte, []byte]
+	// endings are answers from their tools on, by which tools those are. Scopes
+	// and roles allow only a few.
+	endings sync.Map
+}
+
+func newToolLists() *toolLists {
+	openings, _ := lru.New[[sha256.Size]byte, []byte](maxListForms) // It fails only for a size below one.
+	return &toolLists{openings: openings}
+}
 
 // listTools has the library check the request and answer with an empty list,
 // and puts the caller's tools in. That answer depends on the request's form and
 // never on who sent it, so a host's next request skips the library.
 func (e *endpoint) listTools(header http.Header, request *jsonrpc.Request, caller *access.Caller, askLibrary func() *answer) *answer {
 	form := sha256.Sum256(append(fmt.Appendf(nil, "%q%q", header.Values(revisionHeader), header.Values("Mcp-Method")), request.Params...))
-	frame, known := e.listFrames.Get(form)
+	opening, known := e.lists.openings.Get(form)
 	if !known {
 		given := askLibrary()
-		var response struct{ Result json.RawMessage }
+		var response struct{ Result map[string]json.RawMessage }
 		if json.Unmarshal(given.body, &response) != nil || response.Result == nil {
 			return given
 		}
-		frame.before, frame.after, _ = bytes.Cut(response.Result, []byte(`"tools":[]`))
-		e.listFrames.Add(form, frame)
+		delete(response.Result, "tools")
+		opening = []byte{'{'}
+		for _, name := range slices.Sorted(maps.Keys(response.Result)) {
+			opening = fmt.Appendf(opening, "%q:%s,", name, response.Result[name])
+		}
+		e.lists.openings.Add(form, opening)
 	}
-
 	id, _ := json.Marshal(request.ID.Raw()) // A string or a number.
-	parts, separator := [][]byte{[]byte(`{"jsonrpc":"2.0","id":`), id, []byte(`,"result":`), frame.before, []byte(`"tools":[`)}, []byte(nil)
-	for _, t := range e.tools {
-		if t.OpenTo(caller) {
-			parts, separator = append(parts, separator, t.entry()), []byte{','}
+	return &answer{status: http.StatusOK, body: fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s`, id, opening), ending: e.listEnding(caller)}
+}
+
+func (e *endpoint) listEnding(caller *access.Caller) []byte {
+	operations := e.API.Operations()
+	shown := make([]byte, len(operations))
+	for i, op := range operations {
+		if op.Tool && op.OpenTo(caller) {
+			shown[i] = 1
 		}
 	}
-	return &answer{status: http.StatusOK, body: bytes.Join(append(parts, []byte{']'}, frame.after, []byte{'}'}), nil)}
+	if ending, known := e.lists.endings.Load(string(shown)); known {
+		return ending.([]byte)
+	}
+	tools := []*sdk.Tool{}
+	for i, op := range operations {
+		if shown[i] == 1 {
+			tools = append(tools, describe(op))
+		}
+	}
+	encoded, _ := json.Marshal(tools) // Tests list every tool.
+	ending := fmt.Appendf(nil, `"tools":%s}}`, encoded)
+	e.lists.endings.Store(string(shown), ending)
+	return ending
 }
