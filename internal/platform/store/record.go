@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	quickjson "github.com/segmentio/encoding/json"
 )
 
 // Format is the version of the stored form of every record.
@@ -50,7 +52,8 @@ func (r *Record[T]) decode(item Item) error {
 	}
 	var value T
 	if item.Version != Absent {
-		if err := json.Unmarshal(item.Data, &value); err != nil {
+		// Every request decodes records, which the MCP library's decoder does much faster.
+		if err := quickjson.Unmarshal(item.Data, &value); err != nil {
 			return fmt.Errorf("decode %v: %w", item.Key, err)
 		}
 	}
