@@ -46,7 +46,8 @@ func TestKillsUnderLoadBreakNoPromise(t *testing.T) {
 	for _, target := range []e2e.Target{e2e.Binary, e2e.BinaryOnDynamo} {
 		t.Run(target.Name, func(t *testing.T) {
 			t.Parallel()
-			in := e2e.Start(t, target, func(c *app.Config) { c.ReconcileEvery = 2 * time.Second })
+			// The audit must outwait the last call that was cut off.
+			in := e2e.Start(t, target, func(c *app.Config) { c.PaymentWait, c.ReconcileEvery = 2*time.Second, 2*time.Second })
 			owner := in.Owner()
 			s := &siege{Instance: in, wallet: owner.NewWallet(simnet.Standard), told: map[string]string{}, outcomes: map[string]int{}}
 			s.wallet.SetFaults(simnet.Faults{Fee: 10 * msat.Sat, PayRepeats: true, Delay: 2 * time.Millisecond})
