@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httputil"
 )
@@ -10,8 +12,12 @@ func Proxy(proxy *httputil.ReverseProxy) http.Handler {
 	// A kept connection would hold up a server's shutdown, or lead to a dead one.
 	proxy.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Otherwise a quick answer closes the request's body under the proxy, which then drops the answer.
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 has no need of it.
+		// Left to the proxy, the body may still be in use when the server is done with it.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // The caller has gone.
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		proxy.ServeHTTP(w, r)
 	})
 }
