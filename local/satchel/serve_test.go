@@ -55,6 +55,7 @@ func TestMistakesOnTheCommandLineSayWhatToDo(t *testing.T) {
 	c.refuses(`did you mean "--live"`, "serve", "--liv")
 	c.refuses("--payment-wait: expected duration", "serve", "--payment-wait", "25")
 	c.refuses("give open or closed", "serve", "--registration", "no")
+	c.refuses("--smtp-url", "serve", "--addr", "127.0.0.1:0", "--mail-from", "a@example.com")
 	c.refuses("--smtp-url", "serve", "--addr", "127.0.0.1:0", "--smtp-url", "mail.example.com", "--mail-from", "a@example.com")
 	c.refuses("there is no store at", "backup", filepath.Join(t.TempDir(), "backup"))
 	c.refuses("not to standard output", "backup", "-")

@@ -108,7 +108,10 @@ func (s *Server) fillAdapters(ctx context.Context, o *Options) (err error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	if o.Mail == nil && o.Config.SMTPURL != "" {
+	if o.Mail == nil && o.Config.MailFrom != "" {
+		if o.Config.SMTPURL == "" {
+			return app.BadSetting("smtp-url", errors.New("it is missing, and --mail-from sends nothing without it"))
+		}
 		if o.Mail, err = smtp.New(o.Config.SMTPURL, o.Config.MailFrom); err != nil {
 			return app.BadSetting("smtp-url", err)
 		}
