@@ -41,7 +41,6 @@ func OpenUnsynced(path string) (*Store, error) { return open(path, false) }
 func open(path string, synced bool) (*Store, error) {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
 		Timeout:      lockWait,
-		FreelistType: bbolt.FreelistMapType,
 		NoStatistics: true,
 		NoSync:       !synced,
 		NoGrowSync:   !synced,
