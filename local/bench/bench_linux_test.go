@@ -28,8 +28,8 @@ const (
 
 // BenchmarkMainCalls prints the calls that have targets, for each deployment.
 func BenchmarkMainCalls(b *testing.B) {
-	f, trips := unit(b), newTripCounter(b)
-	rows := [][]string{{"", "Target"}}
+	unit(b)
+	trips, rows := newTripCounter(b), [][]string{{"", "Target"}}
 	row := 0
 	add := func(name, target, figure string) {
 		if row++; row == len(rows) {
@@ -42,7 +42,8 @@ func BenchmarkMainCalls(b *testing.B) {
 		rows[0], row = append(rows[0], d.target.Name), 0
 		connections := s.in.World.Relay.Stats().Connections
 		for i, kind := range []scenario{listTools, balance, payment} {
-			alone, together := s.measure(kind, mainCalls, 1), s.measure(kind, mainCalls, manyCallers)
+			// A shared machine's speed drifts, so F is timed again beside each call.
+			alone, f, together := s.measure(kind, mainCalls, 1), unitF(measureF(b)), s.measure(kind, mainCalls, manyCallers)
 			add(kind.name+": server CPU", []string{"0.4 F", "2 F", "3.2 F"}[i], f.show(alone.cpu))
 			add("  with 16 callers", "", f.show(together.cpu))
 			add("  p50, p99 with 1 caller", "", ms(alone.p50)+", "+ms(alone.p99))
