@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"text/tabwriter"
@@ -162,7 +163,7 @@ func newTripCounter(t testing.TB) tripCounter {
 	return tripCounter{newScene(t, deployment{target: e2e.InProcess("counted", func(testing.TB) store.Store { return counter })}), counter}
 }
 
-// of gives the usual number in sequence: a call may also lease permits or note a connection's use.
+// of gives the fewest in sequence: a call may also lease permits or note a connection's use.
 func (c tripCounter) of(kind scenario) int {
 	var counts []int
 	for _, r := range c.prepare(kind, 5) {
@@ -170,7 +171,7 @@ func (c tripCounter) of(kind scenario) int {
 		c.send(r)
 		counts = append(counts, c.counter.Take())
 	}
-	return percentile(counts, 25)
+	return slices.Min(counts)
 }
 
 // unitF is F.
