@@ -28,7 +28,7 @@ func (a *attempt) admit(ctx context.Context) error {
 	if err := a.recheckDoubts(ctx); err != nil {
 		return err
 	}
-	if refusal := a.decide(a.engine.now()); refusal != nil {
+	if refusal := cmp.Or(a.checkSameAsDoubted(), a.decide(a.engine.now())); refusal != nil {
 		return cmp.Or(a.confirmClaims(ctx), refusal)
 	}
 	if a.order.dryRun {
@@ -63,7 +63,8 @@ func (a *attempt) read(ctx context.Context) error {
 	if a.order.ticket != nil {
 		records = append(records, a.order.ticket.record)
 	}
-	a.earlier, a.consulted = nil, map[string]*store.Record[payment]{}
+	a.earlier = nil
+	clear(a.consulted)
 	err := store.Load(ctx, a.engine.Store, records...)
 	a.ledger.current = err == nil
 	return err

@@ -31,10 +31,6 @@ func (a *attempt) inheritDoubts(ctx context.Context, replaced *payment, applies 
 		case p.PaidAs != "":
 			a.earlier, err = a.consult(ctx, p.PaidAs)
 			return err
-		case p.doubted() && p.Hash == a.draft.Hash && (p.Invoice != a.draft.Invoice || p.Amount != a.draft.Amount):
-			// Proof of payment names only the hash, so it could not be charged rightly.
-			return fault.New(fault.Conflict,
-				"The owner declared an earlier payment of this hash failed, but it may yet go through. It can be tried again only with the same invoice and amount.")
 		case p.doubted() && !slices.Contains(a.draft.Doubted, id):
 			a.draft.Doubted = append(a.draft.Doubted, id)
 		}
@@ -73,6 +69,18 @@ func (a *attempt) recheckDoubts(ctx context.Context) error {
 		}
 		if a.rechecked[id] = asked; !after.doubted() {
 			return store.ErrConflict // Decide again, from the ledger as it is now.
+		}
+	}
+	return nil
+}
+
+// checkSameAsDoubted refuses another invoice or amount for a doubted hash. Proof
+// of payment names only the hash, so it could not be charged rightly.
+func (a *attempt) checkSameAsDoubted() error {
+	for _, id := range a.draft.Doubted {
+		if p := &a.consulted[id].Value; p.Hash == a.draft.Hash && (p.Invoice != a.draft.Invoice || p.Amount != a.draft.Amount) {
+			return fault.New(fault.Conflict,
+				"The owner declared an earlier payment of this hash failed, but it may yet go through. It can be tried again only with the same invoice and amount.")
 		}
 	}
 	return nil

@@ -7,6 +7,9 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -161,7 +164,6 @@ func TestProofOfFailureEndsTheDoubt(t *testing.T) {
 		_, err := f.Resolve(context.Background(), f.owner(), id, false)
 		f.ok(err)
 		f.wallet.Resolve("")
-		f.reconcileAfter(2 * time.Minute)
 		f.payAs(app, payment.PayRequest{Bolt11: open, AmountSats: 90}).is(payment.Succeeded)
 	})
 }
@@ -185,4 +187,19 @@ func TestARetryLooksAWrittenOffPaymentUpOnce(t *testing.T) {
 			})
 		})
 	}
+}
+
+type addressDown struct{ *fixture }
+
+func (addressDown) Invoice(context.Context, lnurl.Target, msat.Amount, string) (*bolt11.Invoice, string, error) {
+	return nil, "", fault.New(fault.UpstreamFailed, "The address does not answer.")
+}
+
+func TestAWrittenOffKeyIsLookedUpBeforeItsAddressIsAsked(t *testing.T) {
+	run(t, func(_ *testing.T, f *fixture) {
+		f.writeOff(f.send)
+		f.wallet.Resolve("")
+		f.LNURL = addressDown{f}
+		f.send().is(payment.Succeeded)
+	})
 }

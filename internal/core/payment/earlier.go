@@ -40,12 +40,10 @@ func (a *attempt) findByTicket(ctx context.Context) error {
 		a.earlier = holder
 		return nil
 	}
-	if err := a.inheritDoubts(ctx, holder, func(*payment) bool { return true }); err != nil || a.earlier == nil || a.order.dryRun {
+	if err := a.inheritDoubts(ctx, holder, ticket.vouchesFor); err != nil || a.earlier == nil {
 		return err
 	}
-	// The ticket goes back to the payment that turned out to have succeeded.
-	ticket.record.Value.PaymentID = a.earlier.ID
-	return store.Save(ctx, a.engine.Store, ticket.record.Put())
+	return a.handBack(ctx)
 }
 
 func (a *attempt) findByHash(ctx context.Context) error {

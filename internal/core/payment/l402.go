@@ -117,7 +117,7 @@ func (e *Engine) redeem(ctx context.Context, t *ticket, request L402Request, ask
 			"This was paid, but the wallet gave no preimage, without which the server will not answer. Satchel will not pay for it again.")
 	}
 
-	bought, err := e.openPurchase(t.record, receipt.PaymentHash)
+	bought, err := e.openPurchase(t.record, receipt.PaymentID)
 	if err != nil {
 		return result, nil, err
 	}

@@ -177,13 +177,9 @@ func TestARejectionAfterASameOriginRedirectIsAnswered(t *testing.T) {
 func TestAWrittenOffPurchaseThatWasPaidIsNotBoughtAgain(t *testing.T) {
 	for _, between := range []string{"failure", "approval"} {
 		t.Run(between, func(t *testing.T) {
-			f := webFixture(t)
-			f.PaymentWait, f.HandOff = 100*time.Millisecond, func(context.Context, payment.Ref) {}
+			f := impatientWebFixture(t)
 			url := serve(t, newShop(f))
-			fetch := func() answer {
-				result, err := f.fetch(url)
-				return f.answer(*result.Payment, err)
-			}
+			fetch := f.fetching(url)
 			first := f.writeOff(fetch)
 			var frozen string
 			if between == "failure" {
@@ -204,4 +200,101 @@ func TestAWrittenOffPurchaseThatWasPaidIsNotBoughtAgain(t *testing.T) {
 			f.wantSpent(10)
 		})
 	}
+}
+
+// impatientWebFixture is for payments that stay in flight.
+func impatientWebFixture(t *testing.T) *fixture {
+	f := webFixture(t)
+	f.PaymentWait, f.HandOff = 100*time.Millisecond, func(context.Context, payment.Ref) {}
+	return f
+}
+
+func (f *fixture) fetching(url string) func() answer {
+	return func() answer {
+		result, err := f.fetch(url)
+		if result.Payment == nil {
+			return f.answer(payment.Receipt{}, err)
+		}
+		return f.answer(*result.Payment, err)
+	}
+}
+
+func TestAWrittenOffPaymentsPreimageGoesOnlyToItsSeller(t *testing.T) {
+	for _, way := range []string{"own URL", "behind one redirect"} {
+		t.Run(way, func(t *testing.T) {
+			f := impatientWebFixture(t)
+			invoice := f.invoice(10)
+			var shown atomic.Value
+			honest := seller(t, invoice, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "content") })
+			other := seller(t, invoice, func(_ http.ResponseWriter, r *http.Request) { shown.Store(r.Header.Get("Authorization")) })
+			if way != "own URL" {
+				var n atomic.Int32
+				a, b := honest, other
+				honest = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					http.Redirect(w, r, map[bool]string{true: a, false: b}[n.Add(1) == 1], http.StatusFound)
+				}))
+				other = honest
+			}
+			f.writeOff(f.fetching(honest))
+			f.editApp(app, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+			_, err := f.Deny(context.Background(), f.owner(), f.fetching(other)().is(payment.AwaitingApproval).PaymentID)
+			f.ok(err)
+			f.wallet.Resolve("")
+			f.fetching(other)()
+			f.wantRequests(1)
+			if s, _ := shown.Load().(string); s != "" {
+				t.Errorf("a server whose payment was denied got %q", s)
+			}
+		})
+	}
+}
+
+func TestAChallengeAfterARedirectOutAndBackIsNotPaid(t *testing.T) {
+	f := webFixture(t)
+	var shopURL string
+	hop := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, shopURL+"/file", http.StatusFound) }))
+	shopURL = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Authorization") == "":
+			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, f.invoice(10).Text))
+			w.WriteHeader(http.StatusPaymentRequired)
+		case r.URL.Path == "/buy":
+			http.Redirect(w, r, hop, http.StatusFound)
+		default:
+			fmt.Fprint(w, "content")
+		}
+	}))
+	for range 2 {
+		f.fetching(shopURL + "/buy")().is(payment.Succeeded)
+	}
+	f.wantRequests(1)
+}
+
+func TestAWrittenOffPurchaseIsLookedUpBeforeANewPriceIsRefused(t *testing.T) {
+	f := impatientWebFixture(t)
+	var price atomic.Int64
+	price.Store(10)
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "" {
+			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, f.invoice(price.Load()).Text))
+			w.WriteHeader(http.StatusPaymentRequired)
+		}
+	}))
+	f.writeOff(f.fetching(url))
+	f.wallet.Resolve("")
+	price.Store(101)
+	f.fetching(url)().is(payment.Succeeded)
+}
+
+func TestAWrittenOffPurchaseThatALaterAttemptRecordsIsDelivered(t *testing.T) {
+	f := impatientWebFixture(t)
+	invoice := f.invoice(10)
+	url := seller(t, invoice, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "content") })
+	f.writeOff(f.fetching(url))
+	f.pay(invoice).is(payment.Unknown)
+	f.wallet.Resolve("")
+	if result, err := f.fetch(url); err != nil || result.Body != "content" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+	f.wantSpent(10)
 }

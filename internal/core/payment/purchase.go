@@ -23,19 +23,20 @@ type purchase struct {
 }
 
 // present shows the credential to its seller, by way of a redirecting URL if via
-// is set. binding is false for a challenge from another origin, which rejects nothing.
+// is set. binding is false if a redirect dropped the credential, so that a
+// challenge rejects nothing.
 func (p *purchase) present(ctx context.Context, guard *egress.Guard, body, preimage string, via *webRequest) (_ *egress.Response, binding bool, _ error) {
 	to := p.Request
-	seller, _ := url.Parse(to.URL) // It was printed from a parsed URL.
 	if via != nil {
 		response, err := via.do(ctx, guard, body, "")
+		seller, _ := url.Parse(to.URL) // It was printed from a parsed URL.
 		if err != nil || response.Status != http.StatusPaymentRequired || !egress.SameOrigin(response.URL, seller) {
 			return response, true, err
 		}
 		to = webRequest{Method: response.Method, URL: response.URL.String()}
 	}
 	response, err := to.do(ctx, guard, body, p.Authorization(preimage))
-	return response, err == nil && egress.SameOrigin(response.URL, seller), err
+	return response, err == nil && response.Authorized, err
 }
 
 // collect fetches what was bought. A URL that redirected may lead elsewhere each
@@ -62,8 +63,8 @@ func (e *Engine) sealPurchase(at store.Key, p *purchase) []byte {
 	return e.Keys.Seal(plain, at.Partition, at.Sort)
 }
 
-func (e *Engine) openPurchase(record *store.Record[claim], paymentHash string) (*purchase, error) {
-	plain, err := e.Keys.Open(record.Value.Challenges[paymentHash], record.Key.Partition, record.Key.Sort)
+func (e *Engine) openPurchase(record *store.Record[claim], paymentID string) (*purchase, error) {
+	plain, err := e.Keys.Open(record.Value.Challenges[paymentID], record.Key.Partition, record.Key.Sort)
 	if err != nil {
 		return nil, err
 	}
@@ -99,12 +100,12 @@ func (e *Engine) reseal(ctx context.Context, record *store.Record[claim]) error 
 	if err := store.Load(ctx, e.Store, record); err != nil {
 		return err
 	}
-	for hash := range record.Value.Challenges {
-		p, err := e.openPurchase(record, hash)
+	for id := range record.Value.Challenges {
+		p, err := e.openPurchase(record, id)
 		if err != nil {
 			return err
 		}
-		record.Value.Challenges[hash] = e.sealPurchase(record.Key, p)
+		record.Value.Challenges[id] = e.sealPurchase(record.Key, p)
 	}
 	return store.Save(ctx, e.Store, record.Put())
 }

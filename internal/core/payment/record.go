@@ -124,7 +124,7 @@ type claim struct {
 	PaymentID string `json:"payment"`
 	// Arguments is a digest of what an idempotency key was first used with.
 	Arguments string `json:"arguments,omitempty"`
-	// Challenges are an L402 purchase's, sealed, by payment hash: its payment's,
+	// Challenges are an L402 purchase's, sealed, by payment ID: its payment's,
 	// and those of the doubted payments before it.
 	Challenges map[string][]byte `json:"challenges,omitempty"`
 	// Answered means that a seller behind a redirect has answered to the credential.

@@ -57,9 +57,20 @@ type attempt struct {
 	inDoubt bool
 }
 
+func (e *Engine) newAttempt(caller *access.Caller, o order, draft payment) *attempt {
+	a := &attempt{
+		engine: e, order: o, payer: *caller, draft: draft,
+		consulted: map[string]*store.Record[payment]{}, rechecked: map[string]inquiry{},
+	}
+	if o.ticket != nil {
+		a.rechecked = o.ticket.rechecked
+	}
+	return a
+}
+
 // spend is the only function that sends a payment.
 func (e *Engine) spend(ctx context.Context, caller *access.Caller, o order) (Receipt, error) {
-	a := &attempt{engine: e, order: o, payer: *caller, draft: e.draft(caller, o), rechecked: map[string]inquiry{}}
+	a := e.newAttempt(caller, o, e.draft(caller, o))
 	a.ledger = ledgerOf(&a.draft)
 	defer func() {
 		if a.exchange != nil {

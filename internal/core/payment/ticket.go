@@ -17,10 +17,13 @@ type ticket struct {
 	challenge []byte
 	// usedUp is a payment that succeeded but no longer answers for the ticket.
 	usedUp string
+	// rechecked carries what holderOf learnt over to the attempt.
+	rechecked map[string]inquiry
 }
 
 func ticketAt(caller *access.Caller, kind string, name ...any) *ticket {
-	return &ticket{record: store.At[claim](ledgerKey(caller.AccountID, kind+"#"+caller.ConnectionID+"#"+digest(name...)))}
+	key := ledgerKey(caller.AccountID, kind+"#"+caller.ConnectionID+"#"+digest(name...))
+	return &ticket{record: store.At[claim](key), rechecked: map[string]inquiry{}}
 }
 
 // claimTicket gives the order's ticket to p. A doubted payment may yet prove to
@@ -29,14 +32,12 @@ func (a *attempt) claimTicket(p *payment) store.Change {
 	t := a.order.ticket
 	next := claim{PaymentID: p.ID, Arguments: t.arguments}
 	if t.challenge != nil {
-		next.Challenges = map[string][]byte{}
+		next.Challenges = map[string][]byte{p.ID: t.challenge}
 		for _, id := range a.draft.Doubted {
-			hash := a.consulted[id].Value.Hash
-			if sealed, kept := t.record.Value.Challenges[hash]; kept {
-				next.Challenges[hash] = sealed
+			if sealed, kept := t.record.Value.Challenges[id]; kept {
+				next.Challenges[id] = sealed
 			}
 		}
-		next.Challenges[p.Hash] = t.challenge
 	}
 	t.record.Value = next
 	return t.record.Put()
@@ -56,22 +57,38 @@ func (t *ticket) holder() (string, error) {
 	return held.PaymentID, nil
 }
 
+// vouchesFor keeps a purchase from taking up a payment that another server's
+// challenge led to, and so from showing its preimage to this one.
+func (t *ticket) vouchesFor(p *payment) bool {
+	challenges := t.record.Value.Challenges
+	return challenges == nil || challenges[p.ID] != nil
+}
+
+// handBack gives the ticket to the earlier payment that turned out to have succeeded.
+func (a *attempt) handBack(ctx context.Context) error {
+	record := a.order.ticket.record
+	record.Value.PaymentID = a.earlier.ID
+	for id, consulted := range a.consulted {
+		if sealed := record.Value.Challenges[id]; sealed != nil && consulted.Value.PaidAs == a.earlier.ID {
+			record.Value.Challenges[a.earlier.ID] = sealed
+		}
+	}
+	return store.Save(ctx, a.engine.Store, record.Put())
+}
+
 // holderOf returns the payment that answers for a ticket, or nil. It saves a
-// repeat from fetching an invoice; the commit is what keeps the promise.
-func (e *Engine) holderOf(ctx context.Context, caller *access.Caller, t *ticket) (*payment, error) {
-	if err := store.Load(ctx, e.Store, t.record); err != nil {
-		return nil, err
-	}
-	id, err := t.holder()
-	if err != nil || id == "" {
-		return nil, err
-	}
-	record, err := e.load(ctx, caller.AccountID, id)
-	if err != nil {
-		return nil, err
-	}
-	if record.Value.Status == Failed {
-		return nil, nil //nolint:nilnil // The ticket is free.
-	}
-	return &record.Value, nil
+// repeat from fetching an invoice, which may fail; the commit keeps the promise.
+func (e *Engine) holderOf(ctx context.Context, caller *access.Caller, t *ticket) (holder *payment, err error) {
+	err = store.Retry(ctx, func() error {
+		a := e.newAttempt(caller, order{ticket: t}, payment{AccountID: caller.AccountID})
+		if err := store.Load(ctx, e.Store, t.record); err != nil {
+			return err
+		}
+		err := a.findByTicket(ctx)
+		if holder = a.earlier; err != nil || holder != nil {
+			return err
+		}
+		return a.recheckDoubts(ctx)
+	})
+	return holder, err
 }

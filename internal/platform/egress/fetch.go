@@ -28,6 +28,8 @@ type Response struct {
 	// Method and URL are those of the last request, after redirects.
 	Method string
 	URL    *url.URL
+	// Authorized means that the last request still had an Authorization header.
+	Authorized bool
 }
 
 // Fetch makes a request within limits of time and size. Its errors are faults:
@@ -52,7 +54,11 @@ func (g *Guard) Fetch(request *http.Request) (*Response, error) {
 	if len(body) > MaxBodyBytes {
 		return nil, fault.New(fault.UpstreamFailed, "The answer from %s is larger than 1 MiB.", request.URL.Host)
 	}
-	return &Response{Status: response.StatusCode, Header: response.Header, Body: body, Method: response.Request.Method, URL: response.Request.URL}, nil
+	last := response.Request
+	return &Response{
+		Status: response.StatusCode, Header: response.Header, Body: body,
+		Method: last.Method, URL: last.URL, Authorized: last.Header.Get("Authorization") != "",
+	}, nil
 }
 
 // Explain turns a failure to reach host into a fault that names the cause. It
