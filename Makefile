@@ -22,7 +22,7 @@ FUNCTIONS = $(notdir $(wildcard functions/*))
 # The race detector needs cgo, and cgo needs a C compiler.
 HAS_CC = $(shell command -v $$(go env CC))
 # Other packages would only repeat `make test`.
-INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build.* integration|storetest\.Each|e2e\.Each' .)))
+INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*.go' '^//go:build.* integration|storetest\.Each|e2e\.Each' .)))
 # `make lint` runs vet.
 GO_TEST = go test -vet=off
 WITH_DYNAMODB = go run ./infra/testenv/with-dynamodb
