@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/transport/api"
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
@@ -34,8 +35,8 @@ func (v *visit) checkURL(context.Context) error {
 	if signin.InTheClear(v.given) {
 		return problem{"Tokens would cross the network in the clear, and hosted chats refuse plain http", "Put the instance behind HTTPS, and set its endpoint to that address."}
 	}
-	if path := v.given.Path; strings.Contains(path, "mcp") && path != mcpPath && path != mcpPath+"/public" {
-		return problem{path + " is not the MCP path", "Give clients exactly " + v.origin + mcpPath}
+	if path := v.given.Path; strings.Contains(path, "mcp") && path != api.MCPPath && path != api.PublicMCPPath {
+		return problem{path + " is not the MCP path", "Give clients exactly " + v.origin + api.MCPPath}
 	}
 	return nil
 }
@@ -66,7 +67,7 @@ func (v *visit) checkResource(path string) func(context.Context) error {
 			return err
 		}
 		return errors.Join(
-			v.names("The resource", document.Resource, mcpPath),
+			v.names("The resource", document.Resource, api.MCPPath),
 			v.names("The authorization server", strings.Join(document.AuthorizationServers, " "), ""),
 		)
 	}
@@ -109,7 +110,7 @@ func (v *visit) checkOAuthRoutes(ctx context.Context) error {
 
 // challenge calls the MCP URL and returns the parameters of its Bearer challenge.
 func (v *visit) challenge(ctx context.Context, headers ...string) (map[string]string, error) {
-	a, err := v.ask(ctx, mcpPath, listTools, headers...)
+	a, err := v.ask(ctx, api.MCPPath, listTools, headers...)
 	if err != nil {
 		return nil, err
 	}
@@ -136,16 +137,16 @@ func (v *visit) checkChallenge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return v.names("resource_metadata", params["resource_metadata"], resourcePath+mcpPath)
+	return v.names("resource_metadata", params["resource_metadata"], resourcePath+api.MCPPath)
 }
 
 // checkTokenArrives compares two refusals, since a challenge may have been renamed.
 func (v *visit) checkTokenArrives(ctx context.Context) error {
-	without, err := v.ask(ctx, mcpPath, listTools)
+	without, err := v.ask(ctx, api.MCPPath, listTools)
 	if err != nil {
 		return err
 	}
-	with, err := v.ask(ctx, mcpPath, listTools, "Authorization", "Bearer not-a-token")
+	with, err := v.ask(ctx, api.MCPPath, listTools, "Authorization", "Bearer not-a-token")
 	switch {
 	case err != nil:
 		return err
@@ -168,7 +169,7 @@ func (v *visit) checkRevision(revision string) func(context.Context) error {
 }
 
 func (v *visit) speak(ctx context.Context, revision string) error {
-	transport := &mcp.StreamableClientTransport{Endpoint: v.origin + mcpPath + "/public", HTTPClient: v.client, MaxRetries: -1, DisableStandaloneSSE: true}
+	transport := &mcp.StreamableClientTransport{Endpoint: v.origin + api.PublicMCPPath, HTTPClient: v.client, MaxRetries: -1, DisableStandaloneSSE: true}
 	client := mcp.NewClient(&mcp.Implementation{Name: "satchel-doctor", Version: app.Version()}, nil)
 	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {

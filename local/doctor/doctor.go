@@ -12,12 +12,11 @@ import (
 	"unicode"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/satchel-mcp/satchel/internal/transport/api"
 )
 
-const (
-	mcpPath      = "/api/mcp"
-	checkTimeout = 15 * time.Second
-)
+const checkTimeout = 15 * time.Second
 
 // problem is a failed check that has a remedy.
 type problem struct{ found, fix string }
@@ -37,13 +36,13 @@ func Run(ctx context.Context, address, caCertFile string, out io.Writer) error {
 		return err
 	}
 	defer v.client.CloseIdleConnections()
-	fmt.Fprintln(out, "Checking", v.origin+mcpPath)
+	fmt.Fprintln(out, "Checking", v.origin+api.MCPPath)
 	if !report(ctx, out, check{"The instance answers", v.checkHealth}) {
 		return errors.New("the instance does not answer, so nothing else was checked")
 	}
 	checks := []check{
 		{"The URL suits an MCP client", v.checkURL},
-		{"Resource metadata", v.checkResource(resourcePath + mcpPath)},
+		{"Resource metadata", v.checkResource(resourcePath + api.MCPPath)},
 		{"Resource metadata at the root", v.checkResource(resourcePath)},
 		{"Authorization server metadata", v.checkIssuer},
 		{"The consent page and the OAuth endpoints", v.checkOAuthRoutes},

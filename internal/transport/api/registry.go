@@ -14,11 +14,12 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
+	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 )
 
 // The paths of the two MCP URLs.
 const (
-	MCPPath       = "/api/mcp"
+	MCPPath       = oauth.ResourcePath
 	PublicMCPPath = MCPPath + "/public"
 )
 

@@ -16,6 +16,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/transport/api"
 )
 
 // requestTimeout outlasts the instance's own deadline for a request.
@@ -47,7 +48,7 @@ func NewInstance(address, caCertFile string) (Instance, error) {
 }
 
 // MCPURL is the instance's MCP endpoint, and the resource that its tokens are for.
-func (i Instance) MCPURL() string { return i.Origin + "/api/mcp" }
+func (i Instance) MCPURL() string { return i.Origin + api.MCPPath }
 
 // ParseAddress reads a pasted URL, and finds the origin in it. With no scheme it
 // is https, or on this computer http.
