@@ -97,6 +97,13 @@ func readBody(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
+// TrimmedBody returns the body without what an editor puts around one that was
+// saved to a file: a byte order mark, and white space.
+func TrimmedBody(r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(r.Body)
+	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), err
+}
+
 // logRequest names the route and never the URL: paths and queries carry codes and links.
 func (e *Edge) logRequest(r *http.Request, answer *recorder, took time.Duration) {
 	level, status := slog.LevelInfo, max(answer.status, http.StatusOK)

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 const maxBatch = 20
@@ -21,8 +22,7 @@ type messages struct {
 }
 
 func readMessages(r *http.Request) (messages, *answer) {
-	body, err := io.ReadAll(r.Body)
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	body, err := edge.TrimmedBody(r)
 	if err != nil || !json.Valid(body) {
 		return messages{}, refusal(http.StatusBadRequest, jsonrpc.ID{}, jsonrpc.CodeParseError, "The body is not valid JSON.")
 	}

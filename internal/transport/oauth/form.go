@@ -3,24 +3,18 @@ package oauth
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
-
-// readBody drops what an editor puts around a body that was saved to a file.
-func readBody(r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(r.Body)
-	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), err
-}
 
 // readForm reads a form or a JSON object. It goes by the body, as the
 // Content-Type of a hand-written request is often wrong.
 func readForm(r *http.Request) (url.Values, error) {
-	body, err := readBody(r)
+	body, err := edge.TrimmedBody(r)
 	if err != nil {
 		return nil, err
 	}

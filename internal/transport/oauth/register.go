@@ -7,11 +7,12 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 // register follows RFC 7591. The answer holds what was kept of the request.
 func (s *Server) register(r *http.Request) (int, any, error) {
-	body, err := readBody(r)
+	body, err := edge.TrimmedBody(r)
 	if err != nil {
 		return 0, nil, err
 	}
