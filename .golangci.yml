@@ -31,11 +31,13 @@ linters:
       # Imports point down: app, transport, core, lightning, platform.
       rules:
         deployed:
-          files: ["**/functions/**", "**/internal/**", "!**/local/**", "!**/storetest/**", "!$test"]
+          files: ["**/functions/**", "**/internal/**", "!**/local/**", "!$test"]
           deny:
             - { pkg: github.com/satchel-mcp/satchel/local, desc: no Lambda may contain the sandbox }
-            - { pkg: github.com/satchel-mcp/satchel/infra, desc: only tests use infra }
-            - { pkg: github.com/satchel-mcp/satchel/internal/platform/store/storetest, desc: only tests use storetest }
+        shipped:
+          files: ["**/local/**", "!**/local/test/**", "!$test"]
+          deny:
+            - { pkg: github.com/satchel-mcp/satchel/local/test, desc: only tests use local/test }
         transport:
           files: ["**/internal/transport/**", "!$test"]
           deny:
@@ -77,8 +79,8 @@ linters:
     presets: [std-error-handling, common-false-positives]
     rules:
       # Tests and their tools run programs and read files that they choose themselves.
-      - { path: '_test\.go$|^infra/|^local/(e2e|bench)/', linters: [gosec] }
-      - { path: '_test\.go$|^local/e2e/', linters: [bodyclose] }
+      - { path: '_test\.go$|^local/test/', linters: [gosec] }
+      - { path: '_test\.go$|^local/test/e2e/', linters: [bodyclose] }
 
 formatters:
   enable: [gofmt, goimports]

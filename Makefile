@@ -25,7 +25,7 @@ HAS_CC = $(shell command -v $$(go env CC))
 INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*.go' '^//go:build.* integration|storetest\.Each|e2e\.Each' .)))
 # `make lint` runs vet.
 GO_TEST = go test -vet=off
-WITH_DYNAMODB = go run ./infra/testenv/with-dynamodb
+WITH_DYNAMODB = go run ./local/test/testenv/with-dynamodb
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' Makefile
@@ -61,10 +61,10 @@ fuzz: ## Fuzz each parser briefly; FUZZTIME=10m goes on for longer
 	done
 
 bench: ## Measure what each call costs, on bbolt and on Lambda; BENCH=Lambda picks some (Linux)
-	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/bench
+	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/test/bench
 
 soak: ## Check the payment promises over a million simulated payments
-	go test ./local/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
+	go test ./local/test/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
 
 lambda: ## Build the functions into bin/lambda, where template.yaml expects them
 	$(foreach name,$(FUNCTIONS),GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -ldflags '$(LDFLAGS)' -o bin/lambda/$(name)/bootstrap ./functions/$(name) &&) true

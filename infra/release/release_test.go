@@ -20,9 +20,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/satchel-mcp/satchel/infra/testenv"
-	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 const version = "1.2.3-test"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 func TestDefaults(t *testing.T) {

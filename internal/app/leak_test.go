@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 // Every visitor names a client document and a form of tools/list that are new,

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/doctor"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 type proxy func(w http.ResponseWriter, r *http.Request, satchel http.Handler)

@@ -7,11 +7,11 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
-	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/sandbox"
 	"github.com/satchel-mcp/satchel/local/sandbox/shop"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/server"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 func start(t *testing.T) *server.Server {

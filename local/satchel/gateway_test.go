@@ -17,8 +17,8 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
-	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 // gateway is a TLS proxy, under a private authority, that can spoil answers.

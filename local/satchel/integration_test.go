@@ -12,12 +12,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/shop"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 // inspector is the MCP Inspector's command line, which launches the bridge anew

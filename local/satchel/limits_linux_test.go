@@ -15,8 +15,8 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
-	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 // memoryCapBytes caps the server's heap, stacks and data. Past it, the process dies.

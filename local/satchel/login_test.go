@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 func (c *computer) login(owner *e2e.Owner, answer e2e.Consent) outcome {

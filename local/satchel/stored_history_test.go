@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
-	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
+	"github.com/satchel-mcp/satchel/local/test/identitytest"
 )
 
 // interview collects the questions that read back what a history has stored.

@@ -24,8 +24,8 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
 	"github.com/satchel-mcp/satchel/local/server"
 )
 

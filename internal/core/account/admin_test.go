@@ -11,11 +11,11 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
-	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/local/test/identitytest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 func TestAnAdministratorAlwaysRemains(t *testing.T) {

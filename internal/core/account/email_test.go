@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
+	"github.com/satchel-mcp/satchel/local/test/identitytest"
 )
 
 type outbox struct{ last mail.Message }

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)

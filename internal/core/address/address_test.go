@@ -24,10 +24,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
-	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	wt "github.com/satchel-mcp/satchel/local/sandbox/wallettest"
+	"github.com/satchel-mcp/satchel/local/test/sandboxtest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
+	wt "github.com/satchel-mcp/satchel/local/test/wallettest"
 )
 
 // fixture has an owner with one wallet, and the address alice on it.

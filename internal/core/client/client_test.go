@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/client"
-	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/local/test/identitytest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 func TestRedirectURIs(t *testing.T) {

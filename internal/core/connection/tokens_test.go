@@ -14,10 +14,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
-	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/local/test/identitytest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 const day = 24 * time.Hour

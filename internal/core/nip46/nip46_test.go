@@ -13,11 +13,11 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
-	"github.com/satchel-mcp/satchel/internal/core/identitytest"
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/local/test/identitytest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 // signer plays a remote signer, whose own key is not its user's.

@@ -21,10 +21,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	"github.com/satchel-mcp/satchel/local/simulation"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 const (
@@ -40,7 +40,7 @@ type testingT interface {
 
 // fixture is the engine with one account, two apps and simulated wallets. Its
 // clock is synctest's, so waiting costs nothing. The same paths are tested over
-// real sockets and stores in local/e2e.
+// real sockets and stores in local/test/e2e.
 type fixture struct {
 	*payment.Engine
 	t         testingT

@@ -10,9 +10,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	"github.com/satchel-mcp/satchel/local/simulation"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 func TestAFailedAttemptsRecordIsNotEvidenceForTheNext(t *testing.T) {

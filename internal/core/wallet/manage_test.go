@@ -18,11 +18,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
-	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	wt "github.com/satchel-mcp/satchel/local/sandbox/wallettest"
+	"github.com/satchel-mcp/satchel/local/test/sandboxtest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
+	wt "github.com/satchel-mcp/satchel/local/test/wallettest"
 )
 
 func setUp(t *testing.T) (context.Context, *wt.Fixture, wt.Person) {

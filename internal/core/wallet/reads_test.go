@@ -15,9 +15,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	wt "github.com/satchel-mcp/satchel/local/sandbox/wallettest"
+	"github.com/satchel-mcp/satchel/local/test/sandboxtest"
+	wt "github.com/satchel-mcp/satchel/local/test/wallettest"
 )
 
 // spend has the wallet pay by itself, as its owner would from its own app.

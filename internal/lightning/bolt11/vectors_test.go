@@ -13,10 +13,10 @@ import (
 	"github.com/btcsuite/btcd/btcec/v2"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 type vector struct {

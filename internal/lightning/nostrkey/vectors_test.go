@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 func TestTheExamplesOfNIP19(t *testing.T) {

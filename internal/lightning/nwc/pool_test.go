@@ -9,8 +9,8 @@ import (
 	"weak"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
-	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/sandboxtest"
 )
 
 func TestAnIdleWalletIsLetGo(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 func TestTenThousandWalletsLeakNothing(t *testing.T) { checkNoLeak(t, 10_000, defaultMaxWallets) }

@@ -11,7 +11,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
-	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
+	"github.com/satchel-mcp/satchel/local/test/sandboxtest"
 )
 
 // script is a wallet that answers reads with a balance, and leaves payments to

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/storetest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 // Totals is embedded, as some records' parts are.

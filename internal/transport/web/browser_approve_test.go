@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 // mailedCode reads the newest mail, which must go to the owner and mention the text.

@@ -11,8 +11,8 @@ import (
 	"github.com/go-rod/rod/lib/input"
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
-	"github.com/satchel-mcp/satchel/local/e2e"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {

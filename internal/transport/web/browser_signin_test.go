@@ -17,7 +17,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
-	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 // remoteSigner is go-nostr's NIP-46 signer, on a socket to the world's relay.

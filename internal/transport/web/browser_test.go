@@ -19,10 +19,10 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/ysmood/gson"
 
-	"github.com/satchel-mcp/satchel/infra/testenv/chromium"
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
-	"github.com/satchel-mcp/satchel/local/e2e"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
+	"github.com/satchel-mcp/satchel/local/test/testenv/chromium"
 )
 
 type screen struct {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/local/e2e"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
 const (

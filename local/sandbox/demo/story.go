@@ -11,8 +11,8 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
-	"github.com/satchel-mcp/satchel/local/e2e/script"
 	"github.com/satchel-mcp/satchel/local/sandbox"
+	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/sandbox/relay"
-	"github.com/satchel-mcp/satchel/local/sandbox/sandboxtest"
+	"github.com/satchel-mcp/satchel/local/test/sandboxtest"
 )
 
 type client struct {

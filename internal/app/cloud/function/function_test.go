@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel-mcp/satchel/infra/emulator"
-	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
+	"github.com/satchel-mcp/satchel/local/test/emulator"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 func read(t *testing.T, path string) []byte {

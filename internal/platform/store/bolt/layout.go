@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/internal/adapter"
+	"github.com/satchel-mcp/satchel/internal/platform/store/adapter"
 )
 
 // Everything is in one bucket, because a commit rewrites a path of pages in

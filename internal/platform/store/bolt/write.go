@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/internal/adapter"
+	"github.com/satchel-mcp/satchel/internal/platform/store/adapter"
 )
 
 // Commit implements store.Store.

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/infra/emulator"
-	"github.com/satchel-mcp/satchel/infra/testenv"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/store/dynamo"
+	"github.com/satchel-mcp/satchel/local/test/emulator"
+	"github.com/satchel-mcp/satchel/local/test/testenv"
 )
 
 // open returns a table twice: as it is, and with one fault for each of its first

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/store/internal/adapter"
+	"github.com/satchel-mcp/satchel/internal/platform/store/adapter"
 )
 
 const maxBatchGet = 100

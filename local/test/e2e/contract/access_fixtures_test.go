@@ -1,0 +1,120 @@
+package contract_test
+
+import (
+	"path"
+
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/e2e"
+)
+
+// estate is a household with one of everything for operations to name.
+type estate struct {
+	*household
+	payer, script                                        client
+	spare                                                *e2e.Wallet
+	id, grantID, paymentID, username, invoice, addressed string
+	// other is an account for administrators to act on.
+	other *estate
+}
+
+func furnish(h *household, consent e2e.Consent) *estate {
+	h.t.Helper()
+	e := &estate{household: h, id: h.accountID(), spare: h.owner.NewWallet(simnet.Standard), username: h.newAddress(), script: h.apiToken()}
+	consent.Wallets = []string{"all"}
+	e.payer, e.grantID = h.connect(consent)
+	e.paymentID = e.payer.tool("wallet_pay_invoice", e2e.Args{"bolt11": h.in.World.Invoice(1).Text}).want(h.t, succeeded).field(h.t, "paymentId")
+	e.invoice = h.must("wallet_make_invoice", e2e.Args{"amountSats": 1}).field(h.t, "paymentHash")
+	e.addressed = path.Base(h.must("request_address_invoice", e2e.Args{"username": e.username, "amount": 1000}).field(h.t, "verify"))
+	return e
+}
+
+// argumentsFor readies the estate for an operation, and returns arguments with which it works once.
+func (e *estate) argumentsFor(operationID string) e2e.Args {
+	e.t.Helper()
+	wallet, spare, world := e.wallet.ID, e2e.Args{"walletId": e.spare.ID}, e.in.World
+	switch operationID {
+	case "wallet_get_balance", "wallet_list_transactions", "set_default_wallet":
+		return e2e.Args{"walletId": wallet}
+	case "wallet_lookup_invoice":
+		return e2e.Args{"walletId": wallet, "paymentHash": e.invoice}
+	case "wallet_make_invoice":
+		return e2e.Args{"walletId": wallet, "amountSats": 1}
+	case "rename_wallet":
+		return e2e.Args{"walletId": wallet, "name": unique()}
+	case "update_wallet_rules":
+		return e2e.Args{"walletId": wallet, "maxPaymentSats": 1000}
+	case "replace_wallet_connection":
+		return e2e.Args{"walletId": wallet, "connectionString": e.wallet.URI}
+	case "add_wallet":
+		return e2e.Args{"connectionString": world.Wallet(simnet.Standard).URI}
+	case "remove_wallet":
+		e.cookie.rest("restore_wallet", spare)
+		return spare
+	case "restore_wallet":
+		e.cookie.rest("remove_wallet", spare)
+		return spare
+
+	case "decode_invoice":
+		return e2e.Args{"bolt11": world.Invoice(1).Text}
+	case "wallet_pay_invoice":
+		return e2e.Args{"walletId": wallet, "bolt11": world.Invoice(1).Text}
+	case "wallet_send":
+		return e2e.Args{"walletId": wallet, "to": e.in.Shop.Address(), "amountSats": 1, "idempotencyKey": unique(), "yes": true}
+	case "l402_fetch":
+		return e2e.Args{"walletId": wallet, "url": e.in.Shop.ForecastURL() + "?" + unique(), "maxSats": 100}
+	case "wallet_payment_status", "send_approval_code", "approve_payment", "deny_payment":
+		return e2e.Args{"paymentId": e.paymentID}
+	case "resolve_payment":
+		return e2e.Args{"paymentId": e.paymentID, "paid": true}
+
+	case "lightning_address_get_invoice":
+		return e2e.Args{"address": e.in.Shop.Address(), "amountSats": 1}
+	case "resolve_lightning_address", "check_address_availability", "get_lightning_address", "list_address_invoices", "set_primary_address":
+		return e2e.Args{"username": e.username}
+	case "request_address_invoice":
+		return e2e.Args{"username": e.newAddress(), "amount": 1000} // Each address gives only so many a minute.
+	case "verify_address_payment":
+		return e2e.Args{"username": e.username, "paymentHash": e.addressed}
+	case "create_lightning_address":
+		return e2e.Args{"username": unique(), "walletId": wallet}
+	case "set_address_wallet":
+		return e2e.Args{"username": e.username, "walletId": wallet}
+	case "delete_lightning_address":
+		return e2e.Args{"username": e.newAddress()}
+
+	case "update_grant":
+		return e2e.Args{"id": e.grantID, "maxPaymentSats": 1000}
+	case "revoke_grant":
+		_, id := e.connect(e2e.Consent{})
+		return e2e.Args{"id": id}
+	case "set_paused":
+		return e2e.Args{"paused": false}
+	case "set_daily_limit":
+		return e2e.Args{"dailyLimitSats": 5000}
+	case "request_email":
+		return e2e.Args{"email": unique() + "@example.com"}
+	case "confirm_email":
+		return e2e.Args{"code": "no code"}
+
+	case "list_user_addresses":
+		return e2e.Args{"accountId": e.other.id}
+	case "set_user_disabled":
+		return e2e.Args{"accountId": e.other.id, "disabled": false}
+	case "set_user_role":
+		return e2e.Args{"accountId": e.other.id, "role": "USER"}
+	case "set_address_disabled":
+		return e2e.Args{"username": e.other.username, "disabled": false}
+	case "withdraw_invitation":
+		var listed struct{ Invitations []struct{ ID string } }
+		e.cookie.rest("list_invitations", nil).decode(e.t, &listed)
+		if len(listed.Invitations) == 0 {
+			return e2e.Args{"id": "none"}
+		}
+		return e2e.Args{"id": listed.Invitations[0].ID}
+	default:
+		return e2e.Args{}
+	}
+}
+
+// refusedOnItsMerits is what a caller gets who is let in, where the arguments above cannot work.
+var refusedOnItsMerits = map[string]string{"send_approval_code": "CONFLICT", "confirm_email": "INVALID_ARGUMENT"}
