@@ -13,7 +13,7 @@ func (a *App) operations() *api.Registry {
 	return api.New(api.Services{
 		Endpoint: a.Config.Endpoint, Version: Version(), Sandbox: a.Config.Sandbox(),
 		RateLimit: a.Config.RateLimit, RateLimitAnonymous: a.Config.RateLimitAnonymous,
-		Auth: a.Auth, Accounts: a.Accounts, Connections: a.Connections,
+		Auth: a.Auth, Accounts: a.Accounts, SignIns: a.SignIns, Admin: a.Admin, Settings: a.Settings, Connections: a.Connections,
 		Wallets: a.Wallets, Addresses: a.Addresses, Payments: a.Payments,
 		Limiter: a.Limiter, Log: a.Log,
 	})

@@ -3,9 +3,12 @@ package app
 import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 )
@@ -13,6 +16,9 @@ import (
 // Identity is the services that know who is calling and what they were given.
 type Identity struct {
 	Accounts     *account.Service
+	SignIns      *signin.Service
+	Admin        *admin.Service
+	Settings     *settings.Service
 	Clients      *client.Service
 	Connections  *connection.Service
 	Auth         *access.Authenticator
@@ -25,9 +31,14 @@ func (a *App) wireIdentity() Identity {
 	clients := &client.Service{Store: a.Store, Egress: a.Egress, Now: a.Now}
 	return Identity{
 		Accounts: &account.Service{
-			Store: a.Store, Tokens: tokens, Now: a.Now, Limiter: a.Limiter, Mail: a.Mail,
+			Store: a.Store, Tokens: tokens, Now: a.Now, Limiter: a.Limiter, Mail: a.Mail, Sandbox: a.Config.Sandbox(),
+		},
+		SignIns: &signin.Service{
+			Store: a.Store, Tokens: tokens, Now: a.Now,
 			AdminPubkey: a.Config.Admin, Closed: a.Config.RegistrationClosed(), Sandbox: a.Config.Sandbox(),
 		},
+		Admin:        &admin.Service{Store: a.Store, Tokens: tokens, Now: a.Now, AdminPubkey: a.Config.Admin},
+		Settings:     &settings.Service{Store: a.Store, Now: a.Now},
 		Clients:      clients,
 		Connections:  &connection.Service{Store: a.Store, Tokens: tokens, Now: a.Now},
 		Auth:         &access.Authenticator{Store: a.Store, Tokens: tokens, Now: a.Now, Log: a.Log},

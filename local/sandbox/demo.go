@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -14,19 +15,19 @@ const demoEmail = "demo@sandbox.invalid"
 
 // SignIn signs in to the demo account. The first time, it gives the account a
 // funded wallet and a verified mail address.
-func (s *Sandbox) SignIn(ctx context.Context) (account.SignedIn, error) {
+func (s *Sandbox) SignIn(ctx context.Context) (signin.SignedIn, error) {
 	world, err := s.World(ctx)
 	if err != nil {
-		return account.SignedIn{}, err
+		return signin.SignedIn{}, err
 	}
-	signedIn, err := s.app.Accounts.SignInDemo(ctx, world.demoPubkey)
+	signedIn, err := s.app.SignIns.SignInDemo(ctx, world.demoPubkey)
 	if err != nil {
-		return account.SignedIn{}, err
+		return signin.SignedIn{}, err
 	}
 	return signedIn, s.furnish(ctx, signedIn, world.Wallets[0])
 }
 
-func (s *Sandbox) furnish(ctx context.Context, signedIn account.SignedIn, wallet Wallet) error {
+func (s *Sandbox) furnish(ctx context.Context, signedIn signin.SignedIn, wallet Wallet) error {
 	s.furnishing.Lock()
 	defer s.furnishing.Unlock()
 	demo := account.At(signedIn.Actor.AccountID)
@@ -52,7 +53,7 @@ func (s *Sandbox) furnish(ctx context.Context, signedIn account.SignedIn, wallet
 func (s *Sandbox) signIn(w http.ResponseWriter, r *http.Request) {
 	signedIn, err := s.SignIn(r.Context())
 	if err == nil {
-		err = s.app.Accounts.SetCookie(w, r, signedIn)
+		err = s.app.SignIns.SetCookie(w, r, signedIn)
 	}
 	if err != nil {
 		s.kit.Error(w, r, err)

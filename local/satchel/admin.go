@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/server"
 )
@@ -25,8 +25,8 @@ func (c *claimCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tell("Whoever first signs in through this link, within %.0f minutes, becomes an administrator:", account.ClaimLifetime.Minutes())
-	_, err = fmt.Println(account.ClaimLink(keys, instance.Endpoint, time.Now()))
+	tell("Whoever first signs in through this link, within %.0f minutes, becomes an administrator:", signin.ClaimLifetime.Minutes())
+	_, err = fmt.Println(signin.ClaimLink(keys, instance.Endpoint, time.Now()))
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -23,7 +24,7 @@ func newWorld(t *testing.T) *identitytest.World {
 }
 
 func apiToken(t *testing.T, w *identitytest.World, p identitytest.Person) string {
-	issued, err := w.Accounts.APIToken(t.Context(), p.Actor, "24h")
+	issued, err := w.SignIns.APIToken(t.Context(), p.Actor, "24h")
 	w.Must(err)
 	return issued.Token
 }
@@ -61,7 +62,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 		{"cookie", "", user.Cookie.Value, "public:U read:U write:U owner:U", "public:U read:U write:U owner:U"},
 	}
 	for _, maintenance := range []bool{false, true} {
-		w.Must(w.Accounts.ChangeSettings(ctx, admin.Actor, &maintenance, new("Back at noon.")))
+		w.Must(w.Settings.Change(ctx, admin.Actor, &maintenance, new("Back at noon.")))
 		for _, c := range cases {
 			caller, err := w.Auth.Bearer(ctx, c.bearer)
 			if c.cookie != "" {
@@ -96,7 +97,7 @@ func TestAnAppsRoleFollowsTheAccountDownButNotUp(t *testing.T) {
 	consent.UseRole = true
 	app := w.Connect(person, w.NewRequest(), consent)
 	for given, want := range map[account.Role]account.Role{account.Admin: account.Operator, account.Viewer: account.Viewer, account.User: account.User} {
-		w.Must(w.Accounts.SetRole(t.Context(), admin, person.Actor.AccountID, given))
+		w.Must(w.Admin.SetRole(t.Context(), admin, person.Actor.AccountID, given))
 		if caller, err := w.Auth.Bearer(t.Context(), app.Access); err != nil || caller.Role != want || caller.Fresh {
 			t.Errorf("with the account at %s the app is %+v, %v", given, caller, err)
 		}
@@ -138,15 +139,15 @@ func TestRefusalsSayWhy(t *testing.T) {
 		w.Store.Down.Store(false)
 	}
 
-	w.Must(w.Accounts.SignOutEverywhere(t.Context(), owner.Actor))
+	w.Must(w.SignIns.SignOutEverywhere(t.Context(), owner.Actor))
 	w.Refused(w.Call(script), fault.Unauthenticated, "signed out everywhere")
 	_, err := w.Visit(owner.SignedIn)
 	w.Refused(err, fault.Unauthenticated, "signed out everywhere")
-	_, err = w.Accounts.APIToken(t.Context(), owner.Actor, "") // A request that was under way.
+	_, err = w.SignIns.APIToken(t.Context(), owner.Actor, "") // A request that was under way.
 	w.Refused(err, fault.Forbidden, "Sign in again")
 	back, err := w.Visit(w.SignIn(owner.Key).SignedIn)
 	w.Must(err)
-	_, err = w.Accounts.APIToken(t.Context(), back.Actor, "")
+	_, err = w.SignIns.APIToken(t.Context(), back.Actor, "")
 	w.Must(err)
 	w.Must(w.Call(app.Access))
 
@@ -167,17 +168,17 @@ func TestFreshness(t *testing.T) {
 	approver, denier, leaver := w.SignIn(owner.Key), w.SignIn(owner.Key), w.SignIn(owner.Key)
 	_, err := w.Connections.Approve(ctx, approver.Actor, w.NewRequest(), identitytest.Spending())
 	w.Must(err)
-	w.Must(w.Accounts.EndFreshness(ctx, denier.Actor))
+	w.Must(w.SignIns.EndFreshness(ctx, denier.Actor))
 	if fresh(approver) || fresh(denier) {
 		t.Error("a cookie is still fresh after answering consent")
 	}
 
-	w.Must(w.Accounts.SignOut(ctx, leaver.Actor))
-	w.Must(w.Accounts.EndFreshness(ctx, leaver.Actor))
+	w.Must(w.SignIns.SignOut(ctx, leaver.Actor))
+	w.Must(w.SignIns.EndFreshness(ctx, leaver.Actor))
 	_, err = w.Visit(leaver.SignedIn)
 	w.Refused(err, fault.Unauthenticated, "signed out")
 
-	w.Advance(account.FreshFor - time.Second)
+	w.Advance(signin.FreshFor - time.Second)
 	before := fresh(owner)
 	if w.Advance(time.Second); !before || fresh(owner) {
 		t.Error("freshness does not last exactly five minutes")

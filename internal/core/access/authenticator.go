@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -64,7 +65,7 @@ func (a *Authenticator) Cookie(ctx context.Context, value string) (*Caller, erro
 	if err != nil {
 		return nil, refusal(err, "cookie", "Sign in again.")
 	}
-	signIn := account.SignInAt(claims.Subject, claims.ID)
+	signIn := signin.CookieStateAt(claims.Subject, claims.ID)
 	caller, err := a.person(ctx, Cookie, claims, signIn)
 	if err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func (a *Authenticator) Cookie(ctx context.Context, value string) (*Caller, erro
 		return nil, fault.New(fault.Unauthenticated, "You have signed out. Sign in again.")
 	}
 	caller.SignInID = claims.ID
-	caller.Fresh = !signIn.Exists() && now.Sub(claims.IssuedAt.Time) < account.FreshFor
+	caller.Fresh = !signIn.Exists() && now.Sub(claims.IssuedAt.Time) < signin.FreshFor
 	return caller, nil
 }
 

@@ -1,16 +1,18 @@
-// Package account holds people's accounts and the ways they sign in.
+// Package account holds the account record, roles, and what owners set on their
+// own account. Packages signin and admin build on it.
 package account
 
 import (
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-const (
-	idKind  = "acct"
-	allList = "accounts"
-)
+// IDKind is the prefix of every account ID.
+const IDKind = "acct"
+
+// ErrDisabled refuses every request of a disabled account.
+var ErrDisabled = fault.New(fault.Forbidden, "This account is disabled. Ask the instance's administrator.")
 
 // Account is read on every request and checked by every payment, so it holds
 // all that those need and stays small.
@@ -36,13 +38,5 @@ type Account struct {
 	DailyLimitSats int64 `json:"dailyLimitSats,omitempty"`
 }
 
-// Listing puts every account in the list of users.
-func (a *Account) Listing() store.Listing { return store.Listing{List: allList, At: a.CreatedAt} }
-
-// Partition holds the account's record and the small records around it.
-func Partition(accountID string) string { return "account#" + accountID }
-
-// At returns the account's record, not yet loaded.
-func At(accountID string) *store.Record[Account] {
-	return store.At[Account](store.Key{Partition: Partition(accountID), Sort: "account"})
-}
+// HasPubkey reports whether the account has a Nostr key, and it is pubkey.
+func (a *Account) HasPubkey(pubkey string) bool { return a.Pubkey != "" && a.Pubkey == pubkey }

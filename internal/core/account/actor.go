@@ -1,6 +1,12 @@
 package account
 
-import "github.com/satchel-mcp/satchel/internal/platform/fault"
+import (
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
 
 // Actor is who makes a change: what services need to know of a caller.
 type Actor struct {
@@ -36,9 +42,20 @@ func (a Actor) RequireRole(least Role) error {
 	return nil
 }
 
-func (a Actor) requireFreshRole(least Role) error {
+// RequireFreshRole is RequireRole and then RequireFresh.
+func (a Actor) RequireFreshRole(least Role) error {
 	if err := a.RequireRole(least); err != nil {
 		return err
 	}
 	return a.RequireFresh()
+}
+
+// Audit appends to changes an activity entry saying that the actor did something to
+// an account. The zero Actor stands for the instance itself.
+func (a Actor) Audit(now time.Time, accountID, kind, summary string, changes ...store.Change) []store.Change {
+	entry := activity.Entry{AccountID: accountID, Kind: kind, Summary: summary, ConnectionID: a.ConnectionID}
+	if a.AccountID != accountID {
+		entry.ActorID = a.AccountID
+	}
+	return append(changes, activity.Record(now, entry))
 }

@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	netmail "net/mail"
 	"strings"
@@ -21,6 +22,9 @@ const (
 	emailsPerHour     = 5
 	maxEmailBytes     = 254
 )
+
+// ErrNotSandbox refuses the demo account's shortcuts on a live instance.
+var ErrNotSandbox = errors.New("account: the demo account exists only in the sandbox")
 
 // pendingEmail is an address that waits for its code.
 type pendingEmail struct {
@@ -67,7 +71,7 @@ func (s *Service) RequestEmail(ctx context.Context, actor Actor, pasted string) 
 	code := token.NewCode()
 	err = store.Retry(ctx, func() error {
 		pending := pendingEmailAt(actor.AccountID)
-		acct, err := s.Get(ctx, actor.AccountID, pending)
+		acct, err := Load(ctx, s.Store, actor.AccountID, pending)
 		if err != nil {
 			return err
 		}
@@ -100,7 +104,7 @@ func cleanEmail(pasted string) (string, error) {
 // PendingEmail returns the address that waits for its code, or "".
 func (s *Service) PendingEmail(ctx context.Context, accountID string) (string, error) {
 	pending := pendingEmailAt(accountID)
-	acct, err := s.Get(ctx, accountID, pending)
+	acct, err := Load(ctx, s.Store, accountID, pending)
 	if err != nil || !pending.Value.open(&acct.Value, s.Now()) {
 		return "", err
 	}
@@ -113,7 +117,7 @@ func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) 
 	code, _ := token.CleanCode(pasted) // A malformed one is a wrong try like any other.
 	return store.Retry(ctx, func() error {
 		pending := pendingEmailAt(actor.AccountID)
-		acct, err := s.Get(ctx, actor.AccountID, pending)
+		acct, err := Load(ctx, s.Store, actor.AccountID, pending)
 		if err != nil {
 			return err
 		}
@@ -123,7 +127,7 @@ func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) 
 		}
 		if s.Tokens.Keys.VerifyMAC(p.CodeMAC, emailCodePurpose, actor.AccountID, p.Address, code) {
 			acct.Value.Email = p.Address
-			return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "account.email_changed", "A mail address for approval codes was verified.", acct.Put(), pending.Delete())...)
+			return store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, "account.email_changed", "A mail address for approval codes was verified.", acct.Put(), pending.Delete())...)
 		}
 		p.Tries++
 		if err := store.Save(ctx, s.Store, pending.Put()); err != nil {
@@ -144,17 +148,17 @@ func (s *Service) RemoveEmail(ctx context.Context, actor Actor) error {
 // SetDemoEmail gives the sandbox's demo account an address with no code.
 func (s *Service) SetDemoEmail(ctx context.Context, actor Actor, address string) error {
 	if !s.Sandbox {
-		return errNotSandbox
+		return ErrNotSandbox
 	}
 	return s.setEmail(ctx, actor, address, "The sandbox set a mail address.")
 }
 
 func (s *Service) setEmail(ctx context.Context, actor Actor, address, summary string) error {
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
 		if acct.Email == address {
 			return nil, nil
 		}
 		acct.Email = address
-		return s.audited(actor, acct.ID, "account.email_changed", summary), nil
+		return actor.Audit(s.Now(), acct.ID, "account.email_changed", summary), nil
 	})
 }

@@ -22,7 +22,7 @@ func (o *outbox) Send(_ context.Context, m mail.Message) error {
 func (o *outbox) code() string { return regexp.MustCompile(`\d{6}`).FindString(o.last.Text) }
 
 func TestVerifyingAMailAddress(t *testing.T) {
-	w, ctx, sent := newWorld(t), t.Context(), &outbox{}
+	w, ctx, sent := identitytest.NewParallel(t), t.Context(), &outbox{}
 	owner := w.NewPerson(account.User).Actor
 	w.Refused(w.Accounts.RequestEmail(ctx, owner, "a@example.com"), fault.Conflict, "cannot send mail")
 	w.Accounts.Mail = sent
@@ -39,7 +39,7 @@ func TestVerifyingAMailAddress(t *testing.T) {
 
 	for _, spoil := range []func(){
 		func() { w.Advance(15 * time.Minute) },
-		func() { w.Must(w.Accounts.SignOutEverywhere(ctx, owner)) },
+		func() { w.Must(w.SignIns.SignOutEverywhere(ctx, owner)) },
 		func() { identitytest.Together(5, func(int) error { return w.Accounts.ConfirmEmail(ctx, owner, "x") }) },
 	} {
 		w.Must(w.Accounts.RequestEmail(ctx, owner, "other@example.com"))
@@ -52,7 +52,7 @@ func TestVerifyingAMailAddress(t *testing.T) {
 }
 
 func TestMailIsLimitedByAccountAndByAddress(t *testing.T) {
-	w := newWorld(t)
+	w := identitytest.NewParallel(t)
 	w.Accounts.Mail = &outbox{}
 	owner := w.NewPerson(account.User).Actor
 	for range 5 {

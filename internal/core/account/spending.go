@@ -12,15 +12,15 @@ import (
 
 // SetPaused stops all spending by agents, or lets it resume.
 func (s *Service) SetPaused(ctx context.Context, actor Actor, paused bool) error {
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
 		if acct.Paused == paused {
 			return nil, nil
 		}
 		acct.Paused = paused
 		if paused {
-			return s.audited(actor, acct.ID, "account.paused", "All spending by agents was paused."), nil
+			return actor.Audit(s.Now(), acct.ID, "account.paused", "All spending by agents was paused."), nil
 		}
-		return s.audited(actor, acct.ID, "account.resumed", "Spending by agents was resumed."), actor.RequireFresh()
+		return actor.Audit(s.Now(), acct.ID, "account.resumed", "Spending by agents was resumed."), actor.RequireFresh()
 	})
 }
 
@@ -33,7 +33,7 @@ func (s *Service) SetDailyLimit(ctx context.Context, actor Actor, sats int64) er
 	if sats == 0 {
 		summary = "The account's daily limit was removed."
 	}
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
 		if acct.DailyLimitSats == sats {
 			return nil, nil
 		}
@@ -41,6 +41,6 @@ func (s *Service) SetDailyLimit(ctx context.Context, actor Actor, sats int64) er
 			return nil, ErrStaleSignIn
 		}
 		acct.DailyLimitSats = sats
-		return s.audited(actor, acct.ID, "account.limit_changed", summary), nil
+		return actor.Audit(s.Now(), acct.ID, "account.limit_changed", summary), nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -97,7 +98,7 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 
 func (s *Service) approve(ctx context.Context, actor account.Actor, request Request, consent Consent, pending *store.Record[code]) error {
 	acct, live, instance := account.At(actor.AccountID), rosterAt(actor.AccountID), settings.At()
-	signIn := account.SignInAt(actor.AccountID, actor.SignInID)
+	signIn := signin.CookieStateAt(actor.AccountID, actor.SignInID)
 	if err := store.Load(ctx, s.Store, acct, live, instance, signIn); err != nil {
 		return err
 	}
@@ -120,5 +121,5 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 		return account.ErrStaleSignIn
 	}
 	pending.Value.Connection = c
-	return store.Save(ctx, s.Store, pending.Put(), account.Staled(signIn, s.Now()))
+	return store.Save(ctx, s.Store, pending.Put(), signin.MarkStale(signIn, s.Now()))
 }

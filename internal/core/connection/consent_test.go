@@ -99,7 +99,7 @@ func TestOneSignInAnswersOneRequest(t *testing.T) {
 	w.Refused(approve(connection.Consent{Terms: reading.Terms, UseRole: true}), fault.Forbidden, "Sign in again")
 	w.Must(approve(reading))
 	actor.SignInID = w.SignIn(admin.Key).Actor.SignInID
-	w.Must(w.Accounts.EndFreshness(t.Context(), actor))
+	w.Must(w.SignIns.EndFreshness(t.Context(), actor))
 	w.Refused(approve(reading), fault.Forbidden, "Sign in again")
 }
 

@@ -66,7 +66,7 @@ func TestEndEverything(t *testing.T) {
 		w, ctx := identitytest.New(t, s), t.Context()
 		owner := w.NewPerson(account.User)
 		app, code := w.Connect(owner, w.NewRequest(), identitytest.Spending()), w.Approve(owner, w.NewRequest(), identitytest.Spending())
-		script, err := w.Accounts.APIToken(ctx, owner.Actor, "")
+		script, err := w.SignIns.APIToken(ctx, owner.Actor, "")
 		w.Must(err)
 
 		// Even a run that fails after its first commit stops everything working.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -29,7 +29,7 @@ const (
 var DefaultRelays = []string{"wss://relay.nsec.app", "wss://relay.primal.net", "wss://nos.lol"}
 
 var (
-	permission   = fmt.Sprintf("sign_event:%d", account.HTTPAuthKind)
+	permission   = fmt.Sprintf("sign_event:%d", signin.HTTPAuthKind)
 	errNoSession = fault.New(fault.InvalidArgument, "The wait for your signer has ended. Start again.")
 )
 
@@ -85,8 +85,8 @@ type template struct {
 func (s *Service) Start(bunkerURI string, unsigned json.RawMessage) (Step, error) {
 	key := nostrkey.Generate()
 	state := session{Key: key.Reveal(), Cipher: nostrkey.NIP44, ExpiresAt: s.Now().Add(sessionLifetime)}
-	if len(unsigned) > maxTemplateBytes || json.Unmarshal(unsigned, &state.Template) != nil || state.Template.Kind != account.HTTPAuthKind {
-		return Step{}, fault.New(fault.InvalidArgument, "The event to sign must be a short one of kind %d.", account.HTTPAuthKind)
+	if len(unsigned) > maxTemplateBytes || json.Unmarshal(unsigned, &state.Template) != nil || state.Template.Kind != signin.HTTPAuthKind {
+		return Step{}, fault.New(fault.InvalidArgument, "The event to sign must be a short one of kind %d.", signin.HTTPAuthKind)
 	}
 	step := Step{Subscribe: encode([]any{"REQ", "satchel", map[string]any{"kinds": []int{messageKind}, "#p": []string{key.Public()}}})}
 	bunker, given, err := parseBunker(bunkerURI)

@@ -39,12 +39,12 @@ type request struct {
 func newSigner(t *testing.T) *signer {
 	t.Parallel()
 	w := identitytest.New(t, storetest.NewMemory())
-	service := &nip46.Service{Tokens: w.Accounts.Tokens, Now: w.Now, Relays: []string{"wss://relay.example"}}
+	service := &nip46.Service{Tokens: w.SignIns.Tokens, Now: w.Now, Relays: []string{"wss://relay.example"}}
 	return &signer{World: w, t: t, service: service, key: nostrkey.Generate(), user: nostrkey.Generate(), cipher: nostrkey.NIP44}
 }
 
 func (s *signer) start(bunkerURI string) nip46.Step {
-	step, err := s.service.Start(bunkerURI, s.Accounts.SignInEvent())
+	step, err := s.service.Start(bunkerURI, s.SignIns.SignInEvent())
 	s.Must(err)
 	s.state = step.State
 	return step
@@ -95,7 +95,7 @@ func (s *signer) ignored(step nip46.Step, err error) {
 func (s *signer) signIn(r request) {
 	s.t.Helper()
 	done := s.answer(r.ID, string(identitytest.Sign(s.user, json.RawMessage(r.Params[0]))), "")
-	signedIn, err := s.Accounts.SignInNostr(s.t.Context(), identitytest.Header(done.Event), nil, "")
+	signedIn, err := s.SignIns.SignInNostr(s.t.Context(), identitytest.Header(done.Event), nil, "")
 	if s.Must(err); r.Method != "sign_event" || s.Account(signedIn.Actor.AccountID).Value.Pubkey != s.user.Public() {
 		s.t.Fatalf("%s did not sign the user in", r.Method)
 	}
@@ -137,7 +137,7 @@ func TestSigningInByBunkerURI(t *testing.T) {
 	r := s.read(s.answer(connect.ID, "ack", ""))
 	_, err = s.answerAs(s.key, r.ID, "", "user said no")
 	s.Refused(err, fault.Forbidden, "user said no")
-	_, err = s.answerAs(s.key, r.ID, string(identitytest.Sign(s.user, s.Accounts.ProofEvent("other"))), "")
+	_, err = s.answerAs(s.key, r.ID, string(identitytest.Sign(s.user, s.SignIns.ProofEvent("other"))), "")
 	s.Refused(err, fault.UpstreamFailed, "did not return the event")
 	s.signIn(r)
 
@@ -149,7 +149,7 @@ func TestSigningInByBunkerURI(t *testing.T) {
 func TestBadStarts(t *testing.T) {
 	s := newSigner(t)
 	for uri, words := range map[string]string{"nsec1abc": "Never paste a secret key", "bunker://zz?relay=wss://a.example": "The key", "bunker://" + s.key.Public(): "no relay"} {
-		_, err := s.service.Start(uri, s.Accounts.SignInEvent())
+		_, err := s.service.Start(uri, s.SignIns.SignInEvent())
 		s.Refused(err, fault.InvalidArgument, words)
 	}
 	_, err := s.service.Start("", json.RawMessage(`{"kind":1}`))

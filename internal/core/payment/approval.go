@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -52,7 +53,7 @@ func (a *attempt) frozen(ctx context.Context, now time.Time) payment {
 // Details says ByCode, else a signature over ApprovalSubject.
 type ApprovalProof struct {
 	Code   string
-	Signed account.Proof
+	Signed signin.Proof
 }
 
 // ApprovalSubject is what a passkey or Nostr proof for a payment is bound to.

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -71,9 +72,9 @@ type LNURL interface {
 	Verify(ctx context.Context, verifyURL string) (lnurl.Verification, error)
 }
 
-// Accounts is the part of account.Service that the engine uses.
+// Accounts is the part of signin.Service that the engine uses.
 type Accounts interface {
-	Confirm(ctx context.Context, accountID, subject string, proof account.Proof) error
+	Confirm(ctx context.Context, accountID, subject string, proof signin.Proof) error
 }
 
 // Ref names a payment from outside any request.

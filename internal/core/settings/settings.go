@@ -1,7 +1,11 @@
 // Package settings is what an administrator can change while an instance runs.
 package settings
 
-import "github.com/satchel-mcp/satchel/internal/platform/store"
+import (
+	"context"
+
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
 
 // Settings is read on every authenticated request. An absent record means the zero value.
 type Settings struct {
@@ -17,4 +21,11 @@ type Settings struct {
 // At returns the instance's record, not yet loaded.
 func At() *store.Record[Settings] {
 	return store.At[Settings](store.Key{Partition: "settings", Sort: "settings"})
+}
+
+// Load reads the instance's settings.
+func Load(ctx context.Context, s store.Store) (Settings, error) {
+	instance := At()
+	err := store.Load(ctx, s, instance)
+	return instance.Value, err
 }

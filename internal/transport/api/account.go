@@ -60,7 +60,7 @@ func (r *Registry) accountOperations() []*Operation {
 			Description: "End every cookie and API token of the account. Connected apps stay connected.",
 			Class:       access.Owner, Route: "DELETE /api/account/sign-ins",
 		}, func(ctx context.Context, caller *access.Caller, _ none) (done, error) {
-			return ok(r.Accounts.SignOutEverywhere(ctx, caller.Actor))
+			return ok(r.SignIns.SignOutEverywhere(ctx, caller.Actor))
 		}),
 	}
 }

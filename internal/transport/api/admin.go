@@ -52,7 +52,7 @@ func (r *Registry) adminOperations() []*Operation {
 			Description: "List the instance's accounts, newest first.",
 			Class:       access.Read, Role: account.Viewer, Route: "GET /api/admin/users", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in userSearch) (userList, error) {
-			page, err := r.Accounts.Users(ctx, caller.Actor, in.Query, in.bounded())
+			page, err := r.Admin.Users(ctx, caller.Actor, in.Query, in.bounded())
 			return userList{items(page), page.Next}, err
 		}),
 		operation(Operation{
@@ -75,7 +75,7 @@ func (r *Registry) adminOperations() []*Operation {
 			Description: "Shut another account out with all its apps, or let it back in, which needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Operator, Route: "PUT /api/admin/users/{accountId}/disabled",
 		}, func(ctx context.Context, caller *access.Caller, in userSwitch) (userSwitch, error) {
-			return in, r.Accounts.SetDisabled(ctx, caller.Actor, in.AccountID, in.Disabled)
+			return in, r.Admin.SetDisabled(ctx, caller.Actor, in.AccountID, in.Disabled)
 		}),
 		operation(Operation{
 			ID: "set_address_disabled", Title: "Disable or enable an address", Tag: "admin",
@@ -89,7 +89,7 @@ func (r *Registry) adminOperations() []*Operation {
 			Description: "Change another account's role. Needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Admin, Route: "PUT /api/admin/users/{accountId}/role",
 		}, func(ctx context.Context, caller *access.Caller, in userRole) (userRole, error) {
-			return in, r.Accounts.SetRole(ctx, caller.Actor, in.AccountID, in.Role)
+			return in, r.Admin.SetRole(ctx, caller.Actor, in.AccountID, in.Role)
 		}),
 	}
 }

@@ -24,7 +24,7 @@ func (r *Registry) authenticate(request *http.Request, op *Operation) (*access.C
 	if !errors.Is(err, access.ErrNoCredential) {
 		return caller, err
 	}
-	if cookie, absent := request.Cookie(r.Accounts.CookieName()); absent == nil {
+	if cookie, absent := request.Cookie(r.SignIns.CookieName()); absent == nil {
 		if r.sameOrigin().Check(request) != nil {
 			return nil, fault.New(fault.Forbidden, "A page of another origin cannot act with the owner's cookie.")
 		}

@@ -86,10 +86,10 @@ func (r *Registry) settingsOperations() []*Operation {
 			Description: "Turn maintenance mode on or off, or change its notice. What is left out stays. Turning it off needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Admin, Route: "PATCH /api/settings",
 		}, func(ctx context.Context, caller *access.Caller, in settingsChanges) (publicSettings, error) {
-			if err := r.Accounts.ChangeSettings(ctx, caller.Actor, in.Maintenance, in.Notice); err != nil {
+			if err := r.Settings.Change(ctx, caller.Actor, in.Maintenance, in.Notice); err != nil {
 				return publicSettings{}, err
 			}
-			stored, err := r.Accounts.Settings(ctx)
+			stored, err := r.Settings.Get(ctx)
 			return r.published(stored), err
 		}),
 	}
@@ -97,7 +97,7 @@ func (r *Registry) settingsOperations() []*Operation {
 
 func (r *Registry) published(stored settings.Settings) publicSettings {
 	seen := publicSettings{Registration: "open", Maintenance: stored.Maintenance, Notice: stored.Notice}
-	if r.Accounts.Closed {
+	if r.SignIns.Closed {
 		seen.Registration = "closed"
 	}
 	return seen

@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 )
 
 type newInvitation struct {
@@ -16,8 +17,8 @@ type invitationLink struct {
 }
 
 type invitationList struct {
-	Invitations []account.Invitation `json:"invitations"`
-	NextCursor  string               `json:"nextCursor,omitempty"`
+	Invitations []signin.Invitation `json:"invitations"`
+	NextCursor  string              `json:"nextCursor,omitempty"`
 }
 
 func (r *Registry) invitationOperations() []*Operation {
@@ -27,7 +28,7 @@ func (r *Registry) invitationOperations() []*Operation {
 			Description: "Make a link with which one person can register while registration is closed. Needs a fresh sign-in.",
 			Class:       access.Owner, Role: account.Admin, Route: "POST /api/admin/invitations", Created: true,
 		}, func(ctx context.Context, caller *access.Caller, in newInvitation) (invitationLink, error) {
-			link, err := r.Accounts.Invite(ctx, caller.Actor, in.Note)
+			link, err := r.Admin.Invite(ctx, caller.Actor, in.Note)
 			return invitationLink{link}, err
 		}),
 		operation(Operation{
@@ -35,7 +36,7 @@ func (r *Registry) invitationOperations() []*Operation {
 			Description: "List recent invitations, used ones too.",
 			Class:       access.Owner, Role: account.Admin, Route: "GET /api/admin/invitations",
 		}, func(ctx context.Context, caller *access.Caller, in Paging) (invitationList, error) {
-			page, err := r.Accounts.Invitations(ctx, caller.Actor, in.bounded())
+			page, err := r.Admin.Invitations(ctx, caller.Actor, in.bounded())
 			return invitationList{items(page), page.Next}, err
 		}),
 		operation(Operation{
@@ -43,7 +44,7 @@ func (r *Registry) invitationOperations() []*Operation {
 			Description: "Make an invitation's link stop working.",
 			Class:       access.Owner, Role: account.Admin, Route: "DELETE /api/admin/invitations/{id}",
 		}, func(ctx context.Context, caller *access.Caller, in byID) (done, error) {
-			return ok(r.Accounts.WithdrawInvitation(ctx, caller.Actor, in.ID))
+			return ok(r.Admin.WithdrawInvitation(ctx, caller.Actor, in.ID))
 		}),
 	}
 }

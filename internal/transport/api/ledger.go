@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 )
 
 type paymentFilter struct {
@@ -64,7 +64,7 @@ func (r *Registry) ledgerOperations() []*Operation {
 			Description: "Pay a payment that waits for approval, once, with a second proof bound to it.",
 			Class:       access.Owner, Route: "POST /api/account/payments/{paymentId}/approve",
 		}, func(ctx context.Context, caller *access.Caller, in approvalProof) (payment.Receipt, error) {
-			return r.Payments.Approve(ctx, caller, in.PaymentID, payment.ApprovalProof{Code: in.Code, Signed: account.Proof{NostrEvent: in.NostrEvent}})
+			return r.Payments.Approve(ctx, caller, in.PaymentID, payment.ApprovalProof{Code: in.Code, Signed: signin.Proof{NostrEvent: in.NostrEvent}})
 		}),
 		operation(Operation{
 			ID: "deny_payment", Title: "Deny a payment", Tag: "payments",

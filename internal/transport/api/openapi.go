@@ -34,7 +34,7 @@ func (r *Registry) openAPI() ([]byte, error) {
 		Servers: []*huma.Server{{URL: r.Endpoint}},
 		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{
 			"token":  {Type: "http", Scheme: "bearer", Description: "An OAuth access token or an API token"},
-			"cookie": {Type: "apiKey", In: "cookie", Name: r.Accounts.CookieName(), Description: "The owner's, from POST /api/sign-in"},
+			"cookie": {Type: "apiKey", In: "cookie", Name: r.SignIns.CookieName(), Description: "The owner's, from POST /api/sign-in"},
 			"nostr":  {Type: "http", Scheme: "nostr", Description: "A NIP-98 event for this request"},
 		}},
 	}

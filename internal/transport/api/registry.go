@@ -10,8 +10,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
@@ -32,6 +35,9 @@ type Services struct {
 
 	Auth        *access.Authenticator
 	Accounts    *account.Service
+	SignIns     *signin.Service
+	Admin       *admin.Service
+	Settings    *settings.Service
 	Connections *connection.Service
 	Wallets     *wallet.Service
 	Addresses   *address.Service

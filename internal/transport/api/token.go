@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 )
 
 const createAPIToken = "create_api_token" //nolint:gosec // An operation's name.
@@ -20,8 +20,8 @@ func (r *Registry) tokenOperation() *Operation {
 		ID: createAPIToken, Title: "Create an API token", Tag: "account",
 		Description: "Create a token with the read and write scopes. Send a NIP-98 Authorization header, or the cookie of a fresh sign-in.",
 		Class:       access.Owner, Route: "POST /api/jwt",
-	}, func(ctx context.Context, caller *access.Caller, in tokenRequest) (account.APIToken, error) {
-		return r.Accounts.APIToken(ctx, caller.Actor, in.ExpiresIn)
+	}, func(ctx context.Context, caller *access.Caller, in tokenRequest) (signin.APIToken, error) {
+		return r.SignIns.APIToken(ctx, caller.Actor, in.ExpiresIn)
 	})
 }
 
@@ -50,7 +50,7 @@ func (r *Registry) tokenByNostr(op *Operation, request *http.Request) (any, erro
 	if err != nil {
 		return nil, err
 	}
-	token, err := r.Accounts.APITokenByNostr(ctx, request.Header.Get("Authorization"), body, in.ExpiresIn)
+	token, err := r.SignIns.APITokenByNostr(ctx, request.Header.Get("Authorization"), body, in.ExpiresIn)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 var accountPage = newPage("account")
 
 func (s *Site) showAccount(ctx context.Context, v *visit) error {
-	passkeys, err := s.Accounts.Passkeys(ctx, v.caller.AccountID)
+	passkeys, err := s.SignIns.Passkeys(ctx, v.caller.AccountID)
 	if err != nil {
 		return err
 	}
@@ -22,8 +22,8 @@ func (s *Site) showAccount(ctx context.Context, v *visit) error {
 	return v.show(accountPage, accountPath, "Account", data{
 		"User": v.account().Profile(), "Form": limit,
 		"Email": v.account().Email, "PendingEmail": pendingEmail, "MailAvailable": s.Accounts.MailAvailable(),
-		"Passkeys": passkeys, "PasskeysAvailable": s.Accounts.PasskeysAvailable(),
-		"LinkEvent": page.Verbatim(s.Accounts.LinkEvent(v.caller.AccountID)),
+		"Passkeys": passkeys, "PasskeysAvailable": s.SignIns.PasskeysAvailable(),
+		"LinkEvent": page.Verbatim(s.SignIns.LinkEvent(v.caller.AccountID)),
 	})
 }
 
@@ -49,15 +49,15 @@ func (s *Site) removeEmail(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) addNostrKey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.AddNostrKey(ctx, v.caller.Actor, []byte(v.field("nostr"))), accountPath, "The Nostr key was added.")
+	return v.doneUnless(s.SignIns.AddNostrKey(ctx, v.caller.Actor, []byte(v.field("nostr"))), accountPath, "The Nostr key was added.")
 }
 
 func (s *Site) removeNostrKey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.RemoveNostrKey(ctx, v.caller.Actor), accountPath, "The Nostr key was removed.")
+	return v.doneUnless(s.SignIns.RemoveNostrKey(ctx, v.caller.Actor), accountPath, "The Nostr key was removed.")
 }
 
 func (s *Site) issueAPIToken(ctx context.Context, v *visit) error {
-	issued, err := s.Accounts.APIToken(ctx, v.caller.Actor, v.field("expires_in"))
+	issued, err := s.SignIns.APIToken(ctx, v.caller.Actor, v.field("expires_in"))
 	if err != nil {
 		return err
 	}

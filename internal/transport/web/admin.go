@@ -24,7 +24,7 @@ func userPath(id string) string { return "/admin/users/" + id }
 
 func (s *Site) showUsers(ctx context.Context, v *visit) error {
 	d := data{"Role": v.caller.Role, "Search": v.query("search")}
-	users, err := s.Accounts.Users(ctx, v.caller.Actor, v.query("search"), v.paging())
+	users, err := s.Admin.Users(ctx, v.caller.Actor, v.query("search"), v.paging())
 	if fault.Is(err, fault.InvalidArgument) {
 		d["Problem"] = fault.From(err).Message
 	} else if err != nil {
@@ -35,7 +35,7 @@ func (s *Site) showUsers(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) showUser(ctx context.Context, v *visit) error {
-	found, err := s.Accounts.Users(ctx, v.caller.Actor, v.id(), store.Paging{})
+	found, err := s.Admin.Users(ctx, v.caller.Actor, v.id(), store.Paging{})
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *Site) showUser(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) setRole(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.SetRole(ctx, v.caller.Actor, v.id(), account.Role(v.field("role"))), userPath(v.id()), "The role was changed.")
+	return v.doneUnless(s.Admin.SetRole(ctx, v.caller.Actor, v.id(), account.Role(v.field("role"))), userPath(v.id()), "The role was changed.")
 }
 
 func (v *visit) disabling() (disabled bool, outcome string) {
@@ -65,7 +65,7 @@ func (v *visit) disabling() (disabled bool, outcome string) {
 
 func (s *Site) setUserDisabled(ctx context.Context, v *visit) error {
 	disabled, outcome := v.disabling()
-	return v.doneUnless(s.Accounts.SetDisabled(ctx, v.caller.Actor, v.id(), disabled), userPath(v.id()), "The account"+outcome)
+	return v.doneUnless(s.Admin.SetDisabled(ctx, v.caller.Actor, v.id(), disabled), userPath(v.id()), "The account"+outcome)
 }
 
 func (s *Site) setAddressDisabled(ctx context.Context, v *visit) error {
@@ -75,17 +75,17 @@ func (s *Site) setAddressDisabled(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) showInvitations(ctx context.Context, v *visit) error {
-	invitations, err := s.Accounts.Invitations(ctx, v.caller.Actor, v.paging())
+	invitations, err := s.Admin.Invitations(ctx, v.caller.Actor, v.paging())
 	if err != nil {
 		return err
 	}
 	return v.show(invitationsPage, adminPath, "Invitations", data{
-		"Role": v.caller.Role, "Closed": s.Accounts.Closed, "Invitations": invitations.Items, "Older": v.pageAfter(invitations.Next), "Now": s.Now(),
+		"Role": v.caller.Role, "Closed": s.SignIns.Closed, "Invitations": invitations.Items, "Older": v.pageAfter(invitations.Next), "Now": s.Now(),
 	})
 }
 
 func (s *Site) invite(ctx context.Context, v *visit) error {
-	link, err := s.Accounts.Invite(ctx, v.caller.Actor, v.field("note"))
+	link, err := s.Admin.Invite(ctx, v.caller.Actor, v.field("note"))
 	if err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s *Site) invite(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) withdrawInvitation(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.WithdrawInvitation(ctx, v.caller.Actor, v.id()), invitationsPath, "The invitation was withdrawn.")
+	return v.doneUnless(s.Admin.WithdrawInvitation(ctx, v.caller.Actor, v.id()), invitationsPath, "The invitation was withdrawn.")
 }
 
 func (s *Site) showSettings(_ context.Context, v *visit) error {
@@ -101,12 +101,12 @@ func (s *Site) showSettings(_ context.Context, v *visit) error {
 		return err
 	}
 	return v.show(settingsPage, adminPath, "Settings", data{
-		"Role": v.caller.Role, "Settings": v.caller.Settings, "Endpoint": s.Endpoint, "Closed": s.Accounts.Closed,
-		"Mail": s.Accounts.MailAvailable(), "Passkeys": s.Accounts.PasskeysAvailable(),
+		"Role": v.caller.Role, "Settings": v.caller.Settings, "Endpoint": s.Endpoint, "Closed": s.SignIns.Closed,
+		"Mail": s.Accounts.MailAvailable(), "Passkeys": s.SignIns.PasskeysAvailable(),
 	})
 }
 
 func (s *Site) changeSettings(ctx context.Context, v *visit) error {
-	err := s.Accounts.ChangeSettings(ctx, v.caller.Actor, new(v.field("maintenance") != ""), new(v.field("notice")))
+	err := s.Settings.Change(ctx, v.caller.Actor, new(v.field("maintenance") != ""), new(v.field("notice")))
 	return v.doneUnless(err, settingsPath, "The settings are saved.")
 }

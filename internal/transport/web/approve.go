@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
@@ -22,18 +22,18 @@ func (s *Site) showApproval(ctx context.Context, v *visit) error {
 		return err
 	}
 	d["Account"], d["Now"] = v.account(), s.Now()
-	d["ProofEvent"] = page.Verbatim(s.Accounts.ProofEvent(payment.ApprovalSubject(v.id())))
+	d["ProofEvent"] = page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(v.id())))
 	return v.render(approvalPage, page.View{Title: "Approve a payment", Narrow: true, Data: d})
 }
 
 func (s *Site) approvalOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.Accounts.PasskeyProofOptions(ctx, v.caller.AccountID, payment.ApprovalSubject(v.id())))
+	return v.passkeyOptions(s.SignIns.PasskeyProofOptions(ctx, v.caller.AccountID, payment.ApprovalSubject(v.id())))
 }
 
 func (s *Site) approvePayment(ctx context.Context, v *visit) error {
 	receipt, err := s.Payments.Approve(ctx, v.caller, v.id(), payment.ApprovalProof{
 		Code:   v.field("code"),
-		Signed: account.Proof{NostrEvent: json.RawMessage(v.field("nostr")), Passkey: v.passkeyAnswer()},
+		Signed: signin.Proof{NostrEvent: json.RawMessage(v.field("nostr")), Passkey: v.passkeyAnswer()},
 	})
 	// A payment that has failed is an outcome to show, and no mistake in the form.
 	if err != nil && receipt.Status != payment.Failed {

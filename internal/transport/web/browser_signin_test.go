@@ -15,7 +15,7 @@ import (
 	"github.com/nbd-wtf/go-nostr/nip46"
 
 	"github.com/satchel-mcp/satchel/internal/app"
-	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
@@ -147,7 +147,7 @@ func TestBrowserClaimsAClosedInstanceAndInvites(t *testing.T) {
 
 	b.visit("/")
 	b.see("New accounts are by invitation")
-	b.visit(account.ClaimLink(in.Local().App.Keys, in.URL, in.Now()))
+	b.visit(signin.ClaimLink(in.Local().App.Keys, in.URL, in.Now()))
 	b.see("Claim this instance")
 	b.review("claim")
 	b.press("Create an account")

@@ -152,5 +152,5 @@ func (v *visit) endFreshness(ctx context.Context) error {
 	if !v.signedIn() {
 		return nil
 	}
-	return v.site.Accounts.EndFreshness(ctx, v.caller.Actor)
+	return v.site.SignIns.EndFreshness(ctx, v.caller.Actor)
 }

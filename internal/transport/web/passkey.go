@@ -18,11 +18,11 @@ func (v *visit) passkeyOptions(options json.RawMessage, err error) error {
 func (v *visit) passkeyAnswer() []byte { return []byte(v.field("passkey")) }
 
 func (s *Site) passkeySignInOptions(_ context.Context, v *visit) error {
-	return v.passkeyOptions(s.Accounts.PasskeySignInOptions())
+	return v.passkeyOptions(s.SignIns.PasskeySignInOptions())
 }
 
 func (s *Site) signInWithPasskey(ctx context.Context, v *visit) error {
-	signedIn, err := s.Accounts.SignInPasskey(ctx, v.passkeyAnswer(), v.field("ticket"))
+	signedIn, err := s.SignIns.SignInPasskey(ctx, v.passkeyAnswer(), v.field("ticket"))
 	if err != nil {
 		return err
 	}
@@ -30,11 +30,11 @@ func (s *Site) signInWithPasskey(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) passkeySignUpOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.Accounts.PasskeySignUpOptions(ctx, v.field("ticket")))
+	return v.passkeyOptions(s.SignIns.PasskeySignUpOptions(ctx, v.field("ticket")))
 }
 
 func (s *Site) signUpWithPasskey(ctx context.Context, v *visit) error {
-	signedIn, err := s.Accounts.SignUpPasskey(ctx, v.passkeyAnswer(), v.field("ticket"))
+	signedIn, err := s.SignIns.SignUpPasskey(ctx, v.passkeyAnswer(), v.field("ticket"))
 	if err != nil {
 		return err
 	}
@@ -42,13 +42,13 @@ func (s *Site) signUpWithPasskey(ctx context.Context, v *visit) error {
 }
 
 func (s *Site) addPasskeyOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.Accounts.AddPasskeyOptions(ctx, v.caller.Actor))
+	return v.passkeyOptions(s.SignIns.AddPasskeyOptions(ctx, v.caller.Actor))
 }
 
 func (s *Site) addPasskey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.AddPasskey(ctx, v.caller.Actor, v.field("name"), v.passkeyAnswer()), accountPath, "The passkey was added.")
+	return v.doneUnless(s.SignIns.AddPasskey(ctx, v.caller.Actor, v.field("name"), v.passkeyAnswer()), accountPath, "The passkey was added.")
 }
 
 func (s *Site) removePasskey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.RemovePasskey(ctx, v.caller.Actor, v.id()), accountPath, "The passkey was removed.")
+	return v.doneUnless(s.SignIns.RemovePasskey(ctx, v.caller.Actor, v.id()), accountPath, "The passkey was removed.")
 }

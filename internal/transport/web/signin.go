@@ -6,7 +6,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
@@ -24,17 +24,17 @@ type signInMethods struct {
 }
 
 func (v *visit) signInMethods() signInMethods {
-	accounts := v.site.Accounts
+	signIns := v.site.SignIns
 	return signInMethods{
-		Demo: v.site.Sandbox, Passkey: accounts.PasskeysAvailable(), Nostr: true, SignUp: !accounts.Closed,
-		Event: page.Verbatim(accounts.SignInEvent()),
+		Demo: v.site.Sandbox, Passkey: signIns.PasskeysAvailable(), Nostr: true, SignUp: !signIns.Closed,
+		Event: page.Verbatim(signIns.SignInEvent()),
 	}
 }
 
 // ownMethods are those that lead to the account that is signed in.
 func (v *visit) ownMethods() (signInMethods, error) {
 	methods := v.signInMethods()
-	passkeys, err := v.site.Accounts.Passkeys(v.r.Context(), v.caller.AccountID)
+	passkeys, err := v.site.SignIns.Passkeys(v.r.Context(), v.caller.AccountID)
 	methods.Passkey = methods.Passkey && len(passkeys) > 0
 	methods.Nostr, methods.SignUp = v.account().Pubkey != "", false
 	return methods, err
@@ -46,7 +46,7 @@ func (s *Site) showSignIn(_ context.Context, v *visit) error {
 	if methods.Ticket = page.Verbatim(v.query("ticket")); methods.Ticket != "" {
 		methods.Demo, methods.SignUp = false, true
 	}
-	d := data{"Methods": methods, "Claim": account.IsClaim(v.query("ticket"))}
+	d := data{"Methods": methods, "Claim": signin.IsClaim(v.query("ticket"))}
 	return v.render(signInPage, page.View{Title: "Sign in", Narrow: true, Data: d})
 }
 
@@ -58,32 +58,32 @@ func (s *Site) signInWithNostr(ctx context.Context, v *visit) error {
 	// The header is the request. Only the sign-in page has more to say.
 	var fromPage struct{ Ticket, Next string }
 	_ = json.Unmarshal(body, &fromPage)
-	signedIn, err := s.Accounts.SignInNostr(ctx, v.r.Header.Get("Authorization"), body, fromPage.Ticket)
+	signedIn, err := s.SignIns.SignInNostr(ctx, v.r.Header.Get("Authorization"), body, fromPage.Ticket)
 	if err != nil {
 		return err
 	}
 	return v.welcome(signedIn, fromPage.Next)
 }
 
-func (v *visit) welcome(signedIn account.SignedIn, next string) error {
-	if err := v.site.Accounts.SetCookie(v.w, v.r, signedIn); err != nil {
+func (v *visit) welcome(signedIn signin.SignedIn, next string) error {
+	if err := v.site.SignIns.SetCookie(v.w, v.r, signedIn); err != nil {
 		return err
 	}
 	return v.json(data{"accountId": signedIn.Actor.AccountID, "role": signedIn.Actor.Role, "location": page.LocalPath(next)})
 }
 
 func (s *Site) signOut(ctx context.Context, v *visit) error {
-	return v.signedOutUnless(s.Accounts.SignOut(ctx, v.caller.Actor), "You are signed out.")
+	return v.signedOutUnless(s.SignIns.SignOut(ctx, v.caller.Actor), "You are signed out.")
 }
 
 func (s *Site) signOutEverywhere(ctx context.Context, v *visit) error {
-	return v.signedOutUnless(s.Accounts.SignOutEverywhere(ctx, v.caller.Actor), "You are signed out everywhere.")
+	return v.signedOutUnless(s.SignIns.SignOutEverywhere(ctx, v.caller.Actor), "You are signed out everywhere.")
 }
 
 func (v *visit) signedOutUnless(err error, notice string) error {
 	if err != nil {
 		return err
 	}
-	http.SetCookie(v.w, v.site.Accounts.ClearedCookie())
+	http.SetCookie(v.w, v.site.SignIns.ClearedCookie())
 	return v.done("/sign-in", notice)
 }

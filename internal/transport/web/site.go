@@ -9,9 +9,12 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
@@ -25,6 +28,9 @@ type Site struct {
 	Auth         *access.Authenticator
 	Authorizer   *oauth.Authorizer
 	Accounts     *account.Service
+	SignIns      *signin.Service
+	Admin        *admin.Service
+	Settings     *settings.Service
 	Connections  *connection.Service
 	Wallets      *wallet.Service
 	Addresses    *address.Service

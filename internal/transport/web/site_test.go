@@ -34,7 +34,7 @@ func TestOwnerRoutesTakeOnlyTheCookieFromThisOrigin(t *testing.T) {
 	owner := in.Owner()
 	owner.NewWallet(simnet.Standard)
 	token := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{}).token.AccessToken
-	asAgent := []string{"Authorization", "Bearer " + token, "Cookie", in.Local().App.Accounts.CookieName() + "=" + token}
+	asAgent := []string{"Authorization", "Bearer " + token, "Cookie", in.Local().App.SignIns.CookieName() + "=" + token}
 
 	for _, route := range ownerRoutes(t) {
 		method, path := route[0], regexp.MustCompile(`\{\w+\}`).ReplaceAllString(route[1], "x")

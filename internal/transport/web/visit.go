@@ -51,7 +51,7 @@ func (s *Site) serve(admit func(*visit, context.Context) error, h handler) http.
 // it, draws on its address's, so that its owner can still reach the sign-in.
 func (v *visit) admit(ctx context.Context) error {
 	s := v.site
-	if cookie, err := v.r.Cookie(s.Accounts.CookieName()); err == nil {
+	if cookie, err := v.r.Cookie(s.SignIns.CookieName()); err == nil {
 		caller, err := s.Auth.Cookie(ctx, cookie.Value)
 		if err == nil {
 			v.caller = caller

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
@@ -18,8 +19,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -48,6 +52,9 @@ type T interface {
 type World struct {
 	Store       *storetest.Faulty
 	Accounts    *account.Service
+	SignIns     *signin.Service
+	Admin       *admin.Service
+	Settings    *settings.Service
 	Clients     *client.Service
 	Connections *connection.Service
 	Auth        *access.Authenticator
@@ -62,10 +69,19 @@ func New(t T, s store.Store) *World {
 	w := &World{t: t, Store: &storetest.Faulty{Store: s}, started: time.Now().Truncate(time.Hour)}
 	tokens := token.Signer{Keys: vault.Generate(), Endpoint: Endpoint}
 	w.Accounts = &account.Service{Store: w.Store, Tokens: tokens, Now: w.Now, Limiter: &ratelimit.Limiter{Store: w.Store, Now: w.Now}}
+	w.SignIns = &signin.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
+	w.Admin = &admin.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
+	w.Settings = &settings.Service{Store: w.Store, Now: w.Now}
 	w.Clients = &client.Service{Store: w.Store, Now: w.Now}
 	w.Connections = &connection.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
 	w.Auth = &access.Authenticator{Store: w.Store, Tokens: tokens, Now: w.Now, Log: slog.New(slog.DiscardHandler)}
 	return w
+}
+
+// NewParallel marks the test as parallel, and starts a world on a store in memory.
+func NewParallel(t *testing.T) *World {
+	t.Parallel()
+	return New(t, storetest.NewMemory())
 }
 
 // Now stands still until Advance.
@@ -107,13 +123,13 @@ func Sign(key *nostrkey.Secret, unsigned json.RawMessage, edits ...func(*nostr.E
 func Header(signed []byte) string { return "Nostr " + base64.StdEncoding.EncodeToString(signed) }
 
 // TrySignIn signs in with a key and a ticket, which may be empty.
-func (w *World) TrySignIn(key *nostrkey.Secret, ticket string) (account.SignedIn, error) {
-	return w.Accounts.SignInNostr(w.t.Context(), Header(Sign(key, w.Accounts.SignInEvent())), nil, ticket)
+func (w *World) TrySignIn(key *nostrkey.Secret, ticket string) (signin.SignedIn, error) {
+	return w.SignIns.SignInNostr(w.t.Context(), Header(Sign(key, w.SignIns.SignInEvent())), nil, ticket)
 }
 
 // Person is someone who has signed in.
 type Person struct {
-	account.SignedIn
+	signin.SignedIn
 	Key *nostrkey.Secret
 }
 
@@ -139,7 +155,7 @@ func (w *World) NewPerson(role account.Role) Person {
 // Account reads an account.
 func (w *World) Account(id string) *store.Record[account.Account] {
 	w.t.Helper()
-	acct, err := w.Accounts.Get(w.t.Context(), id)
+	acct, err := account.Load(w.t.Context(), w.Store, id)
 	w.Must(err)
 	return acct
 }
@@ -216,7 +232,7 @@ func (w *World) Call(bearer string) error {
 }
 
 // Visit authenticates a cookie.
-func (w *World) Visit(signedIn account.SignedIn) (*access.Caller, error) {
+func (w *World) Visit(signedIn signin.SignedIn) (*access.Caller, error) {
 	return w.Auth.Cookie(w.t.Context(), signedIn.Cookie.Value)
 }
 

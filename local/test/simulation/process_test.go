@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -151,4 +151,4 @@ func (p *process) handOff(_ context.Context, ref payment.Ref) {
 }
 
 // Confirm takes every proof: what an approval may do is under test, not who gives it.
-func (p *process) Confirm(context.Context, string, string, account.Proof) error { return nil }
+func (p *process) Confirm(context.Context, string, string, signin.Proof) error { return nil }

@@ -29,7 +29,7 @@ var (
 func (h *household) approve(paymentID string) reply {
 	h.t.Helper()
 	var event nostr.Event
-	reply{body: string(h.in.Local().App.Accounts.ProofEvent(payment.ApprovalSubject(paymentID)))}.decode(h.t, &event)
+	reply{body: string(h.in.Local().App.SignIns.ProofEvent(payment.ApprovalSubject(paymentID)))}.decode(h.t, &event)
 	event.CreatedAt = nostr.Timestamp(h.in.Now().Unix())
 	h.owner.Script.Key.Sign(&event)
 	return h.cookie.rest("approve_payment", e2e.Args{"paymentId": paymentID, "nostrEvent": event})

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"context"
@@ -9,22 +9,22 @@ import (
 )
 
 // spent marks something that works once, for as long as it could still verify.
-type spent struct {
+type usedProof struct {
 	Until time.Time `json:"until"`
 }
 
 // DropAfter leaves an hour for clocks that disagree.
-func (s spent) DropAfter() time.Time { return s.Until.Add(time.Hour) }
+func (s usedProof) DropAfter() time.Time { return s.Until.Add(time.Hour) }
 
 // spend returns the change that uses up a proof, or refusal if that was done.
-func (s *Service) spend(ctx context.Context, proof string, until time.Time, refusal error) (store.Change, error) {
-	mark := store.At[spent](store.Key{Partition: "spent#" + token.Digest(proof), Sort: "spent"})
-	if err := store.Load(ctx, s.Store, mark); err != nil {
+func (s *Service) useOnce(ctx context.Context, proof string, until time.Time, refusal error) (store.Change, error) {
+	used := store.At[usedProof](store.Key{Partition: "spent#" + token.Digest(proof), Sort: "spent"})
+	if err := store.Load(ctx, s.Store, used); err != nil {
 		return store.Change{}, err
 	}
-	if mark.Exists() {
+	if used.Exists() {
 		return store.Change{}, refusal
 	}
-	mark.Value.Until = until.UTC()
-	return mark.Put(), nil
+	used.Value.Until = until.UTC()
+	return used.Put(), nil
 }

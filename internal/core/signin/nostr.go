@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"context"
@@ -32,15 +32,6 @@ const (
 )
 
 var errEventUsed = fault.New(fault.Unauthenticated, "This Nostr event was already used. Sign a new one.")
-
-// owner is the record that leads from a Nostr key to its account.
-type owner struct {
-	AccountID string `json:"accountId"`
-}
-
-func ownerAt(pubkey string) *store.Record[owner] {
-	return store.At[owner](store.Key{Partition: "pubkey#" + pubkey, Sort: "owner"})
-}
 
 // SignInEvent is the unsigned event that signs its author in.
 func (s *Service) SignInEvent() json.RawMessage { return s.unsignedEvent(SignInPath, "") }
@@ -100,8 +91,8 @@ func (s *Service) checkedEvent(code fault.Code, text []byte, path string) (*nost
 	return &event, nil
 }
 
-// spendEvent goes by the signature, not the ID: a script that signs the same
+// useEvent goes by the signature, not the ID: a script that signs the same
 // event twice in a second is honest, and only the key's holder can do that.
-func (s *Service) spendEvent(ctx context.Context, event *nostr.Event) (store.Change, error) {
-	return s.spend(ctx, strings.ToLower(event.Sig), event.CreatedAt.Time().Add(maxEventAge), errEventUsed)
+func (s *Service) useEvent(ctx context.Context, event *nostr.Event) (store.Change, error) {
+	return s.useOnce(ctx, strings.ToLower(event.Sig), event.CreatedAt.Time().Add(maxEventAge), errEventUsed)
 }

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"bytes"
@@ -27,23 +27,23 @@ var (
 	errUnknownPasskey = fault.New(fault.Forbidden, "This passkey belongs to no account here. It may have been removed.")
 )
 
-type ceremony string
+type challengePurpose string
 
 const (
-	signingUp  ceremony = "sign-up"
-	signingIn  ceremony = "sign-in"
-	adding     ceremony = "add"
-	confirming ceremony = "confirm"
+	forSignUp  challengePurpose = "sign-up"
+	forSignIn  challengePurpose = "sign-in"
+	forAdd     challengePurpose = "add"
+	forConfirm challengePurpose = "confirm"
 )
 
 // challenge is signed and given to the browser as the WebAuthn challenge. It
 // comes back inside the answer, so any process can finish what another began.
 type challenge struct {
-	For       ceremony `json:"for"`
-	Nonce     string   `json:"nonce"`
-	ExpiresAt int64    `json:"exp"`
-	AccountID string   `json:"account,omitempty"`
-	Subject   string   `json:"subject,omitempty"`
+	For       challengePurpose `json:"for"`
+	Nonce     string           `json:"nonce"`
+	ExpiresAt int64            `json:"exp"`
+	AccountID string           `json:"account,omitempty"`
+	Subject   string           `json:"subject,omitempty"`
 }
 
 func subjectDigest(subject string) string {
@@ -53,12 +53,12 @@ func subjectDigest(subject string) string {
 	return token.Digest(subject)
 }
 
-func (s *Service) newChallenge(purpose ceremony, accountID, subject string) []byte {
+func (s *Service) newChallenge(purpose challengePurpose, accountID, subject string) []byte {
 	c := challenge{purpose, rand.Text(), s.Now().Add(challengeLifetime).Unix(), accountID, subjectDigest(subject)}
 	return []byte(s.Tokens.Sign(token.Challenge, c))
 }
 
-func (s *Service) readChallenge(purpose ceremony, data protocol.CollectedClientData) (challenge, error) {
+func (s *Service) readChallenge(purpose challengePurpose, data protocol.CollectedClientData) (challenge, error) {
 	var c challenge
 	signed, err := base64.RawURLEncoding.DecodeString(data.Challenge)
 	if err != nil || s.Tokens.Verify(token.Challenge, string(signed), &c) != nil || c.For != purpose || s.Now().Unix() >= c.ExpiresAt {
@@ -67,35 +67,35 @@ func (s *Service) readChallenge(purpose ceremony, data protocol.CollectedClientD
 	return c, nil
 }
 
-func (s *Service) spendChallenge(ctx context.Context, c challenge) (store.Change, error) {
-	return s.spend(ctx, c.Nonce, time.Unix(c.ExpiresAt, 0), errChallenge)
+func (s *Service) useChallenge(ctx context.Context, c challenge) (store.Change, error) {
+	return s.useOnce(ctx, c.Nonce, time.Unix(c.ExpiresAt, 0), errChallenge)
 }
 
-// holder is an account as go-webauthn sees it. The user handle is the account's
+// webauthnUser is an account as go-webauthn sees it. The user handle is the account's
 // ID, so a passkey leads to its account with no index.
-type holder struct {
+type webauthnUser struct {
 	accountID string
 	keys      []storedPasskey
 }
 
-func (h holder) WebAuthnID() []byte { return []byte(h.accountID) }
+func (user webauthnUser) WebAuthnID() []byte { return []byte(user.accountID) }
 
-func (h holder) WebAuthnName() string {
-	return "Satchel account " + h.accountID[max(0, len(h.accountID)-6):]
+func (user webauthnUser) WebAuthnName() string {
+	return "Satchel account " + user.accountID[max(0, len(user.accountID)-6):]
 }
 
-func (h holder) WebAuthnDisplayName() string { return h.WebAuthnName() }
+func (user webauthnUser) WebAuthnDisplayName() string { return user.WebAuthnName() }
 
-func (h holder) WebAuthnCredentials() []webauthn.Credential {
-	credentials := make([]webauthn.Credential, len(h.keys))
-	for i, key := range h.keys {
+func (user webauthnUser) WebAuthnCredentials() []webauthn.Credential {
+	credentials := make([]webauthn.Credential, len(user.keys))
+	for i, key := range user.keys {
 		credentials[i] = key.Credential
 	}
 	return credentials
 }
 
-func (h holder) descriptors() []protocol.CredentialDescriptor {
-	return webauthn.Credentials(h.WebAuthnCredentials()).CredentialDescriptors()
+func (user webauthnUser) descriptors() []protocol.CredentialDescriptor {
+	return webauthn.Credentials(user.WebAuthnCredentials()).CredentialDescriptors()
 }
 
 // PasskeysAvailable reports whether browsers allow passkeys at this endpoint.
@@ -122,28 +122,28 @@ func (s *Service) relyingParty() (*webauthn.WebAuthn, error) {
 	})
 }
 
-func session(h holder, data protocol.CollectedClientData) webauthn.SessionData {
+func sessionData(user webauthnUser, data protocol.CollectedClientData) webauthn.SessionData {
 	return webauthn.SessionData{
-		Challenge: data.Challenge, UserID: h.WebAuthnID(),
+		Challenge: data.Challenge, UserID: user.WebAuthnID(),
 		UserVerification: protocol.VerificationRequired, CredParams: webauthn.CredentialParametersDefault(),
 	}
 }
 
-func (s *Service) creationOptions(purpose ceremony, h holder) (json.RawMessage, error) {
+func (s *Service) creationOptions(purpose challengePurpose, user webauthnUser) (json.RawMessage, error) {
 	party, err := s.relyingParty()
 	if err != nil {
 		return nil, err
 	}
-	options, _, err := party.BeginRegistration(h, webauthn.WithExclusions(h.descriptors()))
+	options, _, err := party.BeginRegistration(user, webauthn.WithExclusions(user.descriptors()))
 	if err != nil {
 		return nil, err
 	}
-	options.Response.Challenge = s.newChallenge(purpose, h.accountID, "")
+	options.Response.Challenge = s.newChallenge(purpose, user.accountID, "")
 	return json.Marshal(options.Response)
 }
 
-// created checks the answer to creationOptions.
-func (s *Service) created(purpose ceremony, response []byte, name string) (challenge, storedPasskey, error) {
+// verifyCreation checks the answer to creationOptions.
+func (s *Service) verifyCreation(purpose challengePurpose, response []byte, name string) (challenge, storedPasskey, error) {
 	party, err := s.relyingParty()
 	if err != nil {
 		return challenge{}, storedPasskey{}, err
@@ -156,21 +156,21 @@ func (s *Service) created(purpose ceremony, response []byte, name string) (chall
 	if err != nil {
 		return c, storedPasskey{}, err
 	}
-	h := holder{accountID: c.AccountID}
-	credential, err := party.CreateCredential(h, session(h, answer.Response.CollectedClientData), answer)
+	user := webauthnUser{accountID: c.AccountID}
+	credential, err := party.CreateCredential(user, sessionData(user, answer.Response.CollectedClientData), answer)
 	if err != nil {
 		return c, storedPasskey{}, errPasskeyAnswer.Because(err)
 	}
 	return c, s.newPasskey(name, *credential), nil
 }
 
-// requestOptions lets the person pick any passkey when h has none.
-func (s *Service) requestOptions(challenge []byte, h holder) (json.RawMessage, error) {
+// requestOptions lets the person pick any passkey when user has none.
+func (s *Service) requestOptions(challenge []byte, user webauthnUser) (json.RawMessage, error) {
 	party, err := s.relyingParty()
 	if err != nil {
 		return nil, err
 	}
-	options, _, err := party.BeginDiscoverableLogin(webauthn.WithChallenge(challenge), webauthn.WithAllowedCredentials(h.descriptors()))
+	options, _, err := party.BeginDiscoverableLogin(webauthn.WithChallenge(challenge), webauthn.WithAllowedCredentials(user.descriptors()))
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +178,7 @@ func (s *Service) requestOptions(challenge []byte, h holder) (json.RawMessage, e
 }
 
 // assertion reads the answer to requestOptions, which verify must then check.
-func (s *Service) assertion(purpose ceremony, response []byte) (*protocol.ParsedCredentialAssertionData, challenge, error) {
+func (s *Service) parseAssertion(purpose challengePurpose, response []byte) (*protocol.ParsedCredentialAssertionData, challenge, error) {
 	answer, err := protocol.ParseCredentialRequestResponseBytes(response)
 	if err != nil {
 		return nil, challenge{}, errPasskeyAnswer.Because(err)
@@ -187,20 +187,20 @@ func (s *Service) assertion(purpose ceremony, response []byte) (*protocol.Parsed
 	return answer, c, err
 }
 
-// verify returns the one of h's keys that signed answer, with its counter moved on.
-func (s *Service) verify(answer *protocol.ParsedCredentialAssertionData, h holder) (*storedPasskey, error) {
+// verify returns the one of user's keys that signed answer, with its counter moved on.
+func (s *Service) verifyAssertion(answer *protocol.ParsedCredentialAssertionData, user webauthnUser) (*storedPasskey, error) {
 	party, err := s.relyingParty()
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(h.keys, func(key storedPasskey) bool { return bytes.Equal(key.Credential.ID, answer.RawID) })
+	i := slices.IndexFunc(user.keys, func(key storedPasskey) bool { return bytes.Equal(key.Credential.ID, answer.RawID) })
 	if i < 0 {
 		return nil, errUnknownPasskey
 	}
-	credential, err := party.ValidateLogin(h, session(h, answer.Response.CollectedClientData), answer)
+	credential, err := party.ValidateLogin(user, sessionData(user, answer.Response.CollectedClientData), answer)
 	if err != nil {
 		return nil, errPasskeyAnswer.Because(err)
 	}
-	h.keys[i].Credential = *credential
-	return &h.keys[i], nil
+	user.keys[i].Credential = *credential
+	return &user.keys[i], nil
 }

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -32,29 +33,29 @@ func (s *Service) APITokenByNostr(ctx context.Context, authorization string, bod
 	if err != nil {
 		return APIToken{}, err
 	}
-	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*Account, error) {
-		return s.enter(ctx, apiTokenIssued, summary, func() (arrival, error) { return s.arriveByEvent(ctx, event, "") })
+	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*account.Account, error) {
+		return s.commitSignIn(ctx, apiTokenIssued, summary, func() (verifiedSignIn, error) { return s.verifyByEvent(ctx, event, "") })
 	})
 }
 
 // APIToken issues a token to an owner who is signed in.
-func (s *Service) APIToken(ctx context.Context, actor Actor, expiresIn string) (APIToken, error) {
+func (s *Service) APIToken(ctx context.Context, actor account.Actor, expiresIn string) (APIToken, error) {
 	if err := actor.RequireFresh(); err != nil {
 		return APIToken{}, err
 	}
-	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*Account, error) {
-		acct, err := s.Get(ctx, actor.AccountID)
+	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*account.Account, error) {
+		acct, err := account.Load(ctx, s.Store, actor.AccountID)
 		if err != nil {
 			return nil, err
 		}
 		if acct.Value.Generation != actor.Generation { // Signed out everywhere during this request.
-			return nil, ErrStaleSignIn
+			return nil, account.ErrStaleSignIn
 		}
-		return &acct.Value, store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, apiTokenIssued, summary)...)
+		return &acct.Value, store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, apiTokenIssued, summary)...)
 	})
 }
 
-func (s *Service) issueAPIToken(ctx context.Context, expiresIn string, record func(summary string) (*Account, error)) (APIToken, error) {
+func (s *Service) issueAPIToken(ctx context.Context, expiresIn string, record func(summary string) (*account.Account, error)) (APIToken, error) {
 	expiresIn = cmp.Or(strings.ToLower(strings.TrimSpace(expiresIn)), defaultAPITokenLifetime)
 	lifetime, err := time.ParseDuration(expiresIn)
 	if expiresIn == "1d" {

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -48,7 +49,7 @@ func (s *Service) confirmByEvent(ctx context.Context, accountID, subject string,
 	if nostrkey.Tag(event, "subject") != subject {
 		return fault.New(fault.Forbidden, "The signature confirms something else.")
 	}
-	acct, err := s.Get(ctx, accountID)
+	acct, err := account.Load(ctx, s.Store, accountID)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -23,7 +24,7 @@ func (s *Service) LinkEvent(accountID string) json.RawMessage {
 }
 
 // AddNostrKey takes the event from LinkEvent, signed.
-func (s *Service) AddNostrKey(ctx context.Context, actor Actor, signed []byte) error {
+func (s *Service) AddNostrKey(ctx context.Context, actor account.Actor, signed []byte) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
 	}
@@ -34,8 +35,8 @@ func (s *Service) AddNostrKey(ctx context.Context, actor Actor, signed []byte) e
 	if nostrkey.Tag(event, "account") != actor.AccountID {
 		return fault.New(fault.InvalidArgument, "The Nostr event was signed for another account.")
 	}
-	key := ownerAt(event.PubKey)
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+	key := account.PubkeyOwnerAt(event.PubKey)
+	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
 		switch {
 		case acct.Pubkey == event.PubKey:
 			return nil, nil
@@ -45,8 +46,8 @@ func (s *Service) AddNostrKey(ctx context.Context, actor Actor, signed []byte) e
 			return nil, fault.New(fault.Conflict, "This Nostr key belongs to another account.")
 		}
 		acct.Pubkey, key.Value.AccountID = event.PubKey, acct.ID
-		changes := s.audited(actor, acct.ID, "account.credential_added", "A Nostr key was added.", key.Put())
-		if s.isNamedAdmin(acct) && acct.Role != Admin {
+		changes := actor.Audit(s.Now(), acct.ID, "account.credential_added", "A Nostr key was added.", key.Put())
+		if acct.HasPubkey(s.AdminPubkey) && acct.Role != account.Admin {
 			changes = append(changes, s.promote(acct)...)
 		}
 		return changes, nil
@@ -55,24 +56,24 @@ func (s *Service) AddNostrKey(ctx context.Context, actor Actor, signed []byte) e
 
 // RemoveNostrKey leaves the account with its passkeys. Removing a credential
 // needs freshness too, or a stolen cookie could lock the owner out.
-func (s *Service) RemoveNostrKey(ctx context.Context, actor Actor) error {
+func (s *Service) RemoveNostrKey(ctx context.Context, actor account.Actor) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
 	}
 	passkeys := passkeysAt(actor.AccountID)
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
 		if acct.Pubkey == "" {
 			return nil, nil
 		}
 		if len(passkeys.Value.Keys) == 0 {
 			return nil, errLastCredential
 		}
-		key := ownerAt(acct.Pubkey)
+		key := account.PubkeyOwnerAt(acct.Pubkey)
 		if err := store.Load(ctx, s.Store, key); err != nil {
 			return nil, err
 		}
 		acct.Pubkey = ""
-		return s.audited(actor, acct.ID, "account.credential_removed", "The Nostr key was removed.", key.Delete(), passkeys.Unchanged()), nil
+		return actor.Audit(s.Now(), acct.ID, "account.credential_removed", "The Nostr key was removed.", key.Delete(), passkeys.Unchanged()), nil
 	}, passkeys)
 }
 
@@ -88,12 +89,12 @@ func (s *Service) Passkeys(ctx context.Context, accountID string) ([]Passkey, er
 }
 
 // RemovePasskey takes an ID from Passkeys.
-func (s *Service) RemovePasskey(ctx context.Context, actor Actor, id string) error {
+func (s *Service) RemovePasskey(ctx context.Context, actor account.Actor, id string) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
 	}
 	passkeys := passkeysAt(actor.AccountID)
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
 		keys := passkeys.Value.Keys
 		i := slices.IndexFunc(keys, func(key storedPasskey) bool { return key.ID == id })
 		if i < 0 {
@@ -104,6 +105,6 @@ func (s *Service) RemovePasskey(ctx context.Context, actor Actor, id string) err
 		}
 		summary := "The passkey “" + keys[i].Name + "” was removed."
 		passkeys.Value.Keys = slices.Delete(keys, i, i+1)
-		return s.audited(actor, acct.ID, "account.credential_removed", summary, passkeys.Put()), nil
+		return actor.Audit(s.Now(), acct.ID, "account.credential_removed", summary, passkeys.Put()), nil
 	}, passkeys)
 }

@@ -1,4 +1,4 @@
-package account_test
+package signin_test
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -21,11 +22,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/identitytest"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
-
-func newWorld(t *testing.T) *identitytest.World {
-	t.Parallel()
-	return identitytest.New(t, storetest.NewMemory())
-}
 
 func tagged(name, value string) func(*nostr.Event) {
 	return func(e *nostr.Event) {
@@ -43,9 +39,9 @@ func ticketOf(link string) string {
 }
 
 func TestSignInChecksTheEvent(t *testing.T) {
-	w, key, body := newWorld(t), nostrkey.Generate(), []byte(`{}`)
+	w, key, body := identitytest.NewParallel(t), nostrkey.Generate(), []byte(`{}`)
 	signed := func(edits ...func(*nostr.Event)) []byte {
-		return identitytest.Sign(key, w.Accounts.SignInEvent(), edits...)
+		return identitytest.Sign(key, w.SignIns.SignInEvent(), edits...)
 	}
 	header := func(edits ...func(*nostr.Event)) string { return identitytest.Header(signed(edits...)) }
 	for words, authorization := range map[string]string{
@@ -54,21 +50,21 @@ func TestSignInChecksTheEvent(t *testing.T) {
 		"not valid JSON":   identitytest.Header([]byte("[1")),
 		"kind 27235":       header(func(e *nostr.Event) { e.Kind = 1 }),
 		"u tag":            header(tagged("u", identitytest.Endpoint+"/api/sign-in/")),
-		"must be exactly":  identitytest.Header(identitytest.Sign(key, w.Accounts.ProofEvent("pay_1"))),
+		"must be exactly":  identitytest.Header(identitytest.Sign(key, w.SignIns.ProofEvent("pay_1"))),
 		"method tag":       header(tagged("method", "GET")),
 		"five minutes old": header(aged(301)),
 		"in the future":    header(aged(-120)),
 		"payload tag":      header(tagged("payload", token.Digest("another body"))),
 		"ID or signature":  identitytest.Header(bytes.Replace(signed(), []byte(key.Public()), []byte(nostrkey.Generate().Public()), 1)),
 	} {
-		_, err := w.Accounts.SignInNostr(t.Context(), authorization, body, "")
+		_, err := w.SignIns.SignInNostr(t.Context(), authorization, body, "")
 		w.Refused(err, fault.Unauthenticated, words)
 	}
 	for _, authorization := range []string{
 		header(aged(300)), header(aged(-30)), header(tagged("payload", token.Digest(string(body)))),
 		" nostr  " + base64.RawURLEncoding.EncodeToString(signed(tagged("note", "???>>>???"))),
 	} {
-		_, err := w.Accounts.SignInNostr(t.Context(), authorization, body, "")
+		_, err := w.SignIns.SignInNostr(t.Context(), authorization, body, "")
 		w.Must(err)
 	}
 }
@@ -76,9 +72,9 @@ func TestSignInChecksTheEvent(t *testing.T) {
 func TestAnEventSignsInOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w := identitytest.New(t, s)
-		signed := identitytest.Sign(nostrkey.Generate(), w.Accounts.SignInEvent())
+		signed := identitytest.Sign(nostrkey.Generate(), w.SignIns.SignInEvent())
 		signIn := func(signed []byte) error {
-			_, err := w.Accounts.SignInNostr(t.Context(), identitytest.Header(signed), nil, "")
+			_, err := w.SignIns.SignInNostr(t.Context(), identitytest.Header(signed), nil, "")
 			return err
 		}
 		if n := identitytest.Together(8, func(int) error { return signIn(signed) }); n != 1 {
@@ -111,21 +107,21 @@ func TestFirstSignInsAtOnceMakeOneAccountAndLaterOnesLeaveItAlone(t *testing.T) 
 }
 
 func TestClosedRegistration(t *testing.T) {
-	w, adminKey := newWorld(t), nostrkey.Generate()
+	w, adminKey := identitytest.NewParallel(t), nostrkey.Generate()
 	existing := w.SignIn(nostrkey.Generate())
-	w.Accounts.Closed, w.Accounts.AdminPubkey = true, adminKey.Public()
+	w.SignIns.Closed, w.SignIns.AdminPubkey = true, adminKey.Public()
 	stranger := func(ticket string) error {
 		_, err := w.TrySignIn(nostrkey.Generate(), ticket)
 		return err
 	}
 	admin := w.SignIn(adminKey).Actor
 	invite := func() string {
-		link, err := w.Accounts.Invite(t.Context(), admin, "for a friend")
+		link, err := w.Admin.Invite(t.Context(), admin, "for a friend")
 		w.Must(err)
 		return ticketOf(link)
 	}
 	w.Refused(stranger(""), fault.Forbidden, "no new accounts")
-	_, err := w.Accounts.Invite(t.Context(), existing.Actor, "")
+	_, err := w.Admin.Invite(t.Context(), existing.Actor, "")
 	w.Refused(err, fault.Forbidden, "ADMIN")
 
 	ticket := invite()
@@ -137,30 +133,30 @@ func TestClosedRegistration(t *testing.T) {
 
 	w.Advance(time.Second)
 	withdrawn := invite()
-	page, err := w.Accounts.Invitations(t.Context(), admin, store.Paging{})
+	page, err := w.Admin.Invitations(t.Context(), admin, store.Paging{})
 	w.Must(err)
-	w.Must(w.Accounts.WithdrawInvitation(t.Context(), admin, page.Items[0].ID))
-	w.Refused(w.Accounts.WithdrawInvitation(t.Context(), admin, page.Items[1].ID), fault.Conflict, "already used")
+	w.Must(w.Admin.WithdrawInvitation(t.Context(), admin, page.Items[0].ID))
+	w.Refused(w.Admin.WithdrawInvitation(t.Context(), admin, page.Items[1].ID), fault.Conflict, "already used")
 	w.Refused(stranger(withdrawn), fault.Forbidden, "withdrawn")
 
 	expired := invite()
 	w.Advance(7 * 24 * time.Hour)
 	w.Refused(stranger(expired), fault.Forbidden, "expired")
-	w.Accounts.Closed = false
+	w.SignIns.Closed = false
 	w.Must(stranger(expired))
 }
 
 func TestClaimLinkMakesOneAdministrator(t *testing.T) {
-	w := newWorld(t)
+	w := identitytest.NewParallel(t)
 	existing := w.SignIn(nostrkey.Generate())
-	w.Accounts.Closed = true
+	w.SignIns.Closed = true
 	claim := func(keys *vault.Keyring) string {
-		return ticketOf(account.ClaimLink(keys, identitytest.Endpoint, w.Now()))
+		return ticketOf(signin.ClaimLink(keys, identitytest.Endpoint, w.Now()))
 	}
 	for _, key := range []*nostrkey.Secret{existing.Key, nostrkey.Generate()} {
 		_, err := w.TrySignIn(key, claim(vault.Generate()))
 		w.Refused(err, fault.Forbidden, "admin claim")
-		ticket := claim(w.Accounts.Tokens.Keys)
+		ticket := claim(w.SignIns.Tokens.Keys)
 		signedIn, err := w.TrySignIn(key, ticket)
 		w.Must(err)
 		if role := w.Account(signedIn.Actor.AccountID).Value.Role; role != account.Admin {
@@ -169,47 +165,47 @@ func TestClaimLinkMakesOneAdministrator(t *testing.T) {
 		_, err = w.TrySignIn(nostrkey.Generate(), ticket)
 		w.Refused(err, fault.Forbidden, "was used")
 	}
-	ticket := claim(w.Accounts.Tokens.Keys)
-	w.Advance(account.ClaimLifetime)
+	ticket := claim(w.SignIns.Tokens.Keys)
+	w.Advance(signin.ClaimLifetime)
 	_, err := w.TrySignIn(nostrkey.Generate(), ticket)
 	w.Refused(err, fault.Forbidden, "expired")
 }
 
 func TestDemoAccountOnlyInTheSandbox(t *testing.T) {
-	w, pubkey := newWorld(t), nostrkey.Generate().Public()
+	w, pubkey := identitytest.NewParallel(t), nostrkey.Generate().Public()
 	person := w.SignIn(nostrkey.Generate())
-	if _, err := w.Accounts.SignInDemo(t.Context(), pubkey); err == nil || w.Accounts.SetDemoEmail(t.Context(), person.Actor, "demo@example.com") == nil {
+	if _, err := w.SignIns.SignInDemo(t.Context(), pubkey); err == nil || w.Accounts.SetDemoEmail(t.Context(), person.Actor, "demo@example.com") == nil {
 		t.Fatal("a live instance has the demo's shortcuts")
 	}
-	w.Accounts.Sandbox, w.Accounts.Closed = true, true
-	demo, err := w.Accounts.SignInDemo(t.Context(), pubkey)
+	w.SignIns.Sandbox, w.SignIns.Closed = true, true
+	demo, err := w.SignIns.SignInDemo(t.Context(), pubkey)
 	w.Must(err)
 	_, err = w.Visit(demo)
 	w.Must(err)
 }
 
 func TestCookieAttributes(t *testing.T) {
-	w := newWorld(t)
+	w := identitytest.NewParallel(t)
 	if c := w.SignIn(nostrkey.Generate()).Cookie; !c.HttpOnly || !c.Secure || c.SameSite != http.SameSiteLaxMode || c.Name != "__Host-satchel" {
 		t.Errorf("on HTTPS the cookie is %v", c)
 	}
-	w.Accounts.Tokens.Endpoint = "http://localhost:8080"
+	w.SignIns.Tokens.Endpoint = "http://localhost:8080"
 	if c := w.SignIn(nostrkey.Generate()).Cookie; !c.HttpOnly || c.Secure || c.Name != "satchel8080" {
 		t.Errorf("on HTTP the cookie is %v", c)
 	}
 }
 
 func TestAPITokenLifetime(t *testing.T) {
-	w, key := newWorld(t), nostrkey.Generate()
+	w, key := identitytest.NewParallel(t), nostrkey.Generate()
 	header := func() string {
-		return identitytest.Header(identitytest.Sign(key, w.Accounts.SignInEvent(), tagged("u", identitytest.Endpoint+account.APITokenPath)))
+		return identitytest.Header(identitytest.Sign(key, w.SignIns.SignInEvent(), tagged("u", identitytest.Endpoint+signin.APITokenPath)))
 	}
 	for _, bad := range []string{"25h", "0s", "-1h", "soon", "7d"} {
-		_, err := w.Accounts.APITokenByNostr(t.Context(), header(), nil, bad)
+		_, err := w.SignIns.APITokenByNostr(t.Context(), header(), nil, bad)
 		w.Refused(err, fault.InvalidArgument, "expiresIn")
 	}
 	for expiresIn, lifetime := range map[string]time.Duration{"": time.Hour, "30m": 30 * time.Minute, "24H": 24 * time.Hour, "1d": 24 * time.Hour} {
-		issued, err := w.Accounts.APITokenByNostr(t.Context(), header(), nil, expiresIn)
+		issued, err := w.SignIns.APITokenByNostr(t.Context(), header(), nil, expiresIn)
 		w.Must(err)
 		w.Advance(lifetime - time.Second)
 		w.Must(w.Call(issued.Token))

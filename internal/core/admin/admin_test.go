@@ -1,4 +1,4 @@
-package account_test
+package admin_test
 
 import (
 	"errors"
@@ -22,16 +22,16 @@ func TestAnAdministratorAlwaysRemains(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w := identitytest.New(t, s)
 		a, b := w.NewPerson(account.Admin).Actor, w.NewPerson(account.Admin).Actor
-		w.Refused(w.Accounts.SetRole(t.Context(), a, a.AccountID, account.User), fault.Forbidden, "your own")
-		w.Refused(w.Accounts.SetDisabled(t.Context(), a, a.AccountID, true), fault.Forbidden, "your own")
+		w.Refused(w.Admin.SetRole(t.Context(), a, a.AccountID, account.User), fault.Forbidden, "your own")
+		w.Refused(w.Admin.SetDisabled(t.Context(), a, a.AccountID, true), fault.Forbidden, "your own")
 
 		// b demotes a after a has decided to disable b, and before that is committed.
 		w.Store.Decide = func([]store.Write) storetest.Fault {
 			w.Store.Decide = nil
-			w.Must(w.Accounts.SetRole(t.Context(), b, a.AccountID, account.User))
+			w.Must(w.Admin.SetRole(t.Context(), b, a.AccountID, account.User))
 			return storetest.NoFault
 		}
-		w.Refused(w.Accounts.SetDisabled(t.Context(), a, b.AccountID, true), fault.Forbidden, "OPERATOR")
+		w.Refused(w.Admin.SetDisabled(t.Context(), a, b.AccountID, true), fault.Forbidden, "OPERATOR")
 		if left := w.Account(b.AccountID).Value; left.Disabled || left.Role != account.Admin {
 			t.Fatalf("no administrator is left: %+v", left)
 		}
@@ -39,20 +39,20 @@ func TestAnAdministratorAlwaysRemains(t *testing.T) {
 }
 
 func TestWhoMayAdminister(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
+	w, ctx := identitytest.NewParallel(t), t.Context()
 	user, viewer := w.NewPerson(account.User), w.NewPerson(account.Viewer).Actor
 	operator, admin := w.NewPerson(account.Operator).Actor, w.NewPerson(account.Admin).Actor
 	id := user.Actor.AccountID
 
-	w.Refused(w.Accounts.SetDisabled(ctx, viewer, id, true), fault.Forbidden, "OPERATOR")
-	w.Refused(w.Accounts.SetDisabled(ctx, operator, admin.AccountID, true), fault.Forbidden, "Only an administrator")
-	w.Refused(w.Accounts.SetRole(ctx, operator, id, account.Viewer), fault.Forbidden, "ADMIN")
-	w.Refused(w.Accounts.ChangeSettings(ctx, operator, new(true), nil), fault.Forbidden, "ADMIN")
-	w.Refused(w.Accounts.SetRole(ctx, admin, id, "KING"), fault.InvalidArgument, "one of")
-	w.Refused(w.Accounts.SetRole(ctx, admin, "nobody", account.Viewer), fault.NotFound, "no account")
+	w.Refused(w.Admin.SetDisabled(ctx, viewer, id, true), fault.Forbidden, "OPERATOR")
+	w.Refused(w.Admin.SetDisabled(ctx, operator, admin.AccountID, true), fault.Forbidden, "Only an administrator")
+	w.Refused(w.Admin.SetRole(ctx, operator, id, account.Viewer), fault.Forbidden, "ADMIN")
+	w.Refused(w.Settings.Change(ctx, operator, new(true), nil), fault.Forbidden, "ADMIN")
+	w.Refused(w.Admin.SetRole(ctx, admin, id, "KING"), fault.InvalidArgument, "one of")
+	w.Refused(w.Admin.SetRole(ctx, admin, "nobody", account.Viewer), fault.NotFound, "no account")
 
 	app := w.Connect(user, w.NewRequest(), identitytest.Spending())
-	w.Must(w.Accounts.SetDisabled(ctx, operator, id, true))
+	w.Must(w.Admin.SetDisabled(ctx, operator, id, true))
 	_, err := w.TrySignIn(user.Key, "")
 	w.Refused(err, fault.Forbidden, "disabled")
 	_, err = w.Visit(user.SignedIn)
@@ -61,7 +61,7 @@ func TestWhoMayAdminister(t *testing.T) {
 	_, err = w.Refresh(app.Refresh)
 	w.Refused(err, fault.Forbidden, "disabled")
 	w.Advance(time.Second)
-	w.Must(w.Accounts.SetDisabled(ctx, operator, id, false))
+	w.Must(w.Admin.SetDisabled(ctx, operator, id, false))
 	_, err = w.Refresh(app.Refresh)
 	w.Must(errors.Join(err, w.Call(app.Access)))
 
@@ -75,19 +75,19 @@ func TestWhoMayAdminister(t *testing.T) {
 		w.Refused(err, fault.Forbidden, "VIEWER")
 	}
 
-	w.Accounts.AdminPubkey = user.Key.Public()
+	w.SignIns.AdminPubkey, w.Admin.AdminPubkey = user.Key.Public(), user.Key.Public()
 	if role := w.SignIn(user.Key).Actor.Role; role != account.Admin {
 		t.Errorf("the named administrator signs in as %s", role)
 	}
-	w.Refused(w.Accounts.SetRole(ctx, admin, id, account.User), fault.Forbidden, "--admin")
+	w.Refused(w.Admin.SetRole(ctx, admin, id, account.User), fault.Forbidden, "--admin")
 }
 
 func TestUsers(t *testing.T) {
-	w := newWorld(t)
+	w := identitytest.NewParallel(t)
 	user := w.NewPerson(account.User)
 	w.Advance(time.Second)
 	viewer := w.NewPerson(account.Viewer).Actor
-	_, err := w.Accounts.Users(t.Context(), user.Actor, "", store.Paging{})
+	_, err := w.Admin.Users(t.Context(), user.Actor, "", store.Paging{})
 	w.Refused(err, fault.Forbidden, "VIEWER")
 
 	npub, _ := nip19.EncodePublicKey(user.Key.Public())
@@ -96,7 +96,7 @@ func TestUsers(t *testing.T) {
 		"": {viewer.AccountID, only[0]}, " " + npub: only, strings.ToUpper(user.Key.Public()): only, only[0]: only,
 		nostrkey.Generate().Public(): nil, "acct_none": nil,
 	} {
-		page, err := w.Accounts.Users(t.Context(), viewer, search, store.Paging{})
+		page, err := w.Admin.Users(t.Context(), viewer, search, store.Paging{})
 		w.Must(err)
 		if !slices.EqualFunc(page.Items, want, func(p account.Profile, id string) bool { return p.ID == id }) {
 			t.Errorf("%q finds %+v", search, page.Items)
@@ -105,30 +105,30 @@ func TestUsers(t *testing.T) {
 }
 
 func TestOnlyWideningNeedsAFreshSignIn(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
+	w, ctx := identitytest.NewParallel(t), t.Context()
 	stale, other := w.NewPerson(account.Admin).Actor, w.NewPerson(account.User).Actor.AccountID
 	stale.Fresh = false
 	w.Must(w.Accounts.SetPaused(ctx, stale, true))
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 500))
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 400))
-	w.Must(w.Accounts.SetDisabled(ctx, stale, other, true))
-	w.Must(w.Accounts.ChangeSettings(ctx, stale, new(true), nil))
+	w.Must(w.Admin.SetDisabled(ctx, stale, other, true))
+	w.Must(w.Settings.Change(ctx, stale, new(true), nil))
 	w.Refused(w.Accounts.SetDailyLimit(ctx, stale, -1), fault.InvalidArgument, "daily limit")
 	second := func(_ any, err error) error { return err }
 	for what, err := range map[string]error{
 		"resume":          w.Accounts.SetPaused(ctx, stale, false),
-		"end maintenance": w.Accounts.ChangeSettings(ctx, stale, new(false), nil),
+		"end maintenance": w.Settings.Change(ctx, stale, new(false), nil),
 		"raise the cap":   w.Accounts.SetDailyLimit(ctx, stale, 401),
 		"remove the cap":  w.Accounts.SetDailyLimit(ctx, stale, 0),
-		"enable":          w.Accounts.SetDisabled(ctx, stale, other, false),
-		"role":            w.Accounts.SetRole(ctx, stale, other, account.Viewer),
-		"invite":          second(w.Accounts.Invite(ctx, stale, "")),
-		"API token":       second(w.Accounts.APIToken(ctx, stale, "")),
-		"start passkey":   second(w.Accounts.AddPasskeyOptions(ctx, stale)),
-		"add passkey":     w.Accounts.AddPasskey(ctx, stale, "", nil),
-		"remove passkey":  w.Accounts.RemovePasskey(ctx, stale, "id"),
-		"add key":         w.Accounts.AddNostrKey(ctx, stale, nil),
-		"remove key":      w.Accounts.RemoveNostrKey(ctx, stale),
+		"enable":          w.Admin.SetDisabled(ctx, stale, other, false),
+		"role":            w.Admin.SetRole(ctx, stale, other, account.Viewer),
+		"invite":          second(w.Admin.Invite(ctx, stale, "")),
+		"API token":       second(w.SignIns.APIToken(ctx, stale, "")),
+		"start passkey":   second(w.SignIns.AddPasskeyOptions(ctx, stale)),
+		"add passkey":     w.SignIns.AddPasskey(ctx, stale, "", nil),
+		"remove passkey":  w.SignIns.RemovePasskey(ctx, stale, "id"),
+		"add key":         w.SignIns.AddNostrKey(ctx, stale, nil),
+		"remove key":      w.SignIns.RemoveNostrKey(ctx, stale),
 		"change mail":     w.Accounts.RequestEmail(ctx, stale, "a@example.com"),
 		"remove mail":     w.Accounts.RemoveEmail(ctx, stale),
 	} {

@@ -1,11 +1,12 @@
-package account
+package settings
 
 import (
 	"context"
 	"strings"
+	"time"
 	"unicode/utf8"
 
-	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -13,17 +14,19 @@ import (
 
 const maxNoticeChars = 500
 
-// Settings reads the instance's settings.
-func (s *Service) Settings(ctx context.Context) (settings.Settings, error) {
-	instance := settings.At()
-	err := store.Load(ctx, s.Store, instance)
-	return instance.Value, err
+// Service lets an administrator change the settings.
+type Service struct {
+	Store store.Store
+	Now   func() time.Time
 }
 
-// ChangeSettings turns maintenance mode on or off, and sets its notice. What is
+// Get reads the current settings.
+func (s *Service) Get(ctx context.Context) (Settings, error) { return Load(ctx, s.Store) }
+
+// Change turns maintenance mode on or off, and sets its notice. What is
 // nil stays as it is stored, so edits made at once lose neither.
-func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance *bool, notice *string) error {
-	if err := actor.RequireRole(Admin); err != nil {
+func (s *Service) Change(ctx context.Context, actor account.Actor, maintenance *bool, notice *string) error {
+	if err := actor.RequireRole(account.Admin); err != nil {
 		return err
 	}
 	if notice != nil {
@@ -33,14 +36,14 @@ func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance *
 		}
 	}
 	return store.Retry(ctx, func() error {
-		instance := settings.At()
+		instance := At()
 		if err := store.Load(ctx, s.Store, instance); err != nil {
 			return err
 		}
 		changed := &instance.Value
 		if maintenance != nil {
 			if changed.Maintenance && !*maintenance && !actor.Fresh { // It lets spending resume.
-				return ErrStaleSignIn
+				return account.ErrStaleSignIn
 			}
 			changed.Maintenance = *maintenance
 		}
@@ -51,6 +54,6 @@ func (s *Service) ChangeSettings(ctx context.Context, actor Actor, maintenance *
 		if changed.Maintenance {
 			summary = "The settings were changed: maintenance mode is on."
 		}
-		return store.Save(ctx, s.Store, s.audited(actor, actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
+		return store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
 	})
 }

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"github.com/go-webauthn/webauthn/protocol"
 	"github.com/go-webauthn/webauthn/webauthn"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -38,91 +39,91 @@ type passkeys struct {
 }
 
 func passkeysAt(accountID string) *store.Record[passkeys] {
-	return store.At[passkeys](store.Key{Partition: Partition(accountID), Sort: "passkeys"})
+	return store.At[passkeys](store.Key{Partition: account.Partition(accountID), Sort: "passkeys"})
 }
 
 // PasskeySignUpOptions starts a new account, for navigator.credentials.create.
 // It refuses at once if the account could not be made, so that the person is
 // not left with a useless passkey.
-func (s *Service) PasskeySignUpOptions(ctx context.Context, ticket string) (json.RawMessage, error) {
-	id := ids.New(idKind, s.Now())
-	if _, err := s.admit(ctx, arrival{account: newAccount(id), ticket: ticket}); err != nil {
+func (s *Service) PasskeySignUpOptions(ctx context.Context, linkToken string) (json.RawMessage, error) {
+	id := ids.New(account.IDKind, s.Now())
+	if _, err := s.admit(ctx, verifiedSignIn{account: newAccount(id), linkToken: linkToken}); err != nil {
 		return nil, err
 	}
-	return s.creationOptions(signingUp, holder{accountID: id})
+	return s.creationOptions(forSignUp, webauthnUser{accountID: id})
 }
 
 // SignUpPasskey makes an account from the answer to PasskeySignUpOptions.
-func (s *Service) SignUpPasskey(ctx context.Context, response []byte, ticket string) (SignedIn, error) {
-	c, key, err := s.created(signingUp, response, "")
+func (s *Service) SignUpPasskey(ctx context.Context, response []byte, linkToken string) (SignedIn, error) {
+	c, key, err := s.verifyCreation(forSignUp, response, "")
 	if err != nil {
 		return SignedIn{}, err
 	}
-	return s.signIn(ctx, "a new passkey", func() (arrival, error) {
-		used, err := s.spendChallenge(ctx, c)
+	return s.signIn(ctx, "a new passkey", func() (verifiedSignIn, error) {
+		used, err := s.useChallenge(ctx, c)
 		keys := passkeysAt(c.AccountID)
 		keys.Value.Keys = []storedPasskey{key}
-		return arrival{account: newAccount(c.AccountID), ticket: ticket, changes: []store.Change{used, keys.Put()}}, err
+		return verifiedSignIn{account: newAccount(c.AccountID), linkToken: linkToken, changes: []store.Change{used, keys.Put()}}, err
 	})
 }
 
 // PasskeySignInOptions is for navigator.credentials.get.
 func (s *Service) PasskeySignInOptions() (json.RawMessage, error) {
-	return s.requestOptions(s.newChallenge(signingIn, "", ""), holder{})
+	return s.requestOptions(s.newChallenge(forSignIn, "", ""), webauthnUser{})
 }
 
 // SignInPasskey takes the answer to PasskeySignInOptions.
-func (s *Service) SignInPasskey(ctx context.Context, response []byte, ticket string) (SignedIn, error) {
-	answer, c, err := s.assertion(signingIn, response)
+func (s *Service) SignInPasskey(ctx context.Context, response []byte, linkToken string) (SignedIn, error) {
+	answer, c, err := s.parseAssertion(forSignIn, response)
 	if err != nil {
 		return SignedIn{}, err
 	}
 	accountID := string(answer.Response.UserHandle)
-	if !ids.Valid(idKind, accountID) {
+	if !ids.Valid(account.IDKind, accountID) {
 		return SignedIn{}, errUnknownPasskey
 	}
-	return s.signIn(ctx, "a passkey", func() (arrival, error) {
-		used, err := s.spendChallenge(ctx, c)
+	return s.signIn(ctx, "a passkey", func() (verifiedSignIn, error) {
+		used, err := s.useChallenge(ctx, c)
 		if err != nil {
-			return arrival{}, err
+			return verifiedSignIn{}, err
 		}
-		acct, keys := At(accountID), passkeysAt(accountID)
+		acct, keys := account.At(accountID), passkeysAt(accountID)
 		if err := store.Load(ctx, s.Store, acct, keys); err != nil {
-			return arrival{}, err
+			return verifiedSignIn{}, err
 		}
-		key, err := s.verify(answer, holder{accountID, keys.Value.Keys})
+		key, err := s.verifyAssertion(answer, webauthnUser{accountID, keys.Value.Keys})
 		if err != nil {
-			return arrival{}, err
+			return verifiedSignIn{}, err
 		}
 		if key.Credential.Authenticator.CloneWarning {
-			return arrival{}, fault.New(fault.Forbidden, "This passkey's counter went backwards, so it may have been copied. Sign in another way.")
+			return verifiedSignIn{}, fault.New(fault.Forbidden, "This passkey's counter went backwards, so it may have been copied. Sign in another way.")
 		}
 		key.LastUsedAt = s.Now().UTC()
-		return arrival{account: acct, ticket: ticket, changes: []store.Change{used, keys.Put()}}, nil
+		return verifiedSignIn{account: acct, linkToken: linkToken, changes: []store.Change{used, keys.Put()}}, nil
 	})
 }
 
 // AddPasskeyOptions is for navigator.credentials.create.
-func (s *Service) AddPasskeyOptions(ctx context.Context, actor Actor) (json.RawMessage, error) {
+func (s *Service) AddPasskeyOptions(ctx context.Context, actor account.Actor) (json.RawMessage, error) {
 	if err := actor.RequireFresh(); err != nil {
 		return nil, err
 	}
-	h, err := s.holder(ctx, actor.AccountID)
+	user, err := s.loadUser(ctx, actor.AccountID)
 	if err != nil {
 		return nil, err
 	}
-	if err := roomForPasskey(h.keys); err != nil {
+	if err := checkPasskeyLimit(user.keys); err != nil {
 		return nil, err
 	}
-	return s.creationOptions(adding, h)
+	return s.creationOptions(forAdd, user)
 }
 
 // AddPasskey takes the answer to AddPasskeyOptions.
-func (s *Service) AddPasskey(ctx context.Context, actor Actor, name string, response []byte) error {
+func (s *Service) AddPasskey(ctx context.Context, actor account.Actor, name string, response []byte) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
 	}
-	c, key, err := s.created(adding, response, name)
+	c, key, err := s.verifyCreation(forAdd, response, name)
 	if err != nil {
 		return err
 	}
@@ -130,23 +131,23 @@ func (s *Service) AddPasskey(ctx context.Context, actor Actor, name string, resp
 		return errChallenge
 	}
 	keys := passkeysAt(actor.AccountID)
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
-		used, err := s.spendChallenge(ctx, c)
+	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
+		used, err := s.useChallenge(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(keys.Value.Keys, func(held storedPasskey) bool { return held.ID == key.ID }) {
 			return nil, fault.New(fault.Conflict, "This account already has that passkey.")
 		}
-		if err := roomForPasskey(keys.Value.Keys); err != nil {
+		if err := checkPasskeyLimit(keys.Value.Keys); err != nil {
 			return nil, err
 		}
 		keys.Value.Keys = append(keys.Value.Keys, key)
-		return s.audited(actor, acct.ID, "account.credential_added", "The passkey “"+key.Name+"” was added.", used, keys.Put()), nil
+		return actor.Audit(s.Now(), acct.ID, "account.credential_added", "The passkey “"+key.Name+"” was added.", used, keys.Put()), nil
 	}, keys)
 }
 
-func roomForPasskey(keys []storedPasskey) error {
+func checkPasskeyLimit(keys []storedPasskey) error {
 	if len(keys) >= maxPasskeys {
 		return fault.New(fault.Conflict, "This account already has %d passkeys, which is the most. Remove one first.", maxPasskeys)
 	}
@@ -155,36 +156,36 @@ func roomForPasskey(keys []storedPasskey) error {
 
 // PasskeyProofOptions asks one of the account's passkeys to confirm subject.
 func (s *Service) PasskeyProofOptions(ctx context.Context, accountID, subject string) (json.RawMessage, error) {
-	h, err := s.holder(ctx, accountID)
+	user, err := s.loadUser(ctx, accountID)
 	if err != nil {
 		return nil, err
 	}
-	if len(h.keys) == 0 {
+	if len(user.keys) == 0 {
 		return nil, fault.New(fault.NotFound, "This account has no passkey.")
 	}
-	return s.requestOptions(s.newChallenge(confirming, accountID, subject), h)
+	return s.requestOptions(s.newChallenge(forConfirm, accountID, subject), user)
 }
 
 func (s *Service) confirmByPasskey(ctx context.Context, accountID, subject string, response []byte) error {
-	answer, c, err := s.assertion(confirming, response)
+	answer, c, err := s.parseAssertion(forConfirm, response)
 	if err != nil {
 		return err
 	}
 	if c.AccountID != accountID || c.Subject != subjectDigest(subject) {
 		return fault.New(fault.Forbidden, "The passkey confirmed something else.")
 	}
-	h, err := s.holder(ctx, accountID)
+	user, err := s.loadUser(ctx, accountID)
 	if err != nil {
 		return err
 	}
-	_, err = s.verify(answer, h)
+	_, err = s.verifyAssertion(answer, user)
 	return err
 }
 
-func (s *Service) holder(ctx context.Context, accountID string) (holder, error) {
+func (s *Service) loadUser(ctx context.Context, accountID string) (webauthnUser, error) {
 	keys := passkeysAt(accountID)
 	err := store.Load(ctx, s.Store, keys)
-	return holder{accountID, keys.Value.Keys}, err
+	return webauthnUser{accountID, keys.Value.Keys}, err
 }
 
 func (s *Service) newPasskey(name string, credential webauthn.Credential) storedPasskey {

@@ -1,4 +1,4 @@
-package account
+package signin
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -22,23 +24,23 @@ const (
 
 // SignedIn is the result of signing in.
 type SignedIn struct {
-	Actor  Actor
+	Actor  account.Actor
 	Cookie *http.Cookie
 }
 
-// SignIn is what has happened to one cookie. The record exists only once the
+// CookieState is what has happened to one cookie. The record exists only once the
 // cookie has answered an app or signed out, and holds for every copy of it.
-type SignIn struct {
+type CookieState struct {
 	SignedOut bool      `json:"signedOut,omitempty"`
 	Until     time.Time `json:"until"`
 }
 
 // DropAfter is when the cookie has expired anyway.
-func (s SignIn) DropAfter() time.Time { return s.Until }
+func (c CookieState) DropAfter() time.Time { return c.Until }
 
-// SignInAt returns a cookie's record, not yet loaded.
-func SignInAt(accountID, signInID string) *store.Record[SignIn] {
-	return store.At[SignIn](store.Key{Partition: Partition(accountID), Sort: "sign-in#" + signInID})
+// CookieStateAt returns a cookie's record, not yet loaded.
+func CookieStateAt(accountID, signInID string) *store.Record[CookieState] {
+	return store.At[CookieState](store.Key{Partition: account.Partition(accountID), Sort: "sign-in#" + signInID})
 }
 
 // CookieName is locked to the host on HTTPS. Otherwise it names the port, since
@@ -57,7 +59,7 @@ func (s *Service) CookieName() string {
 func (s *Service) SetCookie(w http.ResponseWriter, r *http.Request, signedIn SignedIn) error {
 	if replaced, err := r.Cookie(s.CookieName()); err == nil {
 		if claims, err := s.Tokens.VerifyJWT(token.Cookie, replaced.Value, s.Now()); err == nil {
-			if err := s.SignOut(r.Context(), Actor{AccountID: claims.Subject, SignInID: claims.ID}); err != nil {
+			if err := s.SignOut(r.Context(), account.Actor{AccountID: claims.Subject, SignInID: claims.ID}); err != nil {
 				return err
 			}
 		}
@@ -78,18 +80,18 @@ func (s *Service) cookie(value string, maxAgeSeconds int) *http.Cookie {
 	}
 }
 
-func (s *Service) newCookie(ctx context.Context, acct *Account) (SignedIn, error) {
+func (s *Service) newCookie(ctx context.Context, acct *account.Account) (SignedIn, error) {
 	id := rand.Text()
 	value, err := s.signJWT(ctx, token.Cookie, acct, id, cookieLifetime)
 	if err != nil {
 		return SignedIn{}, err
 	}
-	actor := Actor{AccountID: acct.ID, Role: acct.Role, Fresh: true, SignInID: id, Generation: acct.Generation}
+	actor := account.Actor{AccountID: acct.ID, Role: acct.Role, Fresh: true, SignInID: id, Generation: acct.Generation}
 	return SignedIn{Actor: actor, Cookie: s.cookie(value, int(cookieLifetime.Seconds()))}, nil
 }
 
-func (s *Service) signJWT(ctx context.Context, audience token.Audience, acct *Account, id string, lifetime time.Duration) (string, error) {
-	instance, err := s.Settings(ctx)
+func (s *Service) signJWT(ctx context.Context, audience token.Audience, acct *account.Account, id string, lifetime time.Duration) (string, error) {
+	instance, err := settings.Load(ctx, s.Store)
 	if err != nil {
 		return "", err
 	}
@@ -101,40 +103,40 @@ func (s *Service) signJWT(ctx context.Context, audience token.Audience, acct *Ac
 	})
 }
 
-// Staled returns the change that ends the freshness of the cookie whose record
-// was loaded into signIn.
-func Staled(signIn *store.Record[SignIn], now time.Time) store.Change {
-	signIn.Value.Until = now.Add(cookieLifetime).UTC()
-	return signIn.Put()
+// MarkStale returns the change that ends the freshness of the cookie whose record
+// was loaded into state.
+func MarkStale(state *store.Record[CookieState], now time.Time) store.Change {
+	state.Value.Until = now.Add(cookieLifetime).UTC()
+	return state.Put()
 }
 
 // EndFreshness must come before any redirect to an app. Cookies ignore ports,
 // so the redirect can carry the cookie to a program on the owner's computer.
 // From then on the cookie cannot consent to anything.
-func (s *Service) EndFreshness(ctx context.Context, actor Actor) error {
-	return s.markSignIn(ctx, actor, false)
+func (s *Service) EndFreshness(ctx context.Context, actor account.Actor) error {
+	return s.saveCookieState(ctx, actor, false)
 }
 
 // SignOut ends the actor's cookie, and every copy of it.
-func (s *Service) SignOut(ctx context.Context, actor Actor) error {
-	return s.markSignIn(ctx, actor, true)
+func (s *Service) SignOut(ctx context.Context, actor account.Actor) error {
+	return s.saveCookieState(ctx, actor, true)
 }
 
-func (s *Service) markSignIn(ctx context.Context, actor Actor, signedOut bool) error {
+func (s *Service) saveCookieState(ctx context.Context, actor account.Actor, signedOut bool) error {
 	return store.Retry(ctx, func() error {
-		signIn := SignInAt(actor.AccountID, actor.SignInID)
-		if err := store.Load(ctx, s.Store, signIn); err != nil {
+		state := CookieStateAt(actor.AccountID, actor.SignInID)
+		if err := store.Load(ctx, s.Store, state); err != nil {
 			return err
 		}
-		signIn.Value.SignedOut = signIn.Value.SignedOut || signedOut
-		return store.Save(ctx, s.Store, Staled(signIn, s.Now()))
+		state.Value.SignedOut = state.Value.SignedOut || signedOut
+		return store.Save(ctx, s.Store, MarkStale(state, s.Now()))
 	})
 }
 
 // SignOutEverywhere ends all of the account's cookies and API tokens.
-func (s *Service) SignOutEverywhere(ctx context.Context, actor Actor) error {
-	return s.update(ctx, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+func (s *Service) SignOutEverywhere(ctx context.Context, actor account.Actor) error {
+	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
 		acct.Generation++
-		return s.audited(actor, acct.ID, "account.signed_out", "Signed out everywhere, which also ended all API tokens."), nil
+		return actor.Audit(s.Now(), acct.ID, "account.signed_out", "Signed out everywhere, which also ended all API tokens."), nil
 	})
 }

@@ -1,4 +1,4 @@
-package account_test
+package signin_test
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -35,34 +36,34 @@ func (a *authenticator) get(options json.RawMessage, err error) []byte {
 }
 
 func (a *authenticator) signUp(ctx context.Context, ticket string) account.Actor {
-	signedIn, err := a.w.Accounts.SignUpPasskey(ctx, a.create(a.w.Accounts.PasskeySignUpOptions(ctx, ticket)), ticket)
+	signedIn, err := a.w.SignIns.SignUpPasskey(ctx, a.create(a.w.SignIns.PasskeySignUpOptions(ctx, ticket)), ticket)
 	a.w.Must(err)
 	return signedIn.Actor
 }
 
 func (a *authenticator) signIn(ctx context.Context) error {
-	_, err := a.w.Accounts.SignInPasskey(ctx, a.get(a.w.Accounts.PasskeySignInOptions()), "")
+	_, err := a.w.SignIns.SignInPasskey(ctx, a.get(a.w.SignIns.PasskeySignInOptions()), "")
 	return err
 }
 
 func TestPasskeySignIn(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
+	w, ctx := identitytest.NewParallel(t), t.Context()
 	device := newAuthenticator(w)
 	owner := device.signUp(ctx, "")
 
-	answer := device.get(w.Accounts.PasskeySignInOptions())
-	again, err := w.Accounts.SignInPasskey(ctx, answer, "")
+	answer := device.get(w.SignIns.PasskeySignInOptions())
+	again, err := w.SignIns.SignInPasskey(ctx, answer, "")
 	w.Must(err)
 	if again.Actor.AccountID != owner.AccountID {
 		t.Fatalf("the passkey leads to %s", again.Actor.AccountID)
 	}
-	late := device.get(w.Accounts.PasskeySignInOptions())
-	for _, refused := range [][]byte{answer, device.get(w.Accounts.PasskeyProofOptions(ctx, owner.AccountID, "pay_1"))} {
-		_, err = w.Accounts.SignInPasskey(ctx, refused, "")
+	late := device.get(w.SignIns.PasskeySignInOptions())
+	for _, refused := range [][]byte{answer, device.get(w.SignIns.PasskeyProofOptions(ctx, owner.AccountID, "pay_1"))} {
+		_, err = w.SignIns.SignInPasskey(ctx, refused, "")
 		w.Refused(err, fault.Forbidden, "already used or was not for this")
 	}
 	w.Advance(5 * time.Minute)
-	_, err = w.Accounts.SignInPasskey(ctx, late, "")
+	_, err = w.SignIns.SignInPasskey(ctx, late, "")
 	w.Refused(err, fault.Forbidden, "too old")
 
 	device.Counter = 7
@@ -83,63 +84,63 @@ func TestPasskeySignIn(t *testing.T) {
 }
 
 func TestPasskeySignUpNeedsATicketWhenClosed(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
-	early := newAuthenticator(w).create(w.Accounts.PasskeySignUpOptions(ctx, ""))
-	w.Accounts.Closed = true
-	_, err := w.Accounts.SignUpPasskey(ctx, early, "")
+	w, ctx := identitytest.NewParallel(t), t.Context()
+	early := newAuthenticator(w).create(w.SignIns.PasskeySignUpOptions(ctx, ""))
+	w.SignIns.Closed = true
+	_, err := w.SignIns.SignUpPasskey(ctx, early, "")
 	w.Refused(err, fault.Forbidden, "no new accounts")
-	_, err = w.Accounts.PasskeySignUpOptions(ctx, "")
+	_, err = w.SignIns.PasskeySignUpOptions(ctx, "")
 	w.Refused(err, fault.Forbidden, "no new accounts")
-	ticket := ticketOf(account.ClaimLink(w.Accounts.Tokens.Keys, identitytest.Endpoint, w.Now()))
+	ticket := ticketOf(signin.ClaimLink(w.SignIns.Tokens.Keys, identitytest.Endpoint, w.Now()))
 	if role := newAuthenticator(w).signUp(ctx, ticket).Role; role != account.Admin {
 		t.Fatalf("the claim gave the role %s", role)
 	}
 }
 
 func TestWherePasskeysWork(t *testing.T) {
-	w := newWorld(t)
+	w := identitytest.NewParallel(t)
 	for endpoint, want := range map[string]bool{
 		"https://satchel.example": true, "http://localhost:8080": true,
 		"http://127.0.0.1:8080": false, "http://nas.local": false, "https://192.0.2.1": false,
 	} {
-		if w.Accounts.Tokens.Endpoint = endpoint; w.Accounts.PasskeysAvailable() != want {
+		if w.SignIns.Tokens.Endpoint = endpoint; w.SignIns.PasskeysAvailable() != want {
 			t.Errorf("at %s, available is %t", endpoint, !want)
 		}
 	}
 }
 
 func TestAddingAndRemovingCredentials(t *testing.T) {
-	w, ctx, key := newWorld(t), t.Context(), nostrkey.Generate()
+	w, ctx, key := identitytest.NewParallel(t), t.Context(), nostrkey.Generate()
 	phone, laptop := newAuthenticator(w), newAuthenticator(w)
 	owner, other := phone.signUp(ctx, ""), w.NewPerson(account.User)
 	link := func(key *nostrkey.Secret, accountID string) error {
-		return w.Accounts.AddNostrKey(ctx, owner, identitytest.Sign(key, w.Accounts.LinkEvent(accountID)))
+		return w.SignIns.AddNostrKey(ctx, owner, identitytest.Sign(key, w.SignIns.LinkEvent(accountID)))
 	}
-	w.Refused(w.Accounts.RemovePasskey(ctx, owner, phone.ID), fault.Conflict, "only way to sign in")
+	w.Refused(w.SignIns.RemovePasskey(ctx, owner, phone.ID), fault.Conflict, "only way to sign in")
 	w.Refused(link(other.Key, owner.AccountID), fault.Conflict, "another account")
 	w.Refused(link(key, other.Actor.AccountID), fault.InvalidArgument, "another account")
 	w.Must(link(key, owner.AccountID))
 	if id := w.SignIn(key).Actor.AccountID; id != owner.AccountID {
 		t.Fatalf("the added key leads to %s", id)
 	}
-	w.Must(w.Accounts.RemovePasskey(ctx, owner, phone.ID))
+	w.Must(w.SignIns.RemovePasskey(ctx, owner, phone.ID))
 	w.Refused(phone.signIn(ctx), fault.Forbidden, "no account here")
-	w.Refused(w.Accounts.RemoveNostrKey(ctx, owner), fault.Conflict, "only way to sign in")
+	w.Refused(w.SignIns.RemoveNostrKey(ctx, owner), fault.Conflict, "only way to sign in")
 
-	created := laptop.create(w.Accounts.AddPasskeyOptions(ctx, owner))
-	w.Refused(w.Accounts.AddPasskey(ctx, other.Actor, "", created), fault.Forbidden, "not for this")
-	w.Must(w.Accounts.AddPasskey(ctx, owner, " Lap\u202etop ", created))
-	if listed, _ := w.Accounts.Passkeys(ctx, owner.AccountID); len(listed) != 1 || listed[0].Name != "Laptop" {
+	created := laptop.create(w.SignIns.AddPasskeyOptions(ctx, owner))
+	w.Refused(w.SignIns.AddPasskey(ctx, other.Actor, "", created), fault.Forbidden, "not for this")
+	w.Must(w.SignIns.AddPasskey(ctx, owner, " Lap\u202etop ", created))
+	if listed, _ := w.SignIns.Passkeys(ctx, owner.AccountID); len(listed) != 1 || listed[0].Name != "Laptop" {
 		t.Fatalf("the passkeys are %+v", listed)
 	}
 
 	// The last two credentials are removed at once.
 	w.Store.Decide = func([]store.Write) storetest.Fault {
 		w.Store.Decide = nil
-		w.Must(w.Accounts.RemoveNostrKey(ctx, owner))
+		w.Must(w.SignIns.RemoveNostrKey(ctx, owner))
 		return storetest.NoFault
 	}
-	w.Refused(w.Accounts.RemovePasskey(ctx, owner, laptop.ID), fault.Conflict, "only way to sign in")
+	w.Refused(w.SignIns.RemovePasskey(ctx, owner, laptop.ID), fault.Conflict, "only way to sign in")
 	w.Must(laptop.signIn(ctx))
 	if w.SignIn(key).Actor.AccountID == owner.AccountID {
 		t.Fatal("a removed key still leads to the account")
@@ -147,29 +148,29 @@ func TestAddingAndRemovingCredentials(t *testing.T) {
 }
 
 func TestAProofIsBoundToItsSubjectAndAccount(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
+	w, ctx := identitytest.NewParallel(t), t.Context()
 	owner, other, device := w.NewPerson(account.User), w.NewPerson(account.User), newAuthenticator(w)
 	id := owner.Actor.AccountID
-	w.Must(w.Accounts.AddPasskey(ctx, owner.Actor, "", device.create(w.Accounts.AddPasskeyOptions(ctx, owner.Actor))))
-	proofs := []account.Proof{
-		{NostrEvent: identitytest.Sign(owner.Key, w.Accounts.ProofEvent("pay_1"))},
-		{Passkey: device.get(w.Accounts.PasskeyProofOptions(ctx, id, "pay_1"))},
+	w.Must(w.SignIns.AddPasskey(ctx, owner.Actor, "", device.create(w.SignIns.AddPasskeyOptions(ctx, owner.Actor))))
+	proofs := []signin.Proof{
+		{NostrEvent: identitytest.Sign(owner.Key, w.SignIns.ProofEvent("pay_1"))},
+		{Passkey: device.get(w.SignIns.PasskeyProofOptions(ctx, id, "pay_1"))},
 	}
 	for _, proof := range proofs {
-		w.Must(w.Accounts.Confirm(ctx, id, "pay_1", proof))
-		w.Refused(w.Accounts.Confirm(ctx, id, "pay_2", proof), fault.Forbidden, "something else")
-		w.Refused(w.Accounts.Confirm(ctx, other.Actor.AccountID, "pay_1", proof), fault.Forbidden, "")
+		w.Must(w.SignIns.Confirm(ctx, id, "pay_1", proof))
+		w.Refused(w.SignIns.Confirm(ctx, id, "pay_2", proof), fault.Forbidden, "something else")
+		w.Refused(w.SignIns.Confirm(ctx, other.Actor.AccountID, "pay_1", proof), fault.Forbidden, "")
 	}
-	for _, wrong := range []account.Proof{
+	for _, wrong := range []signin.Proof{
 		{},
-		{NostrEvent: identitytest.Sign(owner.Key, w.Accounts.SignInEvent(), tagged("subject", "pay_1"))},
-		{Passkey: device.get(w.Accounts.PasskeySignInOptions())},
-		{Passkey: newAuthenticator(w).get(w.Accounts.PasskeyProofOptions(ctx, id, "pay_1"))},
+		{NostrEvent: identitytest.Sign(owner.Key, w.SignIns.SignInEvent(), tagged("subject", "pay_1"))},
+		{Passkey: device.get(w.SignIns.PasskeySignInOptions())},
+		{Passkey: newAuthenticator(w).get(w.SignIns.PasskeyProofOptions(ctx, id, "pay_1"))},
 	} {
-		w.Refused(w.Accounts.Confirm(ctx, id, "pay_1", wrong), fault.Forbidden, "")
+		w.Refused(w.SignIns.Confirm(ctx, id, "pay_1", wrong), fault.Forbidden, "")
 	}
 	w.Advance(5*time.Minute + time.Second)
 	for _, proof := range proofs {
-		w.Refused(w.Accounts.Confirm(ctx, id, "pay_1", proof), fault.Forbidden, "old")
+		w.Refused(w.SignIns.Confirm(ctx, id, "pay_1", proof), fault.Forbidden, "old")
 	}
 }

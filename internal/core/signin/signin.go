@@ -1,0 +1,138 @@
+package signin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nbd-wtf/go-nostr"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// verifiedSignIn is someone who has proved a credential, on the way in.
+type verifiedSignIn struct {
+	// account is absent, with its ID filled in, if it has yet to be made.
+	account *store.Record[account.Account]
+	// linkToken is from an invitation or a claim link, or empty.
+	linkToken string
+	// skipInvitation lets a new account in even when registration is closed.
+	skipInvitation bool
+	// changes are committed with the sign-in.
+	changes []store.Change
+}
+
+// SignInNostr takes the NIP-98 header of a POST to SignInPath.
+func (s *Service) SignInNostr(ctx context.Context, authorization string, body []byte, linkToken string) (SignedIn, error) {
+	event, err := s.headerEvent(authorization, SignInPath, body)
+	if err != nil {
+		return SignedIn{}, err
+	}
+	return s.signIn(ctx, "a Nostr key", func() (verifiedSignIn, error) { return s.verifyByEvent(ctx, event, linkToken) })
+}
+
+// SignInDemo signs in the account of a Nostr key with no proof at all.
+func (s *Service) SignInDemo(ctx context.Context, pubkey string) (SignedIn, error) {
+	if !s.Sandbox {
+		return SignedIn{}, account.ErrNotSandbox
+	}
+	return s.signIn(ctx, "the sandbox's demo button", func() (verifiedSignIn, error) {
+		in, err := s.findOrCreateByKey(ctx, pubkey)
+		in.skipInvitation = true
+		return in, err
+	})
+}
+
+func (s *Service) signIn(ctx context.Context, with string, verify func() (verifiedSignIn, error)) (SignedIn, error) {
+	acct, err := s.commitSignIn(ctx, "account.signed_in", fmt.Sprintf("Signed in with %s.", with), verify)
+	if err != nil {
+		return SignedIn{}, err
+	}
+	return s.newCookie(ctx, acct)
+}
+
+// commitSignIn commits an verifiedSignIn with its activity entry.
+func (s *Service) commitSignIn(ctx context.Context, kind, summary string, verify func() (verifiedSignIn, error)) (*account.Account, error) {
+	var acct *account.Account
+	err := store.Retry(ctx, func() error {
+		in, err := verify()
+		if err != nil {
+			return err
+		}
+		acct = &in.account.Value
+		changes, err := s.admit(ctx, in)
+		if err != nil {
+			return err
+		}
+		return store.Save(ctx, s.Store, account.Actor{}.Audit(s.Now(), acct.ID, kind, summary, changes...)...)
+	})
+	return acct, err
+}
+
+// admit decides whether an verifiedSignIn gets in, and as what. It writes the account
+// only if that changes, so that signing in never delays a payment.
+func (s *Service) admit(ctx context.Context, in verifiedSignIn) ([]store.Change, error) {
+	acct, isNew := &in.account.Value, !in.account.Exists()
+	changes, claimed, err := s.redeemClaim(ctx, in.linkToken)
+	if err != nil {
+		return nil, err
+	}
+	changes = append(changes, in.changes...)
+	isAdmin := claimed || acct.HasPubkey(s.AdminPubkey)
+	if acct.Disabled && !isAdmin {
+		return nil, account.ErrDisabled
+	}
+	if isNew {
+		invited, err := s.redeemInvitation(ctx, in.linkToken, acct.ID)
+		if err != nil && (!fault.Is(err, fault.Forbidden) || s.Closed && !isAdmin && !in.skipInvitation) {
+			return nil, err
+		}
+		acct.Role, acct.CreatedAt = account.User, s.Now().UTC()
+		changes = account.Actor{}.Audit(s.Now(), acct.ID, "account.created", "The account was created.", append(changes, invited...)...)
+	}
+	promoted := isAdmin && (acct.Role != account.Admin || acct.Disabled)
+	if promoted {
+		changes = append(changes, s.promote(acct)...)
+	}
+	if isNew || promoted {
+		changes = append(changes, in.account.Put())
+	}
+	return changes, nil
+}
+
+func (s *Service) promote(acct *account.Account) []store.Change {
+	acct.Role, acct.Disabled = account.Admin, false
+	return account.Actor{}.Audit(s.Now(), acct.ID, "account.role_changed", "The account became an administrator, on the word of whoever runs the instance.")
+}
+
+func (s *Service) verifyByEvent(ctx context.Context, event *nostr.Event, linkToken string) (verifiedSignIn, error) {
+	used, err := s.useEvent(ctx, event)
+	if err != nil {
+		return verifiedSignIn{}, err
+	}
+	in, err := s.findOrCreateByKey(ctx, event.PubKey)
+	in.linkToken, in.changes = linkToken, append(in.changes, used)
+	return in, err
+}
+
+func (s *Service) findOrCreateByKey(ctx context.Context, pubkey string) (verifiedSignIn, error) {
+	key := account.PubkeyOwnerAt(pubkey)
+	if err := store.Load(ctx, s.Store, key); err != nil {
+		return verifiedSignIn{}, err
+	}
+	if key.Exists() {
+		acct, err := account.Load(ctx, s.Store, key.Value.AccountID)
+		return verifiedSignIn{account: acct, changes: []store.Change{key.Unchanged()}}, err
+	}
+	acct := newAccount(ids.New(account.IDKind, s.Now()))
+	acct.Value.Pubkey, key.Value.AccountID = pubkey, acct.Value.ID
+	return verifiedSignIn{account: acct, changes: []store.Change{key.Put()}}, nil
+}
+
+func newAccount(id string) *store.Record[account.Account] {
+	acct := account.At(id)
+	acct.Value.ID = id
+	return acct
+}
