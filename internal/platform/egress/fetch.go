@@ -1,30 +1,56 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 )
 
 const (
-	// MaxBodyBytes bounds an answer, after decompression.
+	// MaxBodyBytes bounds an answer, after decompression, unless Limits say otherwise.
 	MaxBodyBytes = 1 << 20
-	// fetchTimeout applies unless the request's context ends sooner.
+	// LargestBody and LongestFetch are the most that Limits can ask for.
+	LargestBody  = 5 << 20
+	LongestFetch = 3 * time.Minute
+
 	fetchTimeout = 15 * time.Second
 )
 
-// Response is a whole answer, of any status.
+// Limits are those of one fetch. The zero value is 1 MiB and 15 seconds.
+type Limits struct {
+	Bytes int
+	// Time applies unless the request's context ends sooner.
+	Time time.Duration
+	// KeepStart returns the start of a body that is too long, too slow or broken
+	// off, with Response.Cut set, in place of an error.
+	KeepStart bool
+}
+
+func (l Limits) bounded() Limits {
+	l.Bytes = min(cmp.Or(l.Bytes, MaxBodyBytes), LargestBody)
+	l.Time = min(cmp.Or(l.Time, fetchTimeout), LongestFetch)
+	return l
+}
+
+// ErrTooLong is the cause of the fault for a body that is over its limit.
+var ErrTooLong = memory.ErrTooLong
+
+// Response is an answer of any status.
 type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// Cut is nil if Body is whole. Otherwise it is the fault that says why not.
+	Cut error
 	// Method and URL are those of the last request, after redirects.
 	Method string
 	URL    *url.URL
@@ -32,33 +58,65 @@ type Response struct {
 	Authorized bool
 }
 
-// Fetch makes a request within limits of time and size. Its errors are faults:
-// INVALID_ARGUMENT for what the guard refuses, else UPSTREAM_FAILED.
-// Authorization and Cookie headers never follow a redirect to another origin.
+// Fetch is FetchWithin the usual limits.
 func (g *Guard) Fetch(request *http.Request) (*Response, error) {
-	ctx, cancel := context.WithTimeout(request.Context(), fetchTimeout)
+	return g.FetchWithin(request, Limits{})
+}
+
+// FetchWithin makes a request. Its errors are faults: INVALID_ARGUMENT for what
+// the guard refuses, memory.ErrBusy for lack of room, else UPSTREAM_FAILED.
+// Authorization and Cookie headers never follow a redirect to another origin.
+//
+// It counts against the holder of the context's memory.Work, and a large answer
+// does so until that work ends or fetches another. Room for one is sought only
+// as it arrives, so a request that must not be refused then needs Reserve.
+func (g *Guard) FetchWithin(request *http.Request, limits Limits) (*Response, error) {
+	limits = limits.bounded()
+	ctx, cancel := context.WithTimeout(request.Context(), limits.Time)
 	defer cancel()
+	room := Room{guard: g, limits: limits, work: memory.WorkOf(ctx)}
+	defer room.finish()
+	if err := room.reserveSocket(ctx); err != nil {
+		return nil, err
+	}
+	return room.fetch(ctx, request, func() error { return room.reserveBody(ctx) })
+}
+
+func (r *Room) fetch(ctx context.Context, request *http.Request, reserveBody func() error) (*Response, error) {
 	request = request.Clone(ctx)
 	if request.UserAgent() == "" {
 		request.Header.Set("User-Agent", "Satchel")
 	}
-	response, err := g.client.Do(request) //nolint:gosec // This client is the guard against forged requests.
+	response, err := r.guard.client.Do(request) //nolint:gosec // This client is the guard against forged requests.
 	if err != nil {
 		return nil, Explain(request.URL.Host, err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxBodyBytes+1))
-	if err != nil {
-		return nil, Explain(request.URL.Host, err)
+	body, err := memory.ReadAll(response.Body, smallBodyBytes, r.limits.Bytes, reserveBody)
+	var cut error
+	switch {
+	case errors.Is(err, memory.ErrBusy):
+		return nil, err
+	case errors.Is(err, ErrTooLong):
+		cut = fault.New(fault.UpstreamFailed, "The answer from %s is larger than %s.", request.URL.Host, size(r.limits.Bytes)).Because(err)
+	case err != nil:
+		cut = Explain(request.URL.Host, err)
 	}
-	if len(body) > MaxBodyBytes {
-		return nil, fault.New(fault.UpstreamFailed, "The answer from %s is larger than 1 MiB.", request.URL.Host)
+	if cut != nil && !r.limits.KeepStart {
+		return nil, cut
 	}
 	last := response.Request
 	return &Response{
-		Status: response.StatusCode, Header: response.Header, Body: body,
+		Status: response.StatusCode, Header: response.Header, Body: body, Cut: cut,
 		Method: last.Method, URL: last.URL, Authorized: last.Header.Get("Authorization") != "",
 	}, nil
+}
+
+func size(bytes int) string {
+	if bytes%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	}
+	return fmt.Sprintf("%g KiB", float64(bytes)/(1<<10))
 }
 
 // Explain turns a failure to reach host into a fault that names the cause. It

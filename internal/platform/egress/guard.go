@@ -20,13 +20,14 @@ import (
 	"code.dny.dev/ssrf"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 )
 
 const (
 	dialTimeout    = 8 * time.Second
 	idleTimeout    = 30 * time.Second
 	maxIdleSockets = 32
-	maxHeaderBytes = 64 << 10
+	maxHeaderBytes = 32 << 10
 	maxRedirects   = 5
 )
 
@@ -37,6 +38,8 @@ var ErrRefused = errors.New("egress: refused")
 type Guard struct {
 	client *http.Client
 	public *ssrf.Guardian
+	// sockets is taken before bodies.
+	sockets, bodies *memory.Ceiling
 
 	mu sync.RWMutex
 	// exempt maps an exempt host to its alias, or to "". An empty port is any.
@@ -47,7 +50,7 @@ type hostPort struct{ host, port string }
 
 // New returns a guard that exempts each "host" or "host:port" in allowHosts.
 func New(allowHosts []string) (*Guard, error) {
-	g := &Guard{public: ssrf.New(), exempt: map[hostPort]string{}}
+	g := &Guard{public: ssrf.New(), exempt: map[hostPort]string{}, sockets: newSocketCeiling(), bodies: newBodyCeiling()}
 	for _, allowed := range allowHosts {
 		u, err := url.Parse("//" + strings.TrimSpace(allowed))
 		if err != nil || u.Hostname() == "" || u.Host != strings.TrimSpace(allowed) || strings.Count(u.Host, ":") > 1 && u.Host[0] != '[' {
