@@ -8,5 +8,5 @@ import (
 
 // MCP adds the two MCP URLs.
 func (a *App) MCP(mux *http.ServeMux) {
-	(&mcp.Server{API: a.operations(), Store: a.Store, Keys: a.Keys, Now: a.Now}).Mount(mux)
+	(&mcp.Server{API: a.operations(), Keys: a.Keys, Now: a.Now}).Mount(mux)
 }

@@ -36,7 +36,6 @@ type commands struct {
 }
 
 func main() {
-	tuneRuntime()
 	app.TidyVariables()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

@@ -14,7 +14,6 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
-	relaxTimers()
 	running, err := server.Start(ctx, server.Options{Config: c.Config})
 	if err != nil {
 		return err

@@ -131,15 +131,7 @@ func (h *history) spend() {
 	// Only what was spent before takes this one past the account's cap.
 	h.ask(tokenOf(agent), "POST /api/payments", e2e.Args{"bolt11": in.World.Invoice(3900).Text})
 
-	request := func(method string, params e2e.Args) e2e.Args {
-		return e2e.Args{"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-	}
-	const revision = "2025-11-25"
-	headers := append(tokenOf(agent), "MCP-Protocol-Version", revision)
-	in.Do(http.MethodPost, "/api/mcp", request("initialize", e2e.Args{
-		"protocolVersion": revision, "clientInfo": e2e.Args{"name": "host", "version": "1"}, "capabilities": e2e.Args{"elicitation": e2e.Args{"url": e2e.Args{}}},
-	}), headers...)
-	h.ask(headers, "POST /api/mcp", request("tools/call", e2e.Args{"name": "wallet_pay_invoice", "arguments": waiting}))
+	h.ask(tokenOf(agent), "POST /api/payments", waiting)
 
 	h.ask(tokenOf(agent), "GET /api/payments", nil)
 	h.ask(tokenOf(agent), "GET /api/wallet/policies", nil)

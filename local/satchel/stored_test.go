@@ -146,11 +146,25 @@ func (s storedInstance) items() (items []store.Item) {
 func (s storedInstance) answersAsBefore() error {
 	now, err := s.recall()
 	for i, got := range now {
-		if asked := s.then.Questions[i]; got.Status != asked.Status || !holds(got.Answer, asked.Answer) {
+		if asked := s.then.Questions[i]; got.Status != asked.Status || !holds(got.Answer, inCurrentForm(asked.Answer)) {
 			err = errors.Join(err, fmt.Errorf("%s %s\nwas %d %v\nnow %d %v", asked.Method, asked.Path, asked.Status, asked.Answer, got.Status, got.Answer))
 		}
 	}
 	return err
+}
+
+// inCurrentForm restates an approval link that was given in MCP's error -32042
+// as the result that gives it now. Other answers are returned unchanged.
+func inCurrentForm(answer any) any {
+	var old struct {
+		Error struct {
+			Data struct{ Elicitations []struct{ URL string } }
+		}
+	}
+	if text, _ := json.Marshal(answer); json.Unmarshal(text, &old) != nil || len(old.Error.Data.Elicitations) == 0 {
+		return answer
+	}
+	return map[string]any{"result": map[string]any{"structuredContent": map[string]any{"approvalUrl": old.Error.Data.Elicitations[0].URL}}}
 }
 
 // holds reports whether now has all that then had. A later version may add fields.

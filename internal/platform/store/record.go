@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
-
-	quickjson "github.com/segmentio/encoding/json"
 )
 
 // Format is the version of the stored form of every record.
@@ -52,8 +50,7 @@ func (r *Record[T]) decode(item Item) error {
 	}
 	var value T
 	if item.Version != Absent {
-		// Every request decodes records, which the MCP library's decoder does much faster.
-		if err := quickjson.Unmarshal(item.Data, &value); err != nil {
+		if err := json.Unmarshal(item.Data, &value); err != nil {
 			return fmt.Errorf("decode %v: %w", item.Key, err)
 		}
 	}

@@ -3,13 +3,11 @@
 package apigateway
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/awslabs/aws-lambda-go-api-proxy/core"
@@ -46,28 +44,24 @@ func request(ctx context.Context, event events.APIGatewayV2HTTPRequest) (*http.R
 	}
 	target.RawQuery = event.RawQueryString
 
-	// The library is given neither the URL, which it logs if it cannot parse it,
-	// nor the headers, which it splits at every comma.
-	r, err := new(core.RequestAccessorV2).EventToRequestWithContext(
-		edge.WithRequestID(ctx, event.RequestContext.RequestID),
-		events.APIGatewayV2HTTPRequest{RawPath: "/", RequestContext: event.RequestContext, Body: event.Body, IsBase64Encoded: event.IsBase64Encoded},
-	)
+	// The library logs a URL that it cannot parse, splits headers at every comma
+	// and leaves the port off RemoteAddr, so those three are set here.
+	headers := event.Headers
+	event.RawPath, event.RawQueryString, event.QueryStringParameters, event.Headers = "/", "", nil, nil
+	r, err := new(core.RequestAccessorV2).EventToRequestWithContext(edge.WithRequestID(ctx, event.RequestContext.RequestID), event)
 	if err != nil {
 		return nil, err
 	}
 	r.URL, r.RequestURI = target, target.RequestURI()
-	for name, value := range event.Headers {
+	for name, value := range headers {
 		r.Header.Set(name, value)
 	}
-	if len(event.Cookies) > 0 {
-		r.Header.Set("Cookie", strings.Join(event.Cookies, "; "))
-	}
-	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
-	r.RemoteAddr = net.JoinHostPort(event.RequestContext.HTTP.SourceIP, "0")
+	r.RemoteAddr = net.JoinHostPort(r.RemoteAddr, "0")
 	return r, nil
 }
 
-// writer fixes the status and the headers at the first write, as net/http does.
+// writer commits the status and headers at the first write, as net/http does.
+// The library's own lets later changes win.
 type writer struct {
 	proxy   *core.ProxyResponseWriterV2
 	header  http.Header

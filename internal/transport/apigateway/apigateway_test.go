@@ -2,6 +2,7 @@ package apigateway_test
 
 import (
 	"encoding/base64"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -40,7 +41,7 @@ func TestTheHandlerSeesTheRequestAsItWasSent(t *testing.T) {
 	response := serve(t, e, func(w http.ResponseWriter, r *http.Request) {
 		_ = r.ParseForm()
 		_, _ = io.WriteString(w, strings.Join(slices.Concat(
-			[]string{r.Host, r.URL.String(), r.RemoteAddr, edge.RequestID(r.Context()), r.Header.Get("Accept"), r.Header.Get("Mcp-Name"), r.Header.Get("Cookie")},
+			[]string{r.Host, r.URL.String(), r.RemoteAddr, edge.RequestID(r.Context()), r.Header.Get("Accept"), r.Header.Get("Mcp-Name"), fmt.Sprint(r.Cookies())},
 			r.Form["scope"], r.Form["state"],
 		), "\n")+"\n")
 		_, _ = io.Copy(w, r.Body)
@@ -51,7 +52,7 @@ func TestTheHandlerSeesTheRequestAsItWasSent(t *testing.T) {
 gateway-1
 application/json, text/event-stream
 a,b
-first=1; second=2
+[first=1 second=2]
 read
 spend
 a,b#c

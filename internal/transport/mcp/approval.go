@@ -13,14 +13,13 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
 )
 
 const (
 	approvalInput = "approval"
 	statePurpose  = "mcp request state"
-	// stateLifetime outlasts an approval, so that a late retry still learns how it ended.
+	// stateLifetime is longer than an approval lasts, so that a late retry still gets the outcome.
 	stateLifetime = 30 * time.Minute
 )
 
@@ -29,61 +28,55 @@ var errBadState = &jsonrpc.Error{
 	Message: "This requestState has expired or belongs to another call, so this request did nothing. Look for the payment with wallet_list_payments before you pay again.",
 }
 
-// run makes the call or, given the state of an earlier one, finishes that.
+// run calls the operation. With a requestState it resumes the call that issued the state.
 func (c toolCall) run(ctx context.Context) (api.Outcome, error) {
 	if c.request.Params.RequestState == "" {
 		return c.op.Call(ctx, c.caller, c.arguments), nil
 	}
-	paymentID, genuine := c.openState()
-	if !genuine {
+	paymentID, valid := c.verifyState()
+	if !valid {
 		return api.Outcome{}, errBadState
 	}
-	arguments, _ := c.arguments() // The state vouches for them.
+	arguments, _ := c.arguments() // The state was signed over these arguments, so they parse.
 	// "accept" says only that the user opened the link. Approving happens on the page.
 	response, _ := c.request.Params.InputResponses[approvalInput].(*sdk.ElicitResult)
 	return c.API.Resume(ctx, c.caller, c.op, arguments, paymentID, response != nil && response.Action == "accept"), nil
 }
 
-// result keeps an approval link from the model when the host can show it to the user.
-func (c toolCall) result(ctx context.Context, outcome api.Outcome) (sdk.Result, error) {
+// result gives the outcome to the host. If the host can show an approval link to
+// its user, the link is kept out of what the model reads.
+func (c toolCall) result(outcome api.Outcome) *sdk.CallToolResult {
 	waiting, resumed := outcome.Awaiting(), c.request.Params.RequestState != ""
 	switch {
-	case waiting == nil || !resumed && !c.hostOpensLinks(ctx):
-		return toolResult(outcome), nil
+	case waiting == nil || !resumed && !c.hostOpensLinks():
+		return toolResult(outcome)
 	case resumed || c.op.Class != access.Spend:
-		return toolResult(c.op.WithoutApprovalLinks(outcome)), nil
-	default:
-		return c.elicit(waiting)
+		return toolResult(c.op.WithoutApprovalLinks(outcome))
 	}
-}
-
-func (c toolCall) elicit(waiting *payment.Receipt) (sdk.Result, error) {
-	// The payee's words stay out of a prompt that the host shows as ours.
+	// The payee's description is left out, since the host shows this prompt as Satchel's.
 	link := &sdk.ElicitParams{
 		Mode: "url", URL: waiting.ApprovalURL,
 		Message: fmt.Sprintf("A payment of %d sats waits for your approval in Satchel. Nothing is sent until you approve it there.", waiting.AmountSats),
 	}
-	if c.request.ProtocolVersion() >= revisionWithoutHandshake {
-		return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{approvalInput: link}, RequestState: c.signState(waiting.PaymentID)}, nil
-	}
-	link.ElicitationID = waiting.PaymentID
-	data, err := json.Marshal(map[string]any{"elicitations": []*sdk.ElicitParams{link}})
-	if err != nil {
-		return nil, err
-	}
-	// The model may be shown this message in place of a result.
-	message := fmt.Sprintf("Payment %s is %s. %s", waiting.PaymentID, waiting.Status, waiting.Message)
-	return nil, &jsonrpc.Error{Code: sdk.CodeURLElicitationRequired, Message: message, Data: data}
+	return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{approvalInput: link}, RequestState: c.signState(waiting.PaymentID)}
 }
 
-// signState ties a payment to this connection, tool and arguments, for a time.
+// hostOpensLinks reports whether the host takes URL elicitation in a result.
+// Revision 2025-11-25 has only error -32042, after which VS Code waits for a
+// completion notification that a stateless server cannot send.
+func (c toolCall) hostOpensLinks() bool {
+	host := c.request.ClientCapabilities()
+	return c.request.ProtocolVersion() >= revisionWithoutHandshake && host != nil && host.Elicitation != nil && host.Elicitation.URL != nil
+}
+
+// signState returns a requestState that binds the payment to this connection, tool and arguments.
 func (c toolCall) signState(paymentID string) string {
 	expiry := strconv.FormatInt(c.Now().Add(stateLifetime).Unix(), 10)
 	mac := c.Keys.MAC(statePurpose, c.stateParts(paymentID, expiry)...)
 	return paymentID + "." + expiry + "." + base64.RawURLEncoding.EncodeToString(mac)
 }
 
-func (c toolCall) openState() (paymentID string, genuine bool) {
+func (c toolCall) verifyState() (paymentID string, valid bool) {
 	paymentID, rest, _ := strings.Cut(c.request.Params.RequestState, ".")
 	expiry, signature, _ := strings.Cut(rest, ".")
 	mac, badMAC := base64.RawURLEncoding.Strict().DecodeString(signature)
@@ -93,8 +86,8 @@ func (c toolCall) openState() (paymentID string, genuine bool) {
 }
 
 func (c toolCall) stateParts(paymentID, expiry string) []string {
-	// Encoded again, arguments have one order and spacing. Unreadable ones become
-	// null, which matches no call that was signed.
+	// Encoding the arguments again makes their order and spacing canonical. Invalid
+	// ones become null, which matches no signed state.
 	arguments, _ := c.arguments()
 	canonical, _ := json.Marshal(arguments)
 	return []string{c.caller.AccountID, c.caller.ConnectionID, c.op.ID, string(canonical), paymentID, expiry}

@@ -17,7 +17,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
-func (e *endpoint) callTool(ctx context.Context, caller *access.Caller, request *sdk.CallToolRequest) (sdk.Result, error) {
+// callTool runs the operation that the request names, whether or not it is listed to the caller.
+func (e *endpoint) callTool(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	ctx, caller := requestOf(ctx)
 	op := e.API.Operation(request.Params.Name)
 	if op == nil || !op.Tool {
 		message := fmt.Sprintf("There is no tool %.64q. tools/list names them, and api_list_operations the other operations.", redact.Text(request.Params.Name))
@@ -30,7 +32,7 @@ func (e *endpoint) callTool(ctx context.Context, caller *access.Caller, request 
 		return nil, err
 	}
 	e.log(ctx, "tool call", op, caller, outcome, time.Since(started))
-	return call.result(ctx, outcome)
+	return call.result(outcome), nil
 }
 
 // toolCall is one tools/call request.
@@ -53,7 +55,7 @@ func toolResult(outcome api.Outcome) *sdk.CallToolResult {
 	}
 }
 
-// log leaves out arguments and results, and the messages that may quote them.
+// log omits arguments, results and error messages, which may hold private text.
 func (e *endpoint) log(ctx context.Context, what string, op *api.Operation, caller *access.Caller, outcome api.Outcome, took time.Duration) {
 	level, code := slog.LevelInfo, fault.Code("OK")
 	if outcome.Problem != nil {

@@ -3,16 +3,15 @@
 package mcp
 
 import (
-	"context"
 	"mime"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
@@ -20,29 +19,33 @@ import (
 
 // Server serves both MCP URLs.
 type Server struct {
-	API   *api.Registry
-	Store store.Store
-	Keys  *vault.Keyring
-	Now   func() time.Time
+	API  *api.Registry
+	Keys *vault.Keyring
+	Now  func() time.Time
 }
 
-// Mount adds the routes. Nothing else is built until a request needs it.
+// Mount adds the routes.
 func (s *Server) Mount(mux *http.ServeMux) {
-	// Any origin may call, since only bearer tokens count here and a page cannot borrow those.
-	open := edge.AnyOrigin(http.MethodPost)
+	// Any origin may call, because these routes ignore cookies and take only bearer tokens.
+	cors := edge.AnyOrigin(http.MethodPost)
 	for path, public := range map[string]bool{api.MCPPath: false, api.PublicMCPPath: true} {
-		e := &endpoint{Server: s, public: public, lists: newToolLists()}
-		e.protocol = sync.OnceValue(e.newProtocol)
-		mux.Handle(path, open.Handler(e))
+		e := &endpoint{Server: s, public: public}
+		e.sdkHandler = sdk.NewStreamableHTTPHandler(e.serverFor, &sdk.StreamableHTTPOptions{
+			Stateless: true, JSONResponse: true,
+			// It would refuse the Host that a tunnel sends.
+			DisableLocalhostProtection: true,
+		})
+		mux.Handle(path, cors.Handler(e))
 	}
 }
 
 // endpoint is one of the two URLs.
 type endpoint struct {
 	*Server
-	public   bool
-	protocol func() http.Handler
-	lists    *toolLists
+	public     bool
+	sdkHandler http.Handler
+	// servers maps a set of listed tools to its *sdk.Server. Scopes and roles allow only a few sets.
+	servers sync.Map
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -52,7 +55,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
-		refusal(http.StatusMethodNotAllowed, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "This MCP server takes POST only. It has no event stream and no sessions.").write(w)
+		invalidRequest(http.StatusMethodNotAllowed, jsonrpc.ID{}, "This MCP server takes POST only. It has no event stream and no sessions.").send(w)
 		return
 	}
 	caller, err := e.authenticate(r)
@@ -60,19 +63,19 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.API.Refuse(w, err)
 		return
 	}
-	messages, refused := readMessages(r)
+	messages, rejection := readMessages(r)
 	if err := e.API.Throttle(r.Context(), caller, max(len(messages.raw), 1)); err != nil {
 		edge.WriteError(w, err)
 		return
 	}
 	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != jsonType {
-		refused = refusal(http.StatusUnsupportedMediaType, jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "Content-Type must be application/json.")
+		rejection = invalidRequest(http.StatusUnsupportedMediaType, jsonrpc.ID{}, "Content-Type must be application/json.")
 	}
-	if refused != nil {
-		refused.write(w)
+	if rejection != nil {
+		rejection.send(w)
 		return
 	}
-	messages.answerWith(func(raw []byte) *answer { return e.answer(r, caller, raw) }).write(w)
+	messages.serveEach(func(raw []byte) *response { return e.serveMessage(r, caller, raw) }).send(w)
 }
 
 func (e *endpoint) authenticate(r *http.Request) (*access.Caller, error) {
@@ -81,12 +84,3 @@ func (e *endpoint) authenticate(r *http.Request) (*access.Caller, error) {
 	}
 	return e.API.Bearer(r)
 }
-
-// exchange is what the handlers of one request share. The library passes them
-// the values of the request's context but not its deadline, so that comes along here.
-type exchange struct {
-	ctx    context.Context
-	caller *access.Caller
-}
-
-type exchangeKey struct{}

@@ -18,7 +18,7 @@ type Offer struct {
 
 // Preview is for the stdio bridge, which lists tools before anyone has signed in.
 func Preview() Offer {
-	offer := Offer{Instructions: instructions, Spends: map[string]bool{}}
+	offer := Offer{Instructions: instructions, Templates: templates(walletViews), Spends: map[string]bool{}}
 	for _, op := range api.New(api.Services{}).Operations() {
 		if op.Tool && op.Role == "" {
 			offer.Tools = append(offer.Tools, describe(op))
@@ -26,9 +26,6 @@ func Preview() Offer {
 		if op.Class == access.Spend {
 			offer.Spends[op.ID] = true
 		}
-	}
-	for _, r := range resources {
-		offer.Templates = append(offer.Templates, r.template())
 	}
 	return offer
 }

@@ -2,7 +2,7 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,70 +16,65 @@ import (
 
 const walletURIPrefix = "satchel://wallet/"
 
-// resource is a view of each wallet, read through an operation.
-type resource struct{ name, title, operationID string }
+// walletView is a resource that each wallet has, read through an operation.
+type walletView struct{ name, title, operationID string }
 
-var resources = []resource{
+var walletViews = []walletView{
 	{"balance", "Balance", "wallet_get_balance"},
 	{"transactions", "Latest transactions", "wallet_list_transactions"},
 }
 
-func (r resource) uri(walletID string) string { return walletURIPrefix + walletID + "/" + r.name }
+func (v walletView) uri(walletID string) string { return walletURIPrefix + walletID + "/" + v.name }
 
-func (r resource) template() *sdk.ResourceTemplate {
-	return &sdk.ResourceTemplate{URITemplate: r.uri("{id}"), Name: "wallet-" + r.name, Title: r.title + " of a wallet", MIMEType: jsonType}
+func (v walletView) template() *sdk.ResourceTemplate {
+	return &sdk.ResourceTemplate{URITemplate: v.uri("{id}"), Name: "wallet-" + v.name, Title: v.title + " of a wallet", MIMEType: jsonType}
 }
 
-func (e *endpoint) resourcesOf(caller *access.Caller) []resource {
-	var open []resource
-	for _, r := range resources {
-		if e.API.Operation(r.operationID).OpenTo(caller) {
-			open = append(open, r)
-		}
-	}
-	return open
+// readableViews returns the views whose operations the caller may use.
+func (e *endpoint) readableViews(caller *access.Caller) []walletView {
+	return slices.DeleteFunc(slices.Clone(walletViews), func(v walletView) bool { return !e.API.Operation(v.operationID).OpenTo(caller) })
 }
 
-func (e *endpoint) listResources(caller *access.Caller) *sdk.ListResourcesResult {
-	list := &sdk.ListResourcesResult{Cacheable: e.cacheable(), Resources: []*sdk.Resource{}}
-	for _, r := range e.resourcesOf(caller) {
+// walletResources lists each readable view of each of the caller's wallets.
+func (e *endpoint) walletResources(caller *access.Caller) (resources []*sdk.Resource) {
+	for _, v := range e.readableViews(caller) {
 		for _, wallet := range caller.Wallets() {
-			list.Resources = append(list.Resources, &sdk.Resource{
-				URI: r.uri(wallet.ID), Name: wallet.ID + "-" + r.name, Title: r.title + " of " + wallet.Name, MIMEType: jsonType,
+			resources = append(resources, &sdk.Resource{
+				URI: v.uri(wallet.ID), Name: wallet.ID + "-" + v.name, Title: v.title + " of " + wallet.Name, MIMEType: jsonType,
 			})
 		}
 	}
-	return list
+	return resources
 }
 
-func (e *endpoint) listResourceTemplates(caller *access.Caller) *sdk.ListResourceTemplatesResult {
-	list := &sdk.ListResourceTemplatesResult{Cacheable: e.cacheable(), ResourceTemplates: []*sdk.ResourceTemplate{}}
-	for _, r := range e.resourcesOf(caller) {
-		list.ResourceTemplates = append(list.ResourceTemplates, r.template())
+func templates(views []walletView) []*sdk.ResourceTemplate {
+	list := make([]*sdk.ResourceTemplate, len(views))
+	for i, v := range views {
+		list[i] = v.template()
 	}
 	return list
 }
 
-func (e *endpoint) readResource(ctx context.Context, caller *access.Caller, uri string) (sdk.Result, error) {
-	walletID, _, _ := strings.Cut(strings.TrimPrefix(uri, walletURIPrefix), "/")
-	for _, r := range resources {
-		if walletID == "" || uri != r.uri(walletID) {
-			continue
+func (e *endpoint) readView(v walletView) sdk.ResourceHandler {
+	return func(ctx context.Context, request *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
+		ctx, caller := requestOf(ctx)
+		uri := request.Params.URI
+		walletID, _, _ := strings.Cut(strings.TrimPrefix(uri, walletURIPrefix), "/")
+		if walletID == "" { // The operation would read the default wallet.
+			return nil, sdk.ResourceNotFoundError(uri)
 		}
-		op, started := e.API.Operation(r.operationID), time.Now()
+		op, started := e.API.Operation(v.operationID), time.Now()
 		outcome := op.Call(ctx, caller, api.Given(api.Arguments{"walletId": walletID}))
 		e.log(ctx, "resource read", op, caller, outcome, time.Since(started))
-		if outcome.Problem == nil {
-			contents := &sdk.ResourceContents{URI: uri, MIMEType: jsonType, Text: string(outcome.JSON)}
-			return &sdk.ReadResourceResult{Cacheable: e.cacheable(), Contents: []*sdk.ResourceContents{contents}}, nil
-		}
-		if outcome.Problem.Code != fault.WalletNotFound {
-			code := int64(jsonrpc.CodeInvalidParams)
-			if outcome.Problem.Retryable {
-				code = jsonrpc.CodeInternalError
-			}
-			return nil, &jsonrpc.Error{Code: code, Message: outcome.Problem.Message, Data: json.RawMessage(outcome.JSON)}
+		switch problem := outcome.Problem; {
+		case problem == nil:
+			return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{{Text: string(outcome.JSON)}}}, nil
+		case problem.Code == fault.WalletNotFound:
+			return nil, sdk.ResourceNotFoundError(uri)
+		case problem.Retryable:
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: problem.Message, Data: outcome.JSON}
+		default:
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: problem.Message, Data: outcome.JSON}
 		}
 	}
-	return nil, sdk.ResourceNotFoundError(uri)
 }

@@ -45,12 +45,12 @@ func BenchmarkMainCalls(b *testing.B) {
 		for i, kind := range []scenario{listTools, balance, payment} {
 			// A shared machine's speed drifts, so F is timed again beside each call.
 			alone, f, together := s.measure(kind, mainCalls, 1), unitF(measureF(b)), s.measure(kind, mainCalls, manyCallers)
-			add(kind.name+": server CPU", []string{"0.4 F", "2 F", "3.2 F"}[i], f.show(alone.cpu))
+			add(kind.name+": server CPU", []string{"2 F", "2.5 F", "5.5 F"}[i], f.show(alone.cpu))
 			add("  with 16 callers", "", f.show(together.cpu))
 			add("  p50, p99 with 1 caller", "", ms(alone.p50)+", "+ms(alone.p99))
 			add("  p50, p99 with 16 callers", "", ms(together.p50)+", "+ms(together.p99))
 		}
-		add("Peak memory after 3,000 calls", "48 MiB", fmt.Sprintf("%.0f MiB", peakMiB(b, s.pids(s.server())...)))
+		add("Peak memory after 3,000 calls", "56 MiB", fmt.Sprintf("%.0f MiB", peakMiB(b, s.pids(s.server())...)))
 		add("New relay connections in them", "0", fmt.Sprint(s.in.World.Relay.Stats().Connections-connections))
 		started := s.startUp()
 		add("Start to first answer", "25 ms", ms(started.p50))

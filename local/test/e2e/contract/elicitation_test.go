@@ -2,7 +2,6 @@ package contract_test
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"path"
@@ -174,7 +173,6 @@ func TestRequestStateHoldsOnlyForItsOwnCall(t *testing.T) {
 func TestTheLinkIsInTheResultUnlessTheHostOpensLinks(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, target e2e.Target) {
 		h := start(t, target)
-		h.in.AddServer() // The handshake and the call reach different servers.
 		agent, _ := h.connect(alwaysAsking)
 		invoice := e2e.Args{"bolt11": h.in.World.Invoice(21).Text}
 		legacy := func(revision string, capabilities e2e.Args) rpcAnswer {
@@ -187,14 +185,9 @@ func TestTheLinkIsInTheResultUnlessTheHostOpensLinks(t *testing.T) {
 		link := inResult(agent.modern(formsOnly, "wallet_pay_invoice", invoice, nil))
 		inResult(legacy("2025-06-18", opensLinks))
 
-		required := legacy("2025-11-25", opensLinks)
-		withoutLink(t, required.reply(t)).want(t, "-32042", path.Base(link), "Do not pay again")
-		var data struct{ Elicitations []mcp.ElicitParams }
-		if err := json.Unmarshal(required.Error.Data, &data); err != nil || len(data.Elicitations) != 1 ||
-			data.Elicitations[0].URL != link || data.Elicitations[0].Mode != "url" || data.Elicitations[0].ElicitationID == "" {
-			t.Fatalf("got %s", required.Error.Data)
+		if again := inResult(legacy("2025-11-25", opensLinks)); again != link {
+			t.Errorf("a 2025-11-25 host got the link %s, want %s", again, link)
 		}
-		inResult(legacy("2025-11-25", formsOnly))
 
 		h.approve(path.Base(link)).want(t, succeeded)
 		legacy("2025-11-25", opensLinks).reply(t).want(t, succeeded, `"alreadyPaid":true`)
