@@ -3,63 +3,75 @@ package web
 import (
 	"context"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
 var accountPage = newPage("account")
 
-func (s *Site) showAccount(ctx context.Context, v *visit) error {
-	passkeys, err := s.SignIns.Passkeys(ctx, v.caller.AccountID)
+type accountView struct {
+	User                account.Profile
+	Form                *form
+	Email, PendingEmail string
+	MailAvailable       bool
+	Passkeys            []signin.Passkey
+	PasskeysAvailable   bool
+	LinkEvent           page.Verbatim
+}
+
+func (s *Site) showAccount(ctx context.Context, req *request) error {
+	passkeys, err := s.SignIns.Passkeys(ctx, req.caller.AccountID)
 	if err != nil {
 		return err
 	}
-	pendingEmail, err := s.Accounts.PendingEmail(ctx, v.caller.AccountID)
+	pendingEmail, err := s.Accounts.PendingEmail(ctx, req.caller.AccountID)
 	if err != nil {
 		return err
 	}
 	limit := newForm()
-	limit.setLimit("daily_limit_sats", v.account().DailyLimitSats)
-	return v.show(accountPage, accountPath, "Account", data{
-		"User": v.account().Profile(), "Form": limit,
-		"Email": v.account().Email, "PendingEmail": pendingEmail, "MailAvailable": s.Accounts.MailAvailable(),
-		"Passkeys": passkeys, "PasskeysAvailable": s.SignIns.PasskeysAvailable(),
-		"LinkEvent": page.Verbatim(s.SignIns.LinkEvent(v.caller.AccountID)),
+	limit.setLimit("daily_limit_sats", req.account().DailyLimitSats)
+	return req.show(accountPage, accountPath, "Account", accountView{
+		User: req.account().Profile(), Form: limit,
+		Email: req.account().Email, PendingEmail: pendingEmail, MailAvailable: s.Accounts.MailAvailable(),
+		Passkeys: passkeys, PasskeysAvailable: s.SignIns.PasskeysAvailable(),
+		LinkEvent: page.Verbatim(s.SignIns.LinkEvent(req.caller.AccountID)),
 	})
 }
 
-func (s *Site) setAccountLimit(ctx context.Context, v *visit) error {
-	f := v.form()
+func (s *Site) setAccountLimit(ctx context.Context, req *request) error {
+	f := req.form()
 	sats := f.limit("daily_limit_sats", "The daily limit")
 	if f.err != nil {
 		return f.err
 	}
-	return v.doneUnless(s.Accounts.SetDailyLimit(ctx, v.caller.Actor, sats), accountPath, "The limit is saved, and applies from now.")
+	return req.finish(s.Accounts.SetDailyLimit(ctx, req.caller.Actor, sats), accountPath, "The limit is saved, and applies from now.")
 }
 
-func (s *Site) requestEmail(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.RequestEmail(ctx, v.caller.Actor, v.field("email")), accountPath, "A code is on its way.")
+func (s *Site) requestEmail(ctx context.Context, req *request) error {
+	return req.finish(s.Accounts.RequestEmail(ctx, req.caller.Actor, req.field("email")), accountPath, "A code is on its way.")
 }
 
-func (s *Site) confirmEmail(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.ConfirmEmail(ctx, v.caller.Actor, v.field("code")), accountPath, "The address is verified.")
+func (s *Site) confirmEmail(ctx context.Context, req *request) error {
+	return req.finish(s.Accounts.ConfirmEmail(ctx, req.caller.Actor, req.field("code")), accountPath, "The address is verified.")
 }
 
-func (s *Site) removeEmail(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.RemoveEmail(ctx, v.caller.Actor), accountPath, "The address was removed.")
+func (s *Site) removeEmail(ctx context.Context, req *request) error {
+	return req.finish(s.Accounts.RemoveEmail(ctx, req.caller.Actor), accountPath, "The address was removed.")
 }
 
-func (s *Site) addNostrKey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.SignIns.AddNostrKey(ctx, v.caller.Actor, []byte(v.field("nostr"))), accountPath, "The Nostr key was added.")
+func (s *Site) addNostrKey(ctx context.Context, req *request) error {
+	return req.finish(s.SignIns.AddNostrKey(ctx, req.caller.Actor, []byte(req.field("nostr"))), accountPath, "The Nostr key was added.")
 }
 
-func (s *Site) removeNostrKey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.SignIns.RemoveNostrKey(ctx, v.caller.Actor), accountPath, "The Nostr key was removed.")
+func (s *Site) removeNostrKey(ctx context.Context, req *request) error {
+	return req.finish(s.SignIns.RemoveNostrKey(ctx, req.caller.Actor), accountPath, "The Nostr key was removed.")
 }
 
-func (s *Site) issueAPIToken(ctx context.Context, v *visit) error {
-	issued, err := s.SignIns.APIToken(ctx, v.caller.Actor, v.field("expires_in"))
+func (s *Site) issueAPIToken(ctx context.Context, req *request) error {
+	issued, err := s.SignIns.APIToken(ctx, req.caller.Actor, req.field("expires_in"))
 	if err != nil {
 		return err
 	}
-	return v.reveal(issued.Token)
+	return req.reveal(issued.Token)
 }

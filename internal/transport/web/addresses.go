@@ -1,6 +1,13 @@
 package web
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
+)
 
 var (
 	addressesPage = newPage("addresses")
@@ -9,45 +16,60 @@ var (
 
 func addressPath(username string) string { return addressesPath + "/" + username }
 
-func (s *Site) showAddresses(ctx context.Context, v *visit) error {
-	addresses, err := s.Addresses.List(ctx, v.caller)
+type addressesView struct {
+	Addresses       []address.Address
+	Domain          string
+	Wallets         []account.Wallet
+	DefaultWalletID string
+}
+
+func (s *Site) showAddresses(ctx context.Context, req *request) error {
+	addresses, err := s.Addresses.List(ctx, req.caller)
 	if err != nil {
 		return err
 	}
-	return v.show(addressesPage, addressesPath, "Lightning addresses", data{
-		"Addresses": addresses, "Domain": s.Addresses.Domain(), "Wallets": v.caller.Wallets(), "DefaultWalletID": v.account().DefaultWalletID,
+	return req.show(addressesPage, addressesPath, "Lightning addresses", addressesView{
+		Addresses: addresses, Domain: s.Addresses.Domain(), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
 	})
 }
 
-func (s *Site) createAddress(ctx context.Context, v *visit) error {
-	created, err := s.Addresses.Create(ctx, v.caller, v.field("username"), v.field("wallet"))
-	return v.doneUnless(err, addressPath(created.Username), "The address is ready to be paid.")
+func (s *Site) createAddress(ctx context.Context, req *request) error {
+	created, err := s.Addresses.Create(ctx, req.caller, req.field("username"), req.field("wallet"))
+	return req.finish(err, addressPath(created.Username), "The address is ready to be paid.")
 }
 
-func (s *Site) showAddress(ctx context.Context, v *visit) error {
-	address, err := s.Addresses.Get(ctx, v.caller, v.id())
+type addressView struct {
+	Address  address.Address
+	Wallets  []account.Wallet
+	Invoices []address.Invoice
+	Older    page.Verbatim
+	Now      time.Time
+}
+
+func (s *Site) showAddress(ctx context.Context, req *request) error {
+	addr, err := s.Addresses.Get(ctx, req.caller, req.id())
 	if err != nil {
 		return err
 	}
-	invoices, err := s.Addresses.Invoices(ctx, v.caller, address.Username, v.paging())
+	invoices, err := s.Addresses.Invoices(ctx, req.caller, addr.Username, req.paging())
 	if err != nil {
 		return err
 	}
-	return v.show(addressPage, addressesPath, address.Address, data{
-		"Address": address, "Wallets": v.caller.Wallets(), "Invoices": invoices.Invoices, "Older": v.pageAfter(invoices.NextCursor), "Now": s.Now(),
+	return req.show(addressPage, addressesPath, addr.Address, addressView{
+		Address: addr, Wallets: req.caller.Wallets(), Invoices: invoices.Invoices, Older: req.pageAfter(invoices.NextCursor), Now: s.Now(),
 	})
 }
 
-func (s *Site) setAddressWallet(ctx context.Context, v *visit) error {
-	address, err := s.Addresses.SetWallet(ctx, v.caller, v.id(), v.field("wallet"))
-	return v.doneUnless(err, addressPath(address.Username), "Payments to this address now go to that wallet.")
+func (s *Site) setAddressWallet(ctx context.Context, req *request) error {
+	addr, err := s.Addresses.SetWallet(ctx, req.caller, req.id(), req.field("wallet"))
+	return req.finish(err, addressPath(addr.Username), "Payments to this address now go to that wallet.")
 }
 
-func (s *Site) makePrimaryAddress(ctx context.Context, v *visit) error {
-	address, err := s.Addresses.SetPrimary(ctx, v.caller, v.id())
-	return v.doneUnless(err, addressPath(address.Username), "This is now your primary address.")
+func (s *Site) makePrimaryAddress(ctx context.Context, req *request) error {
+	addr, err := s.Addresses.SetPrimary(ctx, req.caller, req.id())
+	return req.finish(err, addressPath(addr.Username), "This is now your primary address.")
 }
 
-func (s *Site) deleteAddress(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Addresses.Delete(ctx, v.caller, v.id()), addressesPath, "The address was deleted.")
+func (s *Site) deleteAddress(ctx context.Context, req *request) error {
+	return req.finish(s.Addresses.Delete(ctx, req.caller, req.id()), addressesPath, "The address was deleted.")
 }

@@ -2,10 +2,15 @@ package web
 
 import (
 	"context"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
 const (
@@ -22,20 +27,35 @@ var (
 
 func userPath(id string) string { return "/admin/users/" + id }
 
-func (s *Site) showUsers(ctx context.Context, v *visit) error {
-	d := data{"Role": v.caller.Role, "Search": v.query("search")}
-	users, err := s.Admin.Users(ctx, v.caller.Actor, v.query("search"), v.paging())
+type usersView struct {
+	Role            account.Role
+	Search, Problem string
+	Users           []account.Profile
+	Older           page.Verbatim
+}
+
+func (s *Site) showUsers(ctx context.Context, req *request) error {
+	view := usersView{Role: req.caller.Role, Search: req.query("search")}
+	users, err := s.Admin.Users(ctx, req.caller.Actor, req.query("search"), req.paging())
 	if fault.Is(err, fault.InvalidArgument) {
-		d["Problem"] = fault.From(err).Message
+		view.Problem = fault.From(err).Message
 	} else if err != nil {
 		return err
 	}
-	d["Users"], d["Older"] = users.Items, v.pageAfter(users.Next)
-	return v.show(usersPage, adminPath, "Users", d)
+	view.Users, view.Older = users.Items, req.pageAfter(users.Next)
+	return req.show(usersPage, adminPath, "Users", view)
 }
 
-func (s *Site) showUser(ctx context.Context, v *visit) error {
-	found, err := s.Admin.Users(ctx, v.caller.Actor, v.id(), store.Paging{})
+type userView struct {
+	User      account.Profile
+	Addresses []address.Address
+	Role      account.Role
+	Roles     []account.Role
+	IsSelf    bool
+}
+
+func (s *Site) showUser(ctx context.Context, req *request) error {
+	found, err := s.Admin.Users(ctx, req.caller.Actor, req.id(), store.Paging{})
 	if err != nil {
 		return err
 	}
@@ -43,70 +63,85 @@ func (s *Site) showUser(ctx context.Context, v *visit) error {
 		return fault.New(fault.NotFound, "There is no such account.")
 	}
 	user := found.Items[0]
-	addresses, err := s.Addresses.ListOf(ctx, v.caller, user.ID)
+	addresses, err := s.Addresses.ListOf(ctx, req.caller, user.ID)
 	if err != nil {
 		return err
 	}
-	return v.show(userPage, adminPath, accountName(user), data{
-		"User": user, "Addresses": addresses, "Role": v.caller.Role, "Roles": account.Roles, "IsSelf": user.ID == v.caller.AccountID,
+	return req.show(userPage, adminPath, accountName(user), userView{
+		User: user, Addresses: addresses, Role: req.caller.Role, Roles: account.Roles, IsSelf: user.ID == req.caller.AccountID,
 	})
 }
 
-func (s *Site) setRole(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Admin.SetRole(ctx, v.caller.Actor, v.id(), account.Role(v.field("role"))), userPath(v.id()), "The role was changed.")
+func (s *Site) setRole(ctx context.Context, req *request) error {
+	return req.finish(s.Admin.SetRole(ctx, req.caller.Actor, req.id(), account.Role(req.field("role"))), userPath(req.id()), "The role was changed.")
 }
 
-func (v *visit) disabling() (disabled bool, outcome string) {
-	if v.field("disabled") == "false" {
+func (req *request) readDisabled() (disabled bool, outcome string) {
+	if req.field("disabled") == "false" {
 		return false, " was enabled."
 	}
 	return true, " was disabled."
 }
 
-func (s *Site) setUserDisabled(ctx context.Context, v *visit) error {
-	disabled, outcome := v.disabling()
-	return v.doneUnless(s.Admin.SetDisabled(ctx, v.caller.Actor, v.id(), disabled), userPath(v.id()), "The account"+outcome)
+func (s *Site) setUserDisabled(ctx context.Context, req *request) error {
+	disabled, outcome := req.readDisabled()
+	return req.finish(s.Admin.SetDisabled(ctx, req.caller.Actor, req.id(), disabled), userPath(req.id()), "The account"+outcome)
 }
 
-func (s *Site) setAddressDisabled(ctx context.Context, v *visit) error {
-	disabled, outcome := v.disabling()
-	_, err := s.Addresses.SetDisabled(ctx, v.caller, v.r.PathValue("username"), disabled)
-	return v.doneUnless(err, userPath(v.id()), "The address"+outcome)
+func (s *Site) setAddressDisabled(ctx context.Context, req *request) error {
+	disabled, outcome := req.readDisabled()
+	_, err := s.Addresses.SetDisabled(ctx, req.caller, req.r.PathValue("username"), disabled)
+	return req.finish(err, userPath(req.id()), "The address"+outcome)
 }
 
-func (s *Site) showInvitations(ctx context.Context, v *visit) error {
-	invitations, err := s.Admin.Invitations(ctx, v.caller.Actor, v.paging())
+type invitationsView struct {
+	Role        account.Role
+	Closed      bool
+	Invitations []signin.Invitation
+	Older       page.Verbatim
+	Now         time.Time
+}
+
+func (s *Site) showInvitations(ctx context.Context, req *request) error {
+	invitations, err := s.Admin.Invitations(ctx, req.caller.Actor, req.paging())
 	if err != nil {
 		return err
 	}
-	return v.show(invitationsPage, adminPath, "Invitations", data{
-		"Role": v.caller.Role, "Closed": s.SignIns.Closed, "Invitations": invitations.Items, "Older": v.pageAfter(invitations.Next), "Now": s.Now(),
+	return req.show(invitationsPage, adminPath, "Invitations", invitationsView{
+		Role: req.caller.Role, Closed: s.SignIns.Closed, Invitations: invitations.Items, Older: req.pageAfter(invitations.Next), Now: s.Now(),
 	})
 }
 
-func (s *Site) invite(ctx context.Context, v *visit) error {
-	link, err := s.Admin.Invite(ctx, v.caller.Actor, v.field("note"))
+func (s *Site) invite(ctx context.Context, req *request) error {
+	link, err := s.Admin.Invite(ctx, req.caller.Actor, req.field("note"))
 	if err != nil {
 		return err
 	}
-	return v.reveal(link)
+	return req.reveal(link)
 }
 
-func (s *Site) withdrawInvitation(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Admin.WithdrawInvitation(ctx, v.caller.Actor, v.id()), invitationsPath, "The invitation was withdrawn.")
+func (s *Site) withdrawInvitation(ctx context.Context, req *request) error {
+	return req.finish(s.Admin.WithdrawInvitation(ctx, req.caller.Actor, req.id()), invitationsPath, "The invitation was withdrawn.")
 }
 
-func (s *Site) showSettings(_ context.Context, v *visit) error {
-	if err := v.caller.RequireRole(account.Admin); err != nil {
+type settingsView struct {
+	Role                   account.Role
+	Settings               settings.Settings
+	Endpoint               string
+	Closed, Mail, Passkeys bool
+}
+
+func (s *Site) showSettings(_ context.Context, req *request) error {
+	if err := req.caller.RequireRole(account.Admin); err != nil {
 		return err
 	}
-	return v.show(settingsPage, adminPath, "Settings", data{
-		"Role": v.caller.Role, "Settings": v.caller.Settings, "Endpoint": s.Endpoint, "Closed": s.SignIns.Closed,
-		"Mail": s.Accounts.MailAvailable(), "Passkeys": s.SignIns.PasskeysAvailable(),
+	return req.show(settingsPage, adminPath, "Settings", settingsView{
+		Role: req.caller.Role, Settings: req.caller.Settings, Endpoint: s.Endpoint, Closed: s.SignIns.Closed,
+		Mail: s.Accounts.MailAvailable(), Passkeys: s.SignIns.PasskeysAvailable(),
 	})
 }
 
-func (s *Site) changeSettings(ctx context.Context, v *visit) error {
-	err := s.Settings.Change(ctx, v.caller.Actor, new(v.field("maintenance") != ""), new(v.field("notice")))
-	return v.doneUnless(err, settingsPath, "The settings are saved.")
+func (s *Site) changeSettings(ctx context.Context, req *request) error {
+	err := s.Settings.Change(ctx, req.caller.Actor, new(req.field("maintenance") != ""), new(req.field("notice")))
+	return req.finish(err, settingsPath, "The settings are saved.")
 }

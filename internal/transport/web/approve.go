@@ -3,7 +3,9 @@ package web
 import (
 	"context"
 	"encoding/json"
+	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
@@ -13,40 +15,50 @@ var approvalPage = newPage("approve", "payment-parts")
 
 func approvalPath(paymentID string) string { return "/approve/" + paymentID }
 
-func (s *Site) showApproval(ctx context.Context, v *visit) error {
-	d, err := s.paymentDetails(ctx, v)
+type approvalView struct {
+	paymentView
+	Methods    signInMethods
+	Account    *account.Account
+	Now        time.Time
+	ProofEvent page.Verbatim
+}
+
+func (s *Site) showApproval(ctx context.Context, req *request) error {
+	details, err := s.paymentDetails(ctx, req)
 	if err != nil {
 		return err
 	}
-	if d["Methods"], err = v.ownMethods(); err != nil {
+	methods, err := req.accountSignInMethods()
+	if err != nil {
 		return err
 	}
-	d["Account"], d["Now"] = v.account(), s.Now()
-	d["ProofEvent"] = page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(v.id())))
-	return v.render(approvalPage, page.View{Title: "Approve a payment", Narrow: true, Data: d})
+	return req.render(approvalPage, page.View{Title: "Approve a payment", Narrow: true, Data: approvalView{
+		paymentView: details, Methods: methods, Account: req.account(), Now: s.Now(),
+		ProofEvent: page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(req.id()))),
+	}})
 }
 
-func (s *Site) approvalOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.SignIns.PasskeyProofOptions(ctx, v.caller.AccountID, payment.ApprovalSubject(v.id())))
+func (s *Site) approvalOptions(ctx context.Context, req *request) error {
+	return req.passkeyOptions(s.SignIns.PasskeyProofOptions(ctx, req.caller.AccountID, payment.ApprovalSubject(req.id())))
 }
 
-func (s *Site) approvePayment(ctx context.Context, v *visit) error {
-	receipt, err := s.Payments.Approve(ctx, v.caller, v.id(), payment.ApprovalProof{
-		Code:   v.field("code"),
-		Signed: signin.Proof{NostrEvent: json.RawMessage(v.field("nostr")), Passkey: v.passkeyAnswer()},
+func (s *Site) approvePayment(ctx context.Context, req *request) error {
+	receipt, err := s.Payments.Approve(ctx, req.caller, req.id(), payment.ApprovalProof{
+		Code:   req.field("code"),
+		Signed: signin.Proof{NostrEvent: json.RawMessage(req.field("nostr")), Passkey: req.passkeyAnswer()},
 	})
-	// A payment that has failed is an outcome to show, and no mistake in the form.
+	// A failed payment is shown on the page as its outcome, not as an error in the form.
 	if err != nil && receipt.Status != payment.Failed {
 		return err
 	}
-	return v.done(approvalPath(v.id()), "")
+	return req.succeed(approvalPath(req.id()), "")
 }
 
-func (s *Site) sendApprovalCode(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Payments.SendCode(ctx, v.caller, v.id()), approvalPath(v.id()), "A new code is on its way.")
+func (s *Site) sendApprovalCode(ctx context.Context, req *request) error {
+	return req.finish(s.Payments.SendCode(ctx, req.caller, req.id()), approvalPath(req.id()), "A new code is on its way.")
 }
 
-func (s *Site) denyPayment(ctx context.Context, v *visit) error {
-	_, err := s.Payments.Deny(ctx, v.caller, v.id())
-	return v.doneUnless(err, approvalPath(v.id()), "")
+func (s *Site) denyPayment(ctx context.Context, req *request) error {
+	_, err := s.Payments.Deny(ctx, req.caller, req.id())
+	return req.finish(err, approvalPath(req.id()), "")
 }

@@ -24,19 +24,18 @@ type connectedApp struct {
 }
 
 type connectedApps struct {
-	Apps []connectedApp
-	// Together is the account's own budget.
-	Together *payment.Budget
+	Apps          []connectedApp
+	AccountBudget *payment.Budget
 }
 
-// ending is a choice of when a connection ends by itself. Counting from now
-// spares the form from knowing its reader's time zone.
-type ending struct {
+// expiryChoice is an option for when a connection expires. It counts from now,
+// so the form does not need the browser's time zone.
+type expiryChoice struct {
 	Value, Label string
 	after        time.Duration
 }
 
-var endings = []ending{
+var expiryChoices = []expiryChoice{
 	{"never", "Never", 0},
 	{"hour", "In an hour", time.Hour},
 	{"day", "In a day", day},
@@ -47,80 +46,92 @@ var endings = []ending{
 
 func (s *Site) mcpURL() string { return s.Endpoint + oauth.ResourcePath }
 
-func (s *Site) liveApps(ctx context.Context, v *visit) (connectedApps, error) {
-	live, err := s.Connections.List(ctx, v.caller.AccountID)
+func (s *Site) liveApps(ctx context.Context, req *request) (connectedApps, error) {
+	live, err := s.Connections.List(ctx, req.caller.AccountID)
 	if err != nil {
 		return connectedApps{}, err
 	}
-	return s.withBudgets(ctx, v, live...)
+	return s.withBudgets(ctx, req, live...)
 }
 
-func (s *Site) withBudgets(ctx context.Context, v *visit, summaries ...connection.Summary) (connectedApps, error) {
+func (s *Site) withBudgets(ctx context.Context, req *request, summaries ...connection.Summary) (connectedApps, error) {
 	var spenders []connection.Connection
 	for _, c := range summaries {
 		if c.Has(connection.Spend) {
 			spenders = append(spenders, c.Connection)
 		}
 	}
-	budgets, err := s.Payments.Budgets(ctx, v.account(), spenders...)
-	apps := connectedApps{Together: budgets.Account}
+	budgets, err := s.Payments.Budgets(ctx, req.account(), spenders...)
+	apps := connectedApps{AccountBudget: budgets.Account}
 	for _, c := range summaries {
 		apps.Apps = append(apps.Apps, connectedApp{Summary: c, Budget: budgets.Connections[c.ID]})
 	}
 	return apps, err
 }
 
-func (s *Site) showApps(ctx context.Context, v *visit) error {
-	apps, err := s.liveApps(ctx, v)
-	if err != nil {
-		return err
-	}
-	return v.show(appsPage, appsPath, "Connected apps", data{"Apps": apps.Apps, "MCPURL": s.mcpURL(), "Endpoint": s.Endpoint})
+type appsView struct {
+	Apps             []connectedApp
+	MCPURL, Endpoint string
 }
 
-func (s *Site) showApp(ctx context.Context, v *visit) error {
-	c, err := s.Connections.Get(ctx, v.caller.AccountID, v.id())
+func (s *Site) showApps(ctx context.Context, req *request) error {
+	apps, err := s.liveApps(ctx, req)
 	if err != nil {
 		return err
 	}
-	apps, err := s.withBudgets(ctx, v, c)
+	return req.show(appsPage, appsPath, "Connected apps", appsView{Apps: apps.Apps, MCPURL: s.mcpURL(), Endpoint: s.Endpoint})
+}
+
+type appView struct {
+	App           connectedApp
+	Live          bool
+	Terms         termsView
+	ExpiryChoices []expiryChoice
+}
+
+func (s *Site) showApp(ctx context.Context, req *request) error {
+	c, err := s.Connections.Get(ctx, req.caller.AccountID, req.id())
 	if err != nil {
 		return err
 	}
-	return v.show(appPage, appsPath, "Manage "+c.ClientName, data{
-		"App": apps.Apps[0], "Live": c.Live(s.Now()), "Form": termsForm(c.Terms), "Endings": endings,
-		"Wallets": v.caller.Wallets(), "DefaultWalletID": v.account().DefaultWalletID,
+	apps, err := s.withBudgets(ctx, req, c)
+	if err != nil {
+		return err
+	}
+	return req.show(appPage, appsPath, "Manage "+c.ClientName, appView{
+		App: apps.Apps[0], Live: c.Live(s.Now()), ExpiryChoices: expiryChoices,
+		Terms: termsView{Form: termsForm(c.Terms), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID, AllRules: true},
 	})
 }
 
-func (s *Site) manageApp(ctx context.Context, v *visit) error {
-	f := v.form()
+func (s *Site) manageApp(ctx context.Context, req *request) error {
+	f := req.form()
 	if f.readTerms(new(connection.Terms)); f.err != nil {
 		return f.err
 	}
-	chosen := slices.IndexFunc(endings, func(e ending) bool { return e.Value == f.Get("ends") })
+	chosen := slices.IndexFunc(expiryChoices, func(e expiryChoice) bool { return e.Value == f.Get("ends") })
 	if chosen < 0 && f.Get("ends") != "" {
 		return fault.New(fault.InvalidArgument, "Choose from the list when the connection ends.")
 	}
-	_, err := s.Connections.Manage(ctx, v.caller.Actor, v.id(), func(terms *connection.Terms) {
+	_, err := s.Connections.Manage(ctx, req.caller.Actor, req.id(), func(terms *connection.Terms) {
 		// The form does not show removed wallets, which may yet be restored.
-		unseen := slices.DeleteFunc(terms.WalletIDs, func(id string) bool { w := v.account().Wallet(id); return w == nil || !w.Removed() })
+		removed := slices.DeleteFunc(terms.WalletIDs, func(id string) bool { w := req.account().Wallet(id); return w == nil || !w.Removed() })
 		f.readTerms(terms)
-		terms.WalletIDs = slices.Concat(terms.WalletIDs, unseen)
+		terms.WalletIDs = slices.Concat(terms.WalletIDs, removed)
 		if chosen >= 0 {
-			terms.ExpiresAt = endings[chosen].from(s.Now())
+			terms.ExpiresAt = expiryChoices[chosen].from(s.Now())
 		}
 	})
-	return v.doneUnless(err, appsPath, "The changes are saved, and apply from now.")
+	return req.finish(err, appsPath, "The changes are saved, and apply from now.")
 }
 
-func (e ending) from(now time.Time) time.Time {
+func (e expiryChoice) from(now time.Time) time.Time {
 	if e.after == 0 {
 		return time.Time{}
 	}
 	return now.Add(e.after).UTC()
 }
 
-func (s *Site) revokeApp(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Connections.Revoke(ctx, v.caller.Actor, v.id()), appsPath, "The app’s access was revoked.")
+func (s *Site) revokeApp(ctx context.Context, req *request) error {
+	return req.finish(s.Connections.Revoke(ctx, req.caller.Actor, req.id()), appsPath, "The app’s access was revoked.")
 }

@@ -11,8 +11,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// chartColours is the number of series classes in the style sheet. Smaller
-	// spenders share the last.
+	// chartColours is the number of series classes in the style sheet. Apps
+	// that spent less share the last.
 	chartColours = 6
 	// A chart's drawing is one unit wide for each day, and this many high.
 	chartHeight = 100
@@ -26,11 +26,11 @@ type chart struct {
 	TopSats int64
 	Bars    []bar
 	// Apps are in order of spending, most first.
-	Apps  []*spender
-	Total spender
+	Apps  []*appTotal
+	Total appTotal
 }
 
-type spender struct {
+type appTotal struct {
 	ConnectionID, Name string
 	Colour, Payments   int
 	Amount, Fees       msat.Amount
@@ -43,23 +43,23 @@ type bar struct {
 }
 
 // Cost is the amount with its fees.
-func (s spender) Cost() msat.Amount { return s.Amount.Plus(s.Fees) }
+func (t appTotal) Cost() msat.Amount { return t.Amount.Plus(t.Fees) }
 
 // Cost is the amount with its fees.
 func (b bar) Cost() msat.Amount { return b.Amount.Plus(b.Fees) }
 
-func (s *spender) add(spent payment.Spent) {
-	s.Payments += spent.Payments
-	s.Amount, s.Fees = s.Amount.Plus(spent.Amount), s.Fees.Plus(spent.Fees)
+func (t *appTotal) add(spent payment.Spent) {
+	t.Payments += spent.Payments
+	t.Amount, t.Fees = t.Amount.Plus(spent.Amount), t.Fees.Plus(spent.Fees)
 }
 
 func newChart(spending []payment.Spent, first, last time.Time) chart {
 	c := chart{First: first, Last: last, Days: int(last.Sub(first)/day) + 1}
-	apps := map[string]*spender{}
+	apps := map[string]*appTotal{}
 	stacked := make([]msat.Amount, c.Days)
 	for _, spent := range spending {
 		if apps[spent.ConnectionID] == nil {
-			apps[spent.ConnectionID] = &spender{ConnectionID: spent.ConnectionID, Name: spent.AppName}
+			apps[spent.ConnectionID] = &appTotal{ConnectionID: spent.ConnectionID, Name: spent.AppName}
 			c.Apps = append(c.Apps, apps[spent.ConnectionID])
 		}
 		apps[spent.ConnectionID].add(spent)
@@ -68,7 +68,7 @@ func newChart(spending []payment.Spent, first, last time.Time) chart {
 		stacked[b.X] = stacked[b.X].Plus(b.Cost())
 		c.Bars = append(c.Bars, b)
 	}
-	slices.SortStableFunc(c.Apps, func(a, b *spender) int { return cmp.Compare(b.Cost(), a.Cost()) })
+	slices.SortStableFunc(c.Apps, func(a, b *appTotal) int { return cmp.Compare(b.Cost(), a.Cost()) })
 	for rank, app := range c.Apps {
 		app.Colour = min(rank+1, chartColours)
 	}

@@ -20,137 +20,158 @@ var (
 	cannotConnectPage = newPage("cannot-connect")
 )
 
-func (s *Site) showConsent(ctx context.Context, v *visit) error {
-	request, err := s.Authorizer.Parse(ctx, v.r.URL.Query())
+func (s *Site) showConsent(ctx context.Context, req *request) error {
+	oauthRequest, err := s.Authorizer.Parse(ctx, req.r.URL.Query())
 	if err != nil {
-		return s.refuseRequest(ctx, v, err)
+		return s.refuseRequest(ctx, req, err)
 	}
-	if !v.signedIn() {
-		return s.signInToConsent(v, request, nil)
+	if !req.signedIn() {
+		return s.signInToConsent(req, oauthRequest, nil)
 	}
-	if err := v.requireOwner(); err != nil {
+	if err := req.requireOwner(); err != nil {
 		return err
 	}
-	return s.renderConsent(ctx, v, request, nil, nil)
+	return s.renderConsent(ctx, req, oauthRequest, nil, nil)
 }
 
-func (s *Site) answerConsent(ctx context.Context, v *visit) error {
-	if err := v.parseForm(); err != nil {
+func (s *Site) answerConsent(ctx context.Context, req *request) error {
+	if err := req.parseForm(); err != nil {
 		return err
 	}
-	request, err := s.Authorizer.Parse(ctx, v.r.PostForm)
+	oauthRequest, err := s.Authorizer.Parse(ctx, req.r.PostForm)
 	if err != nil {
-		return s.refuseRequest(ctx, v, err)
+		return s.refuseRequest(ctx, req, err)
 	}
-	f := v.form()
+	f := req.form()
 	if f.Get("decision") == "deny" {
-		if err := v.endFreshness(ctx); err != nil {
+		if err := req.endFreshness(ctx); err != nil {
 			return err
 		}
-		return v.redirect(request.Denied())
+		return req.redirect(oauthRequest.Denied())
 	}
-	if !v.signedIn() {
-		return s.signInToConsent(v, request, f)
+	if !req.signedIn() {
+		return s.signInToConsent(req, oauthRequest, f)
 	}
-	if err := v.requireOwner(); errors.Is(err, errOtherAccount) {
-		return s.renderConsent(ctx, v, request, nil, fault.New(fault.Conflict, "You are now signed in to a different account. Check the request again."))
+	if err := req.requireOwner(); errors.Is(err, errOtherAccount) {
+		return s.renderConsent(ctx, req, oauthRequest, nil, fault.New(fault.Conflict, "You are now signed in to a different account. Check the request again."))
 	} else if err != nil {
 		return err
 	}
 
 	switch f.Get("decision") {
 	case "approve":
-		code, err := s.approveConsent(ctx, v, request, f)
+		code, err := s.approveConsent(ctx, req, oauthRequest, f)
 		if err != nil {
-			return s.renderConsent(ctx, v, request, f, err)
+			return s.renderConsent(ctx, req, oauthRequest, f, err)
 		}
-		return v.redirect(request.Approved(code))
+		return req.redirect(oauthRequest.Approved(code))
 	case "review":
 		// The owner comes back from a sign-in or from adding a first wallet.
 		if !f.Has("wallet") {
-			f.Set("wallet", v.account().DefaultWalletID)
+			f.Set("wallet", req.account().DefaultWalletID)
 		}
-		return s.renderConsent(ctx, v, request, f, nil)
+		return s.renderConsent(ctx, req, oauthRequest, f, nil)
 	default:
-		return s.renderConsent(ctx, v, request, f, fault.New(fault.InvalidArgument, "Choose Approve or Deny."))
+		return s.renderConsent(ctx, req, oauthRequest, f, fault.New(fault.InvalidArgument, "Choose Approve or Deny."))
 	}
 }
 
-func (s *Site) approveConsent(ctx context.Context, v *visit, request *oauth.Request, f *form) (code string, err error) {
+func (s *Site) approveConsent(ctx context.Context, req *request, oauthRequest *oauth.Request, f *form) (code string, err error) {
 	consent := connection.Consent{Replace: f.Values["replace"], UseRole: f.Get("use_role") != ""}
 	if f.readTerms(&consent.Terms); f.err != nil {
 		return "", f.err
 	}
-	return s.Connections.Approve(ctx, v.caller.Actor, request.Request, consent)
+	return s.Connections.Approve(ctx, req.caller.Actor, oauthRequest.Request, consent)
+}
+
+type consentView struct {
+	Request *oauth.Request
+	Terms   termsView
+	// Earlier are the app's live connections, which the new one may replace.
+	Earlier    []connection.Summary
+	User       account.Profile
+	SwitchPath page.Verbatim
+	Sandbox    bool
+	Problem    string
+	// Stale is set when the problem is that the sign-in is too old.
+	Stale bool
 }
 
 // renderConsent shows the form as it was filled in, or as it starts if f is nil.
-func (s *Site) renderConsent(ctx context.Context, v *visit, request *oauth.Request, f *form, mistake error) error {
-	earlier, err := s.Connections.Earlier(ctx, v.caller.AccountID, request.Request)
+func (s *Site) renderConsent(ctx context.Context, req *request, oauthRequest *oauth.Request, f *form, formErr error) error {
+	earlier, err := s.Connections.Earlier(ctx, req.caller.AccountID, oauthRequest.Request)
 	if err != nil {
 		return err
 	}
 	if f == nil {
 		f = termsForm(connection.Terms{
-			Scopes:    slices.DeleteFunc(slices.Clone(request.Scopes), func(scope connection.Scope) bool { return scope == connection.Spend }),
-			WalletIDs: []string{v.account().DefaultWalletID},
+			Scopes:    slices.DeleteFunc(slices.Clone(oauthRequest.Scopes), func(scope connection.Scope) bool { return scope == connection.Spend }),
+			WalletIDs: []string{req.account().DefaultWalletID},
 		})
 		for _, old := range earlier {
 			f.Add("replace", old.ID)
 		}
 	}
-	d := data{
-		"Request": request, "Form": f, "Earlier": earlier,
-		"AsksToSpend": slices.Contains(request.Scopes, connection.Spend),
-		"User":        v.account().Profile(), "SwitchPath": page.Verbatim(signInPath(request.Path())),
-		"Wallets": v.caller.Wallets(), "DefaultWalletID": v.account().DefaultWalletID, "Sandbox": s.Sandbox,
+	view := consentView{
+		Request: oauthRequest, Earlier: earlier, User: req.account().Profile(), SwitchPath: page.Verbatim(signInPath(oauthRequest.Path())), Sandbox: s.Sandbox,
+		Terms: termsView{
+			Form: f, Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
+			AsksToSpend: slices.Contains(oauthRequest.Scopes, connection.Spend),
+		},
 	}
-	view := page.View{Title: "Connect an app", Narrow: true, FormLeaves: true, Data: d}
-	if mistake != nil {
-		problem := s.Problem(v.r, mistake)
-		view.Status, d["Problem"], d["Stale"] = problem.Code.HTTPStatus(), problem.Message, errors.Is(mistake, account.ErrStaleSignIn)
+	status := http.StatusOK
+	if formErr != nil {
+		problem := s.Problem(req.r, formErr)
+		status, view.Problem, view.Stale = problem.Code.HTTPStatus(), problem.Message, errors.Is(formErr, account.ErrStaleSignIn)
 	}
-	return v.render(consentPage, view)
+	return req.render(consentPage, page.View{Title: "Connect an app", Status: status, Narrow: true, RedirectsOffSite: true, Data: view})
 }
 
-// signInToConsent asks for a sign-in. A form that was already filled in rides along.
-func (s *Site) signInToConsent(v *visit, request *oauth.Request, filledIn *form) error {
-	methods := v.signInMethods()
-	methods.Next = page.Verbatim(request.Path())
-	d := data{"Methods": methods, "Request": request}
-	view := page.View{Title: "Sign in", Narrow: true, Data: d}
+// signInToConsent shows the sign-in page. A consent form that was already filled in is
+// kept in hidden fields, and posted again afterwards.
+func (s *Site) signInToConsent(req *request, oauthRequest *oauth.Request, filledIn *form) error {
+	methods := req.signInMethods()
+	methods.Next = page.Verbatim(oauthRequest.Path())
+	view, status := signInView{Methods: methods, Request: oauthRequest}, http.StatusOK
 	if filledIn != nil {
 		filledIn.Del("decision")
-		view.Status, d["Carried"] = http.StatusUnauthorized, filledIn.Values
+		status, view.ConsentForm = http.StatusUnauthorized, filledIn.Values
 	}
-	return v.render(signInPage, view)
+	return req.render(signInPage, page.View{Title: "Sign in", Status: status, Narrow: true, Data: view})
 }
 
-// refuseRequest answers a request that Parse turned down.
-func (s *Site) refuseRequest(ctx context.Context, v *visit, err error) error {
-	d := data{}
+type cannotConnectView struct {
+	Message string
+	// ReturnURL and Host are set when the error can be sent back to the app.
+	ReturnURL template.URL
+	Host      string
+}
+
+// refuseRequest answers an authorization request that failed to parse.
+func (s *Site) refuseRequest(ctx context.Context, req *request, err error) error {
+	var view cannotConnectView
 	if refusal, ok := errors.AsType[*oauth.Refusal](err); ok {
-		if err := v.endFreshness(ctx); err != nil {
+		if err := req.endFreshness(ctx); err != nil {
 			return err
 		}
-		// Anyone can register any site, or a scheme that opens one, so the way
-		// there is only offered (RFC 9700, section 4.11.2).
+		// Anyone can register any site, or a scheme that opens one, so those
+		// get a link and not a redirect (RFC 9700, section 4.11.2).
 		if refusal.To.Kind == client.Loopback {
-			return v.redirect(refusal.RedirectURL)
+			return req.redirect(refusal.RedirectURL)
 		}
-		d["ReturnURL"], d["Host"] = template.URL(refusal.RedirectURL), refusal.To.Host //nolint:gosec // An app's scheme is allowed. No client has one that runs code.
+		view.ReturnURL, view.Host = template.URL(refusal.RedirectURL), refusal.To.Host //nolint:gosec // An app's scheme is allowed. No client has one that runs code.
 		err = fault.New(fault.InvalidArgument, "%s", refusal.Message)
 	}
-	problem := s.Problem(v.r, err)
-	d["Message"] = problem.Message
-	return v.render(cannotConnectPage, page.View{Title: "This app cannot be connected", Status: problem.Code.HTTPStatus(), Narrow: true, Data: d})
+	problem := s.Problem(req.r, err)
+	view.Message = problem.Message
+	return req.render(cannotConnectPage, page.View{Title: "This app cannot be connected", Status: problem.Code.HTTPStatus(), Narrow: true, Data: view})
 }
 
-// endFreshness comes before any way to an app: cookies ignore ports, so the
-// owner's can reach a program on the same computer.
-func (v *visit) endFreshness(ctx context.Context) error {
-	if !v.signedIn() {
+// endFreshness must be called before any redirect or link to an app. See
+// signin.Service.EndFreshness.
+func (req *request) endFreshness(ctx context.Context) error {
+	if !req.signedIn() {
 		return nil
 	}
-	return v.site.SignIns.EndFreshness(ctx, v.caller.Actor)
+	return req.site.SignIns.EndFreshness(ctx, req.caller.Actor)
 }

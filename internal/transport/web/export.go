@@ -33,46 +33,51 @@ var exportColumns = []string{
 	"payee", "description", "payment_id", "payment_hash", "preimage",
 }
 
-// exportPayments never passes off a part as the whole: what does not fit in one
-// file is offered as several.
-func (s *Site) exportPayments(ctx context.Context, v *visit) error {
-	f, filter := v.paymentFilter()
+type exportPartsView struct {
+	// Part downloads the first file, and Rest leads to the payments after it.
+	Part, Rest page.Verbatim
+}
+
+// exportPayments sends one CSV file. If the payments do not fit in it, it shows a page
+// that offers them in parts, and does not cut the file short.
+func (s *Site) exportPayments(ctx context.Context, req *request) error {
+	f, filter := req.paymentFilter()
 	if f.err != nil {
 		return f.err
 	}
 	name := "satchel-payments"
-	file, rest, err := s.writeCSV(ctx, v, filter)
+	file, rest, err := s.writeCSV(ctx, req, filter)
 	if err != nil {
 		return err
 	}
 	if rest != "" && !f.Has("part") {
 		f.Set("part", "1")
-		return v.show(exportPartsPage, paymentsPath, "Export", data{"Part": page.Verbatim(exportPath + "?" + f.Encode()), "Rest": v.pageAfter(rest)})
+		return req.show(exportPartsPage, paymentsPath, "Export", exportPartsView{Part: page.Verbatim(exportPath + "?" + f.Encode()), Rest: req.pageAfter(rest)})
 	}
 	if rest != "" || filter.Cursor != "" {
 		name += "-part"
 	}
-	v.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	v.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`.csv"`)
-	v.w.Header().Set("Cache-Control", "no-store")
-	_, _ = file.WriteTo(v.w)
+	req.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	req.w.Header().Set("Content-Disposition", `attachment; filename="`+name+`.csv"`)
+	req.w.Header().Set("Cache-Control", "no-store")
+	_, _ = file.WriteTo(req.w)
 	return nil
 }
 
 // writeCSV returns one file, and the cursor of the payments that did not fit.
-func (s *Site) writeCSV(ctx context.Context, v *visit, filter payment.Filter) (file *bytes.Buffer, rest string, err error) {
+func (s *Site) writeCSV(ctx context.Context, req *request, filter payment.Filter) (file *bytes.Buffer, rest string, err error) {
 	file = bytes.NewBufferString(byteOrderMark)
 	writer := csv.NewWriter(file)
 	writer.UseCRLF = true
 	rows := [][]string{exportColumns}
 	filter.Limit = store.MaxPageSize
 	for range maxExportReads {
-		payments, err := s.Payments.History(ctx, v.caller, filter)
+		payments, err := s.Payments.History(ctx, req.caller, filter)
 		if err != nil {
 			return nil, "", err
 		}
 		for _, p := range payments.Items {
-			rows = append(rows, exportRow(v.account(), p))
+			rows = append(rows, exportRow(req.account(), p))
 		}
 		if err := writer.WriteAll(rows); err != nil {
 			return nil, "", err
@@ -105,7 +110,7 @@ func exportRow(owner *account.Account, p payment.Entry) []string {
 }
 
 // formulaStart matches where a spreadsheet could see a formula begin. Some split
-// lines at semicolons or tabs, and then pay no heed to this file's quotes.
+// lines at semicolons or tabs, ignoring the quotes around a cell.
 var formulaStart = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(^|[;\t\r\n])([\p{Z}\p{Cf}"\x00-\x08\v\f\x0e-\x1f]*[=+\-@＝＋－＠])`)
 })

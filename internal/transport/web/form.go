@@ -13,7 +13,7 @@ import (
 )
 
 // form holds fields as they were typed, so that a page can show them again. Its
-// readers keep the first mistake in err.
+// methods keep the first error in err.
 type form struct {
 	url.Values
 	err error
@@ -21,31 +21,31 @@ type form struct {
 
 func newForm() *form { return &form{Values: url.Values{}} }
 
-func (v *visit) form() *form { return &form{Values: v.r.PostForm} }
+func (req *request) form() *form { return &form{Values: req.r.PostForm} }
 
 // Ticked reports whether the checkbox with this name and value is ticked.
 func (f *form) Ticked(name, value string) bool { return slices.Contains(f.Values[name], value) }
 
-func (f *form) refuse(format string, args ...any) {
+func (f *form) reject(format string, args ...any) {
 	if f.err == nil {
 		f.err = fault.New(fault.InvalidArgument, format, args...)
 	}
 }
 
-// A point is never taken: "1.000" is one to some people and a thousand to others.
+// A point is refused: "1.000" is one to some people and a thousand to others.
 var wholeNumber = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(\d{1,16}|[1-9]\d{0,2}([,\p{Zs}]\d{3}){1,4})$`)
 })
 
 // number reads a whole number that may have its thousands grouped. It returns
-// nil for an empty field. label begins a sentence.
+// nil for an empty field. label begins the error message.
 func (f *form) number(name, label string) *int64 {
 	typed := strings.TrimSpace(f.Get(name))
 	if typed == "" {
 		return nil
 	}
 	if !wholeNumber().MatchString(typed) {
-		f.refuse("%s must be a whole number, such as 5,000.", label)
+		f.reject("%s must be a whole number, such as 5,000.", label)
 		return nil
 	}
 	var n int64
@@ -58,14 +58,14 @@ func (f *form) number(name, label string) *int64 {
 }
 
 // limit reads a limit that services store as zero when there is none. A typed
-// zero is refused, since whoever types it means the opposite.
+// zero is refused, since it would be stored as "no limit".
 func (f *form) limit(name, label string) int64 {
 	n := f.number(name, label)
 	if n == nil {
 		return 0
 	}
 	if *n == 0 {
-		f.refuse("%s must be at least 1.", label)
+		f.reject("%s must be at least 1.", label)
 	}
 	return *n
 }
@@ -84,7 +84,7 @@ func (f *form) days() (from, until time.Time) {
 		return from, until
 	}
 	if until.Before(from) {
-		f.refuse("The last day is before the first.")
+		f.reject("The last day is before the first.")
 	}
 	return from, until.Add(day)
 }
@@ -95,7 +95,7 @@ func (f *form) date(name string) time.Time {
 	}
 	date, err := time.Parse(time.DateOnly, f.Get(name))
 	if err != nil {
-		f.refuse("Dates are written as year, month and day, such as 2027-01-31.")
+		f.reject("Dates are written as year, month and day, such as 2027-01-31.")
 	}
 	return date
 }

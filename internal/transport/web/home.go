@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -13,35 +14,45 @@ const homeRows = 5
 
 var homePage = newPage("home", "app-parts", "payment-parts")
 
-// showHome asks no wallet anything, so that Pause is always at hand.
-func (s *Site) showHome(ctx context.Context, v *visit) error {
+type homeView struct {
+	Paused           bool
+	AccountBudget    *payment.Budget
+	Wallets, Removed []wallet.Summary
+	Apps             []connectedApp
+	MCPURL           string
+	Waiting, Unknown store.Page[payment.Entry]
+	Recent           []payment.Entry
+}
+
+// showHome contacts no wallet, so a slow one cannot delay the Pause button.
+func (s *Site) showHome(ctx context.Context, req *request) error {
 	var apps connectedApps
 	var waiting, unknown, recent store.Page[payment.Entry]
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
-		apps, err = s.liveApps(ctx, v)
+		apps, err = s.liveApps(ctx, req)
 		return err
 	})
 	for list, status := range map[*store.Page[payment.Entry]]payment.Status{&waiting: payment.AwaitingApproval, &unknown: payment.Unknown, &recent: ""} {
 		reads.Go(func() (err error) {
-			*list, err = s.Payments.History(ctx, v.caller, payment.Filter{Status: status, Paging: store.Paging{Limit: homeRows}})
+			*list, err = s.Payments.History(ctx, req.caller, payment.Filter{Status: status, Paging: store.Paging{Limit: homeRows}})
 			return err
 		})
 	}
 	if err := reads.Wait(); err != nil {
 		return err
 	}
-	return v.show(homePage, homePath, "Wallet", data{
-		"Paused": v.account().Paused, "Wallets": s.Wallets.List(v.caller), "Removed": s.Wallets.Removed(v.caller),
-		"Apps": apps.Apps[:min(len(apps.Apps), homeRows)], "Together": apps.Together, "MCPURL": s.mcpURL(),
-		"Waiting": waiting, "Unknown": unknown, "Recent": recent.Items,
+	return req.show(homePage, homePath, "Wallet", homeView{
+		Paused: req.account().Paused, Wallets: s.Wallets.List(req.caller), Removed: s.Wallets.Removed(req.caller),
+		Apps: apps.Apps[:min(len(apps.Apps), homeRows)], AccountBudget: apps.AccountBudget, MCPURL: s.mcpURL(),
+		Waiting: waiting, Unknown: unknown, Recent: recent.Items,
 	})
 }
 
-func (s *Site) pause(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.SetPaused(ctx, v.caller.Actor, true), homePath, "Spending is paused.")
+func (s *Site) pause(ctx context.Context, req *request) error {
+	return req.finish(s.Accounts.SetPaused(ctx, req.caller.Actor, true), homePath, "Spending is paused.")
 }
 
-func (s *Site) resume(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.Accounts.SetPaused(ctx, v.caller.Actor, false), homePath, "Spending has resumed.")
+func (s *Site) resume(ctx context.Context, req *request) error {
+	return req.finish(s.Accounts.SetPaused(ctx, req.caller.Actor, false), homePath, "Spending has resumed.")
 }

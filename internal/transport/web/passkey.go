@@ -5,50 +5,50 @@ import (
 	"encoding/json"
 )
 
-// Each ceremony is two requests: the script asks for options, and then sends
+// Making or using a passkey takes two requests: the script asks for options, and then sends
 // the browser's answer in the field "passkey".
 
-func (v *visit) passkeyOptions(options json.RawMessage, err error) error {
+func (req *request) passkeyOptions(options json.RawMessage, err error) error {
 	if err != nil {
 		return err
 	}
-	return v.json(options)
+	return req.json(options)
 }
 
-func (v *visit) passkeyAnswer() []byte { return []byte(v.field("passkey")) }
+func (req *request) passkeyAnswer() []byte { return []byte(req.field("passkey")) }
 
-func (s *Site) passkeySignInOptions(_ context.Context, v *visit) error {
-	return v.passkeyOptions(s.SignIns.PasskeySignInOptions())
+func (s *Site) passkeySignInOptions(_ context.Context, req *request) error {
+	return req.passkeyOptions(s.SignIns.PasskeySignInOptions())
 }
 
-func (s *Site) signInWithPasskey(ctx context.Context, v *visit) error {
-	signedIn, err := s.SignIns.SignInPasskey(ctx, v.passkeyAnswer(), v.field("ticket"))
+func (s *Site) signInWithPasskey(ctx context.Context, req *request) error {
+	signedIn, err := s.SignIns.SignInPasskey(ctx, req.passkeyAnswer(), req.field("ticket"))
 	if err != nil {
 		return err
 	}
-	return v.welcome(signedIn, v.field("next"))
+	return req.finishSignIn(signedIn, req.field("next"))
 }
 
-func (s *Site) passkeySignUpOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.SignIns.PasskeySignUpOptions(ctx, v.field("ticket")))
+func (s *Site) passkeySignUpOptions(ctx context.Context, req *request) error {
+	return req.passkeyOptions(s.SignIns.PasskeySignUpOptions(ctx, req.field("ticket")))
 }
 
-func (s *Site) signUpWithPasskey(ctx context.Context, v *visit) error {
-	signedIn, err := s.SignIns.SignUpPasskey(ctx, v.passkeyAnswer(), v.field("ticket"))
+func (s *Site) signUpWithPasskey(ctx context.Context, req *request) error {
+	signedIn, err := s.SignIns.SignUpPasskey(ctx, req.passkeyAnswer(), req.field("ticket"))
 	if err != nil {
 		return err
 	}
-	return v.welcome(signedIn, v.field("next"))
+	return req.finishSignIn(signedIn, req.field("next"))
 }
 
-func (s *Site) addPasskeyOptions(ctx context.Context, v *visit) error {
-	return v.passkeyOptions(s.SignIns.AddPasskeyOptions(ctx, v.caller.Actor))
+func (s *Site) addPasskeyOptions(ctx context.Context, req *request) error {
+	return req.passkeyOptions(s.SignIns.AddPasskeyOptions(ctx, req.caller.Actor))
 }
 
-func (s *Site) addPasskey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.SignIns.AddPasskey(ctx, v.caller.Actor, v.field("name"), v.passkeyAnswer()), accountPath, "The passkey was added.")
+func (s *Site) addPasskey(ctx context.Context, req *request) error {
+	return req.finish(s.SignIns.AddPasskey(ctx, req.caller.Actor, req.field("name"), req.passkeyAnswer()), accountPath, "The passkey was added.")
 }
 
-func (s *Site) removePasskey(ctx context.Context, v *visit) error {
-	return v.doneUnless(s.SignIns.RemovePasskey(ctx, v.caller.Actor, v.id()), accountPath, "The passkey was removed.")
+func (s *Site) removePasskey(ctx context.Context, req *request) error {
+	return req.finish(s.SignIns.RemovePasskey(ctx, req.caller.Actor, req.id()), accountPath, "The passkey was removed.")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -20,28 +21,38 @@ var (
 func paymentPath(id string) string { return paymentsPath + "/" + id }
 
 // paymentFilter reads the filter that the list and the export share.
-func (v *visit) paymentFilter() (*form, payment.Filter) {
-	f := &form{Values: v.r.URL.Query()}
-	filter := payment.Filter{ConnectionID: f.Get("app"), Status: payment.Status(f.Get("status")), Paging: v.paging()}
+func (req *request) paymentFilter() (*form, payment.Filter) {
+	f := &form{Values: req.r.URL.Query()}
+	filter := payment.Filter{ConnectionID: f.Get("app"), Status: payment.Status(f.Get("status")), Paging: req.paging()}
 	filter.From, filter.Until = f.days()
 	return f, filter
 }
 
-func (s *Site) showPayments(ctx context.Context, v *visit) error {
-	f, filter := v.paymentFilter()
+type paymentsView struct {
+	Form          *form
+	Filtered      bool
+	Apps          []connection.Summary
+	Statuses      []payment.Status
+	Chart         chart
+	Payments      []payment.Entry
+	Older, Export page.Verbatim
+}
+
+func (s *Site) showPayments(ctx context.Context, req *request) error {
+	f, filter := req.paymentFilter()
 	if f.err != nil {
 		return f.err
 	}
-	payments, err := s.Payments.History(ctx, v.caller, filter)
+	payments, err := s.Payments.History(ctx, req.caller, filter)
 	if err != nil {
 		return err
 	}
-	apps, err := s.appChoices(ctx, v, filter.ConnectionID)
+	apps, err := s.appChoices(ctx, req, filter.ConnectionID)
 	if err != nil {
 		return err
 	}
 	first, last := chartDays(filter, s.Now())
-	spending, err := s.Payments.Spending(ctx, v.caller, first, last)
+	spending, err := s.Payments.Spending(ctx, req.caller, first, last)
 	if err != nil {
 		return err
 	}
@@ -49,20 +60,20 @@ func (s *Site) showPayments(ctx context.Context, v *visit) error {
 		return filter.ConnectionID != "" && spent.ConnectionID != filter.ConnectionID
 	})
 	f.Del("cursor")
-	return v.show(paymentsPage, paymentsPath, "Payments", data{
-		"Form": f, "Apps": apps, "Statuses": payment.Statuses, "Chart": newChart(spending, first, last),
-		"Filtered": filter != payment.Filter{Paging: filter.Paging},
-		"Payments": payments.Items, "Older": v.pageAfter(payments.Next), "Export": page.Verbatim(exportPath + "?" + f.Encode()),
+	return req.show(paymentsPage, paymentsPath, "Payments", paymentsView{
+		Form: f, Apps: apps, Statuses: payment.Statuses, Chart: newChart(spending, first, last),
+		Filtered: filter != payment.Filter{Paging: filter.Paging},
+		Payments: payments.Items, Older: req.pageAfter(payments.Next), Export: page.Verbatim(exportPath + "?" + f.Encode()),
 	})
 }
 
 // appChoices lists the newest connections, ended ones too, and always the chosen one.
-func (s *Site) appChoices(ctx context.Context, v *visit, chosenID string) ([]connection.Summary, error) {
-	newest, err := s.Connections.History(ctx, v.caller.AccountID, store.Paging{Limit: store.MaxPageSize})
+func (s *Site) appChoices(ctx context.Context, req *request, chosenID string) ([]connection.Summary, error) {
+	newest, err := s.Connections.History(ctx, req.caller.AccountID, store.Paging{Limit: store.MaxPageSize})
 	if err != nil || chosenID == "" || slices.ContainsFunc(newest.Items, func(c connection.Summary) bool { return c.ID == chosenID }) {
 		return newest.Items, err
 	}
-	chosen, err := s.Connections.Get(ctx, v.caller.AccountID, chosenID)
+	chosen, err := s.Connections.Get(ctx, req.caller.AccountID, chosenID)
 	return append(newest.Items, chosen), err
 }
 
@@ -85,33 +96,40 @@ func chartDays(filter payment.Filter, now time.Time) (first, last time.Time) {
 	}
 }
 
-// paymentDetails is what both pages about one payment show.
-func (s *Site) paymentDetails(ctx context.Context, v *visit) (data, error) {
-	entry, err := s.Payments.Details(ctx, v.caller, v.id())
-	if err != nil {
-		return nil, err
-	}
-	app, err := s.Connections.Get(ctx, v.caller.AccountID, entry.ConnectionID)
-	return data{"Payment": entry, "App": &app, "Wallet": v.account().Wallet(entry.WalletID), "SteepFee": steepFee(entry)}, err
+// paymentView is what the payment page and the approval page both show.
+type paymentView struct {
+	Payment  payment.Entry
+	App      *connection.Summary
+	Wallet   *account.Wallet
+	SteepFee bool
 }
 
-// steepFee notices a route hint that asks for more than small change and over
-// 5%, which is a way for a payee to take more than the amount.
+func (s *Site) paymentDetails(ctx context.Context, req *request) (paymentView, error) {
+	entry, err := s.Payments.Details(ctx, req.caller, req.id())
+	if err != nil {
+		return paymentView{}, err
+	}
+	app, err := s.Connections.Get(ctx, req.caller.AccountID, entry.ConnectionID)
+	return paymentView{Payment: entry, App: &app, Wallet: req.account().Wallet(entry.WalletID), SteepFee: steepFee(entry)}, err
+}
+
+// steepFee reports a fee reserve above both 20 sats and 5% of the amount. A payee can use
+// a route hint's fee to take more than the amount.
 func steepFee(p payment.Entry) bool { return p.ReserveSats > max(20, p.AmountSats/20) }
 
-func (s *Site) showPayment(ctx context.Context, v *visit) error {
-	d, err := s.paymentDetails(ctx, v)
+func (s *Site) showPayment(ctx context.Context, req *request) error {
+	view, err := s.paymentDetails(ctx, req)
 	if err != nil {
 		return err
 	}
-	return v.show(paymentPage, paymentsPath, "Payment", d)
+	return req.show(paymentPage, paymentsPath, "Payment", view)
 }
 
-func (s *Site) settlePayment(ctx context.Context, v *visit) error {
-	outcome := v.field("outcome")
+func (s *Site) settlePayment(ctx context.Context, req *request) error {
+	outcome := req.field("outcome")
 	if outcome != "paid" && outcome != "failed" {
 		return fault.New(fault.InvalidArgument, "Say whether the payment was paid or failed.")
 	}
-	_, err := s.Payments.Resolve(ctx, v.caller, v.id(), outcome == "paid")
-	return v.doneUnless(err, paymentPath(v.id()), "The payment is recorded as "+outcome+".")
+	_, err := s.Payments.Resolve(ctx, req.caller, req.id(), outcome == "paid")
+	return req.finish(err, paymentPath(req.id()), "The payment is recorded as "+outcome+".")
 }

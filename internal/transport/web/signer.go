@@ -12,8 +12,8 @@ import (
 // The page holds the sockets to a remote signer's relays and the state between
 // steps, so no request has to wait for the signer.
 
-func (s *Site) startSigner(_ context.Context, v *visit) error {
-	step, err := s.RemoteSigner.Start(v.field("bunker"), json.RawMessage(v.field("template")))
+func (s *Site) startSigner(_ context.Context, req *request) error {
+	step, err := s.RemoteSigner.Start(req.field("bunker"), json.RawMessage(req.field("template")))
 	if err != nil {
 		return err
 	}
@@ -26,13 +26,13 @@ func (s *Site) startSigner(_ context.Context, v *visit) error {
 			return err
 		}
 	}
-	return v.json(answer)
+	return req.json(answer)
 }
 
-func (s *Site) advanceSigner(_ context.Context, v *visit) error {
-	step, err := s.RemoteSigner.Advance(v.field("state"), v.field("frame"))
+func (s *Site) advanceSigner(_ context.Context, req *request) error {
+	step, err := s.RemoteSigner.Advance(req.field("state"), req.field("frame"))
 	if err != nil {
 		return err
 	}
-	return v.json(step)
+	return req.json(step)
 }

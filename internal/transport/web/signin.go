@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 
 	"github.com/satchel-mcp/satchel/internal/core/signin"
+	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
@@ -19,71 +21,80 @@ type signInMethods struct {
 	Event page.Verbatim
 	// Next is the path to show afterwards.
 	Next page.Verbatim
-	// Ticket comes from an invitation or from the link that claims the instance.
-	Ticket page.Verbatim
+	// LinkToken is the parameter "ticket" of an invitation link or a claim link.
+	LinkToken page.Verbatim
 }
 
-func (v *visit) signInMethods() signInMethods {
-	signIns := v.site.SignIns
+func (req *request) signInMethods() signInMethods {
+	signIns := req.site.SignIns
 	return signInMethods{
-		Demo: v.site.Sandbox, Passkey: signIns.PasskeysAvailable(), Nostr: true, SignUp: !signIns.Closed,
+		Demo: req.site.Sandbox, Passkey: signIns.PasskeysAvailable(), Nostr: true, SignUp: !signIns.Closed,
 		Event: page.Verbatim(signIns.SignInEvent()),
 	}
 }
 
-// ownMethods are those that lead to the account that is signed in.
-func (v *visit) ownMethods() (signInMethods, error) {
-	methods := v.signInMethods()
-	passkeys, err := v.site.SignIns.Passkeys(v.r.Context(), v.caller.AccountID)
+// accountSignInMethods returns only the methods that the signed-in account has.
+func (req *request) accountSignInMethods() (signInMethods, error) {
+	methods := req.signInMethods()
+	passkeys, err := req.site.SignIns.Passkeys(req.r.Context(), req.caller.AccountID)
 	methods.Passkey = methods.Passkey && len(passkeys) > 0
-	methods.Nostr, methods.SignUp = v.account().Pubkey != "", false
+	methods.Nostr, methods.SignUp = req.account().Pubkey != "", false
 	return methods, err
 }
 
-func (s *Site) showSignIn(_ context.Context, v *visit) error {
-	methods := v.signInMethods()
-	methods.Next = page.Verbatim(page.LocalPath(v.query("next")))
-	if methods.Ticket = page.Verbatim(v.query("ticket")); methods.Ticket != "" {
+type signInView struct {
+	Methods signInMethods
+	// Claim is set when the page was opened by a claim link.
+	Claim bool
+	// Request is set when an app waits for consent, and ConsentForm if that was filled in.
+	Request     *oauth.Request
+	ConsentForm url.Values
+}
+
+func (s *Site) showSignIn(_ context.Context, req *request) error {
+	methods := req.signInMethods()
+	methods.Next = page.Verbatim(page.LocalPath(req.query("next")))
+	if methods.LinkToken = page.Verbatim(req.query("ticket")); methods.LinkToken != "" {
 		methods.Demo, methods.SignUp = false, true
 	}
-	d := data{"Methods": methods, "Claim": signin.IsClaim(v.query("ticket"))}
-	return v.render(signInPage, page.View{Title: "Sign in", Narrow: true, Data: d})
+	view := signInView{Methods: methods, Claim: signin.IsClaim(req.query("ticket"))}
+	return req.render(signInPage, page.View{Title: "Sign in", Narrow: true, Data: view})
 }
 
-func (s *Site) signInWithNostr(ctx context.Context, v *visit) error {
-	body, err := io.ReadAll(v.r.Body)
+func (s *Site) signInWithNostr(ctx context.Context, req *request) error {
+	body, err := io.ReadAll(req.r.Body)
 	if err != nil {
 		return err
 	}
-	// The header is the request. Only the sign-in page has more to say.
+	// The header alone signs in. The body is optional, and only the sign-in page sends one.
 	var fromPage struct{ Ticket, Next string }
 	_ = json.Unmarshal(body, &fromPage)
-	signedIn, err := s.SignIns.SignInNostr(ctx, v.r.Header.Get("Authorization"), body, fromPage.Ticket)
+	signedIn, err := s.SignIns.SignInNostr(ctx, req.r.Header.Get("Authorization"), body, fromPage.Ticket)
 	if err != nil {
 		return err
 	}
-	return v.welcome(signedIn, fromPage.Next)
+	return req.finishSignIn(signedIn, fromPage.Next)
 }
 
-func (v *visit) welcome(signedIn signin.SignedIn, next string) error {
-	if err := v.site.SignIns.SetCookie(v.w, v.r, signedIn); err != nil {
+func (req *request) finishSignIn(signedIn signin.SignedIn, next string) error {
+	if err := req.site.SignIns.SetCookie(req.w, req.r, signedIn); err != nil {
 		return err
 	}
-	return v.json(data{"accountId": signedIn.Actor.AccountID, "role": signedIn.Actor.Role, "location": page.LocalPath(next)})
+	return req.json(map[string]string{"accountId": signedIn.Actor.AccountID, "role": string(signedIn.Actor.Role), "location": page.LocalPath(next)})
 }
 
-func (s *Site) signOut(ctx context.Context, v *visit) error {
-	return v.signedOutUnless(s.SignIns.SignOut(ctx, v.caller.Actor), "You are signed out.")
+func (s *Site) signOut(ctx context.Context, req *request) error {
+	return req.finishSignOut(s.SignIns.SignOut(ctx, req.caller.Actor), "You are signed out.")
 }
 
-func (s *Site) signOutEverywhere(ctx context.Context, v *visit) error {
-	return v.signedOutUnless(s.SignIns.SignOutEverywhere(ctx, v.caller.Actor), "You are signed out everywhere.")
+func (s *Site) signOutEverywhere(ctx context.Context, req *request) error {
+	return req.finishSignOut(s.SignIns.SignOutEverywhere(ctx, req.caller.Actor), "You are signed out everywhere.")
 }
 
-func (v *visit) signedOutUnless(err error, notice string) error {
+func (req *request) finishSignOut(err error, notice string) error {
 	if err != nil {
 		return err
 	}
-	http.SetCookie(v.w, v.site.SignIns.ClearedCookie())
-	return v.done("/sign-in", notice)
+	http.SetCookie(req.w, req.site.SignIns.ClearedCookie())
+	return req.succeed("/sign-in", notice)
 }

@@ -1,5 +1,5 @@
 // Package web is the owner's web app: sign-in, consent, approvals, and the pages
-// under /wallet and /admin. It decides nothing: every rule is a service's.
+// under /wallet and /admin. Handlers read forms, call core services and render views.
 package web
 
 import (
@@ -45,20 +45,21 @@ type Site struct {
 // Mount adds the site's routes to mux.
 func (s *Site) Mount(mux *http.ServeMux) {
 	mux.HandleFunc(page.AssetRoute, page.ServeAsset)
-	for typed, meant := range map[string]string{"/": homePath, homePath + "/": homePath, adminPath + "/": adminPath} {
-		mux.Handle("GET "+typed+"{$}", http.RedirectHandler(meant, http.StatusSeeOther))
+	for from, to := range map[string]string{"/": homePath, homePath + "/": homePath, adminPath + "/": adminPath} {
+		mux.Handle("GET "+from+"{$}", http.RedirectHandler(to, http.StatusSeeOther))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.Error(w, r, fault.New(fault.NotFound, "There is no page at this address."))
 	})
 
-	// Each new cookie brings an allowance, so no cookie may pay for the next one.
-	stranger := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*visit).admitStranger, h)) }
-	stranger("POST /api/sign-in", s.signInWithNostr)
-	stranger("POST /sign-in/passkey", s.signInWithPasskey)
-	stranger("POST /sign-up/passkey", s.signUpWithPasskey)
+	// Sign-ins are rate limited by IP address even with a cookie. Each cookie has a limit
+	// of its own, so counting against it would allow an endless chain of sign-ins.
+	byIP := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*request).limitByIP, h)) }
+	byIP("POST /api/sign-in", s.signInWithNostr)
+	byIP("POST /sign-in/passkey", s.signInWithPasskey)
+	byIP("POST /sign-up/passkey", s.signUpWithPasskey)
 
-	anyone := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*visit).admit, h)) }
+	anyone := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*request).authenticate, h)) }
 	anyone("GET /sign-in", s.showSignIn)
 	anyone("POST /sign-in/passkey/options", s.passkeySignInOptions)
 	anyone("POST /sign-up/passkey/options", s.passkeySignUpOptions)
@@ -126,7 +127,7 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /admin/users/{id}/role", s.setRole)
 	owner("POST /admin/users/{id}/disabled", s.setUserDisabled)
 	owner("POST /admin/users/{id}/addresses/{username}/disabled", s.setAddressDisabled)
-	owner("GET /admin/activity", s.showAllActivity)
+	owner("GET /admin/activity", s.showInstanceActivity)
 	owner("GET /admin/invitations", s.showInvitations)
 	owner("POST /admin/invitations", s.invite)
 	owner("POST /admin/invitations/{id}/withdraw", s.withdrawInvitation)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
@@ -12,6 +13,17 @@ import (
 
 // allWallets is the value of the field "wallet" that stands for every wallet, present and future.
 const allWallets = "all"
+
+// termsView is the part of a form that the consent and Manage pages share.
+type termsView struct {
+	Form            *form
+	Wallets         []account.Wallet
+	DefaultWalletID string
+	// AsksToSpend marks the spend scope as requested by the app.
+	AsksToSpend bool
+	// AllRules also shows the rules that the consent page leaves out.
+	AllRules bool
+}
 
 // readTerms reads what the consent and Manage forms have in common into t.
 func (f *form) readTerms(t *connection.Terms) {
@@ -23,7 +35,7 @@ func (f *form) readTerms(t *connection.Terms) {
 	if !t.AllWallets {
 		t.WalletIDs = f.Values["wallet"]
 	}
-	// Without spend the limits are out of sight, so they stay as they were.
+	// The form hides the limits unless spend is ticked, so without it they are kept.
 	if t.Has(connection.Spend) {
 		t.DailyLimitSats = f.limit("daily_limit_sats", "The daily limit")
 		t.Rules = f.readRules()

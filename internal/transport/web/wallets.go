@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
@@ -14,66 +15,76 @@ var (
 
 func walletPath(id string) string { return "/wallet/wallets/" + id }
 
-func (s *Site) showNewWallet(_ context.Context, v *visit) error {
-	return v.show(newWalletPage, homePath, "Add a wallet", data{"Sandbox": s.Sandbox})
+type newWalletView struct {
+	Sandbox bool
 }
 
-func (s *Site) addWallet(ctx context.Context, v *visit) error {
-	added, err := s.Wallets.Add(ctx, v.caller, v.field("name"), v.field("connection_string"))
+func (s *Site) showNewWallet(_ context.Context, req *request) error {
+	return req.show(newWalletPage, homePath, "Add a wallet", newWalletView{Sandbox: s.Sandbox})
+}
+
+func (s *Site) addWallet(ctx context.Context, req *request) error {
+	added, err := s.Wallets.Add(ctx, req.caller, req.field("name"), req.field("connection_string"))
 	notice := "The wallet was added."
 	if !added.CanSend {
 		notice = "The wallet was added. Its connection can receive but not pay."
 	}
-	return v.doneUnless(err, homePath, notice)
+	return req.finish(err, homePath, notice)
 }
 
-func (s *Site) showWallet(_ context.Context, v *visit) error {
-	w := v.account().Wallet(v.id())
+type walletView struct {
+	Wallet    *account.Wallet
+	IsDefault bool
+	Form      *form
+}
+
+func (s *Site) showWallet(_ context.Context, req *request) error {
+	w := req.account().Wallet(req.id())
 	if w == nil {
 		return fault.New(fault.NotFound, "Your account has no such wallet.")
 	}
-	return v.show(walletPage, homePath, w.Name, data{"Wallet": w, "IsDefault": w.ID == v.account().DefaultWalletID, "Form": rulesForm(w.Rules)})
+	return req.show(walletPage, homePath, w.Name, walletView{Wallet: w, IsDefault: w.ID == req.account().DefaultWalletID, Form: rulesForm(w.Rules)})
 }
 
-func (s *Site) balance(ctx context.Context, v *visit) error {
-	balance, err := s.Wallets.Balance(ctx, v.caller, v.id())
+func (s *Site) balance(ctx context.Context, req *request) error {
+	balance, err := s.Wallets.Balance(ctx, req.caller, req.id())
 	if err != nil {
 		return err
 	}
-	return v.json(data{"balance": page.Sats(balance.BalanceSats)})
+	return req.json(map[string]string{"balance": page.Sats(balance.BalanceSats)})
 }
 
-func (s *Site) renameWallet(ctx context.Context, v *visit) error {
-	w, err := s.Wallets.Rename(ctx, v.caller, v.id(), v.field("name"))
-	return v.doneUnless(err, walletPath(w.ID), "The wallet was renamed.")
+func (s *Site) renameWallet(ctx context.Context, req *request) error {
+	w, err := s.Wallets.Rename(ctx, req.caller, req.id(), req.field("name"))
+	return req.finish(err, walletPath(w.ID), "The wallet was renamed.")
 }
 
-func (s *Site) makeDefaultWallet(ctx context.Context, v *visit) error {
-	w, err := s.Wallets.SetDefault(ctx, v.caller, v.id())
-	return v.doneUnless(err, walletPath(w.ID), "This is now your default wallet.")
+func (s *Site) makeDefaultWallet(ctx context.Context, req *request) error {
+	w, err := s.Wallets.SetDefault(ctx, req.caller, req.id())
+	return req.finish(err, walletPath(w.ID), "This is now your default wallet.")
 }
 
-func (s *Site) setWalletRules(ctx context.Context, v *visit) error {
-	f := v.form()
+func (s *Site) setWalletRules(ctx context.Context, req *request) error {
+	f := req.form()
 	rules := f.readRules()
 	if f.err != nil {
 		return f.err
 	}
-	w, err := s.Wallets.SetRules(ctx, v.caller, v.id(), rules)
-	return v.doneUnless(err, walletPath(w.ID), "The rules are saved, and apply from now.")
+	w, err := s.Wallets.SetRules(ctx, req.caller, req.id(), rules)
+	return req.finish(err, walletPath(w.ID), "The rules are saved, and apply from now.")
 }
 
-func (s *Site) replaceWalletConnection(ctx context.Context, v *visit) error {
-	w, err := s.Wallets.Replace(ctx, v.caller, v.id(), v.field("connection_string"))
-	return v.doneUnless(err, walletPath(w.ID), "The connection string was replaced.")
+func (s *Site) replaceWalletConnection(ctx context.Context, req *request) error {
+	w, err := s.Wallets.Replace(ctx, req.caller, req.id(), req.field("connection_string"))
+	return req.finish(err, walletPath(w.ID), "The connection string was replaced.")
 }
 
-func (s *Site) removeWallet(ctx context.Context, v *visit) error {
-	w, err := s.Wallets.Remove(ctx, v.caller, v.id())
-	return v.doneUnless(err, walletPath(w.ID), "The wallet was removed.")
+func (s *Site) removeWallet(ctx context.Context, req *request) error {
+	w, err := s.Wallets.Remove(ctx, req.caller, req.id())
+	return req.finish(err, walletPath(w.ID), "The wallet was removed.")
 }
 
-func (s *Site) restoreWallet(ctx context.Context, v *visit) error {
-	w, err := s.Wallets.Restore(ctx, v.caller, v.id())
-	return v.doneUnless(err, walletPath(w.ID), "The wallet was restored.")
+func (s *Site) restoreWallet(ctx context.Context, req *request) error {
+	w, err := s.Wallets.Restore(ctx, req.caller, req.id())
+	return req.finish(err, walletPath(w.ID), "The wallet was restored.")
 }

@@ -12,7 +12,7 @@ import (
 // AssetRoute is the pattern under which ServeAsset must be mounted.
 const AssetRoute = "GET /assets/{version}/{name}"
 
-// Naming the types here spares a cold start from reading the system's tables.
+// Package mime would read the system's tables on a cold start.
 var assetTypes = map[string]string{
 	".css": "text/css; charset=utf-8",
 	".js":  "text/javascript; charset=utf-8",

@@ -27,7 +27,7 @@ func functions() template.FuncMap {
 // come back from a form exactly as it went out.
 type Verbatim string
 
-// Text makes other people's words fit to show. It drops the controls that
+// Text makes untrusted text safe to show. It drops the controls that
 // reorder text, which could make one name look like another or reach past the
 // <bdi> around it, and then redacts secrets.
 func Text(s string) string {

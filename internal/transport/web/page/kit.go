@@ -1,5 +1,5 @@
 // Package page is what every HTML page shares: the layout, its assets, the
-// security headers and the rule that other people's text stays text.
+// security headers and the cleaning of untrusted text.
 package page
 
 import (
@@ -31,17 +31,17 @@ type View struct {
 	Data any
 	// Overlay is the dot of the template "overlay", which is for dialogs and scripts.
 	Overlay any
-	// Notice is a word from the administrator, shown above the content.
+	// Notice is the administrator's message, shown above the content.
 	Notice string
-	// Nav is the main navigation. A page without one is a single task.
+	// Nav is the main navigation. Pages such as sign-in and consent have none.
 	Nav []Link
-	// Narrow is for a page that asks one question.
+	// Narrow lays the page out as one narrow column.
 	Narrow bool
 	// UsesRelays lets the page's scripts open WebSockets to other hosts.
 	UsesRelays bool
-	// FormLeaves is for a form that is answered with a redirect to another site.
+	// RedirectsOffSite allows a form that is answered with a redirect to another site.
 	// Browsers apply form-action to every hop after it, so no list of hosts would do.
-	FormLeaves bool
+	RedirectsOffSite bool
 }
 
 // Link is an entry of the navigation.
@@ -78,13 +78,15 @@ func (v View) contentPolicy() string {
 	if v.UsesRelays {
 		policy += " wss: ws:"
 	}
-	if !v.FormLeaves {
+	if !v.RedirectsOffSite {
 		policy += "; form-action 'self'"
 	}
 	return policy
 }
 
 var errorPage = New(files, nil, "error.html")
+
+type errorView struct{ Title, Message string }
 
 // Error shows err as a page.
 func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
@@ -95,10 +97,10 @@ func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
 	if status == http.StatusNotFound {
 		title = "Nothing here"
 	}
-	k.Render(w, r, errorPage, View{Title: title, Status: status, Narrow: true, Data: map[string]string{"Title": title, "Message": problem.Message}})
+	k.Render(w, r, errorPage, View{Title: title, Status: status, Narrow: true, Data: errorView{title, problem.Message}})
 }
 
-// Problem returns what a person may be told of err, and logs what they may not.
+// Problem returns the part of err that is safe to show, and logs a server error's cause.
 func (k *Kit) Problem(r *http.Request, err error) edge.Problem {
 	if known := fault.From(err); known.Cause != nil && known.Code.HTTPStatus() >= http.StatusInternalServerError {
 		k.Log.ErrorContext(r.Context(), "page failed", "error", err)

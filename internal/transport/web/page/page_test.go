@@ -49,7 +49,7 @@ func TestVerbatimIsOnlyEscaped(t *testing.T) {
 
 func TestContentPolicyIsStrictUnlessAsked(t *testing.T) {
 	policy := func(v page.View) string { return render("x", v).Header().Get("Content-Security-Policy") }
-	plain, consent := policy(page.View{}), policy(page.View{FormLeaves: true})
+	plain, consent := policy(page.View{}), policy(page.View{RedirectsOffSite: true})
 	if !strings.Contains(plain, "form-action 'self'") || strings.Contains(plain, "unsafe") || strings.Contains(plain, "ws:") {
 		t.Errorf("plain page: %s", plain)
 	}

@@ -17,8 +17,8 @@ type Template struct {
 	parsed func() (*template.Template, error)
 }
 
-// New returns a Template that is parsed when first used, so that a process pays
-// only for the pages it shows. Its files define "content", and may use funcs,
+// New returns a Template that is parsed when first used, so that a process parses
+// only the pages it shows. Its files define "content", and may use funcs,
 // the functions in format.go and the templates in parts.html.
 //
 // Every plain string that it prints goes through Text.

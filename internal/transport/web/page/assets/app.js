@@ -1,4 +1,4 @@
-// The owner's pages.
+// The entry script of the owner's pages: balances, scope boxes and the consent form.
 
 import { Cancelled, find } from "./dom.js";
 import { signInAgain } from "./forms.js";
@@ -16,7 +16,7 @@ for (const slot of document.querySelectorAll("[data-balance]")) {
   );
 }
 
-// Creating and paying both include reading.
+// The write and spend scopes both include read.
 for (const scopes of document.querySelectorAll("[data-scopes]")) {
   const read = find(scopes, "[value=read]", HTMLInputElement);
   const update = () => {
@@ -28,13 +28,13 @@ for (const scopes of document.querySelectorAll("[data-scopes]")) {
   update();
 }
 
-// The consent form is posted plainly. Once whatever interrupted it is over, one
-// of its buttons sends it again with all that was entered.
+// The consent form is posted without fetch. After a sign-in or adding a first wallet,
+// its hidden resume button posts it again with all that was entered.
 const resume = document.querySelector("button[data-resume]");
 const awaited = document.querySelector("[data-awaited]");
 if (resume instanceof HTMLButtonElement && awaited) awaited.addEventListener("done", () => resume.click());
 
-// Approve would leave behind a first wallet that was pasted but not yet added.
+// If a first wallet was pasted but not yet added, Approve adds it first.
 if (awaited instanceof HTMLFormElement) {
   find(document, "button[value=approve]", HTMLElement).addEventListener("click", (event) => {
     if (!awaited.checkValidity()) return;

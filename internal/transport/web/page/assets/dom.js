@@ -12,7 +12,7 @@ export function find(root, selector, type) {
   return element;
 }
 
-/** The person closed a dialog, which is not worth a message. */
+/** The person closed a dialog, which is not shown as an error. */
 export class Cancelled extends Error {}
 
 /**

@@ -82,7 +82,7 @@ function follow(form, outcome) {
     find(slot, "button", HTMLElement).focus();
     return false;
   }
-  // Whoever was waiting for this form takes it from here.
+  // A dialog or the consent page listens for "done", and decides what comes next.
   if (form.closest("dialog, [data-awaited]")) {
     form.dispatchEvent(new Event("done", { bubbles: true }));
     return false;

@@ -33,7 +33,7 @@ export function signWithRemote(template) {
       attempt = new AbortController();
       const stop = AbortSignal.any([closed, attempt.signal]);
       showProblem(bunkerForm);
-      converse(dialog, { bunker, template }, stop).then(resolve, (error) => stop.aborted || showProblem(bunkerForm, error));
+      exchangeFrames(dialog, { bunker, template }, stop).then(resolve, (error) => stop.aborted || showProblem(bunkerForm, error));
     };
     bunkerForm.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -61,11 +61,11 @@ export function signWithRemote(template) {
  * Carries frames between the signer's relays and the server, which does the
  * cryptography, until the event is signed.
  * @param {HTMLDialogElement} dialog
- * @param {Record<string, string>} opening
+ * @param {Record<string, string>} startFields
  * @param {AbortSignal} stop
  * @returns {Promise<string>}
  */
-async function converse(dialog, opening, stop) {
+async function exchangeFrames(dialog, startFields, stop) {
   const status = find(dialog, "[role=status]", HTMLElement);
   const offer = find(dialog, "[data-offer]", HTMLElement);
   const authLink = find(dialog, "[data-auth]", HTMLAnchorElement);
@@ -73,7 +73,7 @@ async function converse(dialog, opening, stop) {
   status.textContent = "";
 
   /** @type {Step} */
-  let step = await post("/signer/start", opening);
+  let step = await post("/signer/start", startFields);
   stop.throwIfAborted();
   if (step.link) {
     find(offer, "figure", HTMLElement).innerHTML = step.qr ?? "";
@@ -83,11 +83,11 @@ async function converse(dialog, opening, stop) {
   status.textContent = "Connecting to the relay…";
 
   return new Promise((resolve, reject) => {
-    let turn = Promise.resolve();
+    let queue = Promise.resolve();
     const relays = connect(step, stop, {
       connected: (yes) => (status.textContent = yes ? "Waiting for your signer…" : "The relay cannot be reached. Still trying…"),
       // Each frame needs the state that the one before it left.
-      event: (frame) => (turn = turn.then(() => advance(frame)).catch(reject)),
+      event: (frame) => (queue = queue.then(() => advance(frame)).catch(reject)),
     });
     relays.send(step.send);
 

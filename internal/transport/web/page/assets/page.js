@@ -1,4 +1,4 @@
-// Small comforts that every page has. Each page still reads well without them.
+// Local times, Copy buttons and Back buttons. Pages work without this script.
 
 const thisYear = new Date().getFullYear();
 

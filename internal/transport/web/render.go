@@ -12,9 +12,6 @@ import (
 //go:embed templates
 var templates embed.FS
 
-// data is what a template is given.
-type data = map[string]any
-
 // newPage returns the page made of the named files in templates.
 func newPage(names ...string) *page.Template {
 	paths := []string{"templates/frame.html"}
@@ -30,8 +27,8 @@ func modules() []string {
 }
 
 // arguments lets a template pass several named values to another.
-func arguments(pairs ...any) data {
-	named := data{}
+func arguments(pairs ...any) map[string]any {
+	named := map[string]any{}
 	for i := 0; i+1 < len(pairs); i += 2 {
 		name, _ := pairs[i].(string)
 		named[name] = pairs[i+1]
@@ -39,7 +36,7 @@ func arguments(pairs ...any) data {
 	return named
 }
 
-// accountName is the shortest thing by which people know an account.
+// accountName abbreviates the account's npub, or its ID if it has no Nostr key.
 func accountName(user account.Profile) string {
 	if user.Npub != "" {
 		return page.Short(user.Npub)
@@ -75,24 +72,31 @@ func nav(caller *access.Caller, section string) []page.Link {
 }
 
 // show renders a page of one of the app's sections.
-func (v *visit) show(t *page.Template, section, title string, d data) error {
-	return v.render(t, page.View{Title: title, Nav: nav(v.caller, section), Data: d})
+func (req *request) show(t *page.Template, section, title string, data any) error {
+	return req.render(t, page.View{Title: title, Nav: nav(req.caller, section), Data: data})
 }
 
-// render adds the dialogs in which any page may have to ask for a sign-in.
-func (v *visit) render(t *page.Template, view page.View) error {
-	overlay := data{}
-	if v.signedIn() {
-		methods, err := v.ownMethods()
+// overlayView is for the dialog that asks for a new sign-in. It is empty when
+// nobody is signed in.
+type overlayView struct {
+	AccountID string
+	Methods   *signInMethods
+}
+
+// render writes a page with the sign-in dialogs and the maintenance notice.
+func (req *request) render(t *page.Template, view page.View) error {
+	var overlay overlayView
+	if req.signedIn() {
+		methods, err := req.accountSignInMethods()
 		if err != nil {
 			return err
 		}
-		overlay = data{"AccountID": v.caller.AccountID, "Methods": methods}
-		if v.caller.Settings.Maintenance {
-			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + v.caller.Settings.Notice
+		overlay = overlayView{AccountID: req.caller.AccountID, Methods: &methods}
+		if req.caller.Settings.Maintenance {
+			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + req.caller.Settings.Notice
 		}
 	}
 	view.Overlay, view.UsesRelays = overlay, true
-	v.site.Render(v.w, v.r, t, view)
+	req.site.Render(req.w, req.r, t, view)
 	return nil
 }
