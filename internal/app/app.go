@@ -19,7 +19,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
-// Adapters are what an instance takes from its surroundings.
+// Adapters are the dependencies that differ between Lambda, a local server and tests.
 type Adapters struct {
 	Store store.Store
 	Keys  *vault.Keyring
@@ -64,7 +64,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 	if a.Egress, err = egress.New(config.AllowHost); err != nil {
 		return nil, BadSetting("allow-host", err)
 	}
-	if err := a.claimStore(ctx); err != nil {
+	if err := a.checkStoreIdentity(ctx); err != nil {
 		return nil, err
 	}
 	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}

@@ -32,8 +32,8 @@ func InstanceAt() *store.Record[Instance] {
 	return store.At[Instance](store.Key{Partition: "instance", Sort: "identity"})
 }
 
-// Admits checks that keys and a mode are those that the data belongs to.
-func (i Instance) Admits(keys *vault.Keyring, sandbox bool) error {
+// Matches checks that keys and a mode are those that the data belongs to.
+func (i Instance) Matches(keys *vault.Keyring, sandbox bool) error {
 	switch _, err := keys.Open(i.KeyProof, keyProofUse); {
 	case i.Restoring != "":
 		return errors.New("a restore into this store did not finish. Run satchel restore again, with the same backup")
@@ -47,7 +47,7 @@ func (i Instance) Admits(keys *vault.Keyring, sandbox bool) error {
 	return nil
 }
 
-func (a *App) claimStore(ctx context.Context) error {
+func (a *App) checkStoreIdentity(ctx context.Context) error {
 	return store.Retry(ctx, func() error {
 		instance := InstanceAt()
 		if err := store.Load(ctx, a.Store, instance); err != nil {
@@ -56,7 +56,7 @@ func (a *App) claimStore(ctx context.Context) error {
 		if !instance.Exists() {
 			instance.Value = Instance{Sandbox: a.Config.Sandbox(), KeyProof: a.Keys.Seal(nil, keyProofUse)}
 		}
-		if err := instance.Value.Admits(a.Keys, a.Config.Sandbox()); err != nil || instance.Value.Endpoint == a.Config.Endpoint {
+		if err := instance.Value.Matches(a.Keys, a.Config.Sandbox()); err != nil || instance.Value.Endpoint == a.Config.Endpoint {
 			return err
 		}
 		instance.Value.Endpoint = a.Config.Endpoint

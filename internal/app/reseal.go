@@ -13,7 +13,7 @@ import (
 // resealDelay outlasts any request that sealed something with the earlier key.
 const resealDelay = time.Minute
 
-// Resealing is how far the move of stored secrets to a new key has got.
+// Resealing is the progress of sealing the stored secrets with a new key.
 type Resealing struct {
 	// KeyProof is sealed with that key, and becomes the instance's at the end.
 	KeyProof []byte    `json:"keyProof"`
@@ -40,7 +40,7 @@ func (a *App) reseal(ctx context.Context) error {
 			}
 		}
 		if err := store.Save(ctx, a.Store, instance.Put()); errors.Is(err, store.ErrConflict) {
-			return nil // Another run is at it.
+			return nil // Another run is resealing.
 		} else if err != nil {
 			return err
 		}

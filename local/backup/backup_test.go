@@ -57,7 +57,7 @@ func backupOf(t *testing.T, data backup.Store) string {
 }
 
 func restoring(into backup.Store) backup.Restore {
-	return backup.Restore{Into: into, Admit: func(i app.Instance) error { return i.Admits(keys, true) }, Finish: func(context.Context) error { return nil }}
+	return backup.Restore{Into: into, CheckInstance: func(i app.Instance) error { return i.Matches(keys, true) }, Finish: func(context.Context) error { return nil }}
 }
 
 func itemsOf(t *testing.T, data backup.Store) map[store.Key]store.Item {

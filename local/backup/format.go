@@ -80,7 +80,7 @@ func Check(r io.Reader) (Summary, error) { return read(r, func(store.Item) error
 
 var errNotABackup = errors.New("it is not a Satchel backup as satchel backup wrote it. Unpack it if it is compressed, and keep it in UTF-8")
 
-// read visits each record. Only its result says whether the backup was whole.
+// read visits each record. The checksum is verified only after the last.
 // Line endings and blank lines, which copying may change, are not summed.
 func read(r io.Reader, visit func(store.Item) error) (Summary, error) {
 	var summary Summary

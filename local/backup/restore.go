@@ -19,8 +19,8 @@ var ErrNotEmpty = errors.New("the store is not empty, and a restore never writes
 // Restore fills an empty store from a backup.
 type Restore struct {
 	Into Store
-	// Admit may refuse the backup's instance, before anything is written.
-	Admit func(app.Instance) error
+	// CheckInstance may refuse the backup's instance, before anything is written.
+	CheckInstance func(app.Instance) error
 	// Finish runs once the records are in, and before the instance can start.
 	Finish func(context.Context) error
 }
@@ -39,7 +39,7 @@ func (r Restore) From(ctx context.Context, file io.ReadSeeker) (Summary, error) 
 	if err != nil {
 		return summary, fmt.Errorf("the backup cannot be used: %w", err)
 	}
-	if err := r.Admit(restored); err != nil {
+	if err := r.CheckInstance(restored); err != nil {
 		return summary, err
 	}
 	if err := store.Load(ctx, r.Into, instance); err != nil {
@@ -73,7 +73,8 @@ func readFromStart(file io.ReadSeeker, visit func(store.Item) error) (Summary, e
 	return read(file, visit)
 }
 
-// requireOnly lets a store through that was started but never used.
+// requireOnly fails with ErrNotEmpty if the store has any record but key. A store
+// that was started and never used has only that one.
 func (r Restore) requireOnly(ctx context.Context, key store.Key) error {
 	return r.Into.Export(ctx, func(item store.Item) error {
 		if item.Key != key {

@@ -15,9 +15,10 @@ import (
 
 const (
 	awaitingApproval = "AWAITING_APPROVAL"
-	// approvalState and a payment's ID resume a wait. A made-up one can only read a status.
-	approvalState = "approval:"
-	statusEvery   = time.Second
+	// approvalState prefixes a payment's ID in a requestState. It is not signed,
+	// because a forged one can only read a status.
+	approvalState   = "approval:"
+	statusPollEvery = time.Second
 
 	checkLater = "Do not pay it again, or by another route. Check it later with wallet_payment_status."
 )
@@ -25,15 +26,15 @@ const (
 // awaitApproval shows the owner a payment that waits for them, and answers with
 // what became of it. It only ever reads the payment's status. first is the
 // instance's answer to the spend call, which a resumed call no longer has.
-func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *link, p payment, first *mcp.CallToolResult) *mcp.CallToolResult {
+func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *instanceClient, p payment, first *mcp.CallToolResult) *mcp.CallToolResult {
 	arguments, _ := json.Marshal(object{"paymentId": p.id}) // A string always encodes.
 	var latest *mcp.CallToolResult
-	ask, err := b.send(ctx, r, errand{
-		url: p.approvalURL, message: "A payment is waiting for your approval.", state: approvalState + p.id, patience: b.ApprovalWait,
-		finished: func(ctx context.Context) error {
+	ask, err := b.promptOwner(ctx, r, browserPrompt{
+		url: p.approvalURL, message: "A payment is waiting for your approval.", state: approvalState + p.id, timeout: b.ApprovalWait,
+		waitForOwner: func(ctx context.Context) error {
 			for {
 				status := new(mcp.CallToolResult)
-				if err := l.do(ctx, calling("wallet_payment_status", arguments, &status)); errors.Is(err, signin.ErrSignedOut) {
+				if err := l.do(ctx, toolCall("wallet_payment_status", arguments, &status)); errors.Is(err, signin.ErrSignedOut) {
 					return err
 				}
 				switch paymentIn(status).status {
@@ -44,7 +45,7 @@ func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *l
 					latest = status
 					return nil
 				}
-				if err := pause(ctx, statusEvery); err != nil {
+				if err := sleep(ctx, statusPollEvery); err != nil {
 					return err
 				}
 			}
@@ -66,18 +67,18 @@ func (b *bridge) awaitApproval(ctx context.Context, r *mcp.CallToolRequest, l *l
 		fields["message"] = "The owner was offered the approval page and has not decided. " + checkLater
 		latest = resultOf(fields)
 	}
-	// To a status call FAILED is only news, but to the call that spends it is an error.
+	// wallet_payment_status reports FAILED as a plain result, but a spend tool reports it as an error.
 	if paymentIn(latest).status == "FAILED" {
 		fields := maps.Clone(fieldsOf(latest))
 		code, _ := fields["failureCode"].(string)
 		fields["error"] = problemOf(fault.New(fault.Code(code), "%v", fields["message"]))
 		latest = resultOf(fields)
 	}
-	return asAnswerTo(r.Params.Name, latest)
+	return shapeForTool(r.Params.Name, latest)
 }
 
-// asAnswerTo puts a payment where the tool's own result would have it.
-func asAnswerTo(tool string, status *mcp.CallToolResult) *mcp.CallToolResult {
+// shapeForTool puts a payment where the tool's own result would have it.
+func shapeForTool(tool string, status *mcp.CallToolResult) *mcp.CallToolResult {
 	if tool != "l402_fetch" {
 		return status
 	}

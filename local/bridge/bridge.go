@@ -17,7 +17,7 @@ import (
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
-const ownInstructions = "\n\nThe first call that needs a connection asks the owner for one. " +
+const bridgeInstructions = "\n\nThe first call that needs a connection asks the owner for one. " +
 	"If a result holds a link for the owner, pass it on unchanged and never open it yourself."
 
 // Options are a bridge's settings.
@@ -35,7 +35,7 @@ type Options struct {
 	ConsentWait, ApprovalWait time.Duration
 }
 
-// TokenDir is the folder, within a data folder, of the safe for tokens.
+// TokenDir is the folder, within a data folder, of the token store.
 func TokenDir(dataDir string) string { return filepath.Join(dataDir, "client") }
 
 type bridge struct {
@@ -44,26 +44,26 @@ type bridge struct {
 	// preview is what is listed until there is a connection.
 	preview catalog.Offer
 
-	mu   sync.Mutex
-	link *link
-	// open counts the calls that wait on each page, so that it is shown only once.
-	open map[string]int
+	mu     sync.Mutex
+	client *instanceClient
+	// waiters counts the calls that wait on each page, so that it is shown only once.
+	waiters map[string]int
 }
 
 // Serve answers one host until it goes away or ctx ends.
 func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
-	b := &bridge{Options: o, preview: catalog.Preview(), open: map[string]int{}}
+	b := &bridge{Options: o, preview: catalog.Preview(), waiters: map[string]int{}}
 	b.server = mcp.NewServer(&mcp.Implementation{Name: "satchel", Title: "Satchel", Version: app.Version()}, &mcp.ServerOptions{
-		Instructions: b.preview.Instructions + ownInstructions,
+		Instructions: b.preview.Instructions + bridgeInstructions,
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:     &mcp.ToolCapabilities{ListChanged: true},
 			Resources: &mcp.ResourceCapabilities{ListChanged: true},
 		},
 	})
-	b.addOwnTools()
+	b.addBridgeTools()
 	b.server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(call context.Context, method string, request mcp.Request) (mcp.Result, error) {
-			// The library waits for running calls, and one may wait minutes for the owner.
+			// Cancel calls on shutdown: the SDK waits for them, and one may wait minutes for the owner.
 			call, cancel := context.WithCancel(call)
 			defer cancel()
 			defer context.AfterFunc(ctx, cancel)()
@@ -74,8 +74,8 @@ func Serve(ctx context.Context, transport mcp.Transport, o Options) error {
 	if ctx.Err() != nil {
 		err = nil
 	}
-	if b.link != nil {
-		err = errors.Join(err, b.link.close())
+	if b.client != nil {
+		err = errors.Join(err, b.client.close())
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (b *bridge) route(ctx context.Context, method string, request mcp.Request, 
 		}
 		return own, err
 	case *mcp.CallToolRequest:
-		if !isOwnTool(r.Params.Name) {
+		if !isBridgeTool(r.Params.Name) {
 			return b.callInstance(ctx, r)
 		}
 	case *mcp.ListResourcesRequest:
@@ -102,25 +102,25 @@ func (b *bridge) route(ctx context.Context, method string, request mcp.Request, 
 	return next(ctx, method, request)
 }
 
-// linkFor makes the link at first need, since only a request names the host.
-func (b *bridge) linkFor(ctx context.Context, info *mcp.Implementation) (*link, error) {
+// clientFor creates the client on first use, since the host's name comes with a request.
+func (b *bridge) clientFor(ctx context.Context, info *mcp.Implementation) (*instanceClient, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.link != nil {
-		return b.link, nil
+	if b.client != nil {
+		return b.client, nil
 	}
 	name, profile := identify(info)
 	client := &signin.Client{Instance: b.Instance, Name: name, Profile: profile, CallbackPort: b.CallbackPort}
-	client.Safe = &signin.Safe{Dir: TokenDir(b.DataDir), NoKeyring: b.NoKeyring}
+	client.TokenStore = &signin.TokenStore{Dir: TokenDir(b.DataDir), NoKeyring: b.NoKeyring}
 	var private *privateSandbox
 	if b.Instance.Origin == "" {
 		var err error
 		if private, err = startSandbox(ctx, b.DataDir, profile); err != nil {
 			return nil, err
 		}
-		// Play money is not worth a prompt from the keyring.
-		client.Instance, client.Safe = private.instance, &signin.Safe{Dir: TokenDir(private.dir), NoKeyring: true}
+		// The OS keyring may prompt the user, and these tokens guard only play money.
+		client.Instance, client.TokenStore = private.instance, &signin.TokenStore{Dir: TokenDir(private.dir), NoKeyring: true}
 	}
-	b.link = newLink(client, b.Token, private)
-	return b.link, nil
+	b.client = newInstanceClient(client, b.Token, private)
+	return b.client, nil
 }

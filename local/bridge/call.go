@@ -14,12 +14,12 @@ import (
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
-const cutMidPayment = "The connection to the instance broke before it answered, so this payment may have been made. " +
+const paymentUnansweredMessage = "The connection to the instance broke before it answered, so this payment may have been made. " +
 	"Do not pay again, and do not fetch a new invoice for it. Check with wallet_list_payments, and then wallet_payment_status."
 
 // callInstance passes a call on, first getting a connection if it needs one.
 func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.Result, error) {
-	l, err := b.linkFor(ctx, r.ClientInfo())
+	l, err := b.clientFor(ctx, r.ClientInfo())
 	if err != nil {
 		return failure(err), nil
 	}
@@ -28,19 +28,19 @@ func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.
 	}
 
 	var result *mcp.CallToolResult
-	call := calling(r.Params.Name, r.Params.Arguments, &result)
+	call := toolCall(r.Params.Name, r.Params.Arguments, &result)
 	if err = l.do(ctx, call); errors.Is(err, signin.ErrSignedOut) {
-		// Only the instance knows which calls need no connection. A resumed one has asked.
+		// Try the public endpoint first, unless this call has already done so and is resuming.
 		if r.Params.RequestState != consentState {
 			if err := l.public.do(ctx, "", call); err != nil {
-				return answerTo(err)
+				return errorToHost(err)
 			}
 			if errorCode(result) != fault.Unauthenticated {
 				return result, nil
 			}
 		}
-		if instead := b.connect(ctx, r, l); instead != nil {
-			return instead, nil
+		if early := b.connect(ctx, r, l); early != nil {
+			return early, nil
 		}
 		err = l.do(ctx, call)
 	}
@@ -48,9 +48,9 @@ func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.
 	spends := b.maySpend(r.Params.Name)
 	switch {
 	case spends && errors.Is(err, errUnanswered):
-		return resultOf(object{"status": "UNKNOWN", "message": cutMidPayment}), nil
+		return resultOf(object{"status": "UNKNOWN", "message": paymentUnansweredMessage}), nil
 	case err != nil:
-		return answerTo(err)
+		return errorToHost(err)
 	}
 	if paid := paymentIn(result); spends && paid.status == awaitingApproval && strings.HasPrefix(paid.approvalURL, l.client.Origin+"/") {
 		return b.awaitApproval(ctx, r, l, paid, result), nil
@@ -58,13 +58,13 @@ func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.
 	return result, nil
 }
 
-// maySpend assumes the worst of a tool that only a newer instance has.
+// maySpend is also true of an unknown tool, which a newer instance may have.
 func (b *bridge) maySpend(name string) bool {
 	return b.preview.Spends[name] || !slices.ContainsFunc(b.preview.Tools, func(tool *mcp.Tool) bool { return tool.Name == name })
 }
 
-// calling returns the action that calls a tool and leaves its answer in result.
-func calling(name string, arguments json.RawMessage, result **mcp.CallToolResult) action {
+// toolCall returns the request that calls a tool and leaves its answer in result.
+func toolCall(name string, arguments json.RawMessage, result **mcp.CallToolResult) sessionRequest {
 	return func(ctx context.Context, session *mcp.ClientSession) error {
 		params := &mcp.CallToolParams{Name: name}
 		if len(arguments) > 0 {
@@ -72,16 +72,16 @@ func calling(name string, arguments json.RawMessage, result **mcp.CallToolResult
 		}
 		answer, err := session.CallTool(ctx, params)
 		if err == nil {
-			// The rest describes the hop to the instance, not the result.
+			// The other fields, such as _meta, belong to the session with the instance.
 			*result = &mcp.CallToolResult{Content: answer.Content, StructuredContent: answer.StructuredContent, IsError: answer.IsError}
 		}
 		return err
 	}
 }
 
-// answerTo passes on the instance's protocol errors as such, and makes any other
+// errorToHost passes on the instance's protocol errors as such, and makes any other
 // a tool error, which the model gets to read.
-func answerTo(err error) (mcp.Result, error) {
+func errorToHost(err error) (mcp.Result, error) {
 	if rejected, ok := err.(*jsonrpc.Error); ok { //nolint:errorlint // A wrapped one is the library's own.
 		return nil, rejected
 	}

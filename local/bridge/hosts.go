@@ -11,7 +11,7 @@ import (
 const maxProfileLength = 48
 
 // knownHosts are tried in order, since Cursor calls itself "cursor-vscode".
-var knownHosts = []struct{ sign, name string }{
+var knownHosts = []struct{ substring, name string }{
 	{"claude-code", "Claude Code"},
 	{"claude", "Claude"},
 	{"chatgpt", "ChatGPT"},
@@ -30,7 +30,7 @@ func identify(info *mcp.Implementation) (name, profile string) {
 		profile = string(runes[:min(len(runes), maxProfileLength)])
 	}
 	for _, host := range knownHosts {
-		if strings.Contains(profile, host.sign) {
+		if strings.Contains(profile, host.substring) {
 			return host.name, profile
 		}
 	}

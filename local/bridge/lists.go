@@ -19,20 +19,20 @@ const listWait = 8 * time.Second
 // uncached marks a list that changes with the connection.
 var uncached = mcp.Cacheable{CacheScope: "private"}
 
-// announceLists has the host list tools and resources again. The library says so only
-// when something is added. It never serves this template, since route answers first.
-func (b *bridge) announceLists() {
-	b.addOwnTools()
+// notifyListsChanged has the host list tools and resources again. The SDK sends
+// list_changed only when something is added. The template is never served, since route answers first.
+func (b *bridge) notifyListsChanged() {
+	b.addBridgeTools()
 	b.server.AddResourceTemplate(b.preview.Templates[0], nil)
 }
 
-// listOr returns the instance's list, or else fallback: a host that gets an error
+// listOrFallback returns the instance's list, or else fallback: a host that gets an error
 // for a list gives up on the server, and a call will explain what is wrong.
-func listOr[T any](ctx context.Context, b *bridge, host *mcp.Implementation, fallback []T, list func(context.Context, *mcp.ClientSession) ([]T, error)) []T {
+func listOrFallback[T any](ctx context.Context, b *bridge, host *mcp.Implementation, fallback []T, list func(context.Context, *mcp.ClientSession) ([]T, error)) []T {
 	ctx, cancel := context.WithTimeout(ctx, listWait)
 	defer cancel()
 	var items []T
-	l, err := b.linkFor(ctx, host)
+	l, err := b.clientFor(ctx, host)
 	if err == nil {
 		err = l.do(ctx, func(ctx context.Context, session *mcp.ClientSession) (err error) {
 			items, err = list(ctx, session)
@@ -45,8 +45,8 @@ func listOr[T any](ctx context.Context, b *bridge, host *mcp.Implementation, fal
 	return append([]T{}, items...)
 }
 
-// all gathers every page of a list.
-func all[T any](pages iter.Seq2[T, error]) (items []T, err error) {
+// collectPages gathers every page of a list.
+func collectPages[T any](pages iter.Seq2[T, error]) (items []T, err error) {
 	for item, err := range pages {
 		if err != nil {
 			return nil, err
@@ -57,29 +57,29 @@ func all[T any](pages iter.Seq2[T, error]) (items []T, err error) {
 }
 
 func (b *bridge) instanceTools(ctx context.Context, host *mcp.Implementation) []*mcp.Tool {
-	tools := listOr(ctx, b, host, b.preview.Tools, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Tool, error) {
-		return all(s.Tools(ctx, nil))
+	tools := listOrFallback(ctx, b, host, b.preview.Tools, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Tool, error) {
+		return collectPages(s.Tools(ctx, nil))
 	})
-	return slices.DeleteFunc(tools, func(tool *mcp.Tool) bool { return isOwnTool(tool.Name) })
+	return slices.DeleteFunc(tools, func(tool *mcp.Tool) bool { return isBridgeTool(tool.Name) })
 }
 
 func (b *bridge) listResources(ctx context.Context, r *mcp.ListResourcesRequest) mcp.Result {
-	resources := listOr(ctx, b, r.ClientInfo(), nil, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Resource, error) {
-		return all(s.Resources(ctx, nil))
+	resources := listOrFallback(ctx, b, r.ClientInfo(), nil, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.Resource, error) {
+		return collectPages(s.Resources(ctx, nil))
 	})
 	return &mcp.ListResourcesResult{Cacheable: uncached, Resources: resources}
 }
 
 func (b *bridge) listTemplates(ctx context.Context, r *mcp.ListResourceTemplatesRequest) mcp.Result {
-	templates := listOr(ctx, b, r.ClientInfo(), b.preview.Templates, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.ResourceTemplate, error) {
-		return all(s.ResourceTemplates(ctx, nil))
+	templates := listOrFallback(ctx, b, r.ClientInfo(), b.preview.Templates, func(ctx context.Context, s *mcp.ClientSession) ([]*mcp.ResourceTemplate, error) {
+		return collectPages(s.ResourceTemplates(ctx, nil))
 	})
 	return &mcp.ListResourceTemplatesResult{Cacheable: uncached, ResourceTemplates: templates}
 }
 
-// readResource opens no consent page, as hosts read resources unasked.
+// readResource opens no consent page, as hosts read resources without their user asking.
 func (b *bridge) readResource(ctx context.Context, r *mcp.ReadResourceRequest) (mcp.Result, error) {
-	l, err := b.linkFor(ctx, r.ClientInfo())
+	l, err := b.clientFor(ctx, r.ClientInfo())
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func errorCode(result *mcp.CallToolResult) fault.Code {
 	return fault.Code(code)
 }
 
-// payment is the little that the bridge reads of one.
+// payment holds the fields of a payment result that the bridge reads.
 type payment struct{ status, id, approvalURL string }
 
 // paymentIn finds a payment that is the whole result, or its "payment" member.
@@ -55,9 +55,9 @@ func resultOf(fields object) *mcp.CallToolResult {
 
 func failure(err error) *mcp.CallToolResult { return resultOf(object{"error": problemOf(err)}) }
 
-// problemOf shows even the cause of an unexpected error: it is this computer's own.
+// problemOf includes the text of an unexpected error, which arose on the user's own computer.
 func problemOf(err error) edge.Problem {
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if refused, ok := errors.AsType[*refusalError](err); ok {
 		return refused.Problem
 	}
 	if known, ok := errors.AsType[*fault.Error](err); ok {

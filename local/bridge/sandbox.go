@@ -28,7 +28,7 @@ type privateSandbox struct {
 
 func startSandbox(ctx context.Context, dataDir, profile string) (*privateSandbox, error) {
 	p := &privateSandbox{}
-	err := p.takeFolder(filepath.Join(dataDir, "private-sandboxes", profile))
+	err := p.lockFreeFolder(filepath.Join(dataDir, "private-sandboxes", profile))
 	if err == nil {
 		if err = p.start(ctx); err != nil {
 			err = errors.Join(err, p.close())
@@ -40,8 +40,8 @@ func startSandbox(ctx context.Context, dataDir, profile string) (*privateSandbox
 	return p, nil
 }
 
-// takeFolder takes the first of a host's folders that no other bridge is using.
-func (p *privateSandbox) takeFolder(prefix string) error {
+// lockFreeFolder takes the first of a host's folders that no other bridge is using.
+func (p *privateSandbox) lockFreeFolder(prefix string) error {
 	for n := 1; ; n++ {
 		p.dir = fmt.Sprintf("%s-%d", prefix, n)
 		if err := os.MkdirAll(p.dir, 0o700); err != nil {
@@ -56,7 +56,7 @@ func (p *privateSandbox) takeFolder(prefix string) error {
 
 func (p *privateSandbox) start(ctx context.Context) error {
 	portFile := filepath.Join(p.dir, "port")
-	lastPort, _ := os.ReadFile(portFile) //nolint:gosec // Its own file. With none, the port is any.
+	lastPort, _ := os.ReadFile(portFile) //nolint:gosec // The bridge wrote it. If it is missing, any port is used.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", string(lastPort)))
 	if err != nil {
 		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", anyPort); err != nil {

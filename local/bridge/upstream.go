@@ -23,13 +23,13 @@ const maxRefusalBytes = 16 << 10
 // says what became of it.
 var errUnanswered = errors.New("the connection to the instance broke before it answered")
 
-// refusal is the instance turning a request away before acting on it.
-type refusal struct {
+// refusalError means that the instance rejected a request before it acted on it.
+type refusalError struct {
 	status  int
 	Problem edge.Problem `json:"error"`
 }
 
-func (r *refusal) Error() string { return r.Problem.Message }
+func (r *refusalError) Error() string { return r.Problem.Message }
 
 // upstream is one MCP endpoint of the instance.
 type upstream struct {
@@ -41,27 +41,28 @@ type upstream struct {
 }
 
 func newUpstream(url string, client *http.Client) *upstream {
-	watched := *client
-	watched.Transport = watcher{client.Transport}
-	return &upstream{url: url, http: &watched}
+	traced := *client
+	traced.Transport = tracingTransport{client.Transport}
+	return &upstream{url: url, http: &traced}
 }
 
-// action is one request on a session.
-type action func(context.Context, *mcp.ClientSession) error
+// sessionRequest is one request on a session.
+type sessionRequest func(context.Context, *mcp.ClientSession) error
 
-// do runs act once, with token if there is one. Its error is a *refusal, the
-// instance's own *jsonrpc.Error, errUnanswered, or else proof that nothing was sent.
-func (u *upstream) do(ctx context.Context, token string, act action) error {
+// do runs act once, with token if there is one. Its error is a *refusalError, the
+// instance's own *jsonrpc.Error, or errUnanswered. Any other error
+// means that nothing was sent.
+func (u *upstream) do(ctx context.Context, token string, act sessionRequest) error {
 	session, err := u.connect(ctx, token)
 	if err != nil {
 		return err
 	}
-	trip := &trip{token: token}
-	err = trip.run(ctx, func(ctx context.Context) error { return act(ctx, session) })
-	if err == nil || trip.refusal.Load() != nil || !trip.sent.Load() {
+	trace := &requestTrace{token: token}
+	err = trace.run(ctx, func(ctx context.Context) error { return act(ctx, session) })
+	if err == nil || trace.refusal.Load() != nil || !trace.sent.Load() {
 		return err
 	}
-	if rejected, ok := errors.AsType[*jsonrpc.Error](err); ok && trip.answered.Load() {
+	if rejected, ok := errors.AsType[*jsonrpc.Error](err); ok && trace.answered.Load() {
 		return rejected
 	}
 	return errUnanswered
@@ -79,7 +80,7 @@ func (u *upstream) connect(ctx context.Context, token string) (*mcp.ClientSessio
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
 	})
 	var session *mcp.ClientSession
-	err := (&trip{token: token}).run(ctx, func(ctx context.Context) (err error) {
+	err := (&requestTrace{token: token}).run(ctx, func(ctx context.Context) (err error) {
 		session, err = client.Connect(ctx, &mcp.StreamableClientTransport{Endpoint: u.url, HTTPClient: u.http, DisableStandaloneSSE: true, MaxRetries: -1}, nil)
 		return err
 	})
@@ -101,24 +102,26 @@ func (u *upstream) close() {
 	session := u.session
 	u.mu.Unlock()
 	if session != nil {
-		_ = session.Close() // The instance keeps nothing of it.
+		_ = session.Close() // The instance has no sessions to end.
 	}
 	u.http.CloseIdleConnections()
 }
 
-// trip carries a token down to HTTP, and what happened there back up.
-type trip struct {
+// requestTrace gives tracingTransport the token for a request, and records what
+// happened to the request at the HTTP level.
+type requestTrace struct {
 	token          string
 	sent, answered atomic.Bool
-	refusal        atomic.Pointer[refusal]
+	refusal        atomic.Pointer[refusalError]
 	failure        atomic.Pointer[error]
 }
 
-type tripKey struct{}
+type requestTraceKey struct{}
 
-// run prefers what HTTP reported to the library's account of it.
-func (t *trip) run(ctx context.Context, request func(context.Context) error) error {
-	err := request(context.WithValue(ctx, tripKey{}, t))
+// run makes the request. If it fails at the HTTP level, run returns that error,
+// whose type the SDK would lose.
+func (t *requestTrace) run(ctx context.Context, request func(context.Context) error) error {
+	err := request(context.WithValue(ctx, requestTraceKey{}, t))
 	if refused := t.refusal.Load(); err != nil && refused != nil {
 		return refused
 	}
@@ -128,10 +131,10 @@ func (t *trip) run(ctx context.Context, request func(context.Context) error) err
 	return err
 }
 
-type watcher struct{ next http.RoundTripper }
+type tracingTransport struct{ next http.RoundTripper }
 
-func (w watcher) RoundTrip(request *http.Request) (*http.Response, error) {
-	t, ok := request.Context().Value(tripKey{}).(*trip)
+func (w tracingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	t, ok := request.Context().Value(requestTraceKey{}).(*requestTrace)
 	if !ok {
 		return w.next.RoundTrip(request)
 	}
@@ -143,7 +146,7 @@ func (w watcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := w.next.RoundTrip(request)
 	if err == nil {
-		err = t.judge(response)
+		err = t.checkResponse(response)
 	}
 	if err != nil {
 		t.failure.Store(&err)
@@ -153,15 +156,15 @@ func (w watcher) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// judge turns an answer that is not JSON-RPC into an error. Only a 4xx or the
-// instance's own 503 shows that nothing ran: a gateway's 5xx may come mid-payment.
-func (t *trip) judge(response *http.Response) error {
+// checkResponse turns a response that is not JSON-RPC into an error. Only a 4xx
+// or the instance's own 503 shows that nothing ran: a gateway's 5xx may come mid-payment.
+func (t *requestTrace) checkResponse(response *http.Response) error {
 	status := response.StatusCode
 	if status < http.StatusMultipleChoices || status == http.StatusBadRequest {
 		return nil
 	}
 	defer response.Body.Close()
-	refused := &refusal{status: status}
+	refused := &refusalError{status: status}
 	err := json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(refused)
 	if err != nil || refused.Problem.Code == "" || status >= http.StatusInternalServerError && status != http.StatusServiceUnavailable {
 		t.sent.Store(status >= http.StatusInternalServerError)

@@ -23,76 +23,76 @@ const (
 	listTools    = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 )
 
-func (v *visit) checkHealth(ctx context.Context) error {
-	a, err := v.ask(ctx, "/healthz", "")
+func (pr *probe) checkHealth(ctx context.Context) error {
+	a, err := pr.request(ctx, "/healthz", "")
 	if err == nil && a.status != http.StatusOK {
 		return a.unexpected("200")
 	}
 	return err
 }
 
-func (v *visit) checkURL(context.Context) error {
-	if signin.InTheClear(v.given) {
+func (pr *probe) checkURL(context.Context) error {
+	if signin.Unencrypted(pr.given) {
 		return problem{"Tokens would cross the network in the clear, and hosted chats refuse plain http", "Put the instance behind HTTPS, and set its endpoint to that address."}
 	}
-	if path := v.given.Path; strings.Contains(path, "mcp") && path != api.MCPPath && path != api.PublicMCPPath {
-		return problem{path + " is not the MCP path", "Give clients exactly " + v.origin + api.MCPPath}
+	if path := pr.given.Path; strings.Contains(path, "mcp") && path != api.MCPPath && path != api.PublicMCPPath {
+		return problem{path + " is not the MCP path", "Give clients exactly " + pr.origin + api.MCPPath}
 	}
 	return nil
 }
 
-func (v *visit) readDocument(ctx context.Context, path string, document any) error {
-	a, err := v.ask(ctx, path, "")
+func (pr *probe) readDocument(ctx context.Context, path string, document any) error {
+	a, err := pr.request(ctx, path, "")
 	if err == nil && (a.status != http.StatusOK || json.Unmarshal(a.body, document) != nil) {
 		return a.unexpected("a JSON document")
 	}
 	return err
 }
 
-// names reports a URL in a document that is not the one that a client came by.
-func (v *visit) names(field, got, path string) error {
-	if got == v.origin+path {
+// expectURL fails unless got, a URL from a metadata document, is the checked origin plus path.
+func (pr *probe) expectURL(field, got, path string) error {
+	if got == pr.origin+path {
 		return nil
 	}
 	return problem{
-		fmt.Sprintf("%s is %q, and a client that was given this address expects %q", field, got, v.origin+path),
-		"Use the address that the instance names, or start it with --endpoint " + v.origin + " (on AWS, set the DomainName parameter).",
+		fmt.Sprintf("%s is %q, and a client that was given this address expects %q", field, got, pr.origin+path),
+		"Use the address that the instance names, or start it with --endpoint " + pr.origin + " (on AWS, set the DomainName parameter).",
 	}
 }
 
-func (v *visit) checkResource(path string) func(context.Context) error {
+func (pr *probe) checkResource(path string) func(context.Context) error {
 	return func(ctx context.Context) error {
 		var document oauthex.ProtectedResourceMetadata
-		if err := v.readDocument(ctx, path, &document); err != nil {
+		if err := pr.readDocument(ctx, path, &document); err != nil {
 			return err
 		}
 		return errors.Join(
-			v.names("The resource", document.Resource, api.MCPPath),
-			v.names("The authorization server", strings.Join(document.AuthorizationServers, " "), ""),
+			pr.expectURL("The resource", document.Resource, api.MCPPath),
+			pr.expectURL("The authorization server", strings.Join(document.AuthorizationServers, " "), ""),
 		)
 	}
 }
 
-func (v *visit) checkIssuer(ctx context.Context) error {
+func (pr *probe) checkIssuer(ctx context.Context) error {
 	var document oauthex.AuthServerMeta
-	if err := v.readDocument(ctx, issuerPath, &document); err != nil {
+	if err := pr.readDocument(ctx, issuerPath, &document); err != nil {
 		return err
 	}
 	if !slices.Contains(document.CodeChallengeMethodsSupported, "S256") {
 		return problem{"The document offers no PKCE, so it is not Satchel's", "Have the proxy pass /.well-known/ to Satchel."}
 	}
 	return errors.Join(
-		v.names("The issuer", document.Issuer, ""),
-		v.names("The authorization endpoint", document.AuthorizationEndpoint, "/oauth/authorize"),
-		v.names("The token endpoint", document.TokenEndpoint, "/api/oauth/token"),
-		v.names("The registration endpoint", document.RegistrationEndpoint, "/api/oauth/register"),
+		pr.expectURL("The issuer", document.Issuer, ""),
+		pr.expectURL("The authorization endpoint", document.AuthorizationEndpoint, "/oauth/authorize"),
+		pr.expectURL("The token endpoint", document.TokenEndpoint, "/api/oauth/token"),
+		pr.expectURL("The registration endpoint", document.RegistrationEndpoint, "/api/oauth/register"),
 	)
 }
 
-// checkOAuthRoutes sends empty requests, whose refusals show who answers.
-func (v *visit) checkOAuthRoutes(ctx context.Context) error {
+// checkOAuthRoutes sends empty requests, and expects Satchel's own refusals and not a proxy's.
+func (pr *probe) checkOAuthRoutes(ctx context.Context) error {
 	for _, path := range []string{"/api/oauth/register", "/api/oauth/token"} {
-		a, err := v.ask(ctx, path, "{}")
+		a, err := pr.request(ctx, path, "{}")
 		if err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (v *visit) checkOAuthRoutes(ctx context.Context) error {
 			return a.unexpected("an OAuth error")
 		}
 	}
-	a, err := v.ask(ctx, "/oauth/authorize", "")
+	a, err := pr.request(ctx, "/oauth/authorize", "")
 	if err == nil && (a.status != http.StatusBadRequest || !strings.HasPrefix(a.header.Get("Content-Type"), "text/html")) {
 		return a.unexpected("a page that says what is missing")
 	}
@@ -109,8 +109,8 @@ func (v *visit) checkOAuthRoutes(ctx context.Context) error {
 }
 
 // challenge calls the MCP URL and returns the parameters of its Bearer challenge.
-func (v *visit) challenge(ctx context.Context, headers ...string) (map[string]string, error) {
-	a, err := v.ask(ctx, api.MCPPath, listTools, headers...)
+func (pr *probe) challenge(ctx context.Context, headers ...string) (map[string]string, error) {
+	a, err := pr.request(ctx, api.MCPPath, listTools, headers...)
 	if err != nil {
 		return nil, err
 	}
@@ -132,21 +132,21 @@ func (v *visit) challenge(ctx context.Context, headers ...string) (map[string]st
 	return nil, problem{"The 401 has no Bearer challenge", "Have the proxy pass the WWW-Authenticate header on unchanged."}
 }
 
-func (v *visit) checkChallenge(ctx context.Context) error {
-	params, err := v.challenge(ctx)
+func (pr *probe) checkChallenge(ctx context.Context) error {
+	params, err := pr.challenge(ctx)
 	if err != nil {
 		return err
 	}
-	return v.names("resource_metadata", params["resource_metadata"], resourcePath+api.MCPPath)
+	return pr.expectURL("resource_metadata", params["resource_metadata"], resourcePath+api.MCPPath)
 }
 
 // checkTokenArrives compares two refusals, since a challenge may have been renamed.
-func (v *visit) checkTokenArrives(ctx context.Context) error {
-	without, err := v.ask(ctx, api.MCPPath, listTools)
+func (pr *probe) checkTokenArrives(ctx context.Context) error {
+	without, err := pr.request(ctx, api.MCPPath, listTools)
 	if err != nil {
 		return err
 	}
-	with, err := v.ask(ctx, api.MCPPath, listTools, "Authorization", "Bearer not-a-token")
+	with, err := pr.request(ctx, api.MCPPath, listTools, "Authorization", "Bearer not-a-token")
 	switch {
 	case err != nil:
 		return err
@@ -159,17 +159,17 @@ func (v *visit) checkTokenArrives(ctx context.Context) error {
 	}
 }
 
-func (v *visit) checkRevision(revision string) func(context.Context) error {
+func (pr *probe) checkRevision(revision string) func(context.Context) error {
 	return func(ctx context.Context) error {
-		if err := v.speak(ctx, revision); err != nil {
+		if err := pr.callInfoTool(ctx, revision); err != nil {
 			return errors.Join(err, problem{err.Error(), "Have the proxy pass POST bodies and all Mcp-* headers on unchanged. If there is none, upgrade the instance."})
 		}
 		return nil
 	}
 }
 
-func (v *visit) speak(ctx context.Context, revision string) error {
-	transport := &mcp.StreamableClientTransport{Endpoint: v.origin + api.PublicMCPPath, HTTPClient: v.client, MaxRetries: -1, DisableStandaloneSSE: true}
+func (pr *probe) callInfoTool(ctx context.Context, revision string) error {
+	transport := &mcp.StreamableClientTransport{Endpoint: pr.origin + api.PublicMCPPath, HTTPClient: pr.client, MaxRetries: -1, DisableStandaloneSSE: true}
 	client := mcp.NewClient(&mcp.Implementation{Name: "satchel-doctor", Version: app.Version()}, nil)
 	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil {

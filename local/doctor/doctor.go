@@ -31,26 +31,26 @@ type check struct {
 // Run checks the instance at address, which may be its origin or any of its URLs,
 // and prints a line for each check. It returns an error if any check fails.
 func Run(ctx context.Context, address, caCertFile string, out io.Writer) error {
-	v, err := newVisit(address, caCertFile)
+	pr, err := newProbe(address, caCertFile)
 	if err != nil {
 		return err
 	}
-	defer v.client.CloseIdleConnections()
-	fmt.Fprintln(out, "Checking", v.origin+api.MCPPath)
-	if !report(ctx, out, check{"The instance answers", v.checkHealth}) {
+	defer pr.client.CloseIdleConnections()
+	fmt.Fprintln(out, "Checking", pr.origin+api.MCPPath)
+	if !report(ctx, out, check{"The instance answers", pr.checkHealth}) {
 		return errors.New("the instance does not answer, so nothing else was checked")
 	}
 	checks := []check{
-		{"The URL suits an MCP client", v.checkURL},
-		{"Resource metadata", v.checkResource(resourcePath + api.MCPPath)},
-		{"Resource metadata at the root", v.checkResource(resourcePath)},
-		{"Authorization server metadata", v.checkIssuer},
-		{"The consent page and the OAuth endpoints", v.checkOAuthRoutes},
-		{"The 401 challenge", v.checkChallenge},
-		{"Tokens reach the instance", v.checkTokenArrives},
+		{"The URL suits an MCP client", pr.checkURL},
+		{"Resource metadata", pr.checkResource(resourcePath + api.MCPPath)},
+		{"Resource metadata at the root", pr.checkResource(resourcePath)},
+		{"Authorization server metadata", pr.checkIssuer},
+		{"The consent page and the OAuth endpoints", pr.checkOAuthRoutes},
+		{"The 401 challenge", pr.checkChallenge},
+		{"Tokens reach the instance", pr.checkTokenArrives},
 	}
 	for _, revision := range mcp.SupportedProtocolVersions() {
-		checks = append(checks, check{"MCP " + revision, v.checkRevision(revision)})
+		checks = append(checks, check{"MCP " + revision, pr.checkRevision(revision)})
 	}
 	failed := 0
 	for _, c := range checks {
@@ -80,7 +80,7 @@ func report(ctx context.Context, out io.Writer, c check) (passed bool) {
 	return false
 }
 
-// printable keeps another server's text from steering the terminal.
+// printable truncates a server's text and removes terminal control characters.
 func printable(text string) string {
 	return fmt.Sprintf("%.400s", strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

@@ -57,13 +57,13 @@ func TestAHealthyInstancePassesHoweverItsURLIsPasted(t *testing.T) {
 
 func renaming(header, to string) proxy {
 	return func(w http.ResponseWriter, r *http.Request, satchel http.Handler) {
-		answer := httptest.NewRecorder()
-		satchel.ServeHTTP(answer, r)
-		maps.Copy(w.Header(), answer.Header())
+		reply := httptest.NewRecorder()
+		satchel.ServeHTTP(reply, r)
+		maps.Copy(w.Header(), reply.Header())
 		w.Header().Set(to, w.Header().Get(header))
 		w.Header().Del(header)
-		w.WriteHeader(answer.Code)
-		_, _ = answer.Body.WriteTo(w)
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
 	}
 }
 

@@ -24,21 +24,21 @@ func (s *Sandbox) SignIn(ctx context.Context) (signin.SignedIn, error) {
 	if err != nil {
 		return signin.SignedIn{}, err
 	}
-	return signedIn, s.furnish(ctx, signedIn, world.Wallets[0])
+	return signedIn, s.setUpDemoAccount(ctx, signedIn, world.Wallets[0])
 }
 
-func (s *Sandbox) furnish(ctx context.Context, signedIn signin.SignedIn, wallet Wallet) error {
-	s.furnishing.Lock()
-	defer s.furnishing.Unlock()
+func (s *Sandbox) setUpDemoAccount(ctx context.Context, signedIn signin.SignedIn, wallet Wallet) error {
+	s.demoSetup.Lock()
+	defer s.demoSetup.Unlock()
 	demo := account.At(signedIn.Actor.AccountID)
-	// A removed wallet still counts, so the owner's changes stand.
+	// Removed wallets stay in this list, so a demo wallet that the owner removed is not added again.
 	if err := store.Load(ctx, s.app.Store, demo); err != nil || len(demo.Value.Wallets) > 0 {
 		return err
 	}
 	if err := s.app.Accounts.SetDemoEmail(ctx, signedIn.Actor, demoEmail); err != nil {
 		return err
 	}
-	// Whatever the page has set would stop the wallet from being added.
+	// Suspend any fault chosen on the sandbox page, which could make adding the wallet fail.
 	faults := wallet.Faults()
 	wallet.SetFaults(simnet.Faults{})
 	defer wallet.SetFaults(faults)

@@ -47,7 +47,7 @@ type tools struct {
 	Done, Problem     string
 }
 
-// notices are chosen by name, so that a link cannot put words on the page.
+// notices are chosen by name, so that a crafted link cannot put its own text on the page.
 var notices = map[string]string{
 	"paid-in":   "The invoice is paid, and the wallet has the money.",
 	"behaviour": "The wallets now behave that way.",
@@ -82,7 +82,7 @@ func (s *Sandbox) render(w http.ResponseWriter, r *http.Request, problem error) 
 }
 
 // order finds the invoice that a link names. Without one it gives a sample that
-// can be paid, so that a newcomer has an invoice at first sight.
+// can be paid, so that the page always shows one.
 func (w *World) order(paymentHash string) (simnet.Transaction, error) {
 	if named, found := w.Minted(paymentHash); found {
 		return named, nil

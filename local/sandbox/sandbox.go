@@ -33,12 +33,12 @@ type Sandbox struct {
 
 	loading sync.Mutex
 	world   *World
-	// furnishing keeps two first sign-ins from adding two demo wallets.
-	furnishing sync.Mutex
+	// demoSetup keeps two first sign-ins from adding two demo wallets.
+	demoSetup sync.Mutex
 }
 
-// New lets a reach the sandbox at listenAddr, its own listener. Nothing is read
-// until it is needed. The page shows what a.Mail puts in outbox.
+// New routes the app's requests for the sandbox's relay and shop to listenAddr,
+// the app's own listener. The page shows the mail in outbox.
 func New(a *app.App, outbox *Outbox, listenAddr string) *Sandbox {
 	endpoint, _ := url.Parse(a.Config.Endpoint) // The app has checked it.
 	a.Egress.Alias(endpoint.Host, listenAddr)
@@ -51,8 +51,8 @@ func New(a *app.App, outbox *Outbox, listenAddr string) *Sandbox {
 
 // Mount adds the sandbox's routes.
 func (s *Sandbox) Mount(mux *http.ServeMux) {
-	mux.Handle(relayHost+"/", s.loaded(func(*World) http.Handler { return s.relay }))
-	storefront := s.loaded(func(w *World) http.Handler { return w.storefront })
+	mux.Handle(relayHost+"/", s.withWorld(func(*World) http.Handler { return s.relay }))
+	storefront := s.withWorld(func(w *World) http.Handler { return w.storefront })
 	mux.Handle("GET "+shop.AddressPath, storefront)
 	mux.Handle(shop.Prefix, storefront)
 
@@ -63,7 +63,7 @@ func (s *Sandbox) Mount(mux *http.ServeMux) {
 	mux.Handle("POST "+Path+"/behaviour", s.form(setBehaviour))
 }
 
-func (s *Sandbox) loaded(pick func(*World) http.Handler) http.Handler {
+func (s *Sandbox) withWorld(pick func(*World) http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		world, err := s.World(r.Context())
 		if err != nil {

@@ -26,7 +26,7 @@ func start(t *testing.T) *server.Server {
 	return running
 }
 
-func TestFirstSignInsFurnishTheDemoAccountOnce(t *testing.T) {
+func TestConcurrentFirstSignInsSetUpTheDemoAccountOnce(t *testing.T) {
 	running := start(t)
 	world, err := running.Sandbox.World(t.Context())
 	if err != nil {

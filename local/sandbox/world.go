@@ -43,13 +43,13 @@ type Wallet struct {
 	Name, ConnectionString string
 }
 
-// origin is the record that every key of the sandbox is derived from. It is not
+// seedRecord is the record that every key of the sandbox is derived from. It is not
 // sealed, since it guards no money.
-type origin struct {
+type seedRecord struct {
 	Seed string `json:"seed"`
 }
 
-func (o origin) key(name string) *nostrkey.Secret {
+func (o seedRecord) key(name string) *nostrkey.Secret {
 	key, err := nostrkey.SecretFromBytes(sha256.Sum256([]byte(o.Seed + name)))
 	if err != nil {
 		return o.key(name + "'")
@@ -58,17 +58,17 @@ func (o origin) key(name string) *nostrkey.Secret {
 }
 
 func loadWorld(ctx context.Context, a *app.App, r *relay.Relay) (*World, error) {
-	keys, err := loadOrigin(ctx, a.Store)
+	keys, err := loadSeed(ctx, a.Store)
 	if err != nil {
 		return nil, err
 	}
-	books := &ledger{store: a.Store, log: a.Log, versions: map[int]store.Version{}}
-	history, err := books.load(ctx)
+	transactions := &transactionStore{store: a.Store, log: a.Log, versions: map[int]store.Version{}}
+	history, err := transactions.load(ctx)
 	if err != nil {
 		return nil, err
 	}
 
-	w := &World{Network: simnet.New(simnet.Config{Now: a.Now, Save: books.save}), demoPubkey: keys.key("demo account").Public()}
+	w := &World{Network: simnet.New(simnet.Config{Now: a.Now, Save: transactions.save}), demoPubkey: keys.key("demo account").Public()}
 	w.Shop = &shop.Shop{Origin: a.Config.Endpoint, Network: w.Network}
 	w.storefront = w.Shop.Handler()
 	add := func(name string, personality *simnet.Personality) {
@@ -85,8 +85,8 @@ func loadWorld(ctx context.Context, a *app.App, r *relay.Relay) (*World, error) 
 	return w, nil
 }
 
-func loadOrigin(ctx context.Context, s store.Store) (origin, error) {
-	record := store.At[origin](store.Key{Partition: partition, Sort: "origin"})
+func loadSeed(ctx context.Context, s store.Store) (seedRecord, error) {
+	record := store.At[seedRecord](store.Key{Partition: partition, Sort: "origin"})
 	if err := store.Load(ctx, s, record); err != nil || record.Exists() {
 		return record.Value, err
 	}
@@ -94,15 +94,15 @@ func loadOrigin(ctx context.Context, s store.Store) (origin, error) {
 	return record.Value, store.Save(ctx, s, record.Put())
 }
 
-// ledger keeps the network's transactions in the instance's store, so that
+// transactionStore keeps the network's transactions in the instance's store, so that
 // balances and what was paid outlast a restart or a crash.
-type ledger struct {
+type transactionStore struct {
 	store    store.Store
 	log      *slog.Logger
 	versions map[int]store.Version
 }
 
-func (l *ledger) load(ctx context.Context) ([]simnet.Transaction, error) {
+func (l *transactionStore) load(ctx context.Context) ([]simnet.Transaction, error) {
 	saved, err := store.Query[simnet.Transaction](ctx, l.store, store.Range{Partition: partition, Prefix: transactionPrefix})
 	history := make([]simnet.Transaction, len(saved.Items))
 	for i, record := range saved.Items {
@@ -112,7 +112,7 @@ func (l *ledger) load(ctx context.Context) ([]simnet.Transaction, error) {
 }
 
 // save runs under the network's lock, and belongs to no request.
-func (l *ledger) save(changed ...simnet.Transaction) {
+func (l *transactionStore) save(changed ...simnet.Transaction) {
 	records, changes := make([]*store.Record[simnet.Transaction], len(changed)), make([]store.Change, len(changed))
 	for i, tx := range changed {
 		key := store.Key{Partition: partition, Sort: fmt.Sprintf("%s%012d", transactionPrefix, tx.ID)}

@@ -30,7 +30,7 @@ func (c *claimCommand) Run(ctx context.Context) error {
 	return err
 }
 
-const everythingEnded = `All tokens, sign-ins and connections have ended. Each owner must sign in and connect their apps again.
+const connectionsEndedNotice = `All tokens, sign-ins and connections have ended. Each owner must sign in and connect their apps again.
 A restored store has forgotten later payments and revocations, so owners should first read their
 wallet's own history, and check their credentials and addresses.
 `
@@ -48,7 +48,7 @@ func (c *endConnectionsCommand) Run(ctx context.Context) error {
 	if err := endEverything(ctx, data); err != nil {
 		return err
 	}
-	_, err = fmt.Print(everythingEnded)
+	_, err = fmt.Print(connectionsEndedNotice)
 	return err
 }
 

@@ -72,7 +72,7 @@ func TestOneCallGoesThroughConsentAndApprovalToAReceipt(t *testing.T) {
 	}
 }
 
-func TestAnApprovalThatDoesNotCome(t *testing.T) {
+func TestAnUnansweredOrDeclinedApprovalPaysNothing(t *testing.T) {
 	t.Parallel()
 	in, owner, wallet := fundedOwner(t)
 	c := newComputer(t)

@@ -28,9 +28,9 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("%s exists, and a backup never writes over a file. Choose another name", c.File)
 	}
 	var summary backup.Summary
-	// Create needs hard links, which memory sticks and many shares lack.
+	// safefile.Create needs hard links, which memory sticks and many shares lack.
 	err := safefile.Replace(c.File, func(file io.Writer) (err error) {
-		// What reaches the file is checked on its way, so a backup that exists is whole.
+		// Check the backup while it is written, so that an incomplete one leaves no file.
 		from, to := io.Pipe()
 		defer from.Close()
 		go func() { to.CloseWithError(c.Backup(ctx, to)) }()
@@ -41,7 +41,7 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	fmt.Printf("Wrote %s from %s to %s.\nWallet secrets in it are sealed: restoring needs the key, %s, too. Keep the two apart.\n",
-		counted(summary.Records, "record"), c.StoreName(), c.File, c.KeyName())
+		pluralize(summary.Records, "record"), c.StoreName(), c.File, c.KeyName())
 	return nil
 }
 
@@ -69,15 +69,15 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 	defer into.Close()
 
 	summary, err := backup.Restore{
-		Into:   into,
-		Admit:  func(i app.Instance) error { return c.NamingKey(i.Admits(keys, app.Storage(c.Storage).Sandbox())) },
-		Finish: func(ctx context.Context) error { return endEverything(ctx, into) },
+		Into:          into,
+		CheckInstance: func(i app.Instance) error { return c.NamingKey(i.Matches(keys, app.Storage(c.Storage).Sandbox())) },
+		Finish:        func(ctx context.Context) error { return endEverything(ctx, into) },
 	}.From(ctx, file)
 	if errors.Is(err, backup.ErrNotEmpty) {
 		return fmt.Errorf("%s: %w. Move the file aside, or name another --data-dir or an empty --dynamodb-table", c.StoreName(), err)
 	} else if err != nil {
 		return err
 	}
-	fmt.Printf("Restored %s, as of %s, into %s.\n\n%s", counted(summary.Records, "record"), summary.TakenAt.Format(time.RFC3339), c.StoreName(), everythingEnded)
+	fmt.Printf("Restored %s, as of %s, into %s.\n\n%s", pluralize(summary.Records, "record"), summary.TakenAt.Format(time.RFC3339), c.StoreName(), connectionsEndedNotice)
 	return nil
 }

@@ -55,7 +55,7 @@ func (c *retireCommand) Run(ctx context.Context) error {
 	retired, dropped := keys.Retired()
 	switch {
 	case dropped == 0:
-		return fmt.Errorf("no key is older than the one in use. Run satchel keys rotate first, and give the new key %.0f minutes to take over", vault.Notice.Minutes())
+		return fmt.Errorf("no key is older than the one in use. Run satchel keys rotate first, and give the new key %.0f minutes to take over", vault.RotationDelay.Minutes())
 	case !keys.Current(instance.KeyProof):
 		return errors.New("some wallets are still sealed with an older key. The running instance seals them anew within minutes: try again then")
 	case !c.Leaked && time.Since(keys.InUseSince()) < retireAfter:
@@ -67,7 +67,7 @@ func (c *retireCommand) Run(ctx context.Context) error {
 	}
 	fmt.Printf(`Dropped %s from %s.
 Earlier backups open only with your earlier copy of the key, so take a new backup now.
-`, counted(dropped, "older key"), c.KeyName())
+`, pluralize(dropped, "older key"), c.KeyName())
 	return nil
 }
 

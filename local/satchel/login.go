@@ -39,7 +39,7 @@ func (f *clientFlags) scriptClient(address string) (*signin.Client, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	_ = json.Unmarshal(text, &last) // A missing or damaged file remembers nothing.
+	_ = json.Unmarshal(text, &last) // A missing or damaged file counts as no earlier login.
 	if address = cmp.Or(address, last.URL); address == "" {
 		return nil, errNotLoggedIn
 	}
@@ -47,8 +47,8 @@ func (f *clientFlags) scriptClient(address string) (*signin.Client, error) {
 		f.CACert = cmp.Or(f.CACert, last.CACert)
 	}
 	instance, err := signin.NewInstance(address, f.CACert)
-	// No host's profile has a space.
-	return &signin.Client{Instance: instance, Safe: &signin.Safe{Dir: f.tokenDir()}, Name: "Satchel command line", Profile: "satchel login"}, err
+	// The profile cannot collide with a bridge's, which never contains a space.
+	return &signin.Client{Instance: instance, TokenStore: &signin.TokenStore{Dir: f.tokenDir()}, Name: "Satchel command line", Profile: "satchel login"}, err
 }
 
 type loginCommand struct {
@@ -66,7 +66,7 @@ func (c *loginCommand) Run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	client.CallbackPort, client.Safe.NoKeyring = int(c.CallbackPort), c.NoKeyring
+	client.CallbackPort, client.TokenStore.NoKeyring = int(c.CallbackPort), c.NoKeyring
 	consent, err := client.Begin(ctx)
 	if err != nil {
 		return err
@@ -94,14 +94,14 @@ func (c *loginCommand) Run(ctx context.Context) error {
 	return nil
 }
 
-// loginChoice is what token and logout take.
-type loginChoice struct {
+// instanceArgs is what token and logout take.
+type instanceArgs struct {
 	URL         string `arg:"" optional:"" name:"url" env:"SATCHEL_URL" help:"The instance (default: that of the last login)."`
 	clientFlags `embed:""`
 }
 
 type tokenCommand struct {
-	loginChoice `embed:""`
+	instanceArgs `embed:""`
 }
 
 func (c *tokenCommand) Run(ctx context.Context) error {
@@ -120,7 +120,7 @@ func (c *tokenCommand) Run(ctx context.Context) error {
 }
 
 type logoutCommand struct {
-	loginChoice `embed:""`
+	instanceArgs `embed:""`
 }
 
 func (c *logoutCommand) Run(ctx context.Context) error {

@@ -93,7 +93,7 @@ func tell(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, redact.Text(fmt.Sprintf(format, args...)))
 }
 
-func counted(n int, noun string) string {
+func pluralize(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

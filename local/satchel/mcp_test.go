@@ -179,7 +179,7 @@ func TestEachHostHasItsOwnConnectionUntilItIsEnded(t *testing.T) {
 	hosts[1].want("balanceSats", hosts[1].call("wallet_get_balance", nil))
 }
 
-func TestConsentLandsAfterTheCallHasReturned(t *testing.T) {
+func TestConsentCompletesAfterTheCallHasReturned(t *testing.T) {
 	t.Parallel()
 	in, owner, wallet := fundedOwner(t)
 	for _, flag := range []string{"--no-browser", "--consent-wait=1ms"} {

@@ -97,7 +97,7 @@ func checkRestored(t *testing.T, owner *e2e.Owner, old *e2e.Agent, paidInvoice s
 	}
 }
 
-func TestEndConnections(t *testing.T) {
+func TestEndConnectionsRevokesEveryToken(t *testing.T) {
 	t.Parallel()
 	c := newComputer(t)
 	in := e2e.Start(t, servedFrom(&app.Storage{DataDir: c.dataDir, Live: true}))

@@ -18,10 +18,10 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/identitytest"
 )
 
-// interview collects the questions that read back what a history has stored.
-type interview struct{ questions []question }
+// questionList collects the questions that read back what a history has stored.
+type questionList struct{ questions []question }
 
-func (i *interview) ask(credential []string, route string, body any) *question {
+func (i *questionList) ask(credential []string, route string, body any) *question {
 	q := question{Headers: credential}
 	q.Method, q.Path, _ = strings.Cut(route, " ")
 	if body != nil {
@@ -40,18 +40,18 @@ func cookieOf(owner *e2e.Owner) []string {
 
 func tokenOf(agent *e2e.Agent) []string { return []string{"Authorization", "Bearer " + agent.Token} }
 
-// liveALittle leaves every kind of record in a live instance. Add a new kind to
+// populateLive leaves every kind of record in a live instance. Add a new kind to
 // one of its parts, with a question whose answer depends on it.
-func liveALittle(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []question {
+func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []question {
 	check(t, endEverything(t.Context(), in.Local().App.Store)) // As after a restore, tokens then name an epoch.
 	h := &history{t: t, in: in, admin: in.OwnerWith(adminKey)}
 	h.furnish()
 	h.spend()
-	h.leaveHalfDone()
+	h.startUnfinishedFlows()
 	h.signIn()
 
 	// The answers that list things come first, since other questions add to the lists.
-	var lists interview
+	var lists questionList
 	cookie := cookieOf(h.admin)
 	for _, path := range []string{
 		"/api/account", "/api/remote-wallets", "/api/removed-wallets", "/api/oauth/grants", "/api/settings",
@@ -67,7 +67,7 @@ func liveALittle(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []qu
 }
 
 type history struct {
-	interview
+	questionList
 	t      *testing.T
 	in     *e2e.Instance
 	admin  *e2e.Owner
@@ -141,8 +141,8 @@ func (h *history) spend() {
 	}
 }
 
-// leaveHalfDone leaves a mail address to be confirmed, and a consent to be redeemed by a client with a secret.
-func (h *history) leaveHalfDone() {
+// startUnfinishedFlows leaves a mail address to be confirmed, and a consent to be redeemed by a client with a secret.
+func (h *history) startUnfinishedFlows() {
 	owner := h.in.Owner()
 	owner.NewWallet(simnet.Standard)
 	code := h.mailedCode(owner, "other@example.com")
@@ -181,9 +181,9 @@ func (h *history) signIn() {
 	h.ask([]string{"Content-Type", "application/x-www-form-urlencoded"}, "POST /sign-in/passkey", nil).Body = answer("/sign-in/passkey", passkey.Get).Encode()
 }
 
-// playALittle leaves the records that only a sandbox has, which its wallet answers from.
-func playALittle(t *testing.T, in *e2e.Instance) []question {
-	var i interview
+// populateSandbox leaves the records that only a sandbox has, which its wallet answers from.
+func populateSandbox(t *testing.T, in *e2e.Instance) []question {
+	var i questionList
 	world, err := in.Local().Sandbox.World(t.Context())
 	check(t, err)
 	agent := in.OwnerWith(nil).Connect(e2e.Consent{})

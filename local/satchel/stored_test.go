@@ -29,10 +29,10 @@ import (
 	"github.com/satchel-mcp/satchel/local/server"
 )
 
-const memoryFile = "memory.json"
+const snapshotFile = "memory.json"
 
-// memory is what an instance answered, at one moment, when its store was written.
-type memory struct {
+// snapshot is what an instance answered, at one moment, when its store was written.
+type snapshot struct {
 	Live      bool
 	Endpoint  string
 	Now       time.Time
@@ -66,12 +66,12 @@ func TestStoresOfEarlierVersionsOpenWhole(t *testing.T) {
 		archive, err := zip.OpenReader(path)
 		check(t, err)
 		defer archive.Close()
-		text, err := fs.ReadFile(archive, memoryFile)
+		text, err := fs.ReadFile(archive, snapshotFile)
 		check(t, err)
-		var memories []memory
-		check(t, json.Unmarshal(text, &memories))
+		var snapshots []snapshot
+		check(t, json.Unmarshal(text, &snapshots))
 
-		for _, then := range memories {
+		for _, then := range snapshots {
 			stored := copyOf(t, archive, then)
 			items := stored.items()
 			missing = slices.DeleteFunc(missing, func(k kind) bool { return slices.ContainsFunc(items, k.covers) })
@@ -116,11 +116,11 @@ func documentedKinds(t *testing.T) (kinds []kind) {
 // storedInstance is a copy of a data folder, for one round of questions.
 type storedInstance struct {
 	t      *testing.T
-	then   memory
+	then   snapshot
 	config app.Config
 }
 
-func copyOf(t *testing.T, folder fs.FS, then memory) storedInstance {
+func copyOf(t *testing.T, folder fs.FS, then snapshot) storedInstance {
 	config := app.DefaultConfig()
 	config.Live, config.DataDir, config.Endpoint = then.Live, t.TempDir(), then.Endpoint
 	check(t, os.CopyFS(config.DataDir, folder))
@@ -144,9 +144,9 @@ func (s storedInstance) items() (items []store.Item) {
 }
 
 func (s storedInstance) answersAsBefore() error {
-	now, err := s.recall()
+	now, err := s.replayQuestions()
 	for i, got := range now {
-		if asked := s.then.Questions[i]; got.Status != asked.Status || !holds(got.Answer, inCurrentForm(asked.Answer)) {
+		if asked := s.then.Questions[i]; got.Status != asked.Status || !containsAll(got.Answer, inCurrentForm(asked.Answer)) {
 			err = errors.Join(err, fmt.Errorf("%s %s\nwas %d %v\nnow %d %v", asked.Method, asked.Path, asked.Status, asked.Answer, got.Status, got.Answer))
 		}
 	}
@@ -167,13 +167,13 @@ func inCurrentForm(answer any) any {
 	return map[string]any{"result": map[string]any{"structuredContent": map[string]any{"approvalUrl": old.Error.Data.Elicitations[0].URL}}}
 }
 
-// holds reports whether now has all that then had. A later version may add fields.
-func holds(now, then any) bool {
+// containsAll reports whether now has all that then had. A later version may add fields.
+func containsAll(now, then any) bool {
 	switch then := then.(type) {
 	case map[string]any:
 		fields, _ := now.(map[string]any)
 		for name, value := range then {
-			if !holds(fields[name], value) {
+			if !containsAll(fields[name], value) {
 				return false
 			}
 		}
@@ -181,7 +181,7 @@ func holds(now, then any) bool {
 	case []any:
 		items, _ := now.([]any)
 		for i, item := range then {
-			if len(items) != len(then) || !holds(items[i], item) {
+			if len(items) != len(then) || !containsAll(items[i], item) {
 				return false
 			}
 		}
@@ -191,9 +191,9 @@ func holds(now, then any) bool {
 	}
 }
 
-// recall serves the folder at the remembered moment, and asks the questions again.
+// replayQuestions serves the folder at the remembered moment, and asks the questions again.
 // The instance is allowed no host, so each answer comes from the store.
-func (s storedInstance) recall() (answered []question, _ error) {
+func (s storedInstance) replayQuestions() (answered []question, _ error) {
 	ctx, data := s.t.Context(), s.open()
 	defer data.Close()
 	var passed atomic.Int64

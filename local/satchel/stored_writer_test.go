@@ -35,30 +35,30 @@ func writeStoreTo(t *testing.T, path string) {
 	})
 	live.URL = live.Local().URL
 	play := e2e.Start(t, servedFrom(&app.Storage{DataDir: dir}), e2e.Sandbox)
-	memories := []memory{
-		{Live: true, Endpoint: live.URL, Questions: liveALittle(t, live, admin), Now: live.Now()},
-		{Endpoint: play.URL, Questions: playALittle(t, play), Now: play.Now()},
+	snapshots := []snapshot{
+		{Live: true, Endpoint: live.URL, Questions: populateLive(t, live, admin), Now: live.Now()},
+		{Endpoint: play.URL, Questions: populateSandbox(t, play), Now: play.Now()},
 	}
 	check(t, live.Local().Close())
 	check(t, play.Local().Close())
 	newComputer(t).must("keys", "rotate", "--live", "--data-dir", dir)
 
 	folder := os.DirFS(dir)
-	for i, then := range memories {
-		answered, err := copyOf(t, folder, then).recall()
+	for i, then := range snapshots {
+		answered, err := copyOf(t, folder, then).replayQuestions()
 		check(t, err)
 		for _, q := range answered {
 			if withoutWording(q.Answer); q.Status >= http.StatusBadRequest || q.Answer == false {
 				t.Logf("remembering a refusal: %s %s: %v", q.Method, q.Path, q.Answer)
 			}
 		}
-		memories[i].Questions = answered
+		snapshots[i].Questions = answered
 	}
-	requireEachKindToMatter(t, folder, memories)
+	requireEachKindToMatter(t, folder, snapshots)
 
-	text, err := json.MarshalIndent(memories, "", " ")
+	text, err := json.MarshalIndent(snapshots, "", " ")
 	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, memoryFile), text, 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, snapshotFile), text, 0o600))
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
 	check(t, archive.AddFS(folder))
@@ -67,9 +67,9 @@ func writeStoreTo(t *testing.T, path string) {
 }
 
 // requireEachKindToMatter proves the questions: without any one kind of record, some answer changes.
-func requireEachKindToMatter(t *testing.T, folder fs.FS, memories []memory) {
+func requireEachKindToMatter(t *testing.T, folder fs.FS, snapshots []snapshot) {
 	kinds := documentedKinds(t)
-	for _, then := range memories {
+	for _, then := range snapshots {
 		whole := copyOf(t, folder, then)
 		for _, item := range whole.items() {
 			if !slices.ContainsFunc(kinds, func(k kind) bool { return k.covers(item) }) {
@@ -79,7 +79,7 @@ func requireEachKindToMatter(t *testing.T, folder fs.FS, memories []memory) {
 		check(t, whole.answersAsBefore())
 	}
 	for _, k := range kinds {
-		if !slices.ContainsFunc(memories, func(then memory) bool { return copyOf(t, folder, then).without(k).answersAsBefore() != nil }) {
+		if !slices.ContainsFunc(snapshots, func(then snapshot) bool { return copyOf(t, folder, then).without(k).answersAsBefore() != nil }) {
 			t.Errorf("no answer depends on %v", k)
 		}
 	}

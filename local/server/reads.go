@@ -79,5 +79,5 @@ func (s Storage) Instance(ctx context.Context) (instance app.Instance, keys *vau
 	if keys, err = s.LoadKeys(ctx, time.Now); err != nil {
 		return instance, nil, err
 	}
-	return instance, keys, s.NamingKey(instance.Admits(keys, app.Storage(s).Sandbox()))
+	return instance, keys, s.NamingKey(instance.Matches(keys, app.Storage(s).Sandbox()))
 }

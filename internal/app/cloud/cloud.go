@@ -18,11 +18,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store/dynamo"
 )
 
-// answerTimeout ends an attempt in time for another. A socket can die unnoticed
+// answerTimeout ends an attempt early enough to retry it. A socket can die unnoticed
 // while a Lambda is frozen, and the SDK would wait on it for ever.
 const answerTimeout = 4 * time.Second
 
-// Account is a way into an AWS account.
+// Account holds the region and credentials for AWS calls.
 type Account struct{ aws.Config }
 
 // Open reads the AWS settings. It makes no request.

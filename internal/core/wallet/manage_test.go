@@ -132,7 +132,7 @@ func TestResealMovesEveryWalletToTheNewKey(t *testing.T) {
 
 	rotated, _, err := f.Keys.Rotated()
 	text = wt.Must(rotated, err)(t).Text()
-	f.Advance(vault.Notice + time.Second)
+	f.Advance(vault.RotationDelay + time.Second)
 	f.Keys = load()
 	var versions [2]store.Version
 	for i := range versions {

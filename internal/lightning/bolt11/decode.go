@@ -140,7 +140,7 @@ func (i *Invoice) readFields(words []byte) error {
 	return nil
 }
 
-// lengthFits is false for a field that lnd skips as a later version of itself.
+// lengthFits is false for a fixed-size field of another length, which lnd skips.
 func lengthFits(kind byte, words int) bool {
 	switch kind {
 	case fieldPaymentHash, fieldPaymentSecret, fieldDescriptionHash:

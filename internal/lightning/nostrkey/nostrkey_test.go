@@ -79,7 +79,7 @@ func TestVerifyRefusesAnyChange(t *testing.T) {
 	}
 }
 
-func TestConversation(t *testing.T) {
+func TestConversationRoundTripsInBothCiphers(t *testing.T) {
 	alice, bob := nostrkey.Generate(), nostrkey.Generate()
 	sending, _ := alice.Conversation(bob.Public())
 	receiving, _ := bob.Conversation(alice.Public())

@@ -1,4 +1,5 @@
-// Package pasted undoes what copying does to invoices, addresses and keys.
+// Package pasted removes the spaces, quotes and URI schemes that invoices,
+// addresses and keys gain when they are copied.
 package pasted
 
 import (
@@ -22,7 +23,7 @@ func Token(text string) string {
 }
 
 // Trim is Token for text in which an inner space is a mistake to report, since
-// dropping it could name somebody else.
+// dropping it could turn one address into another.
 func Trim(text string) string {
 	return strings.TrimFunc(text, func(r rune) bool { return blank(r) || strings.ContainsRune(wrappers, r) })
 }

@@ -7,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// suspect is the quick test that spares clean text all other work: a secret
-// holds one of three words, unless an escape hides a letter of it.
-func suspect[T string | []byte](s T) bool {
+// mayHoldSecret is a cheap filter. Every secret contains "walletconnect:",
+// "secret=" or "nsec1", or else an escape that may hide one of those.
+func mayHoldSecret[T string | []byte](s T) bool {
 	for i := range len(s) {
 		switch s[i] {
 		case '%':

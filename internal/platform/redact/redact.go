@@ -28,7 +28,7 @@ var patterns = sync.OnceValue(func() *regexp.Regexp {
 // Text returns s without its secrets, whether they are written plainly,
 // percent-encoded or JSON-escaped, once or several times over.
 func Text(s string) string {
-	if !suspect(s) {
+	if !mayHoldSecret(s) {
 		return s
 	}
 	plain, offsets := unescape(s)
@@ -49,7 +49,7 @@ func Text(s string) string {
 // JSON applies Text to every string in a valid JSON document, keys included.
 // The result is valid too, and is doc itself if there was nothing to remove.
 func JSON(doc []byte) []byte {
-	if !suspect(doc) {
+	if !mayHoldSecret(doc) {
 		return doc
 	}
 	clean := make([]byte, 0, len(doc))
@@ -79,7 +79,7 @@ func literalLength(doc []byte) int {
 
 func cleanLiteral(literal []byte) []byte {
 	var text string
-	if !suspect(literal) {
+	if !mayHoldSecret(literal) {
 		return literal
 	}
 	if json.Unmarshal(literal, &text) != nil {

@@ -21,7 +21,7 @@ var (
 	connection = "nostr+walletconnect://" + strings.Repeat("b889ff5b", 8) + "?relay=wss%3A%2F%2Frelay.example&secret=" + hexSecret
 )
 
-func TestText(t *testing.T) {
+func TestTextRedactsConnectionStringsAndSecretKeys(t *testing.T) {
 	for text, want := range map[string]string{
 		"use " + connection + " now":                          "use [redacted connection string] now",
 		`"` + strings.ToUpper(connection) + `"`:               `"[redacted connection string]"`,
@@ -81,7 +81,7 @@ func TestCleanTextIsUntouched(t *testing.T) {
 	}
 }
 
-func TestLogLines(t *testing.T) {
+func TestLogLinesAreRedacted(t *testing.T) {
 	var out bytes.Buffer
 	log := slog.New(redact.NewHandler(&out, slog.LevelInfo)).With("wallet", connection)
 	log.Info("saw "+connection, "error", errors.New("bad nsec1"+nsecBody), "nested", map[string]any{"uri": []string{connection}})

@@ -7,10 +7,10 @@ import (
 	"syscall"
 )
 
-func keepOwner(draft, original string) error {
+func keepOwner(temp, original string) error {
 	var old syscall.Stat_t
 	if syscall.Stat(original, &old) != nil || int(old.Uid) == os.Geteuid() {
 		return nil //nolint:nilerr // With no original there is no owner to keep.
 	}
-	return os.Chown(draft, int(old.Uid), int(old.Gid))
+	return os.Chown(temp, int(old.Uid), int(old.Gid))
 }

@@ -16,7 +16,7 @@ func Replace(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	return place(path, write, func(from, to string) error {
+	return writeAndMove(path, write, func(from, to string) error {
 		if err := keepOwner(from, to); err != nil {
 			return err
 		}
@@ -25,7 +25,9 @@ func Replace(path string, write func(io.Writer) error) error {
 }
 
 // Create is like Replace, but fails with fs.ErrExist if path is taken.
-func Create(path string, write func(io.Writer) error) error { return place(path, write, os.Link) }
+func Create(path string, write func(io.Writer) error) error {
+	return writeAndMove(path, write, os.Link)
+}
 
 // Bytes is the write function for content that is already in memory.
 func Bytes(content []byte) func(io.Writer) error {
@@ -35,17 +37,17 @@ func Bytes(content []byte) func(io.Writer) error {
 	}
 }
 
-func place(path string, write func(io.Writer) error, move func(from, to string) error) error {
+func writeAndMove(path string, write func(io.Writer) error, move func(from, to string) error) error {
 	dir := filepath.Dir(path)
-	draft, err := os.CreateTemp(dir, "."+filepath.Base(path)+"-*")
+	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name()) //nolint:errcheck // Already gone after a rename.
-	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {
+	defer os.Remove(temp.Name()) //nolint:errcheck // Already gone after a rename.
+	if err := errors.Join(write(temp), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := move(draft.Name(), path); err != nil {
+	if err := move(temp.Name(), path); err != nil {
 		return err
 	}
 	if folder, err := os.Open(dir); err == nil { //nolint:gosec // The caller's own folder.

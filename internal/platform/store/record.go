@@ -29,12 +29,12 @@ func At[T any](key Key) *Record[T] { return &Record[T]{Key: key} }
 // Exists reports whether the record was found, or has since been saved.
 func (r *Record[T]) Exists() bool { return r.Version != Absent }
 
-// Listable is a value that belongs in a list. Put asks it on every write, so
-// the list cannot drift from the value.
+// Listable is a value that belongs in a list. Put calls Listing on every
+// write, so the list always matches the value.
 type Listable interface{ Listing() Listing }
 
-// Perishable is a value that may be dropped after a time.
-type Perishable interface{ DropAfter() time.Time }
+// Expiring is a value that may be dropped after a time.
+type Expiring interface{ DropAfter() time.Time }
 
 // Loadable is any *Record.
 type Loadable interface {
@@ -91,8 +91,8 @@ func (r *Record[T]) Put() Change {
 	if listed, ok := any(&r.Value).(Listable); ok {
 		item.Listing = listed.Listing()
 	}
-	if perishable, ok := any(&r.Value).(Perishable); ok {
-		item.ExpiresAt = perishable.DropAfter()
+	if expiring, ok := any(&r.Value).(Expiring); ok {
+		item.ExpiresAt = expiring.DropAfter()
 	}
 	return Change{write: Write{Action: Put, Item: item, If: r.Version}, version: &r.Version, err: err}
 }

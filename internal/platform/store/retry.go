@@ -10,16 +10,17 @@ import (
 const (
 	maxTries     = 200
 	firstBackoff = 2 * time.Millisecond
-	// Waits grow until they have room for a crowd of tries, however slow the store.
-	crowd          = 16
-	usualBackoff   = 250 * time.Millisecond
-	longestBackoff = 4 * time.Second
+	// The wait doubles up to backoffCeiling. On a slow store it goes on until it is
+	// as long as backoffInTries tries, so that so many callers can take turns.
+	backoffInTries = 16
+	backoffCeiling = 250 * time.Millisecond
+	maxBackoff     = 4 * time.Second
 )
 
 // Retry runs try until it returns something other than ErrConflict, with
 // jittered waits between. Each try must decide from a fresh read.
 func Retry(ctx context.Context, try func() error) error {
-	backoff := time.Duration(0) // A lone conflict is usually a stale read, not a crowd.
+	backoff := time.Duration(0) // The first retry is immediate, since one conflict usually means a stale read.
 	for tries := 1; ; tries++ {
 		started := time.Now()
 		err := try()
@@ -34,7 +35,7 @@ func Retry(ctx context.Context, try func() error) error {
 		if ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		backoff = min(2*max(backoff, firstBackoff, took), max(usualBackoff, crowd*took), longestBackoff)
+		backoff = min(2*max(backoff, firstBackoff, took), max(backoffCeiling, backoffInTries*took), maxBackoff)
 	}
 }
 

@@ -26,7 +26,7 @@ type Store interface {
 	Add(ctx context.Context, key Key, n int64, expiresAt time.Time) (int64, error)
 
 	// Listed reads a page of the keys in a list, such as what is due. Lists
-	// may lag behind commits, so no rule rests on one.
+	// may lag behind commits, so no rule may depend on one.
 	Listed(ctx context.Context, r ListRange) (Page[Key], error)
 }
 

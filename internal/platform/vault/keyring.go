@@ -105,8 +105,8 @@ func (r *Keyring) find(version uint16) *key {
 	return nil
 }
 
-// maker finds the key named at the start of a sealed value or a MAC.
-func (r *Keyring) maker(made []byte) *key {
+// keyOf finds the key named at the start of a sealed value or a MAC.
+func (r *Keyring) keyOf(made []byte) *key {
 	if len(made) < versionBytes {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (r *Keyring) Seal(plain []byte, boundTo ...string) []byte {
 
 // Open reverses Seal.
 func (r *Keyring) Open(sealed []byte, boundTo ...string) ([]byte, error) {
-	k := r.maker(sealed)
+	k := r.keyOf(sealed)
 	if k == nil {
 		return nil, ErrCannotOpen
 	}
@@ -135,7 +135,7 @@ func (r *Keyring) Open(sealed []byte, boundTo ...string) ([]byte, error) {
 // Current reports whether sealed was made with the key that Seal uses now, or
 // with a later one.
 func (r *Keyring) Current(sealed []byte) bool {
-	k := r.maker(sealed)
+	k := r.keyOf(sealed)
 	return k != nil && k.version >= r.current().version
 }
 
@@ -146,7 +146,7 @@ func (r *Keyring) MAC(purpose string, parts ...string) []byte {
 
 // VerifyMAC reports, in constant time, whether MAC gave mac under any version.
 func (r *Keyring) VerifyMAC(mac []byte, purpose string, parts ...string) bool {
-	k := r.maker(mac)
+	k := r.keyOf(mac)
 	return k != nil && hmac.Equal(mac, k.mac(purpose, parts))
 }
 

@@ -16,8 +16,8 @@ const (
 	reloadEvery = 2 * time.Minute
 	retryEvery  = 5 * time.Second
 	staleAfter  = 4 * time.Minute
-	// Notice is how long after Rotated the new key takes over.
-	Notice = 5 * time.Minute
+	// RotationDelay is how long after Rotated the new key takes over.
+	RotationDelay = 5 * time.Minute
 )
 
 // Source reads a keyring's text form from where it is kept.
@@ -43,7 +43,7 @@ func (r *Keyring) read(ctx context.Context) error {
 		return err
 	}
 	keys := parsed.keys.Load()
-	if r.keys.Load() != nil && r.contradictedBy(*keys) {
+	if r.keys.Load() != nil && r.conflictsWith(*keys) {
 		return errors.New("the key was replaced with another, not rotated: put the earlier one back")
 	}
 	r.keys.Store(keys)
@@ -51,7 +51,7 @@ func (r *Keyring) read(ctx context.Context) error {
 	return nil
 }
 
-func (r *Keyring) contradictedBy(keys []key) bool {
+func (r *Keyring) conflictsWith(keys []key) bool {
 	return slices.ContainsFunc(keys, func(k key) bool {
 		held := r.find(k.version)
 		return held != nil && held.secret != k.secret
@@ -59,7 +59,7 @@ func (r *Keyring) contradictedBy(keys []key) bool {
 }
 
 // Refresh reads the source again if that is due. Call it before each piece of
-// work, and do none if it fails. It rides out a short failure of the source.
+// work, and do none if it fails. It tolerates a failing source until staleAfter.
 func (r *Keyring) Refresh(ctx context.Context) error {
 	if r.source == nil || r.age() < reloadEvery {
 		return nil
@@ -85,8 +85,8 @@ func (r *Keyring) Rotated() (*Keyring, time.Time, error) {
 	if last == math.MaxUint16 {
 		return nil, time.Time{}, errors.New("the key has reached its last version")
 	}
-	from := r.now().Add(Notice).Truncate(time.Second)
-	return holding(append(keys, newKey(last+1, newSecret(), from))), from, nil
+	from := r.now().Add(RotationDelay).Truncate(time.Second)
+	return newKeyring(append(keys, newKey(last+1, newSecret(), from))), from, nil
 }
 
 // InUseSince is when the key in use took over. It is zero for a first key.
@@ -97,5 +97,5 @@ func (r *Keyring) InUseSince() time.Time { return r.current().from }
 func (r *Keyring) Retired() (*Keyring, int) {
 	keys, inUse := *r.keys.Load(), r.current().version
 	older := slices.IndexFunc(keys, func(k key) bool { return k.version == inUse })
-	return holding(keys[older:]), older
+	return newKeyring(keys[older:]), older
 }

@@ -28,11 +28,11 @@ const developmentMark = "development-only"
 const DevelopmentKey = `{"key1":"` + developmentMark + `-this-key-protects-nothing"}`
 
 // Generate returns a new random keyring.
-func Generate() *Keyring { return holding([]key{newKey(1, newSecret(), time.Time{})}) }
+func Generate() *Keyring { return newKeyring([]key{newKey(1, newSecret(), time.Time{})}) }
 
 func newSecret() string { return rand.Text() + rand.Text() }
 
-func holding(keys []key) *Keyring {
+func newKeyring(keys []key) *Keyring {
 	r := &Keyring{now: time.Now}
 	r.keys.Store(&keys)
 	return r
@@ -63,7 +63,7 @@ func Parse(text []byte) (*Keyring, error) {
 		keys = append(keys, newKey(uint16(version), secret, from))
 	}
 	slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(a.version, b.version) })
-	return holding(keys), nil
+	return newKeyring(keys), nil
 }
 
 func fieldName(version uint16) string { return keyPrefix + strconv.Itoa(int(version)) }

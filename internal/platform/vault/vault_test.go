@@ -77,7 +77,7 @@ func TestEachPurposeHasItsOwnKey(t *testing.T) {
 	}
 }
 
-func TestText(t *testing.T) {
+func TestKeyTextRoundTripsAndBadTextIsRefused(t *testing.T) {
 	secret := strings.Repeat("s3cretS3", 8)
 	generated, err := vault.Parse(fmt.Appendf(nil, `{"key1":%q}`, secret))
 	if err != nil {
@@ -162,7 +162,7 @@ func (h *keyHome) rotate(t rapid.TB) {
 	h.text = rotated.Text()
 }
 
-func TestEveryWorkingProcessReadsWhatAnyHasMade(t *testing.T) {
+func TestEveryProcessOpensWhatAnotherSealedDuringRotation(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		home := newKeyHome()
 		processes := rapid.SampledFrom([]*vault.Keyring{home.load(t), home.load(t), home.load(t)})
@@ -205,7 +205,7 @@ func TestRotateThenRetire(t *testing.T) {
 		t.Fatal("the old key was given up before the new one took over")
 	}
 
-	home.now = home.now.Add(vault.Notice)
+	home.now = home.now.Add(vault.RotationDelay)
 	if err := running.Refresh(t.Context()); err != nil || running.Current(old) {
 		t.Fatalf("the new key has not taken over: %v", err)
 	}
@@ -230,7 +230,7 @@ func TestRefreshReadsSeldomAndRefusesAReplacedKey(t *testing.T) {
 	if home.reads > 15 {
 		t.Errorf("%d reads in three minutes", home.reads)
 	}
-	home.now = home.now.Add(vault.Notice)
+	home.now = home.now.Add(vault.RotationDelay)
 	if err := keys.Refresh(t.Context()); err == nil || !strings.Contains(err.Error(), "replaced") || !keys.VerifyMAC(mac, "use") {
 		t.Errorf("Refresh = %v, want a refusal that keeps the earlier key", err)
 	}

@@ -43,8 +43,8 @@ type addressSwitch struct {
 	Disabled bool `json:"disabled"`
 }
 
-// adminOperations let an agent look. Whatever changes another's account is an
-// owner operation, so that no text an agent reads can shut someone out.
+// adminOperations are read-only for agents. Changing another account needs the
+// owner's cookie, so that a prompt injection cannot disable a user.
 func (r *Registry) adminOperations() []*Operation {
 	return []*Operation{
 		operation(Operation{

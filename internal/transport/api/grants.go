@@ -87,10 +87,10 @@ func (r *Registry) updateGrant(ctx context.Context, caller *access.Caller, in gr
 		if in.WalletIDs != nil {
 			terms.WalletIDs = in.WalletIDs
 		}
-		change(&terms.AllWallets, in.AllWallets, in.WalletIDs != nil)
-		change(&terms.DailyLimitSats, in.DailyLimitSats, false)
-		change(&terms.ExpiresAt, in.ExpiresAt, slices.Contains(in.Remove, "expiresAt"))
-		change(&terms.Rules.MaxPaymentsPerHour, in.MaxPaymentsPerHour, slices.Contains(in.Remove, "maxPaymentsPerHour"))
+		setOrClear(&terms.AllWallets, in.AllWallets, in.WalletIDs != nil)
+		setOrClear(&terms.DailyLimitSats, in.DailyLimitSats, false)
+		setOrClear(&terms.ExpiresAt, in.ExpiresAt, slices.Contains(in.Remove, "expiresAt"))
+		setOrClear(&terms.Rules.MaxPaymentsPerHour, in.MaxPaymentsPerHour, slices.Contains(in.Remove, "maxPaymentsPerHour"))
 		in.apply(&terms.Rules, in.Remove)
 	})
 	return grantOf(changed), err

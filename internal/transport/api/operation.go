@@ -39,9 +39,9 @@ type Operation struct {
 	LNURL bool
 	// Created makes the REST answer a 201.
 	Created bool
-	// Tool lists the operation as an MCP tool. The gateway reaches it either way.
+	// Tool lists the operation as an MCP tool. api_read and api_write reach it either way.
 	Tool bool
-	// OpenWorld says that it deals with others than the instance and the owner's wallets.
+	// OpenWorld says that it contacts hosts other than the instance and the owner's wallets.
 	OpenWorld bool
 
 	input, output reflect.Type
@@ -61,16 +61,16 @@ func operation[In, Out any](op Operation, handler func(context.Context, *access.
 		}
 		result, err := handler(ctx, caller, input)
 		if err != nil {
-			return besideError(result), err
+			return partialResult(result), err
 		}
 		return result, nil
 	}
 	return &op
 }
 
-// besideError is what a caller still sees of a failed call's result: a payment
-// or a budget, and otherwise nothing.
-func besideError(result any) any {
+// partialResult is the part of a failed call's result that is returned with
+// the error: a payment, a purchase or a budget, and otherwise nothing.
+func partialResult(result any) any {
 	if result == nil || reflect.ValueOf(result).IsZero() {
 		return nil
 	}

@@ -46,7 +46,7 @@ func TestAFaultyDeclarationDoesNotRegister(t *testing.T) {
 	}
 }
 
-func TestWhatStandsBesideAnError(t *testing.T) {
+func TestAFailedCallReturnsOnlyItsPaymentOrPurchase(t *testing.T) {
 	refused, budget := fault.New(fault.BudgetExceeded, "No."), &payment.Budget{LimitSats: 5}
 	const problem = `{"error":{"code":"BUDGET_EXCEEDED","message":"No.","retryable":false}`
 	for want, outcome := range map[string]Outcome{

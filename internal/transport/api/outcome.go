@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
-// Outcome is the answer to a call, the same on every face.
+// Outcome is the answer to a call, the same over MCP and REST.
 type Outcome struct {
 	// JSON is one redacted object: the result, the error, or a payment or budget
 	// with the error beside it.

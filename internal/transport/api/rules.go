@@ -15,7 +15,7 @@ type RuleChanges struct {
 }
 
 func (c RuleChanges) apply(rules *policy.Rules, remove []string) {
-	change(&rules.MaxPaymentSats, c.MaxPaymentSats, slices.Contains(remove, "maxPaymentSats"))
+	setOrClear(&rules.MaxPaymentSats, c.MaxPaymentSats, slices.Contains(remove, "maxPaymentSats"))
 	if c.AllowedPayees != nil || slices.Contains(remove, "allowedPayees") {
 		rules.AllowedPayees = c.AllowedPayees
 	}
@@ -24,8 +24,8 @@ func (c RuleChanges) apply(rules *policy.Rules, remove []string) {
 	}
 }
 
-// change sets a field that was given, and otherwise clears one that was removed.
-func change[T any](field, given *T, removed bool) {
+// setOrClear sets a field that was given, and otherwise clears one that was removed.
+func setOrClear[T any](field, given *T, removed bool) {
 	if given != nil {
 		*field = *given
 	} else if removed {

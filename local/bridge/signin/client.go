@@ -19,16 +19,16 @@ var ErrSignedOut = errors.New("not connected")
 // Client is one program's connection to one instance.
 type Client struct {
 	Instance
-	Safe *Safe
+	TokenStore *TokenStore
 	// Name is what the consent page shows.
 	Name string
 	// Profile tells programs apart. Processes with the same one share a connection.
 	Profile string
-	// CallbackPort is where consent lands. Zero takes any free port.
+	// CallbackPort is where the browser returns after consent. Zero takes any free port.
 	CallbackPort int
 }
 
-// grant is what the safe keeps of a connection.
+// grant is what the token store keeps of a connection.
 type grant struct {
 	ClientID  string        `json:"clientId"`
 	TokenURL  string        `json:"tokenUrl"`
@@ -42,8 +42,8 @@ func (g *grant) config() *oauth2.Config {
 
 func (c *Client) entry() string { return c.Origin + " " + c.Profile }
 
-// forTokens is not cancelled with ctx, as a token that was issued must be kept.
-func (c *Client) forTokens(ctx context.Context) context.Context {
+// tokenContext is not cancelled with ctx, as a token that was issued must be kept.
+func (c *Client) tokenContext(ctx context.Context) context.Context {
 	return context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, c.HTTP)
 }
 
@@ -52,59 +52,59 @@ func (c *Client) Token(ctx context.Context, validFor time.Duration) (string, err
 	return c.token(ctx, func(t *oauth2.Token) bool { return time.Until(t.Expiry) >= validFor })
 }
 
-// TokenAfter returns an access token in place of one that the instance refused.
-func (c *Client) TokenAfter(ctx context.Context, refused string) (string, error) {
+// ReplaceToken returns an access token in place of one that the instance refused.
+func (c *Client) ReplaceToken(ctx context.Context, refused string) (string, error) {
 	return c.token(ctx, func(t *oauth2.Token) bool { return t.AccessToken != refused })
 }
 
 func (c *Client) token(ctx context.Context, usable func(*oauth2.Token) bool) (string, error) {
-	kept, err := c.kept(ctx)
-	if err == nil && !usable(kept.Token) {
-		err = c.Safe.locked(ctx, c.Safe.path(c.entry()), func() (err error) {
+	stored, err := c.loadGrant(ctx)
+	if err == nil && !usable(stored.Token) {
+		err = c.TokenStore.locked(ctx, c.TokenStore.path(c.entry()), func() (err error) {
 			// Another process may have refreshed while this one waited.
-			if kept, err = c.kept(ctx); err != nil || usable(kept.Token) {
+			if stored, err = c.loadGrant(ctx); err != nil || usable(stored.Token) {
 				return err
 			}
-			return c.refresh(c.forTokens(ctx), kept)
+			return c.refresh(c.tokenContext(ctx), stored)
 		})
 	}
 	if err != nil {
 		return "", err
 	}
-	return kept.Token.AccessToken, nil
+	return stored.Token.AccessToken, nil
 }
 
-func (c *Client) kept(ctx context.Context) (*grant, error) {
-	kept, err := c.Safe.load(ctx, c.entry())
-	if err == nil && kept == nil {
+func (c *Client) loadGrant(ctx context.Context) (*grant, error) {
+	stored, err := c.TokenStore.load(ctx, c.entry())
+	if err == nil && stored == nil {
 		err = ErrSignedOut
 	}
-	return kept, err
+	return stored, err
 }
 
 // refresh forgets the connection only when the instance says that it is over.
 func (c *Client) refresh(ctx context.Context, g *grant) error {
 	next, err := g.config().TokenSource(ctx, &oauth2.Token{RefreshToken: g.Token.RefreshToken}).Token()
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && (refusal.ErrorCode == "invalid_grant" || refusal.ErrorCode == "invalid_client") {
-		return errors.Join(ErrSignedOut, os.Remove(c.Safe.path(c.entry())))
+		return errors.Join(ErrSignedOut, os.Remove(c.TokenStore.path(c.entry())))
 	}
 	if err != nil {
 		return fmt.Errorf("refresh the token: %w", err)
 	}
 	g.Token = next
-	return c.Safe.save(ctx, c.entry(), g)
+	return c.TokenStore.save(ctx, c.entry(), g)
 }
 
 // SignOut revokes the connection and then forgets it. If the instance cannot be
 // told, the tokens are kept, so that it can be tried again.
 func (c *Client) SignOut(ctx context.Context) error {
-	path := c.Safe.path(c.entry())
-	return c.Safe.locked(ctx, path, func() error {
-		kept, err := c.kept(ctx)
+	path := c.TokenStore.path(c.entry())
+	return c.TokenStore.locked(ctx, path, func() error {
+		stored, err := c.loadGrant(ctx)
 		if err != nil {
 			return err
 		}
-		if err := c.revoke(ctx, kept); err != nil {
+		if err := c.revoke(ctx, stored); err != nil {
 			return fmt.Errorf("the connection is still live, since %s did not revoke it: %w. Try again, or revoke it under Connected apps", c.Origin, err)
 		}
 		return os.Remove(path)
@@ -130,15 +130,15 @@ func (c *Client) revoke(ctx context.Context, g *grant) error {
 	return nil
 }
 
-// keep stores a new connection, and ends the one whose place it takes, which
-// nothing could use or revoke from here any more.
-func (c *Client) keep(ctx context.Context, g *grant) error {
-	return c.Safe.locked(ctx, c.Safe.path(c.entry()), func() error {
-		earlier, notKept := c.kept(ctx)
-		if err := c.Safe.save(ctx, c.entry(), g); err != nil {
+// replaceGrant stores a new connection and revokes the previous one, whose
+// tokens it overwrites.
+func (c *Client) replaceGrant(ctx context.Context, g *grant) error {
+	return c.TokenStore.locked(ctx, c.TokenStore.path(c.entry()), func() error {
+		earlier, loadErr := c.loadGrant(ctx)
+		if err := c.TokenStore.save(ctx, c.entry(), g); err != nil {
 			return err
 		}
-		if notKept == nil {
+		if loadErr == nil {
 			_ = c.revoke(ctx, earlier) // It still ends when idle, and the owner can revoke it.
 		}
 		return nil

@@ -26,7 +26,7 @@ const (
 // ErrDenied means that the owner chose Deny on the consent page.
 var ErrDenied = errors.New("the owner declined the connection")
 
-// RedirectURI is where consent lands. With port zero it names no port, which
+// RedirectURI is where the browser returns after consent. With port zero it names no port, which
 // for a loopback URI stands for any.
 func RedirectURI(port int) string {
 	if port == 0 {
@@ -35,8 +35,8 @@ func RedirectURI(port int) string {
 	return "http://" + net.JoinHostPort(callbackHost, strconv.Itoa(port)) + callbackPath
 }
 
-// Consent is a sign-in that waits for the owner. It lands whenever they answer,
-// whether or not anything is still waiting for it, until Close.
+// Consent is a sign-in that waits for the owner. Until Close, it completes when
+// they answer, even if nothing is calling Wait.
 type Consent struct {
 	// URL is the page to show the owner.
 	URL string
@@ -47,15 +47,15 @@ type Consent struct {
 	issuer, state, verifier string
 	callback                *http.Server
 
-	landing sync.Once
-	done    chan struct{}
-	err     error
+	finishOnce sync.Once
+	done       chan struct{}
+	err        error
 }
 
 // Begin registers with the instance and listens for the owner's answer.
 func (c *Client) Begin(ctx context.Context) (*Consent, error) {
 	// A keyring that will not open should say so before the owner is asked anything.
-	if _, err := c.Safe.key(ctx); err != nil {
+	if _, err := c.TokenStore.key(ctx); err != nil {
 		return nil, err
 	}
 	server, err := oauthex.GetAuthServerMeta(ctx, c.Origin+"/.well-known/oauth-authorization-server", c.Origin, c.HTTP)
@@ -101,9 +101,9 @@ func (c *Client) resource() oauth2.AuthCodeOption {
 // page offers to replace it. Any other may have been deleted, which the
 // instance would tell only the browser.
 func (c *Client) clientID(ctx context.Context, registrationURL string) (string, error) {
-	if kept, err := c.kept(ctx); err == nil {
-		if _, err := c.TokenAfter(ctx, kept.Token.AccessToken); !errors.Is(err, ErrSignedOut) {
-			return kept.ClientID, err
+	if stored, err := c.loadGrant(ctx); err == nil {
+		if _, err := c.ReplaceToken(ctx, stored.Token.AccessToken); !errors.Is(err, ErrSignedOut) {
+			return stored.ClientID, err
 		}
 	}
 	registered, err := oauthex.RegisterClient(ctx, registrationURL, &oauthex.ClientRegistrationMetadata{
@@ -125,10 +125,10 @@ func (c *Consent) receive(w http.ResponseWriter, r *http.Request) {
 		showPage(w, http.StatusBadRequest, "This is not the answer that Satchel is waiting for", "Use the newest link that the app gave you.")
 		return
 	}
-	// The page is sent before anyone learns of the landing, since they may then exit.
-	landed := false
-	c.landing.Do(func() {
-		landed, c.err = true, c.redeem(c.client.forTokens(r.Context()), answer)
+	// Send the page before Wait returns, since the program may then exit.
+	finished := false
+	c.finishOnce.Do(func() {
+		finished, c.err = true, c.redeem(c.client.tokenContext(r.Context()), answer)
 	})
 	switch {
 	case c.err == nil:
@@ -138,7 +138,7 @@ func (c *Consent) receive(w http.ResponseWriter, r *http.Request) {
 	default:
 		showPage(w, http.StatusBadGateway, "The connection failed", c.err.Error())
 	}
-	if landed {
+	if finished {
 		close(c.done)
 	}
 }
@@ -155,7 +155,7 @@ func (c *Consent) redeem(ctx context.Context, answer url.Values) (err error) {
 	if err != nil {
 		return fmt.Errorf("redeem the code: %w", err)
 	}
-	return c.client.keep(ctx, &c.grant)
+	return c.client.replaceGrant(ctx, &c.grant)
 }
 
 // Pending reports whether the owner has yet to answer.
@@ -180,9 +180,9 @@ func (c *Consent) Wait(ctx context.Context) error {
 
 // Close stops listening.
 func (c *Consent) Close() {
-	c.landing.Do(func() {
+	c.finishOnce.Do(func() {
 		c.err = errors.New("the sign-in was abandoned")
 		close(c.done)
 	})
-	_ = c.callback.Close() // Nothing is lost with a listener.
+	_ = c.callback.Close() // There is nothing to flush.
 }

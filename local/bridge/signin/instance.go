@@ -71,20 +71,20 @@ func ParseAddress(address string) (given *url.URL, origin string, err error) {
 // OriginOf returns the origin of any URL of an instance, if tokens may go there.
 func OriginOf(address string) (string, error) {
 	given, origin, err := ParseAddress(address)
-	if err == nil && InTheClear(given) {
+	if err == nil && Unencrypted(given) {
 		return "", fmt.Errorf("%s would carry tokens unencrypted. Use https://, with --ca-cert for a private authority", origin)
 	}
 	return origin, err
 }
 
-// InTheClear reports whether requests to u would cross a network unencrypted.
-func InTheClear(u *url.URL) bool { return u.Scheme != "https" && !egress.Loopback(u.Hostname()) }
+// Unencrypted reports whether requests to u would cross a network unencrypted.
+func Unencrypted(u *url.URL) bool { return u.Scheme != "https" && !egress.Loopback(u.Hostname()) }
 
 // Transport trusts the PEM certificates in caCertFile, if given, beside the system's.
 func Transport(caCertFile string) (*http.Transport, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone() //nolint:errcheck // It always is one.
 	if caCertFile != "" {
-		roots, err := trusting(caCertFile)
+		roots, err := rootsWith(caCertFile)
 		if err != nil {
 			return nil, app.BadSetting("ca-cert", err)
 		}
@@ -93,7 +93,7 @@ func Transport(caCertFile string) (*http.Transport, error) {
 	return transport, nil
 }
 
-func trusting(file string) (*x509.CertPool, error) {
+func rootsWith(file string) (*x509.CertPool, error) {
 	text, err := os.ReadFile(file) //nolint:gosec // The user names the file.
 	if err != nil {
 		return nil, err

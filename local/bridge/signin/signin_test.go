@@ -11,7 +11,7 @@ import (
 	"golang.org/x/oauth2"
 )
 
-func TestAddressesAsPeoplePasteThem(t *testing.T) {
+func TestAPastedInstanceAddressGivesItsOrigin(t *testing.T) {
 	for pasted, want := range map[string]string{
 		"https://Pay.Example.com/":         "https://pay.example.com",
 		"https://pay.example.com/api/mcp/": "https://pay.example.com",
@@ -31,7 +31,7 @@ func TestAddressesAsPeoplePasteThem(t *testing.T) {
 	}
 }
 
-func TestACertificateFileThatHoldsNone(t *testing.T) {
+func TestAFileWithoutACertificateIsRefused(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "ca.der")
 	if err := os.WriteFile(file, []byte{0x30, 0x82}, 0o600); err != nil {
 		t.Fatal(err)
@@ -43,29 +43,29 @@ func TestACertificateFileThatHoldsNone(t *testing.T) {
 
 // These tests replace the keyring for the whole process, so none is parallel.
 
-func keepOne(t *testing.T, safe *Safe) (keyFile string) {
+func saveOneGrant(t *testing.T, tokens *TokenStore) (keyFile string) {
 	t.Helper()
-	if err := safe.save(t.Context(), "entry", &grant{Token: &oauth2.Token{RefreshToken: "refresh"}}); err != nil {
+	if err := tokens.save(t.Context(), "entry", &grant{Token: &oauth2.Token{RefreshToken: "refresh"}}); err != nil {
 		t.Fatal(err)
 	}
-	if kept, err := (&Safe{Dir: safe.Dir}).load(t.Context(), "entry"); err != nil || kept.Token.RefreshToken != "refresh" {
-		t.Fatalf("another process read %+v, %v", kept, err)
+	if stored, err := (&TokenStore{Dir: tokens.Dir}).load(t.Context(), "entry"); err != nil || stored.Token.RefreshToken != "refresh" {
+		t.Fatalf("another process read %+v, %v", stored, err)
 	}
-	text, _ := os.ReadFile(filepath.Join(safe.Dir, "key.json"))
+	text, _ := os.ReadFile(filepath.Join(tokens.Dir, "key.json"))
 	return string(text)
 }
 
 func TestTheKeyGoesToTheKeyringWhereThereIsOne(t *testing.T) {
 	keyring.MockInit()
-	first, second := keepOne(t, &Safe{Dir: t.TempDir()}), keepOne(t, &Safe{Dir: t.TempDir()})
+	first, second := saveOneGrant(t, &TokenStore{Dir: t.TempDir()}), saveOneGrant(t, &TokenStore{Dir: t.TempDir()})
 	if strings.Contains(first, "key1") || first == second {
 		t.Errorf("two installations have the key files %s and %s", first, second)
 	}
-	if keyFile := keepOne(t, &Safe{Dir: t.TempDir(), NoKeyring: true}); !strings.Contains(keyFile, "key1") {
+	if keyFile := saveOneGrant(t, &TokenStore{Dir: t.TempDir(), NoKeyring: true}); !strings.Contains(keyFile, "key1") {
 		t.Errorf("with NoKeyring: %s", keyFile)
 	}
 	keyring.MockInitWithError(errors.New("no keyring here"))
-	if keyFile := keepOne(t, &Safe{Dir: t.TempDir()}); !strings.Contains(keyFile, "key1") {
+	if keyFile := saveOneGrant(t, &TokenStore{Dir: t.TempDir()}); !strings.Contains(keyFile, "key1") {
 		t.Errorf("with no keyring: %s", keyFile)
 	}
 }
@@ -73,17 +73,17 @@ func TestTheKeyGoesToTheKeyringWhereThereIsOne(t *testing.T) {
 func TestALockedKeyringIsAnErrorAndAnEmptiedOneSignsOut(t *testing.T) {
 	keyring.MockInit()
 	dir := t.TempDir()
-	before := keepOne(t, &Safe{Dir: dir})
+	before := saveOneGrant(t, &TokenStore{Dir: dir})
 
 	keyring.MockInitWithError(errors.New("locked"))
-	_, err := (&Safe{Dir: dir}).load(t.Context(), "entry")
+	_, err := (&TokenStore{Dir: dir}).load(t.Context(), "entry")
 	if after, _ := os.ReadFile(filepath.Join(dir, "key.json")); err == nil || !strings.Contains(err.Error(), "Unlock") || string(after) != before {
 		t.Errorf("locked: %v, and the key file is %s", err, after)
 	}
 
 	keyring.MockInit()
-	if kept, err := (&Safe{Dir: dir}).load(t.Context(), "entry"); kept != nil || err != nil {
-		t.Errorf("emptied: %+v, %v", kept, err)
+	if stored, err := (&TokenStore{Dir: dir}).load(t.Context(), "entry"); stored != nil || err != nil {
+		t.Errorf("emptied: %+v, %v", stored, err)
 	}
-	keepOne(t, &Safe{Dir: dir})
+	saveOneGrant(t, &TokenStore{Dir: dir})
 }

@@ -174,7 +174,7 @@ func (c tripCounter) of(kind scenario) int {
 	return slices.Min(counts)
 }
 
-// unitF is F.
+// unitF is the CPU time to sign one Nostr event and verify one.
 type unitF time.Duration
 
 func unit(t testing.TB) unitF {

@@ -24,21 +24,21 @@ const (
 // credentials are the ways to sign in, and the forms that add and remove them.
 var credentials = []scenario{
 	repeated("page /sign-in", func(*scene) request { return request{method: http.MethodGet, path: "/sign-in"} }),
-	afresh("POST /api/sign-in", func(s *scene) request {
+	singleUse("POST /api/sign-in", func(s *scene) request {
 		return request{http.MethodPost, "/api/sign-in", nil, []string{"Authorization", s.owner.Script.NIP98(http.MethodPost, "/api/sign-in")}}
 	}),
 
 	repeated("form "+signUpPath+"/options", func(*scene) request { return posted(signUpPath+"/options", nil, nil) }),
-	afresh("form "+signUpPath, func(s *scene) request {
+	singleUse("form "+signUpPath, func(s *scene) request {
 		return s.ceremony(signUpPath, new(identitytest.NewPasskey(s.in.URL)).Create, nil)
 	}),
 	repeated("form "+signInPath+"/options", func(*scene) request { return posted(signInPath+"/options", nil, nil) }),
-	afresh("form "+signInPath, func(s *scene) request { return s.ceremony(signInPath, s.addPasskey(s.in.Owner()).Get, nil) }),
+	singleUse("form "+signInPath, func(s *scene) request { return s.ceremony(signInPath, s.addPasskey(s.in.Owner()).Get, nil) }),
 	repeated("form "+passkeysPath+"/options", func(s *scene) request { return posted(passkeysPath+"/options", nil, s.withCookie(s.owner)) }),
-	afresh("form "+passkeysPath, func(s *scene) request {
+	singleUse("form "+passkeysPath, func(s *scene) request {
 		return s.ceremony(passkeysPath, new(identitytest.NewPasskey(s.in.URL)).Create, s.withCookie(s.in.Owner()))
 	}),
-	afresh("form "+passkeysPath+"/{id}/remove", func(s *scene) request {
+	singleUse("form "+passkeysPath+"/{id}/remove", func(s *scene) request {
 		owner := s.in.Owner()
 		return posted(passkeysPath+"/"+s.addPasskey(owner).ID+"/remove", nil, s.withCookie(owner))
 	}),
@@ -47,18 +47,18 @@ var credentials = []scenario{
 		s.addPasskey(owner)
 		return posted("/approve/"+waiting.PaymentID+"/options", nil, s.withCookie(owner))
 	}),
-	afresh("form /approve/{paymentId}, by passkey", func(s *scene) request {
+	singleUse("form /approve/{paymentId}, by passkey", func(s *scene) request {
 		owner, waiting := s.unresolved("AWAITING_APPROVAL")
 		return s.ceremony("/approve/"+waiting.PaymentID, s.addPasskey(owner).Get, s.withCookie(owner))
 	}),
 
-	afresh("form "+nostrKeyPath, func(s *scene) request {
+	singleUse("form "+nostrKeyPath, func(s *scene) request {
 		removal := s.nostrKeyRemoval()
 		s.send(removal)
 		unsigned := s.eventOn("/wallet/account", nostrKeyPath, removal.headers...)
 		return request{http.MethodPost, nostrKeyPath, url.Values{"nostr": {string(identitytest.Sign(nostrkey.Generate(), []byte(unsigned)))}}, removal.headers}
 	}),
-	afresh("form "+nostrKeyPath+"/remove", (*scene).nostrKeyRemoval),
+	singleUse("form "+nostrKeyPath+"/remove", (*scene).nostrKeyRemoval),
 
 	repeated("form /signer/start, with a QR code", func(s *scene) request { return s.signerStart("") }),
 	repeated("form /signer/start, with bunker://", func(s *scene) request { return s.signerSteps()[0] }),

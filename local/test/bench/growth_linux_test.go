@@ -40,7 +40,7 @@ var varying = regexp.MustCompile(`\b[a-z]+_[0-9a-z]{26}\b|\b[0-9a-f]{64}\b|\d{4}
 // grow does each thing once for real, and copies the records that it made, which
 // takes seconds where doing it all would take an hour.
 func (s *scene) grow(to size) {
-	_, unlucky := s.troubled("UNKNOWN")
+	_, unlucky := s.agentWithOutcome("UNKNOWN")
 	known := s.records()
 	var copies []func(add func(store.Item))
 	for _, step := range []struct {

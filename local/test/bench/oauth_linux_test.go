@@ -18,19 +18,19 @@ var connecting = []scenario{
 		return request{http.MethodGet, s.authorizePath(s.newClient()), nil, s.withCookie(s.owner)}
 	}),
 	// Each consent needs its own sign-in.
-	afresh("form /oauth/authorize", func(s *scene) request {
+	singleUse("form /oauth/authorize", func(s *scene) request {
 		owner, _ := s.newOwner()
 		action, fields, err := owner.Do(http.MethodGet, s.authorizePath(s.newClient()), nil).Form("form:has([name=decision])")
 		check(s.t, err)
 		fields["decision"], fields["scope"] = []string{"approve"}, []string{"read", "write", "spend"}
 		return request{http.MethodPost, action, fields, s.withCookie(owner)}
 	}),
-	afresh("POST /api/oauth/token, code", func(s *scene) request { return s.redemption(s.newClient()) }),
-	afresh("POST /api/oauth/token, refresh", func(s *scene) request {
+	singleUse("POST /api/oauth/token, code", func(s *scene) request { return s.redemption(s.newClient()) }),
+	singleUse("POST /api/oauth/token, refresh", func(s *scene) request {
 		clientID, token := s.newRefreshToken()
 		return posted("/api/oauth/token", url.Values{"grant_type": {"refresh_token"}, "refresh_token": {token}, "client_id": {clientID}}, nil)
 	}),
-	afresh("POST /api/oauth/revoke", func(s *scene) request {
+	singleUse("POST /api/oauth/revoke", func(s *scene) request {
 		clientID, token := s.newRefreshToken()
 		return posted("/api/oauth/revoke", url.Values{"token": {token}, "client_id": {clientID}}, nil)
 	}),

@@ -30,8 +30,8 @@ func repeated(name string, build func(*scene) request) scenario {
 	}}
 }
 
-// afresh is a scenario whose request works only once.
-func afresh(name string, build func(*scene) request) scenario {
+// singleUse is a scenario whose request works only once.
+func singleUse(name string, build func(*scene) request) scenario {
 	return scenario{name, func(s *scene) func() request {
 		return func() request { return build(s) }
 	}}
@@ -85,7 +85,7 @@ func rpc(method string, params e2e.Args, headers []string) request {
 }
 
 func asTool(op *api.Operation) scenario {
-	return afresh(op.ID, func(s *scene) request {
+	return singleUse(op.ID, func(s *scene) request {
 		args, _ := s.argumentsFor(op)
 		return rpc("tools/call", e2e.Args{"name": op.ID, "arguments": args}, withToken(s.agent))
 	})

@@ -117,12 +117,12 @@ func (s *scene) pay(agent *e2e.Agent, outcome string) e2e.Result {
 
 // unresolved makes an account with one payment that is UNKNOWN or AWAITING_APPROVAL.
 func (s *scene) unresolved(status string) (*e2e.Owner, e2e.Result) {
-	owner, agent := s.troubled(status)
+	owner, agent := s.agentWithOutcome(status)
 	return owner, s.pay(agent, status)
 }
 
-// troubled makes an agent whose payments all end in status.
-func (s *scene) troubled(status string) (*e2e.Owner, *e2e.Agent) {
+// agentWithOutcome makes an agent whose payments all end in status.
+func (s *scene) agentWithOutcome(status string) (*e2e.Owner, *e2e.Agent) {
 	owner, wallet := s.newOwner()
 	if status == "UNKNOWN" {
 		wallet.SetFaults(simnet.Faults{ErrorCode: "INTERNAL"})

@@ -95,7 +95,7 @@ func (a *approvals) wantNothingPaid() {
 	}
 }
 
-func TestApprovalPaysTheFrozenPaymentOnce(t *testing.T) {
+func TestApprovalPaysTheWaitingPaymentOnce(t *testing.T) {
 	e2e.EachStore(t, func(t *testing.T, target e2e.Target) {
 		a := newApprovals(t, target)
 		a.AddServer()

@@ -31,8 +31,8 @@ type purchase struct {
 	args e2e.Args
 }
 
-// siege keeps an instance under load, and notes what its agents were told.
-type siege struct {
+// loadRun keeps an instance under load, and notes what its agents were told.
+type loadRun struct {
 	*e2e.Instance
 	wallet *e2e.Wallet
 
@@ -49,7 +49,7 @@ func TestKillsUnderLoadBreakNoPromise(t *testing.T) {
 			// The audit must outwait the last call that was cut off.
 			in := e2e.Start(t, target, func(c *app.Config) { c.PaymentWait, c.ReconcileEvery = 2*time.Second, 2*time.Second })
 			owner := in.Owner()
-			s := &siege{Instance: in, wallet: owner.NewWallet(simnet.Standard), told: map[string]string{}, outcomes: map[string]int{}}
+			s := &loadRun{Instance: in, wallet: owner.NewWallet(simnet.Standard), told: map[string]string{}, outcomes: map[string]int{}}
 			s.wallet.SetFaults(simnet.Faults{Fee: 10 * msat.Sat, PayRepeats: true, Delay: 2 * time.Millisecond})
 
 			var agents []*e2e.Agent
@@ -69,7 +69,7 @@ func TestKillsUnderLoadBreakNoPromise(t *testing.T) {
 	}
 }
 
-func (s *siege) shoppingList(agent *e2e.Agent) (invoices, sends []purchase) {
+func (s *loadRun) shoppingList(agent *e2e.Agent) (invoices, sends []purchase) {
 	for i := range int64(purchasesPerAgent) {
 		if i%3 > 0 {
 			invoices = append(invoices, purchase{"wallet_pay_invoice", e2e.Args{"bolt11": s.World.Invoice(90 + i).Text}})
@@ -84,7 +84,7 @@ func (s *siege) shoppingList(agent *e2e.Agent) (invoices, sends []purchase) {
 
 // killDuring kills the server after a few answers and part of one more call, so
 // that the moment is random whatever the machine's speed.
-func (s *siege) killDuring(agent *e2e.Agent, purchases []purchase) {
+func (s *loadRun) killDuring(agent *e2e.Agent, purchases []purchase) {
 	answered, killed := make(chan time.Duration), make(chan struct{})
 	var calling sync.WaitGroup
 	for range callers {
@@ -111,7 +111,7 @@ func (s *siege) killDuring(agent *e2e.Agent, purchases []purchase) {
 	calling.Wait()
 }
 
-func (s *siege) note(response *e2e.Response, result e2e.Result) {
+func (s *loadRun) note(response *e2e.Response, result e2e.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if response.Status != http.StatusOK {
@@ -125,7 +125,7 @@ func (s *siege) note(response *e2e.Response, result e2e.Result) {
 }
 
 // audit holds every connection's records against the wallet's own books.
-func (s *siege) audit(t *testing.T, agents []*e2e.Agent) {
+func (s *loadRun) audit(t *testing.T, agents []*e2e.Agent) {
 	t.Helper()
 	recorded, unsent, untold := map[string]bool{}, 0, 0
 	for _, agent := range agents {

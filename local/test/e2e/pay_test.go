@@ -87,7 +87,7 @@ func TestConcurrentPaymentsWithFullFeesStayWithinTheLimit(t *testing.T) {
 		// Ten amounts would fit, but with their fees only nine do.
 		agent := s.owner.Connect(e2e.Consent{DailyLimitSats: 1000})
 		s.wallet.setFaults(simnet.Faults{Fee: 10 * msat.Sat, Delay: 50 * time.Millisecond})
-		opening, invoices := s.wallet.balance(), make([]bill, 30)
+		opening, invoices := s.wallet.balance(), make([]testInvoice, 30)
 		for i := range invoices {
 			invoices[i] = s.wallet.mint(100)
 		}
@@ -149,7 +149,7 @@ func TestPaymentIsReconciledAfterACrash(t *testing.T) {
 
 // wantReconciled waits, prompting nothing, until a hold of 110 sats out of 1,000
 // has become a charge of 100.
-func wantReconciled(t *testing.T, s *scene, agent *e2e.Agent, invoice bill) {
+func wantReconciled(t *testing.T, s *scene, agent *e2e.Agent, invoice testInvoice) {
 	t.Helper()
 	e2e.Eventually(t, "the reconciler settles the payment", func() bool { return remainingSats(t, agent) == 900 })
 	settled := agent.Want("SUCCEEDED", agent.Pay(invoice.text))

@@ -25,9 +25,9 @@ func (w rigWallet) settle(hash string)          { w.rig.Resolve(hash, "settled")
 func (w rigWallet) payRequests(hash string) int { return w.rig.Stats().Pays[hash] }
 func (w rigWallet) balance() msat.Amount        { return msat.Amount(w.rig.Stats().BalanceMsats) }
 
-func (w rigWallet) mint(sats int64) bill {
+func (w rigWallet) mint(sats int64) testInvoice {
 	invoice := w.rig.Mint(testenv.Order{AmountSats: sats})
-	return bill{invoice.Bolt11, invoice.PaymentHash, invoice.Preimage}
+	return testInvoice{invoice.Bolt11, invoice.PaymentHash, invoice.Preimage}
 }
 
 func (w rigWallet) setFaults(f simnet.Faults) {

@@ -20,7 +20,7 @@ type scene struct {
 // anyWallet is what the simulated wallet and the independent one both offer.
 type anyWallet interface {
 	connectionString() string
-	mint(sats int64) bill
+	mint(sats int64) testInvoice
 	setFaults(simnet.Faults)
 	// settle ends a payment that is in flight as InFlightThenPaid.
 	settle(paymentHash string)
@@ -28,7 +28,7 @@ type anyWallet interface {
 	balance() msat.Amount
 }
 
-type bill struct{ text, paymentHash, preimage string }
+type testInvoice struct{ text, paymentHash, preimage string }
 
 // startIndependentWallet is set under the integration tag. Real processes then
 // meet a wallet and a relay that share no code with Satchel.
@@ -62,9 +62,9 @@ func (w simulatedWallet) settle(hash string)          { w.wallet.Resolve(hash) }
 func (w simulatedWallet) payRequests(hash string) int { return w.wallet.Truth(hash).Requests }
 func (w simulatedWallet) balance() msat.Amount        { return w.wallet.Balance() }
 
-func (w simulatedWallet) mint(sats int64) bill {
+func (w simulatedWallet) mint(sats int64) testInvoice {
 	invoice := w.world.Invoice(sats)
-	return bill{invoice.Text, invoice.PaymentHash, invoice.Preimage}
+	return testInvoice{invoice.Text, invoice.PaymentHash, invoice.Preimage}
 }
 
 // remainingSats reads the budget in a way that rechecks no payment.

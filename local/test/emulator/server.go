@@ -109,15 +109,15 @@ func (s *Server) Schedule(every time.Duration) {
 			}
 			for name, f := range s.Stack.Functions {
 				if f.Scheduled {
-					s.invokeUnheard(name, event)
+					s.invokeAsync(name, event)
 				}
 			}
 		}
 	})
 }
 
-// invokeUnheard is an invocation whose answer nobody waits for.
-func (s *Server) invokeUnheard(name string, event []byte) {
+// invokeAsync is an invocation whose answer nobody waits for.
+func (s *Server) invokeAsync(name string, event []byte) {
 	if _, err := s.Invoke(name, event); err != nil && s.lifetime.Err() == nil {
 		s.t.Errorf("%v", err)
 	}

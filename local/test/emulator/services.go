@@ -109,7 +109,7 @@ func (s *Server) serveInvoke(c call) {
 	}
 	for name, f := range s.Stack.Functions {
 		if f.ID == id {
-			s.background.Go(func() { s.invokeUnheard(name, c.body) })
+			s.background.Go(func() { s.invokeAsync(name, c.body) })
 		}
 	}
 	c.w.WriteHeader(http.StatusAccepted)

@@ -27,7 +27,7 @@ func TestCounterCountsOverlappingCallsOnce(t *testing.T) {
 	})
 }
 
-func TestFaultsDoWhatTheySay(t *testing.T) {
+func TestEachInjectedFaultAppliesOrDropsTheCommit(t *testing.T) {
 	for fault, want := range map[Fault]struct {
 		err     error
 		version store.Version

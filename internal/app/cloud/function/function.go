@@ -18,7 +18,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
-// startTimeout ends a start before Lambda does, so that the cause gets logged.
+// startTimeout is under Lambda's 10 s limit on initialization, so that the cause gets logged.
 const startTimeout = 9 * time.Second
 
 // Serve answers API Gateway's events with one group of routes. It never returns.

@@ -61,7 +61,7 @@ func TestSAMLocalRunsOnTheDevelopmentKey(t *testing.T) {
 	}
 }
 
-func TestADeployedFunctionRefusesToStartWithout(t *testing.T) {
+func TestADeployedFunctionRefusesToStartWithoutItsKeyOrSettings(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		options emulator.Options

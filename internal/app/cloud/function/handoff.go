@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 )
 
-// listenerVariable names the reconcile function, for those that can pay.
+// listenerVariable names the reconcile function, in the functions that can pay.
 const listenerVariable = "SATCHEL_RECONCILE_FUNCTION"
 
 // handOffTo has another function listen for a payment's reply, because this one

@@ -30,7 +30,7 @@ func loadKeys(ctx context.Context, account cloud.Account, secretID string) (*vau
 	}, time.Now)
 }
 
-// underSAMLocal does not rest on AWS_SAM_LOCAL alone, which a template could set.
+// underSAMLocal does not trust AWS_SAM_LOCAL alone, which a template could set.
 // Lambda reserves the name of the log stream, and starts it with the date.
 func underSAMLocal() bool {
 	return os.Getenv("AWS_SAM_LOCAL") == "true" && os.Getenv("AWS_LAMBDA_LOG_STREAM_NAME") == "$LATEST"

@@ -18,7 +18,8 @@ import (
 // windDownTime is kept back from Lambda's deadline, which kills without notice.
 const windDownTime = 10 * time.Second
 
-// reconcileEvent is a hand-off. Any other event, such as the schedule's, asks for a run.
+// reconcileEvent asks to listen for a payment's late reply. Without Listen, as
+// from the schedule, it asks for a reconciler run.
 type reconcileEvent struct {
 	Listen *payment.Ref `json:"listen"`
 }

@@ -66,7 +66,7 @@ func send(t *testing.T, credentials string, message mail.Message) (*mailbox, err
 	return box, sender.Send(t.Context(), message)
 }
 
-func TestTextStaysText(t *testing.T) {
+func TestMailTextCannotAddHeaders(t *testing.T) {
 	subject := "Café\r\nBcc: other@example.com"
 	box, err := send(t, "satchel:p%40ss%2Fword", mail.Message{To: "owner@example.com", Subject: subject, Text: "Code 123456\n.\nend"})
 	if err != nil {
@@ -83,7 +83,7 @@ func TestTextStaysText(t *testing.T) {
 	}
 }
 
-func TestFailuresAreErrors(t *testing.T) {
+func TestSendReportsSMTPFailures(t *testing.T) {
 	if _, err := send(t, "satchel:wrong", mail.Message{To: "owner@example.com"}); err == nil {
 		t.Error("a wrong password was accepted")
 	}

@@ -37,17 +37,17 @@ func timePosition(millis int64) string {
 	return string(binary.BigEndian.AppendUint64(nil, uint64(millis)^signBit)) //nolint:gosec // Negative times sort first.
 }
 
-// Span is one page's worth of reading. An adapter offers Add the entries from
-// Low to High, both included, in order, until it has had enough.
+// Span collects one page. An adapter calls Add with the entries from Low to
+// High, both included, in order, until Add returns false.
 type Span[T any] struct {
 	// Low and High are sort keys, or positions in a list. Low may be above High.
 	Low, High string
 
-	scope string // what a cursor is good for
-	limit int
-	shown string // the last position of the page before
-	last  string
-	page  store.Page[T]
+	scope    string // the range that a cursor is valid for
+	limit    int
+	previous string // the last position of the page before
+	last     string
+	page     store.Page[T]
 }
 
 // Items returns the span of sort keys that r asks for.
@@ -96,14 +96,14 @@ func (s *Span[T]) resume(paging store.Paging, descending bool, valid func(positi
 	if err != nil || len(raw) <= crc32.Size {
 		return store.ErrBadCursor
 	}
-	s.shown = string(raw[crc32.Size:])
-	if binary.BigEndian.Uint32(raw) != s.checksum(s.shown) || !valid(s.shown) {
+	s.previous = string(raw[crc32.Size:])
+	if binary.BigEndian.Uint32(raw) != s.checksum(s.previous) || !valid(s.previous) {
 		return store.ErrBadCursor
 	}
 	if descending {
-		s.High = min(s.High, s.shown)
+		s.High = min(s.High, s.previous)
 	} else {
-		s.Low = max(s.Low, s.shown)
+		s.Low = max(s.Low, s.previous)
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (s *Span[T]) checksum(position string) uint32 {
 // Wanted is the most entries that Add may still ask for.
 func (s *Span[T]) Wanted() int32 {
 	wanted := int64(s.limit-len(s.page.Items)) + 1 // one more shows whether anything follows
-	if s.shown != "" && len(s.page.Items) == 0 {
+	if s.previous != "" && len(s.page.Items) == 0 {
 		wanted++
 	}
 	return int32(min(wanted, math.MaxInt32)) //nolint:gosec // Clamped.
@@ -124,7 +124,7 @@ func (s *Span[T]) Wanted() int32 {
 // Add takes the next entry and reports whether another is wanted.
 func (s *Span[T]) Add(position string, entry T) bool {
 	switch {
-	case position == s.shown:
+	case position == s.previous:
 	case len(s.page.Items) == s.limit:
 		checksum := binary.BigEndian.AppendUint32(nil, s.checksum(s.last))
 		s.page.Next = base64.RawURLEncoding.EncodeToString(append(checksum, s.last...))

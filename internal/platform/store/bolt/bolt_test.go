@@ -30,7 +30,7 @@ func mustOpen(t testing.TB, path string) *Store {
 	return s
 }
 
-func TestOneProcessAtATime(t *testing.T) {
+func TestASecondOpenFailsWithErrInUse(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "satchel.db")
 	first := mustOpen(t, path)
 	record := store.At[string](store.Key{Partition: "p", Sort: "s"})

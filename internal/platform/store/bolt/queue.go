@@ -6,8 +6,8 @@ import (
 	"fmt"
 )
 
-// change is one caller's part of a transaction. Its apply must decide whether
-// to refuse before it writes anything.
+// change is one caller's part of a transaction. If apply returns an error it
+// must have written nothing, since the others' writes are still committed.
 type change struct {
 	apply func(*transaction) error
 	err   error

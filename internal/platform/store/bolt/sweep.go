@@ -21,7 +21,7 @@ func (s *Store) sweepUntilDone(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case now := <-ticker.C:
-			// Whatever fails a sweep fails requests too, which report it. The next sweep tries again.
+			// A failing store is reported by the requests that it fails. The next sweep tries again.
 			_ = s.sweep(ctx, now)
 		}
 	}

@@ -80,7 +80,7 @@ func (s *Store) Import(ctx context.Context, items []store.Item) error {
 }
 
 // transaction keeps lists and expiries in step with items. Several callers
-// share it, so a write that fails spoils all of it.
+// share it, so a write that fails fails it for all of them.
 type transaction struct {
 	bucket  *bbolt.Bucket
 	changed bool
@@ -93,12 +93,12 @@ func (tx *transaction) get(kind string, key store.Key) (store.Item, error) {
 
 func (tx *transaction) put(kind string, item store.Item) {
 	key := fileKey(kind, item.Key)
-	tx.wrote(tx.bucket.Put(key, encode(item)))
+	tx.noteWrite(tx.bucket.Put(key, encode(item)))
 	if item.Listing.List != "" {
-		tx.wrote(tx.bucket.Put(listKey(item), key))
+		tx.noteWrite(tx.bucket.Put(listKey(item), key))
 	}
 	if !item.ExpiresAt.IsZero() {
-		tx.wrote(tx.bucket.Put(expiryKey(item.ExpiresAt, key), nil))
+		tx.noteWrite(tx.bucket.Put(expiryKey(item.ExpiresAt, key), nil))
 	}
 }
 
@@ -107,16 +107,16 @@ func (tx *transaction) remove(kind string, stored store.Item) {
 		return
 	}
 	key := fileKey(kind, stored.Key)
-	tx.wrote(tx.bucket.Delete(key))
+	tx.noteWrite(tx.bucket.Delete(key))
 	if stored.Listing.List != "" {
-		tx.wrote(tx.bucket.Delete(listKey(stored)))
+		tx.noteWrite(tx.bucket.Delete(listKey(stored)))
 	}
 	if !stored.ExpiresAt.IsZero() {
-		tx.wrote(tx.bucket.Delete(expiryKey(stored.ExpiresAt, key)))
+		tx.noteWrite(tx.bucket.Delete(expiryKey(stored.ExpiresAt, key)))
 	}
 }
 
-func (tx *transaction) wrote(err error) {
+func (tx *transaction) noteWrite(err error) {
 	tx.changed = true
 	tx.err = errors.Join(tx.err, err)
 }

@@ -56,11 +56,11 @@ func throttledTransaction(err error) aws.Ternary {
 	return aws.UnknownTernary
 }
 
-// conflicted reports whether the last attempt of a write met another write.
+// conflicted reports whether the last attempt of a write failed its condition or overlapped a transaction.
 func conflicted(err error) bool {
 	_, failedCondition := errors.AsType[*types.ConditionalCheckFailedException](err)
-	_, metTransaction := errors.AsType[*types.TransactionConflictException](err)
-	return failedCondition || metTransaction || cancelledFor(err, "ConditionalCheckFailed", "TransactionConflict")
+	_, hitTransaction := errors.AsType[*types.TransactionConflictException](err)
+	return failedCondition || hitTransaction || cancelledFor(err, "ConditionalCheckFailed", "TransactionConflict")
 }
 
 func cancelledFor(err error, codes ...string) bool {
@@ -70,18 +70,18 @@ func cancelledFor(err error, codes ...string) bool {
 	})
 }
 
-// attempts watches the SDK's retries of one write. An attempt that DynamoDB did
-// not plainly refuse may have been applied, and a retry then fails the very
-// condition that the attempt met.
-type attempts struct {
+// retryWatcher watches the SDK's retries of one write. An attempt that DynamoDB did
+// not reject may have been applied. Its retry then fails the condition, which
+// must not be reported as a conflict.
+type retryWatcher struct {
 	*retry.Standard
 	mayHaveApplied bool
 }
 
-func (a *attempts) watch(o *dynamodb.Options) { o.Retryer = a }
+func (a *retryWatcher) watch(o *dynamodb.Options) { o.Retryer = a }
 
 // RetryDelay is called with the error of each attempt that another follows.
-func (a *attempts) RetryDelay(attempt int, err error) (time.Duration, error) {
+func (a *retryWatcher) RetryDelay(attempt int, err error) (time.Duration, error) {
 	_, inProgress := errors.AsType[*types.TransactionInProgressException](err)
 	answer, answered := errors.AsType[*awshttp.ResponseError](err)
 	if inProgress || !answered || answer.HTTPStatusCode() != http.StatusBadRequest {

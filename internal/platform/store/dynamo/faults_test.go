@@ -104,7 +104,7 @@ func TestAnUnprocessedKeyIsNeverTakenForAbsent(t *testing.T) {
 	}
 }
 
-func TestCapacityUnits(t *testing.T) {
+func TestCapacityUnitsFollowAWSRules(t *testing.T) {
 	t.Parallel()
 	table := testenv.NewTable(t)
 	proxy := &emulator.DynamoDB{Endpoint: table.Endpoint}

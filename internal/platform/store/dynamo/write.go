@@ -19,39 +19,39 @@ func (s *Store) Commit(ctx context.Context, writes ...store.Write) error {
 	if err := adapter.CheckWrites(writes); err != nil || len(writes) == 0 {
 		return err
 	}
-	tried := &attempts{Standard: s.retryer}
+	retries := &retryWatcher{Standard: s.retryer}
 	var err error
 	if len(writes) == 1 && writes[0].Action == store.Put {
-		err = s.put(ctx, writes[0], tried) // half the price of a transaction
+		err = s.put(ctx, writes[0], retries) // half the price of a transaction
 	} else {
-		err = s.transact(ctx, writes, tried)
+		err = s.transact(ctx, writes, retries)
 	}
 	switch {
 	case !conflicted(err):
 		return err
-	case tried.mayHaveApplied:
+	case retries.mayHaveApplied:
 		return fmt.Errorf("dynamo: an unanswered attempt may have been applied before this: %w", err)
 	default:
 		return store.ErrConflict
 	}
 }
 
-func (s *Store) put(ctx context.Context, write store.Write, tried *attempts) error {
+func (s *Store) put(ctx context.Context, write store.Write, retries *retryWatcher) error {
 	expression, values := condition(write)
 	_, err := s.client.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: s.table, Item: encode(write.Item), ConditionExpression: expression, ExpressionAttributeValues: values,
 		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
-	}, tried.watch)
-	if failed, ok := errors.AsType[*types.ConditionalCheckFailedException](err); ok && tried.mayHaveApplied &&
+	}, retries.watch)
+	if failed, ok := errors.AsType[*types.ConditionalCheckFailedException](err); ok && retries.mayHaveApplied &&
 		digitsOf(failed.Item[attrVersion]) == digitsOf(version(write.Item.Version)) {
-		return nil // The retry met its own first attempt.
+		return nil // The stored version is this write's, so an earlier attempt was applied.
 	}
 	return err
 }
 
 // transact leaves the client token to the SDK, which keeps one for all attempts,
 // so that DynamoDB answers the retry of an applied transaction with success.
-func (s *Store) transact(ctx context.Context, writes []store.Write, tried *attempts) error {
+func (s *Store) transact(ctx context.Context, writes []store.Write, retries *retryWatcher) error {
 	parts := make([]types.TransactWriteItem, len(writes))
 	for i, write := range writes {
 		expression, values := condition(write)
@@ -70,7 +70,7 @@ func (s *Store) transact(ctx context.Context, writes []store.Write, tried *attem
 			}
 		}
 	}
-	_, err := s.client.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: parts}, tried.watch)
+	_, err := s.client.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: parts}, retries.watch)
 	return err
 }
 
@@ -92,7 +92,7 @@ func (s *Store) Add(ctx context.Context, key store.Key, n int64, expiresAt time.
 		TableName:        s.table,
 		Key:              encodeKey(key),
 		UpdateExpression: new("ADD " + attrCount + " :n SET " + attrExpiry + " = :x"),
-		// TTL passes over a time of zero, as it does any that is over five years past.
+		// TTL ignores a time of zero, as it does any that is over five years past.
 		ExpressionAttributeValues: attributes{":n": number(n), ":x": number(adapter.ExpirySeconds(expiresAt))},
 		ReturnValues:              types.ReturnValueUpdatedNew,
 	})

@@ -7,19 +7,19 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
-// estate is a household with one of everything for operations to name.
-type estate struct {
+// accessFixtures is a household with one of everything for operations to name.
+type accessFixtures struct {
 	*household
 	payer, script                                        client
 	spare                                                *e2e.Wallet
 	id, grantID, paymentID, username, invoice, addressed string
 	// other is an account for administrators to act on.
-	other *estate
+	other *accessFixtures
 }
 
-func furnish(h *household, consent e2e.Consent) *estate {
+func furnish(h *household, consent e2e.Consent) *accessFixtures {
 	h.t.Helper()
-	e := &estate{household: h, id: h.accountID(), spare: h.owner.NewWallet(simnet.Standard), username: h.newAddress(), script: h.apiToken()}
+	e := &accessFixtures{household: h, id: h.accountID(), spare: h.owner.NewWallet(simnet.Standard), username: h.newAddress(), script: h.apiToken()}
 	consent.Wallets = []string{"all"}
 	e.payer, e.grantID = h.connect(consent)
 	e.paymentID = e.payer.tool("wallet_pay_invoice", e2e.Args{"bolt11": h.in.World.Invoice(1).Text}).want(h.t, succeeded).field(h.t, "paymentId")
@@ -28,8 +28,8 @@ func furnish(h *household, consent e2e.Consent) *estate {
 	return e
 }
 
-// argumentsFor readies the estate for an operation, and returns arguments with which it works once.
-func (e *estate) argumentsFor(operationID string) e2e.Args {
+// argumentsFor readies the fixtures for an operation, and returns arguments with which it works once.
+func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	e.t.Helper()
 	wallet, spare, world := e.wallet.ID, e2e.Args{"walletId": e.spare.ID}, e.in.World
 	switch operationID {
@@ -116,5 +116,5 @@ func (e *estate) argumentsFor(operationID string) e2e.Args {
 	}
 }
 
-// refusedOnItsMerits is what a caller gets who is let in, where the arguments above cannot work.
-var refusedOnItsMerits = map[string]string{"send_approval_code": "CONFLICT", "confirm_email": "INVALID_ARGUMENT"}
+// codeAfterAccessCheck is the error that an authorized caller gets from an operation whose arguments above cannot succeed.
+var codeAfterAccessCheck = map[string]string{"send_approval_code": "CONFLICT", "confirm_email": "INVALID_ARGUMENT"}

@@ -27,20 +27,20 @@ func accessRows() []row {
 type column struct {
 	name   string
 	client *client
-	on     *estate
+	on     *accessFixtures
 }
 
 func accessColumns(t *testing.T) []column {
 	t.Helper()
 	root := start(t, memory)
-	withRole := func(role string) *estate {
+	withRole := func(role string) *accessFixtures {
 		h := root.neighbour()
 		root.must("set_user_role", e2e.Args{"accountId": h.accountID(), "role": role})
 		return furnish(h, e2e.Consent{UseRole: true})
 	}
 	user, stranger := furnish(root.neighbour(), e2e.Consent{Scopes: []string{"read", "spend"}}), furnish(root.neighbour(), e2e.Consent{})
 	viewer, operator, admin := withRole("VIEWER"), withRole("OPERATOR"), furnish(root, e2e.Consent{UseRole: true})
-	for _, e := range []*estate{user, viewer, operator, admin} {
+	for _, e := range []*accessFixtures{user, viewer, operator, admin} {
 		e.other = stranger
 	}
 	elsewhere, _ := user.connect(e2e.Consent{Wallets: []string{user.owner.AddWallet("Third", user.argumentsFor("add_wallet")["connectionString"].(string))}})
@@ -95,7 +95,7 @@ func TestEveryCallerGetsWhatTheAccessTableSays(t *testing.T) {
 	}
 	for _, r := range accessRows() {
 		// Arguments serve until a call has used them up.
-		ready := map[*estate]e2e.Args{}
+		ready := map[*accessFixtures]e2e.Args{}
 		for i, c := range columns {
 			try := func(face, want string, call func(e2e.Args) reply) {
 				if ready[c.on] == nil {
@@ -110,7 +110,7 @@ func TestEveryCallerGetsWhatTheAccessTableSays(t *testing.T) {
 					delete(ready, c.on)
 				}
 			}
-			r.walk(*c.client, cmp.Or(cellCodes[r.cells[i]], refusedOnItsMerits[r.operationID], succeeded), try)
+			r.walk(*c.client, cmp.Or(cellCodes[r.cells[i]], codeAfterAccessCheck[r.operationID], succeeded), try)
 			if r.operationID == "sign_out_everywhere" && c.client == &c.on.cookie {
 				c.on.owner.SignIn()
 				c.on.script = c.on.apiToken()

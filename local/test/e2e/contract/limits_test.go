@@ -107,7 +107,7 @@ func TestOversizedAndDeepRequestsAreRefused(t *testing.T) {
 	agent.tool("wallet_make_invoice", e2e.Args{"amountSats": 1, "description": strings.Repeat("x", 501)}).want(t, "INVALID_ARGUMENT", "description", "500")
 }
 
-func TestListsPage(t *testing.T) {
+func TestEveryListPagesByCursor(t *testing.T) {
 	t.Parallel()
 	h := start(t, memory)
 	for range 110 {

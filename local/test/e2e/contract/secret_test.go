@@ -49,7 +49,7 @@ func TestAPlantedSecretIsInNoResultOrLog(t *testing.T) {
 	check("the log", h.in.Log())
 }
 
-func plantAndLook(e *estate, planted string, check func(where, text string)) {
+func plantAndLook(e *accessFixtures, planted string, check func(where, text string)) {
 	e.t.Helper()
 	tool := func(name string, args e2e.Args) reply {
 		answer := e.payer.tool(name, args)

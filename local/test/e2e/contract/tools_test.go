@@ -87,7 +87,7 @@ func checkShape(t *testing.T, at string, schema map[string]any) {
 	}
 }
 
-func TestAMisspeltDryRunPaysOnNoFace(t *testing.T) {
+func TestAMisspeltDryRunPaysNeitherOverMCPNorREST(t *testing.T) {
 	t.Parallel()
 	h := start(t, memory)
 	agent, invoice := h.agent(), h.in.World.Invoice(21).Text

@@ -13,20 +13,20 @@ import (
 
 const maxAnswerBytes = 1 << 20
 
-// visit is one examination of an instance.
-type visit struct {
+// probe makes the requests of the checks to one instance.
+type probe struct {
 	given  *url.URL
 	origin string
 	client *http.Client
 }
 
-func newVisit(address, caCertFile string) (*visit, error) {
+func newProbe(address, caCertFile string) (*probe, error) {
 	given, origin, err := signin.ParseAddress(address)
 	if err != nil {
 		return nil, err
 	}
 	transport, err := signin.Transport(caCertFile)
-	return &visit{given: given, origin: origin, client: &http.Client{
+	return &probe{given: given, origin: origin, client: &http.Client{
 		Transport: transport,
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			next.URL.RawQuery = ""
@@ -38,36 +38,36 @@ func newVisit(address, caCertFile string) (*visit, error) {
 	}}, err
 }
 
-type answer struct {
+type reply struct {
 	path   string
 	status int
 	header http.Header
 	body   []byte
 }
 
-// ask sends a GET, or with a body a POST. Headers are names and values in turn.
-func (v *visit) ask(ctx context.Context, path, body string, headers ...string) (answer, error) {
+// request sends a GET, or with a body a POST. Headers are names and values in turn.
+func (pr *probe) request(ctx context.Context, path, body string, headers ...string) (reply, error) {
 	method := http.MethodGet
 	if body != "" {
 		method, headers = http.MethodPost, append(headers, "Content-Type", "application/json")
 	}
-	request, err := http.NewRequestWithContext(ctx, method, v.origin+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, pr.origin+path, strings.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return reply{}, err
 	}
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := v.client.Do(request)
+	response, err := pr.client.Do(request)
 	if err != nil {
-		return answer{}, err
+		return reply{}, err
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	return answer{path, response.StatusCode, response.Header, content}, err
+	return reply{path, response.StatusCode, response.Header, content}, err
 }
 
-func (a answer) unexpected(want string) problem {
+func (a reply) unexpected(want string) problem {
 	found := fmt.Sprintf("%s answered %d (%.100s), not %s", a.path, a.status, strings.TrimSpace(string(a.body)), want)
 	switch {
 	case a.status == http.StatusTooManyRequests:

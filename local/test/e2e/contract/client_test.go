@@ -59,7 +59,7 @@ func (c client) mcpPath() string {
 	return api.MCPPath
 }
 
-// reply is an operation's answer on any face.
+// reply is an operation's answer over MCP or REST.
 type reply struct {
 	// code is the error's, or succeeded.
 	code string

@@ -13,8 +13,8 @@ import (
 // tokenMargin is how long a token must still last to be used for a request.
 const tokenMargin = 2 * time.Minute
 
-// link is the bridge's standing with its instance.
-type link struct {
+// instanceClient holds the bridge's credentials and its sessions with the instance.
+type instanceClient struct {
 	client *signin.Client
 	// apiToken, if set, takes the place of signing in.
 	apiToken         string
@@ -26,8 +26,8 @@ type link struct {
 	consent *signin.Consent
 }
 
-func newLink(client *signin.Client, apiToken string, sandbox *privateSandbox) *link {
-	return &link{
+func newInstanceClient(client *signin.Client, apiToken string, sandbox *privateSandbox) *instanceClient {
+	return &instanceClient{
 		client: client, apiToken: apiToken, sandbox: sandbox,
 		signedIn: newUpstream(client.MCPURL(), client.HTTP),
 		public:   newUpstream(client.MCPURL()+"/public", client.HTTP),
@@ -36,7 +36,7 @@ func newLink(client *signin.Client, apiToken string, sandbox *privateSandbox) *l
 
 // do runs act with the connection's token, or fails with signin.ErrSignedOut.
 // It tries again only after a 401, which the instance gives before it acts.
-func (l *link) do(ctx context.Context, act action) error {
+func (l *instanceClient) do(ctx context.Context, act sessionRequest) error {
 	if l.apiToken != "" {
 		return l.signedIn.do(ctx, l.apiToken, act)
 	}
@@ -45,18 +45,18 @@ func (l *link) do(ctx context.Context, act action) error {
 		return err
 	}
 	err = l.signedIn.do(ctx, token, act)
-	if refused, ok := errors.AsType[*refusal](err); !ok || refused.status != http.StatusUnauthorized {
+	if refused, ok := errors.AsType[*refusalError](err); !ok || refused.status != http.StatusUnauthorized {
 		return err
 	}
-	if token, err = l.client.TokenAfter(ctx, token); err != nil {
+	if token, err = l.client.ReplaceToken(ctx, token); err != nil {
 		return err
 	}
 	return l.signedIn.do(ctx, token, act)
 }
 
 // beginConsent returns the sign-in that waits for the owner, starting one if none
-// does. A resumed call gets the one that it was sent away with, answered or not.
-func (l *link) beginConsent(ctx context.Context, resumed bool, landed func()) (*signin.Consent, error) {
+// does. A resumed call gets the one that it started, even if that has ended.
+func (l *instanceClient) beginConsent(ctx context.Context, resumed bool, onConnected func()) (*signin.Consent, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.consent != nil {
@@ -72,14 +72,14 @@ func (l *link) beginConsent(ctx context.Context, resumed bool, landed func()) (*
 	l.consent = consent
 	go func() {
 		if consent.Wait(context.WithoutCancel(ctx)) == nil {
-			landed()
+			onConnected()
 		}
 	}()
 	return consent, nil
 }
 
-// abandonConsent keeps a link that was handed out earlier from landing.
-func (l *link) abandonConsent() {
+// cancelConsent makes a consent link that was handed out earlier stop working.
+func (l *instanceClient) cancelConsent() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.consent != nil {
@@ -87,8 +87,8 @@ func (l *link) abandonConsent() {
 	}
 }
 
-func (l *link) close() error {
-	l.abandonConsent()
+func (l *instanceClient) close() error {
+	l.cancelConsent()
 	l.signedIn.close()
 	l.public.close()
 	if l.sandbox != nil {

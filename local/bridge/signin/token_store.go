@@ -26,9 +26,9 @@ const (
 	lockPoll       = 20 * time.Millisecond
 )
 
-// Safe keeps tokens in a folder, encrypted under a random key of that folder's
+// TokenStore keeps tokens in a folder, encrypted under a random key of that folder's
 // own. Any number of processes can share one.
-type Safe struct {
+type TokenStore struct {
 	Dir string
 	// NoKeyring puts a new key in a private file without trying the OS keyring.
 	NoKeyring bool
@@ -37,20 +37,20 @@ type Safe struct {
 	keys *vault.Keyring
 }
 
-// keyPlace is the content of the safe's key file: the key, or its entry in the
+// keyFileContent is the content of the token store's key file: the key, or its entry in the
 // OS keyring.
-type keyPlace struct {
+type keyFileContent struct {
 	Key          json.RawMessage `json:"key,omitempty"`
 	KeyringEntry string          `json:"keyringEntry,omitempty"`
 }
 
-func (s *Safe) path(name string) string {
+func (s *TokenStore) path(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(s.Dir, hex.EncodeToString(sum[:12])+".tokens")
 }
 
 // locked runs work while no other goroutine or process holds path's lock.
-func (s *Safe) locked(ctx context.Context, path string, work func() error) error {
+func (s *TokenStore) locked(ctx context.Context, path string, work func() error) error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (s *Safe) locked(ctx context.Context, path string, work func() error) error
 }
 
 // load returns nil if nothing is kept under name, or nothing that still opens.
-func (s *Safe) load(ctx context.Context, name string) (*grant, error) {
+func (s *TokenStore) load(ctx context.Context, name string) (*grant, error) {
 	sealed, err := os.ReadFile(s.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -78,11 +78,11 @@ func (s *Safe) load(ctx context.Context, name string) (*grant, error) {
 	if err != nil {
 		return nil, nil //nolint:nilerr // The key was lost. Signing in again is the only remedy.
 	}
-	var kept grant
-	return &kept, json.Unmarshal(plain, &kept)
+	var stored grant
+	return &stored, json.Unmarshal(plain, &stored)
 }
 
-func (s *Safe) save(ctx context.Context, name string, g *grant) error {
+func (s *TokenStore) save(ctx context.Context, name string, g *grant) error {
 	keys, err := s.key(ctx)
 	if err != nil {
 		return err
@@ -95,7 +95,7 @@ func (s *Safe) save(ctx context.Context, name string, g *grant) error {
 }
 
 // key is read at first need, since a keyring may prompt.
-func (s *Safe) key(ctx context.Context) (*vault.Keyring, error) {
+func (s *TokenStore) key(ctx context.Context) (*vault.Keyring, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.keys != nil {
@@ -116,28 +116,28 @@ func (s *Safe) key(ctx context.Context) (*vault.Keyring, error) {
 }
 
 func readKey(file string) (*vault.Keyring, error) {
-	text, err := os.ReadFile(file) //nolint:gosec // The safe's own file.
+	text, err := os.ReadFile(file) //nolint:gosec // The token store's own file.
 	if err != nil {
 		return nil, err
 	}
-	var place keyPlace
-	if json.Unmarshal(text, &place) != nil || place.KeyringEntry == "" {
-		return vault.Parse(place.Key)
+	var content keyFileContent
+	if json.Unmarshal(text, &content) != nil || content.KeyringEntry == "" {
+		return vault.Parse(content.Key)
 	}
-	secret, err := keyring.Get(keyringService, place.KeyringEntry)
+	secret, err := keyring.Get(keyringService, content.KeyringEntry)
 	if err != nil {
 		return nil, err
 	}
 	return vault.Parse([]byte(secret))
 }
 
-func (s *Safe) makeKey(file string) (*vault.Keyring, error) {
+func (s *TokenStore) makeKey(file string) (*vault.Keyring, error) {
 	keys := vault.Generate()
-	place := keyPlace{KeyringEntry: "tokens-" + rand.Text()}
-	if s.NoKeyring || keyring.Set(keyringService, place.KeyringEntry, string(keys.Text())) != nil {
-		place = keyPlace{Key: keys.Text()}
+	content := keyFileContent{KeyringEntry: "tokens-" + rand.Text()}
+	if s.NoKeyring || keyring.Set(keyringService, content.KeyringEntry, string(keys.Text())) != nil {
+		content = keyFileContent{Key: keys.Text()}
 	}
-	text, err := json.Marshal(place)
+	text, err := json.Marshal(content)
 	if err == nil {
 		err = safefile.Replace(file, safefile.Bytes(text))
 	}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// page is what the owner sees when consent has landed.
+// page is what the owner sees when the browser returns from the consent page.
 const page = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
