@@ -76,42 +76,70 @@ func (s *Service) receive(request *nostr.Event) {
 	if nostrkey.Tag(request, "encryption") == string(nostrkey.NIP44) && !s.wallet.Personality.NIP04Only {
 		expected = nostrkey.NIP44
 	}
-	conversation, err := s.conversation()
-	if err != nil || cipher != expected {
-		return
-	}
-	var call struct {
-		Method string          `json:"method"`
-		Params json.RawMessage `json:"params"`
-	}
-	if plain, err := conversation.Decrypt(request.Content); err != nil || json.Unmarshal([]byte(plain), &call) != nil {
+	call, readable := s.read(request)
+	if !readable || cipher != expected {
 		return
 	}
 
 	reply := s.wallet.Handle(call.Method, call.Params)
-	if reply.Silent {
-		return
+	go func() {
+		for _, failure := range reply.ErrorsFirst {
+			s.answer(request, call.Method, simnet.Reply{Error: &failure})
+		}
+		if !reply.Silent {
+			time.Sleep(reply.Delay)
+			s.answer(request, call.Method, reply)
+		}
+	}()
+}
+
+// message is the content of a request, or the type of a reply.
+type message struct {
+	Method     string          `json:"method"`
+	Params     json.RawMessage `json:"params"`
+	ResultType string          `json:"result_type"`
+}
+
+func (s *Service) read(event *nostr.Event) (content message, readable bool) {
+	conversation, err := s.conversation()
+	if err != nil {
+		return content, false
+	}
+	plain, err := conversation.Decrypt(event.Content)
+	readable = err == nil && json.Unmarshal([]byte(plain), &content) == nil
+	return content, readable
+}
+
+// IsPayment reports whether an event is a pay_invoice request to this wallet, or
+// its reply. It suits relay.Faults.Only.
+func (s *Service) IsPayment(event *nostr.Event) bool {
+	content, _ := s.read(event)
+	return content.Method == "pay_invoice" || content.ResultType == "pay_invoice"
+}
+
+func (s *Service) answer(request *nostr.Event, method string, reply simnet.Reply) {
+	if reply.Error != nil && reply.Error.Code == "UNSUPPORTED_ENCRYPTION" {
+		method = "" // A wallet that cannot decrypt a request does not know its method.
 	}
 	plain, _ := json.Marshal(struct { //nolint:errchkjson // The result is JSON already.
 		Type string `json:"result_type"`
 		simnet.Reply
-	}{call.Method, reply})
-	content, err := conversation.Encrypt(cipher, string(plain))
+	}{method, reply})
+	conversation, _ := s.conversation() // It has decrypted the request.
+	content, err := conversation.Encrypt(nostrkey.CipherOf(request.Content), string(plain))
 	if err != nil {
 		return // Too long for NIP-44, on which real wallets fall silent too.
 	}
-	time.AfterFunc(reply.Delay, func() {
-		s.publish(&nostr.Event{Kind: kindReply, Content: content, Tags: nostr.Tags{{"p", request.PubKey}, {"e", request.ID}}})
-	})
+	s.publish(&nostr.Event{Kind: kindReply, Content: content, Tags: nostr.Tags{{"p", request.PubKey}, {"e", request.ID}}})
 }
 
 func (s *Service) expired(request *nostr.Event) bool {
 	expiration, err := strconv.ParseInt(nostrkey.Tag(request, "expiration"), 10, 64)
-	return err == nil && s.wallet.Network().Now().After(time.Unix(expiration, 0).Add(s.wallet.Personality.ExpirationGrace))
+	return err == nil && s.wallet.Now().After(time.Unix(expiration, 0).Add(s.wallet.Personality.ExpirationGrace))
 }
 
 func (s *Service) publish(event *nostr.Event) {
-	event.CreatedAt = nostr.Timestamp(s.wallet.Network().Now().Unix())
+	event.CreatedAt = nostr.Timestamp(s.wallet.Now().Unix())
 	s.key.Sign(event)
 	for _, r := range s.relays {
 		r.Publish(event)

@@ -127,10 +127,10 @@ func (c *client) publish(event *nostr.Event, faults Faults) {
 		c.send("OK", event.ID, false, "invalid: bad id or signature")
 	case faults.AuthToPublish && !c.authenticated:
 		c.demandAuth("OK", event.ID, false)
-	case faults.Refuse != "":
+	case faults.Refuse != "" && faults.hits(event):
 		c.send("OK", event.ID, false, faults.Refuse)
 		if faults.ForwardRefused {
-			c.relay.forward(event)
+			time.AfterFunc(faults.ForwardDelay, func() { c.relay.forward(event) })
 		}
 	case faults.DropOnPublish:
 		c.frozen.Store(true)

@@ -18,8 +18,14 @@ type Faults struct {
 	// Refuse answers each event with OK false and this reason, such as
 	// "blocked: not a member".
 	Refuse string
-	// ForwardRefused passes on what it refused, as "duplicate:" and "error:" allow.
+	// ForwardRefused passes on what it refused, after ForwardDelay.
 	ForwardRefused bool
+	ForwardDelay   time.Duration
+	// DropReplies loses each event from an attached peer.
+	DropReplies bool
+	// Only, if set, picks the events that Refuse and DropReplies apply to.
+	Only func(*nostr.Event) bool
+
 	// NoOK forwards events and acknowledges none.
 	NoOK bool
 	// DropOnPublish forwards an event, then cuts its sender's socket without a word.
@@ -38,6 +44,8 @@ type Faults struct {
 	// Forge sends counterfeits ahead of each event from an attached peer.
 	Forge bool
 }
+
+func (f Faults) hits(event *nostr.Event) bool { return f.Only == nil || f.Only(event) }
 
 // SetFaults replaces the current faults.
 func (r *Relay) SetFaults(faults Faults) {

@@ -113,6 +113,9 @@ func (r *Relay) Attach(pubkey string, receive func(*nostr.Event)) {
 
 // Publish forwards a signed event from a peer in this process.
 func (r *Relay) Publish(event *nostr.Event) {
+	if faults := r.currentFaults(); faults.DropReplies && faults.hits(event) {
+		return
+	}
 	r.mu.Lock()
 	if r.faults.Forge {
 		for _, forged := range forgeries(event, r.lastFromPeer) {

@@ -32,6 +32,9 @@ type Order struct {
 	Expiry, Age time.Duration
 	// Preimage lets two invoices share a payment hash.
 	Preimage string
+	// HintFees adds a route hint for each fee. Only the dearest one routes, so
+	// whoever pays the invoice is charged that.
+	HintFees []msat.Amount
 }
 
 // Invoice is a payable invoice, with the secret that paying it reveals.
@@ -122,7 +125,17 @@ func (n *Network) draft(order Order, now time.Time) Invoice {
 		DescriptionHash: order.DescriptionHash,
 		CreatedAt:       now.Add(-order.Age).Truncate(time.Second).UTC(),
 		Expiry:          cmp.Or(order.Expiry, defaultExpiry),
+		RouteHints:      n.routeHints(order.HintFees),
 	}}
+}
+
+// routeHints returns a hint of one hop for each fee.
+func (n *Network) routeHints(fees []msat.Amount) (hints []bolt11.RouteHint) {
+	for _, fee := range fees {
+		hop := bolt11.Hop{Node: n.node("router").pubkey, ChannelID: uint64(len(hints)) + 1, FeeBaseMsat: uint32(fee), CLTVExpiryBlocks: 40} //nolint:gosec // Tests' fees are small.
+		hints = append(hints, bolt11.RouteHint{hop})
+	}
+	return hints
 }
 
 // issue signs a draft and makes it payable.
@@ -146,6 +159,9 @@ func (n *Network) open(w *Wallet, invoice Invoice) {
 		Invoice: invoice.Text, PaymentHash: invoice.PaymentHash, Preimage: invoice.Preimage,
 		Description: invoice.Description, DescriptionHash: invoice.DescriptionHash,
 		Amount: invoice.Amount, CreatedAt: invoice.CreatedAt, ExpiresAt: invoice.ExpiresAt(),
+	}
+	for _, hint := range invoice.RouteHints {
+		tx.HintFee = max(tx.HintFee, msat.Amount(hint[0].FeeBaseMsat))
 	}
 	n.enter(tx)
 	n.config.Save(*tx)

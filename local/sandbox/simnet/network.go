@@ -65,6 +65,8 @@ type Transaction struct {
 	State    State `json:"state"`
 	// Internal marks a payment between two wallets of one provider, and the invoice that it paid.
 	Internal bool `json:"internal,omitempty"`
+	// FromOwnApp marks a payment that the owner made in the wallet's own app.
+	FromOwnApp bool `json:"fromOwnApp,omitempty"`
 
 	Invoice         string `json:"invoice"`
 	PaymentHash     string `json:"paymentHash"`
@@ -74,6 +76,8 @@ type Transaction struct {
 
 	Amount msat.Amount `json:"amountMsat"`
 	Fee    msat.Amount `json:"feeMsat,omitempty"`
+	// HintFee is what the invoice's dearest route hint charges.
+	HintFee msat.Amount `json:"hintFeeMsat,omitempty"`
 	// Received is all that was paid to an invoice, repeats included.
 	Received msat.Amount `json:"receivedMsat,omitempty"`
 
@@ -83,6 +87,10 @@ type Transaction struct {
 	// it will, in the state Fate, or zero if it waits for Resolve.
 	EndedAt time.Time `json:"endedAt,omitzero"`
 	Fate    State     `json:"fate,omitempty"`
+
+	// ShownAs and FeeKnownAfter are the Faults that the payment was made under.
+	ShownAs       State         `json:"shownAs,omitempty"`
+	FeeKnownAfter time.Duration `json:"feeKnownAfter,omitempty"`
 }
 
 // New returns a network with no wallets.

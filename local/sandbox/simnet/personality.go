@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
 
 // Personality is how one make of wallet departs from NIP-47, as read in its
@@ -25,6 +26,8 @@ type Personality struct {
 	requestsPerMinute int
 	silentWhenRevoked bool
 	codes             map[refusal]string
+	// alreadyPaidMessage words the refusal of a hash that it has paid.
+	alreadyPaidMessage string
 	// whileInFlight answers a payment that has not ended. Without it the wallet waits.
 	whileInFlight *Reply
 	amendReceipt  func(*receipt, *Transaction)
@@ -49,8 +52,11 @@ var AlbyHub = &Personality{
 	ExpirationGrace:   6 * time.Hour,
 	RawRelays:         true,
 	silentWhenRevoked: true,
-	codes:             map[refusal]string{badRequest: "BAD_REQUEST", noRoute: internalError, alreadyPaid: internalError, expired: internalError},
-	whileInFlight:     &Reply{Error: &Error{Code: internalError, Message: "The payment timed out."}},
+	codes: map[refusal]string{
+		badRequest: "BAD_REQUEST", noRoute: internalError, timedOut: internalError, alreadyPaid: internalError, expired: internalError,
+	},
+	alreadyPaidMessage: "this invoice has already been paid",
+	whileInFlight:      &Reply{Error: &Error{Code: internalError, Message: "The payment timed out."}},
 	amendRecord: func(r *record, tx *Transaction, _ setting, now time.Time) {
 		if tx.State != Settled {
 			r.Preimage = new("")
@@ -145,7 +151,7 @@ var Zeus = &Personality{
 	silentWhenRevoked: true,
 	codes: map[refusal]string{
 		badRequest: "INVALID_PARAMS", expired: "INVOICE_EXPIRED",
-		noRoute: "FAILED_TO_PAY_INVOICE", alreadyPaid: "FAILED_TO_PAY_INVOICE",
+		noRoute: "FAILED_TO_PAY_INVOICE", timedOut: "FAILED_TO_PAY_INVOICE", alreadyPaid: "FAILED_TO_PAY_INVOICE",
 	},
 	whileInFlight: &Reply{Result: []byte(`{"preimage":"","fees_paid":0}`)},
 	find: func(_ *Wallet, tx *Transaction) *Transaction {
@@ -170,7 +176,7 @@ var CashuMe = &Personality{
 	claimedChain:      bolt11.Mainnet,
 	silentWhenRevoked: true,
 	codes: map[refusal]string{
-		noRoute: internalError, alreadyPaid: internalError, expired: internalError, insufficientBalance: internalError,
+		noRoute: internalError, timedOut: internalError, alreadyPaid: internalError, expired: internalError, insufficientBalance: internalError,
 	},
 	whileInFlight: &Reply{Error: &Error{Code: internalError, Message: "The invoice could not be paid."}},
 	amendReceipt:  func(r *receipt, _ *Transaction) { *r = receipt{} },
@@ -185,7 +191,7 @@ var CashuMe = &Personality{
 	},
 	amendRecord: func(r *record, _ *Transaction, _ setting, _ time.Time) {
 		r.State, r.PaymentHash, r.Preimage, r.ExpiresAt = "", "", nil, 0
-		*r.Fee = 0
+		r.Fee = new(msat.Amount(0))
 	},
 }
 

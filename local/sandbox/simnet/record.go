@@ -32,7 +32,22 @@ const (
 	inList
 )
 
-func (w *Wallet) describe(tx *Transaction, where setting, now time.Time) record {
+// believed returns a transaction as the wallet believes it to be: dated by its
+// own clock and, while in flight, in the state ShownAs.
+func (w *Wallet) believed(tx *Transaction) *Transaction {
+	view := *tx
+	if view.State == Pending && view.ShownAs != "" {
+		view.State, view.Preimage, view.EndedAt = view.ShownAs, "", view.CreatedAt
+		if view.State == Failed {
+			view.Fee = 0
+		}
+	}
+	view.CreatedAt, view.EndedAt = view.CreatedAt.Add(w.clockSkew), view.EndedAt.Add(w.clockSkew)
+	return &view
+}
+
+func (w *Wallet) describe(actual *Transaction, where setting, now time.Time) record {
+	tx, now := w.believed(actual), now.Add(w.clockSkew)
 	r := record{
 		Type: direction(tx), State: tx.State,
 		Invoice: tx.Invoice, Description: tx.Description, DescriptionHash: tx.DescriptionHash, PaymentHash: tx.PaymentHash,
@@ -43,6 +58,9 @@ func (w *Wallet) describe(tx *Transaction, where setting, now time.Time) record 
 	}
 	if amend := w.Personality.amendRecord; amend != nil {
 		amend(&r, tx, where, now)
+	}
+	if tx.FeeKnownAfter > 0 && (actual.State != Settled || now.Before(tx.EndedAt.Add(tx.FeeKnownAfter))) {
+		r.Fee = nil
 	}
 	return r
 }

@@ -25,6 +25,8 @@ type Reply struct {
 	// Result is nil if Error is set.
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *Error          `json:"error,omitempty"`
+	// ErrorsFirst are replies to the same request that come at once, ahead of this one.
+	ErrorsFirst []Error `json:"-"`
 	// Delay is how long after the request the answer comes.
 	Delay time.Duration `json:"-"`
 	// Silent means that it never does.
@@ -51,6 +53,8 @@ type params struct {
 	Offset          int         `json:"offset"`
 	Unpaid          bool        `json:"unpaid"`
 	Type            string      `json:"type"`
+
+	fromOwnApp bool
 }
 
 // Handle does what a NIP-47 request asks, at once. The caller applies the
@@ -169,7 +173,8 @@ func (w *Wallet) lookup(paymentHash string, now time.Time) Reply {
 func (w *Wallet) list(p params, now time.Time) Reply {
 	limit := min(cmp.Or(max(p.Limit, 0), defaultPageSize), maxPageSize)
 	page := []record{}
-	for _, tx := range slices.Backward(w.history) {
+	for _, actual := range slices.Backward(w.history) {
+		tx := w.believed(actual)
 		if len(page) == limit || tx.CreatedAt.Unix() < p.From {
 			break
 		}
@@ -181,7 +186,7 @@ func (w *Wallet) list(p params, now time.Time) Reply {
 			continue
 		}
 		if p.Offset--; p.Offset < 0 {
-			page = append(page, w.describe(tx, inList, now))
+			page = append(page, w.describe(actual, inList, now))
 		}
 	}
 	return succeed(map[string][]record{"transactions": page})

@@ -19,6 +19,7 @@ type Wallet struct {
 	history     []*Transaction
 	byHash      map[string][]*Transaction
 	faults      Faults
+	clockSkew   time.Duration
 	requests    map[string]int // By method.
 	payRequests map[string]int // By payment hash.
 	lastMinute  []time.Time
@@ -47,7 +48,20 @@ type Faults struct {
 	// FlightTime is how long a payment stays in flight, for the outcomes that
 	// say so. Zero waits for Resolve.
 	FlightTime time.Duration
-	Fee        msat.Amount
+	// ShownAs is what the reply and the records wrongly say of a payment while it
+	// is in flight: Failed, or Settled with no preimage.
+	ShownAs State
+	// ErrorsFirst sends that many error replies ahead of a payment's real one.
+	ErrorsFirst int
+
+	// Fee is charged on top of the fee of the invoice's route hint.
+	Fee msat.Amount
+	// NoFeeInReply leaves fees_paid out of the reply. Records have it.
+	NoFeeInReply bool
+	// FeeKnownAfter leaves fees_paid out of the reply, and out of records until
+	// that long after the payment has settled.
+	FeeKnownAfter time.Duration
+
 	// PayRepeats pays a hash again, where a wallet would usually refuse.
 	PayRepeats bool
 	// WrongPreimage spoils the preimage in the reply to a payment.
@@ -102,6 +116,21 @@ func (w *Wallet) Faults() Faults {
 	w.network.lock()
 	defer w.network.mu.Unlock()
 	return w.faults
+}
+
+// SetClockSkew puts the wallet's clock ahead of the network's, or behind it if
+// negative. All its records and replies are then dated so, earlier records too.
+func (w *Wallet) SetClockSkew(skew time.Duration) {
+	w.network.lock()
+	defer w.network.mu.Unlock()
+	w.clockSkew = skew
+}
+
+// Now is the time by the wallet's clock.
+func (w *Wallet) Now() time.Time {
+	now := w.network.lock()
+	defer w.network.mu.Unlock()
+	return now.Add(w.clockSkew)
 }
 
 // Resolve ends the wallet's payments of that hash that are in flight, each as
