@@ -19,9 +19,9 @@ import (
 // ErrNoCredential means that the request carried neither a token nor a cookie.
 var ErrNoCredential = fault.New(fault.Unauthenticated, "This needs a token, and no Authorization header has one after the word Bearer. Connect with OAuth, or send an API token.")
 
-// Authenticator turns a credential into a Caller, with one read of the store
-// and nothing cached. Only a credential that is at fault gives UNAUTHENTICATED,
-// which makes clients forget it. A failure of the store is returned as it is.
+// Authenticator turns a credential into a Caller, with one read of the store and no cache.
+// It returns UNAUTHENTICATED only for an invalid credential, since that code makes clients
+// discard it. A store error is returned unchanged.
 type Authenticator struct {
 	Store  store.Store
 	Tokens token.Signer
@@ -50,9 +50,9 @@ func (a *Authenticator) Bearer(ctx context.Context, text string) (*Caller, error
 	}
 	claims, err := a.Tokens.VerifyJWT(token.APIToken, text, a.Now())
 	if err != nil {
-		return nil, refusal(err, "token", "Get a new one.")
+		return nil, invalidCredential(err, "token", "Get a new one.")
 	}
-	return a.person(ctx, APIToken, claims)
+	return a.ownerCaller(ctx, APIToken, claims)
 }
 
 // Cookie authenticates the value of the owner's cookie.
@@ -63,22 +63,24 @@ func (a *Authenticator) Cookie(ctx context.Context, value string) (*Caller, erro
 	now := a.Now()
 	claims, err := a.Tokens.VerifyJWT(token.Cookie, value, now)
 	if err != nil {
-		return nil, refusal(err, "cookie", "Sign in again.")
+		return nil, invalidCredential(err, "cookie", "Sign in again.")
 	}
-	signIn := signin.CookieStateAt(claims.Subject, claims.ID)
-	caller, err := a.person(ctx, Cookie, claims, signIn)
+	state := signin.CookieStateAt(claims.Subject, claims.ID)
+	caller, err := a.ownerCaller(ctx, Cookie, claims, state)
 	if err != nil {
 		return nil, err
 	}
-	if signIn.Value.SignedOut {
+	if state.Value.SignedOut {
 		return nil, fault.New(fault.Unauthenticated, "You have signed out. Sign in again.")
 	}
 	caller.SignInID = claims.ID
-	caller.Fresh = !signIn.Exists() && now.Sub(claims.IssuedAt.Time) < signin.FreshFor
+	caller.Fresh = !state.Exists() && now.Sub(claims.IssuedAt.Time) < signin.FreshFor
 	return caller, nil
 }
 
-func (a *Authenticator) person(ctx context.Context, via Via, claims token.Claims, others ...store.Loadable) (*Caller, error) {
+// ownerCaller checks the claims of a cookie or an API token against the account and the
+// settings. It loads others in the same round trip.
+func (a *Authenticator) ownerCaller(ctx context.Context, via Via, claims token.Claims, others ...store.Loadable) (*Caller, error) {
 	acct, instance := account.At(claims.Subject), settings.At()
 	if err := store.Load(ctx, a.Store, append(others, acct, instance)...); err != nil {
 		return nil, err
@@ -88,7 +90,7 @@ func (a *Authenticator) person(ctx context.Context, via Via, claims token.Claims
 		return nil, fault.New(fault.Unauthenticated, "This credential was revoked when the instance was restored from a backup. Sign in again.")
 	case claims.Generation != acct.Value.Generation:
 		return nil, fault.New(fault.Unauthenticated, "This credential was revoked when the owner signed out everywhere. Sign in again.")
-	case acct.Value.Disabled && via == Cookie: // So that pages offer to sign in as someone else.
+	case acct.Value.Disabled && via == Cookie: // UNAUTHENTICATED makes pages offer a sign-in.
 		return nil, fault.New(fault.Unauthenticated, "%s", account.ErrDisabled.Message)
 	case acct.Value.Disabled:
 		return nil, account.ErrDisabled
@@ -101,7 +103,7 @@ func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, 
 	now := a.Now()
 	claims, err := connection.ReadAccess(a.Tokens, text, now)
 	if err != nil {
-		return nil, refusal(err, "access token", "Refresh it, or connect the app again.")
+		return nil, invalidCredential(err, "access token", "Refresh it, or connect the app again.")
 	}
 	state, err := connection.Load(ctx, a.Store, claims.AccountID, claims.ConnectionID)
 	if err != nil {
@@ -113,7 +115,7 @@ func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, 
 	if state.Account.Value.Disabled {
 		return nil, account.ErrDisabled
 	}
-	if err := state.NoteUse(ctx, a.Store, claims.Generation, now); err != nil {
+	if err := state.RecordUse(ctx, a.Store, claims.Generation, now); err != nil {
 		a.Log.WarnContext(ctx, "last use not recorded", "connectionId", claims.ConnectionID, "error", err)
 	}
 	role := state.Account.Value.Role.CappedAt(state.Connection.Value.Role)
@@ -123,7 +125,7 @@ func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, 
 	}, nil
 }
 
-func refusal(err error, what, remedy string) error {
+func invalidCredential(err error, what, remedy string) error {
 	switch {
 	case errors.Is(err, token.ErrExpired):
 		return fault.New(fault.Unauthenticated, "The %s has expired. %s", what, remedy)

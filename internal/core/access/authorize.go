@@ -10,7 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// Class is what an operation asks of its caller.
+// Class is the kind of access that an operation requires.
 type Class string
 
 // The classes. Read, Write and Spend are the scopes of the same names.
@@ -28,12 +28,12 @@ var Classes = []Class{Public, Read, Write, Spend, Owner}
 const maintenanceRetry = time.Minute
 
 var (
-	unspendingScopes = []connection.Scope{connection.Read, connection.Write}
+	readWriteScopes = []connection.Scope{connection.Read, connection.Write}
 
-	errSignIn       = fault.New(fault.Unauthenticated, "This needs a sign-in. Connect through /api/mcp with OAuth, or send an API token.")
-	errOwnerOnly    = fault.New(fault.Forbidden, "Only the owner can do this, signed in to Satchel's web app. No token can.")
-	errOnlyAppsPay  = fault.New(fault.ScopeRequired, "This needs the spend scope, which only an app connected through OAuth can be given. API tokens and the web app's cookie never spend.")
-	errUnknownClass = fault.New(fault.Forbidden, "This operation has no access class, so nobody may call it.")
+	errSignInRequired = fault.New(fault.Unauthenticated, "This needs a sign-in. Connect through /api/mcp with OAuth, or send an API token.")
+	errOwnerOnly      = fault.New(fault.Forbidden, "Only the owner can do this, signed in to Satchel's web app. No token can.")
+	errOnlyAppsPay    = fault.New(fault.ScopeRequired, "This needs the spend scope, which only an app connected through OAuth can be given. API tokens and the web app's cookie never spend.")
+	errUnknownClass   = fault.New(fault.Forbidden, "This operation has no access class, so nobody may call it.")
 )
 
 // Scopes lists what the caller's credential covers. The slice must not be changed.
@@ -42,7 +42,7 @@ func (c *Caller) Scopes() []connection.Scope {
 	case OAuth:
 		return c.Connection.Value.Scopes
 	case APIToken, Cookie:
-		return unspendingScopes
+		return readWriteScopes
 	default:
 		return nil
 	}
@@ -57,7 +57,7 @@ func (c *Caller) Authorize(class Class, least account.Role) error {
 	case class == Public && account.User.AtLeast(least):
 		return nil
 	case c.Via == Anonymous || c.Via == "":
-		return errSignIn
+		return errSignInRequired
 	case class == Owner && c.Via != Cookie:
 		return errOwnerOnly
 	case class == Spend && c.Via != OAuth:
@@ -68,15 +68,15 @@ func (c *Caller) Authorize(class Class, least account.Role) error {
 	if err := c.RequireRole(least); err != nil {
 		return err
 	}
-	// People keep the web app, so that they can still pause and revoke.
+	// Maintenance does not block cookies, so owners can still pause and revoke.
 	if c.Settings.Maintenance && c.Via != Cookie && (class == Spend || c.Role != account.Admin) {
 		return fault.New(fault.Maintenance, "%s", strings.TrimSpace("This instance is down for maintenance, so nothing was done. "+c.Settings.Notice)).After(maintenanceRetry)
 	}
 	return nil
 }
 
-// Sees reports whether an operation belongs in the caller's lists. Maintenance
-// hides nothing, because clients keep a list long after it is over.
+// Sees reports whether an operation is listed for the caller. Maintenance hides nothing,
+// because clients cache lists for longer than it lasts.
 func (c *Caller) Sees(class Class, least account.Role) bool {
 	err := c.Authorize(class, least)
 	return err == nil || fault.Is(err, fault.Maintenance)

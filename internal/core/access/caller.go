@@ -1,4 +1,5 @@
-// Package access says who is calling and what they may reach.
+// Package access authenticates callers and decides which operations and wallets they may
+// use.
 package access
 
 import (
@@ -33,10 +34,10 @@ type Caller struct {
 	Settings settings.Settings
 }
 
-// Nobody returns a caller who showed no credential.
+// Nobody returns an anonymous caller.
 func Nobody() *Caller { return &Caller{Via: Anonymous} }
 
-// Wallets lists the wallets that exist for this caller, oldest first.
+// Wallets lists the wallets that the caller may use, oldest first.
 func (c *Caller) Wallets() []account.Wallet {
 	var usable []account.Wallet
 	for _, w := range c.Account.Value.Wallets {

@@ -14,8 +14,7 @@ const IDKind = "acct"
 // ErrDisabled refuses every request of a disabled account.
 var ErrDisabled = fault.New(fault.Forbidden, "This account is disabled. Ask the instance's administrator.")
 
-// Account is read on every request and checked by every payment, so it holds
-// all that those need and stays small.
+// Account is read on every request and checked by every payment's commit. Keep it small.
 type Account struct {
 	ID        string    `json:"id"`
 	Role      Role      `json:"role"`

@@ -8,7 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// Actor is who makes a change: what services need to know of a caller.
+// Actor is who makes a change, as services see a caller.
 type Actor struct {
 	AccountID string
 	// Role is the role in force, which for a token may be below the account's.
@@ -26,7 +26,8 @@ type Actor struct {
 // ErrStaleSignIn asks the owner to sign in again. Pages look for it with errors.Is.
 var ErrStaleSignIn = fault.New(fault.Forbidden, "This needs a sign-in from the last five minutes. Sign in again, then repeat it.")
 
-// RequireFresh guards whatever widens access or redirects money.
+// RequireFresh returns ErrStaleSignIn unless the actor is Fresh. Call it before any change
+// that widens access or redirects money.
 func (a Actor) RequireFresh() error {
 	if !a.Fresh {
 		return ErrStaleSignIn
@@ -34,7 +35,7 @@ func (a Actor) RequireFresh() error {
 	return nil
 }
 
-// RequireRole guards whatever concerns other accounts or the instance.
+// RequireRole returns FORBIDDEN if the actor's role is below least.
 func (a Actor) RequireRole(least Role) error {
 	if !a.Role.AtLeast(least) {
 		return fault.New(fault.Forbidden, "This needs the role %s or a higher one. An app has only USER unless the owner passed a higher role on to it.", least)

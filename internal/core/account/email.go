@@ -26,7 +26,7 @@ const (
 // ErrNotSandbox refuses the demo account's shortcuts on a live instance.
 var ErrNotSandbox = errors.New("account: the demo account exists only in the sandbox")
 
-// pendingEmail is an address that waits for its code.
+// pendingEmail is an address that has been sent a code and is not yet verified.
 type pendingEmail struct {
 	Address   string    `json:"address"`
 	CodeMAC   []byte    `json:"codeMac"`
@@ -38,7 +38,7 @@ type pendingEmail struct {
 
 func (p pendingEmail) DropAfter() time.Time { return p.ExpiresAt }
 
-func (p pendingEmail) open(acct *Account, now time.Time) bool {
+func (p pendingEmail) usable(acct *Account, now time.Time) bool {
 	return now.Before(p.ExpiresAt) && p.Tries < emailCodeTries && p.Generation == acct.Generation
 }
 
@@ -62,7 +62,7 @@ func (s *Service) RequestEmail(ctx context.Context, actor Actor, pasted string) 
 	if err != nil {
 		return err
 	}
-	// Counting by address too keeps many accounts from flooding one inbox.
+	// The limit for each address stops many accounts from flooding one inbox.
 	for _, key := range []string{actor.AccountID, token.Digest(strings.ToLower(address))} {
 		if err := s.Limiter.Take(ctx, "verify-email#"+key, 1, ratelimit.Limit{Count: emailsPerHour, Per: time.Hour}); err != nil {
 			return err
@@ -101,20 +101,20 @@ func cleanEmail(pasted string) (string, error) {
 	return name + "@" + strings.ToLower(domain), nil
 }
 
-// PendingEmail returns the address that waits for its code, or "".
+// PendingEmail returns the address whose code can still be entered, or "".
 func (s *Service) PendingEmail(ctx context.Context, accountID string) (string, error) {
 	pending := pendingEmailAt(accountID)
 	acct, err := Load(ctx, s.Store, accountID, pending)
-	if err != nil || !pending.Value.open(&acct.Value, s.Now()) {
+	if err != nil || !pending.Value.usable(&acct.Value, s.Now()) {
 		return "", err
 	}
 	return pending.Value.Address, nil
 }
 
-// ConfirmEmail makes the pending address the account's. Every try is committed
-// before its result is known outside, so parallel guesses gain nothing.
+// ConfirmEmail makes the pending address the account's if the code is right. A wrong try
+// is committed before it is reported, so parallel guesses all count.
 func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) error {
-	code, _ := token.CleanCode(pasted) // A malformed one is a wrong try like any other.
+	code, _ := token.CleanCode(pasted) // A malformed code counts as a wrong try.
 	return store.Retry(ctx, func() error {
 		pending := pendingEmailAt(actor.AccountID)
 		acct, err := Load(ctx, s.Store, actor.AccountID, pending)
@@ -122,7 +122,7 @@ func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) 
 			return err
 		}
 		p := &pending.Value
-		if !p.open(&acct.Value, s.Now()) {
+		if !p.usable(&acct.Value, s.Now()) {
 			return fault.New(fault.Conflict, "The code has expired or was mistyped too often. Ask for a new one.")
 		}
 		if s.Tokens.Keys.VerifyMAC(p.CodeMAC, emailCodePurpose, actor.AccountID, p.Address, code) {
@@ -137,7 +137,7 @@ func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) 
 	})
 }
 
-// RemoveEmail goes back to approving with a passkey or a Nostr signature.
+// RemoveEmail removes the address. Approvals then need a passkey or a Nostr signature.
 func (s *Service) RemoveEmail(ctx context.Context, actor Actor) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
@@ -145,7 +145,7 @@ func (s *Service) RemoveEmail(ctx context.Context, actor Actor) error {
 	return s.setEmail(ctx, actor, "", "The mail address was removed.")
 }
 
-// SetDemoEmail gives the sandbox's demo account an address with no code.
+// SetDemoEmail sets an address without verifying it. It works only in the sandbox.
 func (s *Service) SetDemoEmail(ctx context.Context, actor Actor, address string) error {
 	if !s.Sandbox {
 		return ErrNotSandbox

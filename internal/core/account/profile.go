@@ -16,7 +16,7 @@ type Profile struct {
 	Npub      string    `json:"npub,omitempty"`
 }
 
-// Profile leaves out wallets, limits and the mail address.
+// Profile returns the account without its wallets, limits and mail address.
 func (a *Account) Profile() Profile {
 	p := Profile{ID: a.ID, Role: a.Role, Disabled: a.Disabled, CreatedAt: a.CreatedAt, Pubkey: a.Pubkey}
 	if a.Pubkey != "" {

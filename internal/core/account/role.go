@@ -16,7 +16,7 @@ const (
 // Roles lists the roles, least first.
 var Roles = []Role{User, Viewer, Operator, Admin}
 
-// AtLeast reports whether r has every power of least.
+// AtLeast reports whether r is least or a higher role.
 func (r Role) AtLeast(least Role) bool {
 	return slices.Index(Roles, r) >= slices.Index(Roles, least)
 }

@@ -12,7 +12,8 @@ const allList = "accounts"
 // Listing puts every account in the list of users.
 func (a *Account) Listing() store.Listing { return store.Listing{List: allList, At: a.CreatedAt} }
 
-// Partition holds the account's record and the small records around it.
+// Partition is the store partition of the account and of its small records, such as
+// connections and passkeys.
 func Partition(accountID string) string { return "account#" + accountID }
 
 // At returns the account's record, not yet loaded.

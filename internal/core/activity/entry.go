@@ -17,7 +17,7 @@ const idKind = "act"
 // is found without reading through the payments.
 type Topic string
 
-// Topics are the nouns that start a Kind. Any other noun belongs to the last.
+// Topics are the nouns that start a Kind. A Kind with any other noun has the last topic.
 var Topics = []Topic{"payment", "connection", "wallet", "address", "instance", "account"}
 
 // Entry says that something happened to an account.

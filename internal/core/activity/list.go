@@ -35,15 +35,15 @@ func List(ctx context.Context, s store.Store, f Filter) (store.Page[Entry], erro
 		}
 		topics = []Topic{f.Topic}
 	}
-	w, err := f.window()
-	if err != nil || w.empty() {
+	r, err := f.idRange()
+	if err != nil || r.empty() {
 		return page, err
 	}
 	byTopic := make([][]store.Key, len(topics))
 	var reads errgroup.Group
 	for i, topic := range topics {
 		reads.Go(func() (err error) {
-			byTopic[i], err = w.newest(ctx, s, f.AccountID, topic)
+			byTopic[i], err = r.newestKeys(ctx, s, f.AccountID, topic)
 			return err
 		})
 	}
@@ -52,9 +52,9 @@ func List(ctx context.Context, s store.Store, f Filter) (store.Page[Entry], erro
 	}
 	keys := slices.Concat(byTopic...)
 	slices.SortFunc(keys, func(a, b store.Key) int { return strings.Compare(idOf(b), idOf(a)) })
-	if len(keys) > w.size {
-		keys = keys[:w.size]
-		page.Next = idOf(keys[w.size-1])
+	if len(keys) > r.size {
+		keys = keys[:r.size]
+		page.Next = idOf(keys[r.size-1])
 	}
 	records, err := store.LoadExisting[Entry](ctx, s, keys)
 	for _, record := range records {
@@ -63,52 +63,53 @@ func List(ctx context.Context, s store.Store, f Filter) (store.Page[Entry], erro
 	return page, err
 }
 
-// window is the IDs that a page may hold: from one, included, to before another.
-type window struct {
+// idRange is the entry IDs that a page may hold: from is included and before is not.
+// An empty before is open.
+type idRange struct {
 	from, before string
 	size         int
 }
 
-func (f Filter) window() (window, error) {
-	w := window{from: ids.Floor(idKind, f.From), before: f.Cursor, size: f.Bounded().Limit}
+func (f Filter) idRange() (idRange, error) {
+	r := idRange{from: ids.Floor(idKind, f.From), before: f.Cursor, size: f.Bounded().Limit}
 	if f.Cursor != "" && !ids.Valid(idKind, f.Cursor) {
-		return w, store.ErrBadCursor
+		return r, store.ErrBadCursor
 	}
-	if until := ids.Floor(idKind, f.Until); !f.Until.IsZero() && (w.before == "" || until < w.before) {
-		w.before = until
+	if until := ids.Floor(idKind, f.Until); !f.Until.IsZero() && (r.before == "" || until < r.before) {
+		r.before = until
 	}
-	return w, nil
+	return r, nil
 }
 
-func (w window) empty() bool { return w.before != "" && w.before <= w.from }
+func (r idRange) empty() bool { return r.before != "" && r.before <= r.from }
 
-// newest returns the keys of a topic's newest entries: one more than a page, if
+// newestKeys returns the keys of a topic's newest entries: one more than a page, if
 // there are as many, which shows that another page follows.
-func (w window) newest(ctx context.Context, s store.Store, accountID string, topic Topic) ([]store.Key, error) {
+func (r idRange) newestKeys(ctx context.Context, s store.Store, accountID string, topic Topic) ([]store.Key, error) {
 	var keys []store.Key
-	paging := store.Paging{Limit: w.size + 2} // The cursor's own entry may come first.
+	paging := store.Paging{Limit: r.size + 2} // The cursor's own entry may come first.
 	for {
-		page, err := w.read(ctx, s, accountID, topic, paging)
+		page, err := r.read(ctx, s, accountID, topic, paging)
 		if err != nil {
 			return nil, err
 		}
 		for _, key := range page.Items {
-			if w.before == "" || idOf(key) < w.before {
+			if r.before == "" || idOf(key) < r.before {
 				keys = append(keys, key)
 			}
 		}
-		if len(keys) > w.size || page.Next == "" {
+		if len(keys) > r.size || page.Next == "" {
 			return keys, nil
 		}
 		paging.Cursor = page.Next
 	}
 }
 
-func (w window) read(ctx context.Context, s store.Store, accountID string, topic Topic, paging store.Paging) (store.Page[store.Key], error) {
+func (r idRange) read(ctx context.Context, s store.Store, accountID string, topic Topic, paging store.Paging) (store.Page[store.Key], error) {
 	if accountID == "" {
-		return s.Listed(ctx, store.ListRange{List: topic.list(), From: timeOf(w.from), Until: timeOf(w.before), Descending: true, Paging: paging})
+		return s.Listed(ctx, store.ListRange{List: topic.list(), From: timeOf(r.from), Until: timeOf(r.before), Descending: true, Paging: paging})
 	}
-	items, err := s.Query(ctx, store.Range{Partition: partition(accountID), Prefix: topic.prefix(), From: w.from, Until: w.before, Descending: true, Paging: paging})
+	items, err := s.Query(ctx, store.Range{Partition: partition(accountID), Prefix: topic.prefix(), From: r.from, Until: r.before, Descending: true, Paging: paging})
 	page := store.Page[store.Key]{Next: items.Next}
 	for _, item := range items.Items {
 		page.Items = append(page.Items, item.Key)

@@ -17,7 +17,7 @@ const (
 	invitationKind     = "inv"
 )
 
-// Invite returns a link that is shown only this once.
+// Invite creates an invitation and returns its link, which is not stored.
 func (s *Service) Invite(ctx context.Context, actor account.Actor, note string) (link string, err error) {
 	if err := actor.RequireFreshRole(account.Admin); err != nil {
 		return "", err
@@ -44,7 +44,7 @@ func (s *Service) Invitations(ctx context.Context, actor account.Actor, paging s
 	return page, err
 }
 
-// WithdrawInvitation makes an invitation's link useless.
+// WithdrawInvitation deletes an unused invitation, so that its link stops working.
 func (s *Service) WithdrawInvitation(ctx context.Context, actor account.Actor, id string) error {
 	if err := actor.RequireRole(account.Admin); err != nil {
 		return err

@@ -63,7 +63,8 @@ func (s *Service) SetRole(ctx context.Context, actor account.Actor, accountID st
 	})
 }
 
-// SetDisabled shuts another account out, with all its apps, or lets it back in.
+// SetDisabled disables or enables another account, and with it all its apps. Enabling
+// needs a fresh sign-in.
 func (s *Service) SetDisabled(ctx context.Context, actor account.Actor, accountID string, disabled bool) error {
 	if err := actor.RequireRole(account.Operator); err != nil {
 		return err
@@ -84,20 +85,20 @@ func (s *Service) SetDisabled(ctx context.Context, actor account.Actor, accountI
 	})
 }
 
-// updateOther changes another's account. Nobody changes their own, and the
-// commit holds only while the actor keeps the role, so even two administrators
-// who demote each other at once leave one.
-func (s *Service) updateOther(ctx context.Context, actor account.Actor, least account.Role, accountID string, edit func(*account.Account) []store.Change) error {
+// updateOther changes an account other than the actor's. The commit fails if the actor's
+// own account has changed since it was read, so two administrators cannot demote each
+// other at once.
+func (s *Service) updateOther(ctx context.Context, actor account.Actor, minRole account.Role, accountID string, edit func(*account.Account) []store.Change) error {
 	if accountID == actor.AccountID {
 		return fault.New(fault.Forbidden, "You cannot change your own role or disable yourself, so that an administrator always remains. Ask another administrator.")
 	}
-	own := account.At(actor.AccountID)
+	actorAccount := account.At(actor.AccountID)
 	return account.Update(ctx, s.Store, accountID, func(acct *account.Account) ([]store.Change, error) {
-		if own.Value.Disabled {
+		if actorAccount.Value.Disabled {
 			return nil, account.ErrDisabled
 		}
-		actor.Role = actor.Role.CappedAt(own.Value.Role)
-		if err := actor.RequireRole(least); err != nil {
+		actor.Role = actor.Role.CappedAt(actorAccount.Value.Role)
+		if err := actor.RequireRole(minRole); err != nil {
 			return nil, err
 		}
 		if actor.Role != account.Admin && acct.Role.AtLeast(actor.Role) {
@@ -110,6 +111,6 @@ func (s *Service) updateOther(ctx context.Context, actor account.Actor, least ac
 		if changes == nil {
 			return nil, nil
 		}
-		return append(changes, own.Unchanged()), nil
-	}, own)
+		return append(changes, actorAccount.Unchanged()), nil
+	}, actorAccount)
 }

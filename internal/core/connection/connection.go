@@ -1,5 +1,5 @@
-// Package connection ties an app to an account: what it was given, and the
-// tokens that stand for that.
+// Package connection is an app's access to an account: the owner's consent, the terms that
+// it sets, and the OAuth codes and tokens.
 package connection
 
 import (
@@ -18,11 +18,11 @@ type Connection struct {
 	ClientID   string    `json:"clientId"`
 	ClientName string    `json:"clientName"`
 	CreatedAt  time.Time `json:"createdAt"`
-	// Destination is where the code was sent, the one verified fact about the app.
+	// Destination is where the code was sent. Unlike ClientName, it is verified.
 	Destination client.Destination `json:"destination,omitzero"`
-	// Role is the most that the app may act as. Empty means USER.
+	// Role is the highest role that the app may act with. Empty means USER.
 	Role account.Role `json:"role,omitempty"`
-	// Epoch must still be the instance's.
+	// Epoch is the instance's epoch at consent. The connection ends when that changes.
 	Epoch string `json:"epoch,omitempty"`
 
 	Terms
@@ -37,7 +37,7 @@ const (
 	expiryList = "connections.expiring"
 )
 
-// Listing lets the sweep find a connection when its time is up.
+// Listing puts a connection with an expiry in the list that Sweep reads.
 func (c *Connection) Listing() store.Listing {
 	if c.ExpiresAt.IsZero() || !c.EndedAt.IsZero() {
 		return store.Listing{}

@@ -18,7 +18,7 @@ import (
 const (
 	codePrefix   = "satchel_ac_"
 	codeLifetime = 5 * time.Minute
-	// maxReplaced fits one commit, at two writes each.
+	// maxReplaced keeps a redemption within one commit, at two writes for each.
 	maxReplaced = 40
 )
 
@@ -35,7 +35,8 @@ func (r Request) Destination() client.Destination {
 	return destination
 }
 
-// sameApp also knows a hosted app that registers anew for each connection.
+// sameApp reports whether c belongs to the requesting app: it has the same client ID or,
+// since hosted apps register again each time, the same web host and name.
 func (r Request) sameApp(c *Connection) bool {
 	destination := r.Destination()
 	return c.ClientID == r.Client.ID || destination.Kind == client.Web && c.Destination == destination && c.ClientName == r.Client.Name
@@ -50,8 +51,8 @@ type Consent struct {
 	UseRole bool
 }
 
-// code is a consent that waits to be redeemed, stored under its digest.
-type code struct {
+// authorizationCode is a consent that is not yet redeemed, stored under the code's digest.
+type authorizationCode struct {
 	// Connection is the one to be made. It has an ID once the code is redeemed.
 	Connection    Connection `json:"connection"`
 	Replace       []string   `json:"replace,omitempty"`
@@ -61,10 +62,10 @@ type code struct {
 }
 
 // DropAfter keeps a code long enough to notice a second redemption.
-func (c *code) DropAfter() time.Time { return c.ExpiresAt.Add(24 * time.Hour) }
+func (c *authorizationCode) DropAfter() time.Time { return c.ExpiresAt.Add(24 * time.Hour) }
 
-func codeAt(text string) *store.Record[code] {
-	return store.At[code](store.Key{Partition: "code#" + token.Digest(text), Sort: "code"})
+func authorizationCodeAt(text string) *store.Record[authorizationCode] {
+	return store.At[authorizationCode](store.Key{Partition: "code#" + token.Digest(text), Sort: "code"})
 }
 
 // Earlier lists the account's live connections of the app that asks, newest first.
@@ -73,9 +74,9 @@ func (s *Service) Earlier(ctx context.Context, accountID string, request Request
 	return slices.DeleteFunc(live, func(c Summary) bool { return !request.sameApp(&c.Connection) }), err
 }
 
-// Approve records a consent and returns its authorization code. Nothing else
-// changes until the code is redeemed, except that the cookie is spent for consent
-// and no longer fresh.
+// Approve records a consent and returns its authorization code. The connection is created
+// only when the code is redeemed. The actor's cookie stops being fresh, and cannot consent
+// again.
 func (s *Service) Approve(ctx context.Context, actor account.Actor, request Request, consent Consent) (string, error) {
 	earlier, err := s.Earlier(ctx, actor.AccountID, request)
 	if err != nil {
@@ -91,22 +92,22 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 		return "", fault.New(fault.InvalidArgument, "At most %d earlier connections can be replaced at once.", maxReplaced)
 	}
 	text := codePrefix + rand.Text() + rand.Text()
-	pending := codeAt(text)
-	pending.Value = code{Replace: replace, RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC()}
+	pending := authorizationCodeAt(text)
+	pending.Value = authorizationCode{Replace: replace, RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC()}
 	return text, store.Retry(ctx, func() error { return s.approve(ctx, actor, request, consent, pending) })
 }
 
-func (s *Service) approve(ctx context.Context, actor account.Actor, request Request, consent Consent, pending *store.Record[code]) error {
-	acct, live, instance := account.At(actor.AccountID), rosterAt(actor.AccountID), settings.At()
-	signIn := signin.CookieStateAt(actor.AccountID, actor.SignInID)
-	if err := store.Load(ctx, s.Store, acct, live, instance, signIn); err != nil {
+func (s *Service) approve(ctx context.Context, actor account.Actor, request Request, consent Consent, pending *store.Record[authorizationCode]) error {
+	acct, live, instance := account.At(actor.AccountID), liveIndexAt(actor.AccountID), settings.At()
+	cookie := signin.CookieStateAt(actor.AccountID, actor.SignInID)
+	if err := store.Load(ctx, s.Store, acct, live, instance, cookie); err != nil {
 		return err
 	}
 	terms, err := consent.clean(&acct.Value, s.Now())
 	if err != nil {
 		return err
 	}
-	if err := live.Value.hasRoom(len(pending.Value.Replace)); err != nil {
+	if err := live.Value.checkLimit(len(pending.Value.Replace)); err != nil {
 		return err
 	}
 	c := Connection{
@@ -116,10 +117,10 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	if consent.UseRole && actor.Role != account.User {
 		c.Role = actor.Role
 	}
-	// A cookie that has answered before may be in an app's hands, so it grants nothing more.
-	if signIn.Exists() || (terms.Has(Spend) || c.Role != "") && !actor.Fresh {
+	// A cookie that has answered before may have reached an app through the redirect.
+	if cookie.Exists() || (terms.Has(Spend) || c.Role != "") && !actor.Fresh {
 		return account.ErrStaleSignIn
 	}
 	pending.Value.Connection = c
-	return store.Save(ctx, s.Store, pending.Put(), signin.MarkStale(signIn, s.Now()))
+	return store.Save(ctx, s.Store, pending.Put(), signin.MarkStale(cookie, s.Now()))
 }

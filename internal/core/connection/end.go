@@ -45,7 +45,7 @@ func (r EndReason) Phrase() string {
 	}
 }
 
-// Explain tells the app what happened and what to do.
+// Explain is the error message for the app.
 func (r EndReason) Explain() string {
 	return "This connection " + r.Phrase() + ". Connect the app again."
 }
@@ -64,7 +64,7 @@ func (s *Service) Revoke(ctx context.Context, actor account.Actor, id string) er
 
 func (s *Service) end(ctx context.Context, accountID, id string, reason EndReason) error {
 	return store.Retry(ctx, func() error {
-		c, live := At(accountID, id), rosterAt(accountID)
+		c, live := At(accountID, id), liveIndexAt(accountID)
 		if err := store.Load(ctx, s.Store, c, live); err != nil {
 			return err
 		}
@@ -74,13 +74,14 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 		if !c.Value.EndedAt.IsZero() {
 			return nil
 		}
-		changes := s.ending(c, &live.Value, reason)
+		changes := s.markEnded(c, &live.Value, reason)
 		return store.Save(ctx, s.Store, append(changes, live.Put())...)
 	})
 }
 
-// ending takes c off the roster, which the caller then commits with the changes.
-func (s *Service) ending(c *store.Record[Connection], live *roster, reason EndReason) []store.Change {
+// markEnded returns the changes that end c. It also removes c from live, which the caller
+// must commit.
+func (s *Service) markEnded(c *store.Record[Connection], live *liveIndex, reason EndReason) []store.Change {
 	c.Value.EndedAt, c.Value.EndReason = s.Now().UTC(), reason
 	live.remove(c.Value.ID)
 	summary := fmt.Sprintf("The connection of “%s” %s.", c.Value.ClientName, reason.Phrase())

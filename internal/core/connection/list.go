@@ -16,9 +16,9 @@ type Summary struct {
 	FirstUsedAt, LastUsedAt time.Time
 }
 
-// summary shows a lapsed connection as ended, though the sweep has yet to say so.
+// summary reports an expired or idle connection as ended, even before Sweep records it.
 func (s State) summary(now time.Time) Summary {
-	c := Summary{Connection: s.Connection.Value, FirstUsedAt: s.Use.Value.FirstUsedAt, LastUsedAt: s.Use.Value.LastUsedAt}
+	c := Summary{Connection: s.Connection.Value, FirstUsedAt: s.Usage.Value.FirstUsedAt, LastUsedAt: s.Usage.Value.LastUsedAt}
 	if c.EndReason = s.Ended(now); c.EndReason != "" && c.EndedAt.IsZero() {
 		c.EndedAt = now.UTC()
 	}
@@ -27,14 +27,14 @@ func (s State) summary(now time.Time) Summary {
 
 // Get finds one of an account's connections, live or ended.
 func (s *Service) Get(ctx context.Context, accountID, id string) (Summary, error) {
-	state, err := s.existing(ctx, accountID, id)
+	state, err := s.loadExisting(ctx, accountID, id)
 	if err != nil {
 		return Summary{}, err
 	}
 	return state.summary(s.Now()), nil
 }
 
-func (s *Service) existing(ctx context.Context, accountID, id string) (State, error) {
+func (s *Service) loadExisting(ctx context.Context, accountID, id string) (State, error) {
 	state, err := Load(ctx, s.Store, accountID, id)
 	if err == nil && !state.Connection.Exists() {
 		err = errNotFound
@@ -44,7 +44,7 @@ func (s *Service) existing(ctx context.Context, accountID, id string) (State, er
 
 // List returns an account's live connections, newest first.
 func (s *Service) List(ctx context.Context, accountID string) ([]Summary, error) {
-	live := rosterAt(accountID)
+	live := liveIndexAt(accountID)
 	if err := store.Load(ctx, s.Store, live); err != nil {
 		return nil, err
 	}
@@ -74,8 +74,8 @@ func (s *Service) summaries(ctx context.Context, accountID string, ids []string)
 	acct, instance := account.At(accountID), settings.At()
 	states, records := make([]State, len(ids)), []store.Loadable{acct, instance}
 	for i, id := range ids {
-		states[i] = State{acct, At(accountID, id), useAt(accountID, id), instance}
-		records = append(records, states[i].Connection, states[i].Use)
+		states[i] = State{acct, At(accountID, id), usageAt(accountID, id), instance}
+		records = append(records, states[i].Connection, states[i].Usage)
 	}
 	if err := store.Load(ctx, s.Store, records...); err != nil {
 		return nil, err

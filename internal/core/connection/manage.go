@@ -13,7 +13,7 @@ import (
 // Manage changes a live connection's terms. edit may run more than once.
 func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, edit func(*Terms)) (changed Summary, err error) {
 	err = store.Retry(ctx, func() error {
-		state, err := s.existing(ctx, actor.AccountID, id)
+		state, err := s.loadExisting(ctx, actor.AccountID, id)
 		if err != nil {
 			return err
 		}

@@ -23,7 +23,8 @@ type Redemption struct {
 	RedirectURI string
 }
 
-// Redeem makes the connection that a code stands for, and ends those it replaces.
+// Redeem exchanges a code for tokens. It creates the connection, and ends those that it
+// replaces.
 func (s *Service) Redeem(ctx context.Context, r Redemption) (tokens Tokens, err error) {
 	err = store.Retry(ctx, func() error {
 		tokens, err = s.redeem(ctx, r)
@@ -33,7 +34,7 @@ func (s *Service) Redeem(ctx context.Context, r Redemption) (tokens Tokens, err 
 }
 
 func (s *Service) redeem(ctx context.Context, r Redemption) (Tokens, error) {
-	pending := codeAt(r.Code)
+	pending := authorizationCodeAt(r.Code)
 	if err := store.Load(ctx, s.Store, pending); err != nil {
 		return Tokens{}, err
 	}
@@ -41,12 +42,12 @@ func (s *Service) redeem(ctx context.Context, r Redemption) (Tokens, error) {
 		return Tokens{}, badGrant("The code is not one that this instance issued, or expired long ago.")
 	}
 	c := &pending.Value.Connection
-	app, err := s.authenticate(ctx, r.Client, c.ClientID)
+	app, err := s.authenticateClient(ctx, r.Client, c.ClientID)
 	if err != nil {
 		return Tokens{}, err
 	}
 	switch {
-	case !passesPKCE(r.Verifier, pending.Value.CodeChallenge):
+	case !verifierMatches(r.Verifier, pending.Value.CodeChallenge):
 		return Tokens{}, badGrant("The code_verifier does not match the code_challenge.")
 	case c.ID != "":
 		if err := s.end(ctx, c.AccountID, c.ID, CodeReused); err != nil {
@@ -58,18 +59,18 @@ func (s *Service) redeem(ctx context.Context, r Redemption) (Tokens, error) {
 	case !s.Now().Before(pending.Value.ExpiresAt):
 		return Tokens{}, badGrant("The code has expired. It lasts five minutes.")
 	}
-	return s.open(ctx, pending, app)
+	return s.create(ctx, pending, app)
 }
 
-func passesPKCE(verifier, challenge string) bool {
+func verifierMatches(verifier, challenge string) bool {
 	sum := sha256.Sum256([]byte(verifier))
 	return subtle.ConstantTimeCompare([]byte(base64.RawURLEncoding.EncodeToString(sum[:])), []byte(challenge)) == 1
 }
 
-// open commits a new connection together with the use of its code.
-func (s *Service) open(ctx context.Context, pending *store.Record[code], app *store.Record[client.Client]) (Tokens, error) {
+// create commits the new connection, and marks its code as redeemed.
+func (s *Service) create(ctx context.Context, pending *store.Record[authorizationCode], app *store.Record[client.Client]) (Tokens, error) {
 	c, now := &pending.Value.Connection, s.Now().UTC()
-	acct, live, instance := account.At(c.AccountID), rosterAt(c.AccountID), settings.At()
+	acct, live, instance := account.At(c.AccountID), liveIndexAt(c.AccountID), settings.At()
 	replaced := make([]*store.Record[Connection], len(pending.Value.Replace))
 	records := []store.Loadable{acct, live, instance}
 	for i, id := range pending.Value.Replace {
@@ -80,7 +81,7 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 		return Tokens{}, err
 	}
 	// Policies carry over even from a connection that has ended since the consent,
-	// or an app could shed them by revoking its old token before redeeming.
+	// or an app could escape them by revoking its old token before redeeming.
 	c.Terms = c.inherit(replaced)
 	if !c.Live(now) {
 		return Tokens{}, badGrant(Expired.Explain())
@@ -92,20 +93,20 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 	if acct.Value.Disabled {
 		return Tokens{}, badGrant(account.ErrDisabled.Message)
 	}
-	if err := live.Value.hasRoom(len(replaced)); err != nil {
+	if err := live.Value.checkLimit(len(replaced)); err != nil {
 		return Tokens{}, badGrant(err.Error())
 	}
 
 	var changes []store.Change
 	for _, old := range replaced {
-		changes = append(changes, s.ending(old, &live.Value, Replaced)...)
+		changes = append(changes, s.markEnded(old, &live.Value, Replaced)...)
 	}
 	c.ID, c.CreatedAt = ids.New(idKind, now), now
-	made, use := At(c.AccountID, c.ID), useAt(c.AccountID, c.ID)
-	made.Value, use.Value = *c, Use{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
+	made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
+	made.Value, usage.Value = *c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)
 	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.ClientName, c.Destination.Host, c.describe())
-	changes = append(changes, pending.Put(), made.Put(), use.Put(), live.Put(), s.audit(c, "connection.created", summary))
+	changes = append(changes, pending.Put(), made.Put(), usage.Put(), live.Put(), s.audit(c, "connection.created", summary))
 	if !app.Value.Connected {
 		app.Value.Connected = true
 		changes = append(changes, app.Put())
@@ -113,5 +114,5 @@ func (s *Service) open(ctx context.Context, pending *store.Record[code], app *st
 	if err := store.Save(ctx, s.Store, changes...); err != nil {
 		return Tokens{}, err
 	}
-	return s.issue(c, use.Value.Generation), nil
+	return s.issue(c, usage.Value.Generation), nil
 }

@@ -24,20 +24,20 @@ func (s *Service) audit(c *Connection, kind, summary string) store.Change {
 	return activity.Record(s.Now(), activity.Entry{AccountID: c.AccountID, ConnectionID: c.ID, Kind: kind, Summary: summary})
 }
 
-// authenticate checks that a request comes from the client that was given a
+// authenticateClient checks that a request comes from the client that was given a
 // code or a token. A public client may leave its ID out.
-func (s *Service) authenticate(ctx context.Context, shown client.Credentials, clientID string) (*store.Record[client.Client], error) {
-	if shown.ID == "" {
-		shown.ID = clientID
+func (s *Service) authenticateClient(ctx context.Context, credentials client.Credentials, clientID string) (*store.Record[client.Client], error) {
+	if credentials.ID == "" {
+		credentials.ID = clientID
 	}
-	record := client.At(shown.ID)
+	record := client.At(credentials.ID)
 	if err := store.Load(ctx, s.Store, record); err != nil {
 		return nil, err
 	}
-	if err := client.Authenticate(record, shown); err != nil {
+	if err := client.Authenticate(record, credentials); err != nil {
 		return nil, err
 	}
-	if shown.ID != clientID {
+	if credentials.ID != clientID {
 		return nil, badGrant("This was issued to another client.")
 	}
 	return record, nil

@@ -14,14 +14,14 @@ import (
 type State struct {
 	Account    *store.Record[account.Account]
 	Connection *store.Record[Connection]
-	Use        *store.Record[Use]
+	Usage      *store.Record[Usage]
 	Settings   *store.Record[settings.Settings]
 }
 
 // Load reads a connection's state, and any other records, in one round trip.
 func Load(ctx context.Context, s store.Store, accountID, connectionID string, others ...store.Loadable) (State, error) {
-	state := State{account.At(accountID), At(accountID, connectionID), useAt(accountID, connectionID), settings.At()}
-	return state, store.Load(ctx, s, append(others, state.Account, state.Connection, state.Use, state.Settings)...)
+	state := State{account.At(accountID), At(accountID, connectionID), usageAt(accountID, connectionID), settings.At()}
+	return state, store.Load(ctx, s, append(others, state.Account, state.Connection, state.Usage, state.Settings)...)
 }
 
 // Ended says why the connection no longer works, or is empty if it does. It
@@ -37,7 +37,7 @@ func (s State) Ended(now time.Time) EndReason {
 		return Restored
 	case !c.Live(now):
 		return Expired
-	case now.Sub(s.Use.Value.activeAt()) >= IdleLimit:
+	case now.Sub(s.Usage.Value.activeAt()) >= IdleLimit:
 		return Idle
 	default:
 		return ""

@@ -2,7 +2,6 @@ package connection
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 
 	"github.com/satchel-mcp/satchel/internal/core/client"
@@ -15,15 +14,15 @@ import (
 func (s *Service) Sweep(ctx context.Context) error {
 	now := s.Now()
 	err := errors.Join(
-		each(ctx, s.Store, store.ListRange{List: expiryList, Until: now}, func(c *store.Record[Connection]) error {
-			_, err := s.sweepOne(ctx, c.Value.AccountID, c.Value.ID)
+		forEachListed(ctx, s.Store, store.ListRange{List: expiryList, Until: now}, func(c *store.Record[Connection]) error {
+			_, err := s.endIfLapsed(ctx, c.Value.AccountID, c.Value.ID)
 			return err
 		}),
-		each(ctx, s.Store, store.ListRange{List: activeList, Until: now.Add(-IdleLimit)}, func(use *store.Record[Use]) error {
-			_, err := s.sweepOne(ctx, use.Value.AccountID, use.Value.ConnectionID)
+		forEachListed(ctx, s.Store, store.ListRange{List: activeList, Until: now.Add(-IdleLimit)}, func(usage *store.Record[Usage]) error {
+			_, err := s.endIfLapsed(ctx, usage.Value.AccountID, usage.Value.ConnectionID)
 			return err
 		}),
-		each(ctx, s.Store, client.Unused(now), func(app *store.Record[client.Client]) error {
+		forEachListed(ctx, s.Store, client.Unused(now), func(app *store.Record[client.Client]) error {
 			return client.DeleteUnused(ctx, s.Store, app, now)
 		}),
 	)
@@ -33,24 +32,16 @@ func (s *Service) Sweep(ctx context.Context) error {
 	return err
 }
 
-// EndEverything ends every cookie, API token, code and connection of the
-// instance, and returns the number of connections. A restored store needs it,
-// having forgotten later revocations and payments. Its first commit alone stops
-// them all working, and it is safe to repeat.
+// EndEverything ends every cookie, API token, code and connection of the instance, and
+// returns the number of connections. Call it after restoring a backup, which lacks later
+// revocations and payments. Its first commit stops them all working, and it is safe to
+// repeat.
 func (s *Service) EndEverything(ctx context.Context) (connections int, err error) {
-	err = store.Retry(ctx, func() error {
-		instance := settings.At()
-		if err := store.Load(ctx, s.Store, instance); err != nil {
-			return err
-		}
-		instance.Value.Epoch = rand.Text()[:13]
-		return store.Save(ctx, s.Store, instance.Put())
-	})
-	if err != nil {
+	if err := settings.NewEpoch(ctx, s.Store); err != nil {
 		return 0, err
 	}
-	err = each(ctx, s.Store, store.ListRange{List: activeList}, func(use *store.Record[Use]) error {
-		ended, err := s.sweepOne(ctx, use.Value.AccountID, use.Value.ConnectionID)
+	err = forEachListed(ctx, s.Store, store.ListRange{List: activeList}, func(usage *store.Record[Usage]) error {
+		ended, err := s.endIfLapsed(ctx, usage.Value.AccountID, usage.Value.ConnectionID)
 		if ended {
 			connections++
 		}
@@ -59,11 +50,11 @@ func (s *Service) EndEverything(ctx context.Context) (connections int, err error
 	return connections, err
 }
 
-// sweepOne decides from a fresh read, since lists lag. It reports whether it
-// was the one to end the connection.
-func (s *Service) sweepOne(ctx context.Context, accountID, id string) (ended bool, err error) {
+// endIfLapsed records the end of a connection that no longer works, and reports whether
+// this call ended it. It reads the records again, since lists lag behind them.
+func (s *Service) endIfLapsed(ctx context.Context, accountID, id string) (ended bool, err error) {
 	err = store.Retry(ctx, func() error {
-		live := rosterAt(accountID)
+		live := liveIndexAt(accountID)
 		state, err := Load(ctx, s.Store, accountID, id, live)
 		if err != nil {
 			return err
@@ -73,10 +64,10 @@ func (s *Service) sweepOne(ctx context.Context, accountID, id string) (ended boo
 		if reason == "" {
 			return nil
 		}
-		state.Use.Value.Swept = true
-		changes := []store.Change{state.Use.Put()}
+		state.Usage.Value.Swept = true
+		changes := []store.Change{state.Usage.Put()}
 		if ended {
-			changes = append(changes, s.ending(state.Connection, &live.Value, reason)...)
+			changes = append(changes, s.markEnded(state.Connection, &live.Value, reason)...)
 			changes = append(changes, live.Put())
 		}
 		return store.Save(ctx, s.Store, changes...)
@@ -84,8 +75,9 @@ func (s *Service) sweepOne(ctx context.Context, accountID, id string) (ended boo
 	return ended && err == nil, err
 }
 
-// each visits a list's records. One that fails does not hold up the rest.
-func each[T any](ctx context.Context, s store.Store, r store.ListRange, visit func(*store.Record[T]) error) error {
+// forEachListed calls do for every record of a list. It goes on after an error from do,
+// and returns the first.
+func forEachListed[T any](ctx context.Context, s store.Store, r store.ListRange, do func(*store.Record[T]) error) error {
 	var first error
 	r.Limit = store.MaxPageSize
 	for {
@@ -97,7 +89,7 @@ func each[T any](ctx context.Context, s store.Store, r store.ListRange, visit fu
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if err := visit(record); first == nil {
+			if err := do(record); first == nil {
 				first = err
 			}
 		}

@@ -26,7 +26,7 @@ type Terms struct {
 	WalletIDs      []string     `json:"walletIds,omitempty"`
 	DailyLimitSats int64        `json:"dailyLimitSats,omitempty"`
 	Rules          policy.Rules `json:"rules,omitzero"`
-	// ExpiresAt, if set, ends the connection by itself.
+	// ExpiresAt, if set, is when the connection ends.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
@@ -46,7 +46,7 @@ func (t Terms) clone() Terms {
 
 // clean checks terms against the account, and returns them in their stored form.
 func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
-	if len(t.Scopes) == 0 || !within(t.Scopes, AllScopes) {
+	if len(t.Scopes) == 0 || !isSubset(t.Scopes, AllScopes) {
 		return t, fault.New(fault.InvalidArgument, "Choose at least one permission, from read, write and spend.")
 	}
 	t.Scopes = slices.DeleteFunc(slices.Clone(AllScopes), func(s Scope) bool { return s != Read && !t.Has(s) })
@@ -79,14 +79,14 @@ func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
 
 // widens reports whether t lets the app do anything that old did not.
 func (t Terms) widens(old Terms) bool {
-	return !within(t.Scopes, old.Scopes) ||
-		!old.AllWallets && (t.AllWallets || !within(t.WalletIDs, old.WalletIDs)) ||
+	return !isSubset(t.Scopes, old.Scopes) ||
+		!old.AllWallets && (t.AllWallets || !isSubset(t.WalletIDs, old.WalletIDs)) ||
 		t.DailyLimitSats > old.DailyLimitSats ||
 		t.Rules.Loosens(old.Rules) ||
 		!old.ExpiresAt.IsZero() && (t.ExpiresAt.IsZero() || t.ExpiresAt.After(old.ExpiresAt))
 }
 
-func within[T comparable](some, all []T) bool {
+func isSubset[T comparable](some, all []T) bool {
 	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
 }
 
@@ -117,7 +117,7 @@ func (t Terms) inherit(replaced []*store.Record[Connection]) Terms {
 	return t
 }
 
-// strictest picks between limits for which zero means none.
+// strictest returns the lower of two limits, for which zero means none.
 func strictest[N int | int64](a, b N) N {
 	if policy.LimitLoosened(a, b) {
 		return b

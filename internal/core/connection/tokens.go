@@ -15,20 +15,21 @@ import (
 const (
 	// AccessLifetime is how long an access token works.
 	AccessLifetime = time.Hour
-	// ReplayGrace is how long the previous refresh token still gives its successor.
+	// ReplayGrace is how long after a rotation the previous refresh token still returns the
+	// current tokens.
 	ReplayGrace = 15 * time.Minute
 )
 
-// ErrBadGrant is behind every refusal of a code or a refresh token.
+// ErrBadGrant is the cause of every error that OAuth calls invalid_grant.
 var ErrBadGrant = errors.New("connection: invalid grant")
 
 func badGrant(why string) error {
 	return fault.New(fault.Unauthenticated, "%s", why).Because(ErrBadGrant)
 }
 
-// Claims are what an access or refresh token carries. A refresh token is a
-// keyed hash of its generation, so a successor can be given again and any old
-// token recognised, with nothing stored but a number.
+// Claims are the signed content of an access or refresh token. The same claims give the
+// same token, so the store needs only the generation to issue the current refresh token
+// again or to recognise an old one.
 type Claims struct {
 	AccountID    string `json:"a"`
 	ConnectionID string `json:"c"`
@@ -70,7 +71,7 @@ func (s *Service) ReadRefresh(text string) (Claims, error) {
 }
 
 // Refresh rotates a connection's tokens.
-func (s *Service) Refresh(ctx context.Context, shown client.Credentials, refreshToken string) (tokens Tokens, err error) {
+func (s *Service) Refresh(ctx context.Context, credentials client.Credentials, refreshToken string) (tokens Tokens, err error) {
 	claims, err := s.ReadRefresh(refreshToken)
 	if errors.Is(err, token.ErrOtherInstance) {
 		return Tokens{}, badGrant("The refresh token was issued by another instance, or before this one's endpoint changed.")
@@ -79,47 +80,47 @@ func (s *Service) Refresh(ctx context.Context, shown client.Credentials, refresh
 		return Tokens{}, badGrant("The refresh token is not one that this instance issued.")
 	}
 	err = store.Retry(ctx, func() error {
-		tokens, err = s.refresh(ctx, shown, claims)
+		tokens, err = s.refresh(ctx, credentials, claims)
 		return err
 	})
 	return tokens, err
 }
 
-func (s *Service) refresh(ctx context.Context, shown client.Credentials, claims Claims) (Tokens, error) {
+func (s *Service) refresh(ctx context.Context, credentials client.Credentials, claims Claims) (Tokens, error) {
 	state, err := Load(ctx, s.Store, claims.AccountID, claims.ConnectionID)
 	if err != nil {
 		return Tokens{}, err
 	}
-	c, use, now := &state.Connection.Value, &state.Use.Value, s.Now().UTC()
+	c, usage, now := &state.Connection.Value, &state.Usage.Value, s.Now().UTC()
 	if reason := state.Ended(now); reason != "" {
 		return Tokens{}, badGrant(reason.Explain())
 	}
-	if _, err := s.authenticate(ctx, shown, c.ClientID); err != nil {
+	if _, err := s.authenticateClient(ctx, credentials, c.ClientID); err != nil {
 		return Tokens{}, err
 	}
 	if state.Account.Value.Disabled {
-		return Tokens{}, account.ErrDisabled // No bad grant: the token works again if the account is enabled.
+		return Tokens{}, account.ErrDisabled // Not ErrBadGrant: the token works again if the account is enabled.
 	}
 	switch {
-	case claims.Generation == use.Generation:
-		use.Generation, use.RotatedAt, use.Delivered = use.Generation+1, now, false
-		if err := store.Save(ctx, s.Store, state.Use.Put()); err != nil {
+	case claims.Generation == usage.Generation:
+		usage.Generation, usage.RotatedAt, usage.Delivered = usage.Generation+1, now, false
+		if err := store.Save(ctx, s.Store, state.Usage.Put()); err != nil {
 			return Tokens{}, err
 		}
-	case claims.Generation == use.Generation-1 && (now.Sub(use.RotatedAt) <= ReplayGrace || !use.Delivered):
-		// An honest client that raced with itself, or never got the answer.
+	case claims.Generation == usage.Generation-1 && (now.Sub(usage.RotatedAt) <= ReplayGrace || !usage.Delivered):
+		// The client refreshed twice at once, or never got the answer. It gets the current tokens.
 	default:
 		if err := s.end(ctx, c.AccountID, c.ID, TokenReused); err != nil {
 			return Tokens{}, err
 		}
 		return Tokens{}, badGrant(TokenReused.Explain())
 	}
-	return s.issue(c, use.Generation), nil
+	return s.issue(c, usage.Generation), nil
 }
 
-// RevokeToken ends the connection behind either kind of token. As RFC 7009
-// asks, a token that does not work is no error.
-func (s *Service) RevokeToken(ctx context.Context, shown client.Credentials, text string) error {
+// RevokeToken ends the connection of an access or refresh token. As RFC 7009 asks, an
+// invalid token is not an error.
+func (s *Service) RevokeToken(ctx context.Context, credentials client.Credentials, text string) error {
 	claims, err := s.ReadRefresh(text)
 	if err != nil {
 		claims, err = ReadAccess(s.Tokens, text, s.Now())
@@ -131,7 +132,7 @@ func (s *Service) RevokeToken(ctx context.Context, shown client.Credentials, tex
 	if err := store.Load(ctx, s.Store, c); err != nil || !c.Exists() {
 		return err
 	}
-	if _, err := s.authenticate(ctx, shown, c.Value.ClientID); err != nil {
+	if _, err := s.authenticateClient(ctx, credentials, c.Value.ClientID); err != nil {
 		return err
 	}
 	return s.end(ctx, claims.AccountID, claims.ConnectionID, Disconnected)

@@ -16,7 +16,7 @@ const joiners = "\u200c\u200d"
 
 // Clean drops control and direction characters, which could make a name pass
 // for another, puts one space between words, and cuts the rest to MaxChars.
-// Secrets go before the cut, after which they might not be recognised.
+// It redacts secrets first, since a secret that is cut short might not be recognised.
 func Clean(text string) string {
 	visible := strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) {

@@ -66,7 +66,7 @@ func cleanPayee(text string) (string, error) {
 		if match := nodeKeyForm.FindStringSubmatch(payee); match != nil {
 			return match[1], nil
 		}
-		// A payment's payee is spelt by the same parser, so the two can match.
+		// Payments normalise their payee with the same parser, so the two forms match.
 		if target, err := lnurl.Parse(payee); err == nil && target.Name != "" {
 			return target.String(), nil
 		}

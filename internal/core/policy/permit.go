@@ -7,7 +7,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// Payment is what rules are asked about.
+// Payment is what Permit checks.
 type Payment struct {
 	Amount msat.Amount
 	// Payee holds each name under which the payee is known: always its node

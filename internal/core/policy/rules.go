@@ -32,7 +32,7 @@ func (r Rules) Loosens(old Rules) bool {
 		}))
 }
 
-// LimitLoosened compares two limits for which zero means none.
+// LimitLoosened reports whether limit allows more than old. Zero means no limit.
 func LimitLoosened[N int | int64](limit, old N) bool {
 	return old > 0 && (limit == 0 || limit > old)
 }

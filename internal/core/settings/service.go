@@ -23,8 +23,8 @@ type Service struct {
 // Get reads the current settings.
 func (s *Service) Get(ctx context.Context) (Settings, error) { return Load(ctx, s.Store) }
 
-// Change turns maintenance mode on or off, and sets its notice. What is
-// nil stays as it is stored, so edits made at once lose neither.
+// Change sets maintenance mode and its notice. A nil argument keeps the stored value, so
+// concurrent edits of different settings do not overwrite each other.
 func (s *Service) Change(ctx context.Context, actor account.Actor, maintenance *bool, notice *string) error {
 	if err := actor.RequireRole(account.Admin); err != nil {
 		return err
@@ -35,15 +35,10 @@ func (s *Service) Change(ctx context.Context, actor account.Actor, maintenance *
 			return fault.New(fault.InvalidArgument, "The notice is longer than %d characters.", maxNoticeChars)
 		}
 	}
-	return store.Retry(ctx, func() error {
-		instance := At()
-		if err := store.Load(ctx, s.Store, instance); err != nil {
-			return err
-		}
-		changed := &instance.Value
+	return update(ctx, s.Store, func(changed *Settings) ([]store.Change, error) {
 		if maintenance != nil {
-			if changed.Maintenance && !*maintenance && !actor.Fresh { // It lets spending resume.
-				return account.ErrStaleSignIn
+			if changed.Maintenance && !*maintenance && !actor.Fresh { // Ending maintenance lets spending resume.
+				return nil, account.ErrStaleSignIn
 			}
 			changed.Maintenance = *maintenance
 		}
@@ -54,6 +49,6 @@ func (s *Service) Change(ctx context.Context, actor account.Actor, maintenance *
 		if changed.Maintenance {
 			summary = "The settings were changed: maintenance mode is on."
 		}
-		return store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, "instance.settings_changed", summary, instance.Put())...)
+		return actor.Audit(s.Now(), actor.AccountID, "instance.settings_changed", summary), nil
 	})
 }

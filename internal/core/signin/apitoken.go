@@ -27,14 +27,15 @@ type APIToken struct {
 	Type      string `json:"type"`
 }
 
-// APITokenByNostr takes the NIP-98 header of a POST to APITokenPath.
+// APITokenByNostr issues a token for the NIP-98 header of a POST to APITokenPath. Like a
+// sign-in, it creates the account if the key is new.
 func (s *Service) APITokenByNostr(ctx context.Context, authorization string, body []byte, expiresIn string) (APIToken, error) {
-	event, err := s.headerEvent(authorization, APITokenPath, body)
+	event, err := s.verifyHeader(authorization, APITokenPath, body)
 	if err != nil {
 		return APIToken{}, err
 	}
 	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*account.Account, error) {
-		return s.commitSignIn(ctx, apiTokenIssued, summary, func() (verifiedSignIn, error) { return s.verifyByEvent(ctx, event, "") })
+		return s.commitSignIn(ctx, apiTokenIssued, summary, func() (verifiedSignIn, error) { return s.prepareByEvent(ctx, event, "") })
 	})
 }
 

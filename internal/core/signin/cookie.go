@@ -28,14 +28,14 @@ type SignedIn struct {
 	Cookie *http.Cookie
 }
 
-// CookieState is what has happened to one cookie. The record exists only once the
-// cookie has answered an app or signed out, and holds for every copy of it.
+// CookieState exists once a cookie has answered a consent request or signed out. Its
+// existence means that the cookie, and every copy of it, is no longer fresh.
 type CookieState struct {
 	SignedOut bool      `json:"signedOut,omitempty"`
 	Until     time.Time `json:"until"`
 }
 
-// DropAfter is when the cookie has expired anyway.
+// DropAfter is a time by which the cookie has expired.
 func (c CookieState) DropAfter() time.Time { return c.Until }
 
 // CookieStateAt returns a cookie's record, not yet loaded.
@@ -43,7 +43,7 @@ func CookieStateAt(accountID, signInID string) *store.Record[CookieState] {
 	return store.At[CookieState](store.Key{Partition: account.Partition(accountID), Sort: "sign-in#" + signInID})
 }
 
-// CookieName is locked to the host on HTTPS. Otherwise it names the port, since
+// CookieName has the __Host- prefix on HTTPS. Otherwise it includes the port, since
 // browsers would mix up the cookies of two instances on one machine.
 func (s *Service) CookieName() string {
 	if s.secure() {
@@ -53,9 +53,8 @@ func (s *Service) CookieName() string {
 	return "satchel" + endpoint.Port()
 }
 
-// SetCookie answers a request that signed in. It ends the cookie that the new one
-// replaces, since a redirect may have left a copy with an app, and signing out
-// would no longer reach it.
+// SetCookie sets the new cookie, and signs out the one that it replaces. A redirect may
+// have given an app a copy of the old one, which a later sign-out would not end.
 func (s *Service) SetCookie(w http.ResponseWriter, r *http.Request, signedIn SignedIn) error {
 	if replaced, err := r.Cookie(s.CookieName()); err == nil {
 		if claims, err := s.Tokens.VerifyJWT(token.Cookie, replaced.Value, s.Now()); err == nil {
@@ -68,7 +67,7 @@ func (s *Service) SetCookie(w http.ResponseWriter, r *http.Request, signedIn Sig
 	return nil
 }
 
-// ClearedCookie makes a browser forget the owner's cookie.
+// ClearedCookie returns a cookie that deletes the owner's from the browser.
 func (s *Service) ClearedCookie() *http.Cookie { return s.cookie("", -1) }
 
 func (s *Service) secure() bool { return strings.HasPrefix(s.Tokens.Endpoint, "https:") }
@@ -103,16 +102,15 @@ func (s *Service) signJWT(ctx context.Context, audience token.Audience, acct *ac
 	})
 }
 
-// MarkStale returns the change that ends the freshness of the cookie whose record
-// was loaded into state.
+// MarkStale returns the change that ends a cookie's freshness. state must be loaded.
 func MarkStale(state *store.Record[CookieState], now time.Time) store.Change {
 	state.Value.Until = now.Add(cookieLifetime).UTC()
 	return state.Put()
 }
 
-// EndFreshness must come before any redirect to an app. Cookies ignore ports,
-// so the redirect can carry the cookie to a program on the owner's computer.
-// From then on the cookie cannot consent to anything.
+// EndFreshness stops the actor's cookie from consenting or widening access. Call it before
+// any redirect to an app: cookies ignore ports, so the redirect can carry the cookie to a
+// program on the owner's computer.
 func (s *Service) EndFreshness(ctx context.Context, actor account.Actor) error {
 	return s.saveCookieState(ctx, actor, false)
 }

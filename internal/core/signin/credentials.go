@@ -14,21 +14,21 @@ import (
 )
 
 // No handler serves this path, so an event made for it cannot sign anyone in.
-const linkPath = "/link"
+const addKeyPath = "/link"
 
 var errLastCredential = fault.New(fault.Conflict, "This is the account's only way to sign in. Add another before removing it.")
 
 // LinkEvent is the unsigned event that adds its author's key to an account.
 func (s *Service) LinkEvent(accountID string) json.RawMessage {
-	return s.unsignedEvent(linkPath, "Add this key to my Satchel account.", nostr.Tag{"account", accountID})
+	return s.unsignedEvent(addKeyPath, "Add this key to my Satchel account.", nostr.Tag{"account", accountID})
 }
 
-// AddNostrKey takes the event from LinkEvent, signed.
+// AddNostrKey adds the key that signed the event from LinkEvent.
 func (s *Service) AddNostrKey(ctx context.Context, actor account.Actor, signed []byte) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
 	}
-	event, err := s.checkedEvent(fault.InvalidArgument, signed, linkPath)
+	event, err := s.verifyEvent(fault.InvalidArgument, signed, addKeyPath)
 	if err != nil {
 		return err
 	}
@@ -54,8 +54,8 @@ func (s *Service) AddNostrKey(ctx context.Context, actor account.Actor, signed [
 	}, key)
 }
 
-// RemoveNostrKey leaves the account with its passkeys. Removing a credential
-// needs freshness too, or a stolen cookie could lock the owner out.
+// RemoveNostrKey fails if the account has no passkey. It needs a fresh sign-in, or a
+// stolen cookie could lock the owner out.
 func (s *Service) RemoveNostrKey(ctx context.Context, actor account.Actor) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
@@ -79,16 +79,16 @@ func (s *Service) RemoveNostrKey(ctx context.Context, actor account.Actor) error
 
 // Passkeys lists an account's passkeys, oldest first.
 func (s *Service) Passkeys(ctx context.Context, accountID string) ([]Passkey, error) {
-	passkeys := passkeysAt(accountID)
-	err := store.Load(ctx, s.Store, passkeys)
-	listed := make([]Passkey, len(passkeys.Value.Keys))
-	for i, key := range passkeys.Value.Keys {
+	user, err := s.loadUser(ctx, accountID)
+	listed := make([]Passkey, len(user.keys))
+	for i, key := range user.keys {
 		listed[i] = key.Passkey
 	}
 	return listed, err
 }
 
-// RemovePasskey takes an ID from Passkeys.
+// RemovePasskey removes a passkey by its ID in Passkeys, unless it is the account's only
+// credential.
 func (s *Service) RemovePasskey(ctx context.Context, actor account.Actor, id string) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err

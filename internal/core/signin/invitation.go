@@ -13,8 +13,8 @@ import (
 const InvitationPartition = "invitations"
 
 var (
-	errClosed        = fault.New(fault.Forbidden, "This instance takes no new accounts. Ask its administrator for an invitation.")
-	errBadInvitation = fault.New(fault.Forbidden, "This invitation was used or withdrawn, or has expired. Ask the administrator for another.")
+	errRegistrationClosed = fault.New(fault.Forbidden, "This instance takes no new accounts. Ask its administrator for an invitation.")
+	errBadInvitation      = fault.New(fault.Forbidden, "This invitation was used or withdrawn, or has expired. Ask the administrator for another.")
 )
 
 // Invitation lets one person make an account while registration is closed.
@@ -43,7 +43,7 @@ func InvitationLink(tokens token.Signer, invitation Invitation) string {
 // redeemInvitation fails with FORBIDDEN unless linkToken is an open invitation.
 func (s *Service) redeemInvitation(ctx context.Context, linkToken, accountID string) ([]store.Change, error) {
 	if linkToken == "" {
-		return nil, errClosed
+		return nil, errRegistrationClosed
 	}
 	claims, ok := s.readLinkToken(token.Invitation, linkToken)
 	if !ok {

@@ -17,7 +17,7 @@ const ClaimLifetime = time.Hour
 
 var errBadClaim = fault.New(fault.Forbidden, "This link was used, has expired or is for another endpoint. Run `satchel admin claim` again.")
 
-// linkClaims are what the link of an invitation or a claim carries.
+// linkClaims are the signed content of the token in an invitation or claim link.
 type linkClaims struct {
 	ID        string `json:"id"`
 	ExpiresAt int64  `json:"exp"`
@@ -38,9 +38,11 @@ func ClaimLink(keys *vault.Keyring, endpoint string, now time.Time) string {
 	return signInLink(token.Signer{Keys: keys, Endpoint: endpoint}, token.Claim, rand.Text(), now.Add(ClaimLifetime))
 }
 
-// IsClaim reports whether a linkToken has the form of a claim link's.
+// IsClaim reports whether a token has a claim link's prefix. It does not verify it.
 func IsClaim(linkToken string) bool { return strings.HasPrefix(linkToken, string(token.Claim)) }
 
+// redeemClaim returns the change that uses up a claim link. Any other token gives no
+// changes and no error.
 func (s *Service) redeemClaim(ctx context.Context, linkToken string) (changes []store.Change, claimed bool, err error) {
 	if !IsClaim(linkToken) {
 		return nil, false, nil

@@ -36,7 +36,8 @@ var errEventUsed = fault.New(fault.Unauthenticated, "This Nostr event was alread
 // SignInEvent is the unsigned event that signs its author in.
 func (s *Service) SignInEvent() json.RawMessage { return s.unsignedEvent(SignInPath, "") }
 
-// unsignedEvent has a nonce, so that two made in one second differ.
+// unsignedEvent returns a NIP-98 event for a POST to path. Its nonce makes two events of
+// the same second differ.
 func (s *Service) unsignedEvent(path, content string, tags ...nostr.Tag) json.RawMessage {
 	event, _ := json.Marshal(map[string]any{ // Strings and numbers always encode.
 		"kind":       HTTPAuthKind,
@@ -47,8 +48,8 @@ func (s *Service) unsignedEvent(path, content string, tags ...nostr.Tag) json.Ra
 	return event
 }
 
-// headerEvent checks the NIP-98 header of a POST to path.
-func (s *Service) headerEvent(authorization, path string, body []byte) (*nostr.Event, error) {
+// verifyHeader checks the NIP-98 header of a POST to path.
+func (s *Service) verifyHeader(authorization, path string, body []byte) (*nostr.Event, error) {
 	scheme, encoded, _ := strings.Cut(strings.TrimSpace(authorization), " ")
 	if !strings.EqualFold(scheme, "Nostr") {
 		return nil, fault.New(fault.Unauthenticated, `This needs a NIP-98 header: "Authorization: Nostr" and a signed event in base64.`)
@@ -57,7 +58,7 @@ func (s *Service) headerEvent(authorization, path string, body []byte) (*nostr.E
 	if err != nil {
 		return nil, fault.New(fault.Unauthenticated, "The Nostr event in the Authorization header is not in base64.")
 	}
-	event, err := s.checkedEvent(fault.Unauthenticated, text, path)
+	event, err := s.verifyEvent(fault.Unauthenticated, text, path)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +68,9 @@ func (s *Service) headerEvent(authorization, path string, body []byte) (*nostr.E
 	return event, nil
 }
 
-// checkedEvent reads a recent NIP-98 event for a POST to path, or refuses it with code.
-func (s *Service) checkedEvent(code fault.Code, text []byte, path string) (*nostr.Event, error) {
+// verifyEvent parses and checks a recent NIP-98 event for a POST to path. Its errors have
+// the given code.
+func (s *Service) verifyEvent(code fault.Code, text []byte, path string) (*nostr.Event, error) {
 	var event nostr.Event
 	if json.Unmarshal(text, &event) != nil {
 		return nil, fault.New(code, "The Nostr event is not valid JSON of an event.")
@@ -91,8 +93,9 @@ func (s *Service) checkedEvent(code fault.Code, text []byte, path string) (*nost
 	return &event, nil
 }
 
-// useEvent goes by the signature, not the ID: a script that signs the same
-// event twice in a second is honest, and only the key's holder can do that.
+// useEvent returns the change that marks an event as used. It is keyed by signature, not
+// ID, so a script may sign an identical event twice in one second. Only the key's holder
+// can make a second signature.
 func (s *Service) useEvent(ctx context.Context, event *nostr.Event) (store.Change, error) {
 	return s.useOnce(ctx, strings.ToLower(event.Sig), event.CreatedAt.Time().Add(maxEventAge), errEventUsed)
 }

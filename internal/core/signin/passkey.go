@@ -27,13 +27,13 @@ type Passkey struct {
 	LastUsedAt time.Time `json:"lastUsedAt,omitzero"`
 }
 
-// storedPasskey holds only a public key, which signs nobody in.
+// storedPasskey adds the public key and the signature counter.
 type storedPasskey struct {
 	Passkey
 	Credential webauthn.Credential `json:"credential"`
 }
 
-// passkeys are kept apart from the account, since each use changes them.
+// passkeys is a record of its own, since each sign-in changes it.
 type passkeys struct {
 	Keys []storedPasskey `json:"keys"`
 }
@@ -42,12 +42,12 @@ func passkeysAt(accountID string) *store.Record[passkeys] {
 	return store.At[passkeys](store.Key{Partition: account.Partition(accountID), Sort: "passkeys"})
 }
 
-// PasskeySignUpOptions starts a new account, for navigator.credentials.create.
-// It refuses at once if the account could not be made, so that the person is
-// not left with a useless passkey.
+// PasskeySignUpOptions returns the options for navigator.credentials.create for a new
+// account. It fails if the account could not be made, so that the person is not left with
+// a useless passkey.
 func (s *Service) PasskeySignUpOptions(ctx context.Context, linkToken string) (json.RawMessage, error) {
 	id := ids.New(account.IDKind, s.Now())
-	if _, err := s.admit(ctx, verifiedSignIn{account: newAccount(id), linkToken: linkToken}); err != nil {
+	if _, err := s.accountChanges(ctx, verifiedSignIn{account: newAccount(id), linkToken: linkToken}); err != nil {
 		return nil, err
 	}
 	return s.creationOptions(forSignUp, webauthnUser{accountID: id})
@@ -59,7 +59,7 @@ func (s *Service) SignUpPasskey(ctx context.Context, response []byte, linkToken 
 	if err != nil {
 		return SignedIn{}, err
 	}
-	return s.signIn(ctx, "a new passkey", func() (verifiedSignIn, error) {
+	return s.signInWithCookie(ctx, "a new passkey", func() (verifiedSignIn, error) {
 		used, err := s.useChallenge(ctx, c)
 		keys := passkeysAt(c.AccountID)
 		keys.Value.Keys = []storedPasskey{key}
@@ -67,12 +67,12 @@ func (s *Service) SignUpPasskey(ctx context.Context, response []byte, linkToken 
 	})
 }
 
-// PasskeySignInOptions is for navigator.credentials.get.
+// PasskeySignInOptions returns the options for navigator.credentials.get.
 func (s *Service) PasskeySignInOptions() (json.RawMessage, error) {
 	return s.requestOptions(s.newChallenge(forSignIn, "", ""), webauthnUser{})
 }
 
-// SignInPasskey takes the answer to PasskeySignInOptions.
+// SignInPasskey signs in with the browser's answer to PasskeySignInOptions.
 func (s *Service) SignInPasskey(ctx context.Context, response []byte, linkToken string) (SignedIn, error) {
 	answer, c, err := s.parseAssertion(forSignIn, response)
 	if err != nil {
@@ -82,7 +82,7 @@ func (s *Service) SignInPasskey(ctx context.Context, response []byte, linkToken 
 	if !ids.Valid(account.IDKind, accountID) {
 		return SignedIn{}, errUnknownPasskey
 	}
-	return s.signIn(ctx, "a passkey", func() (verifiedSignIn, error) {
+	return s.signInWithCookie(ctx, "a passkey", func() (verifiedSignIn, error) {
 		used, err := s.useChallenge(ctx, c)
 		if err != nil {
 			return verifiedSignIn{}, err
@@ -103,7 +103,8 @@ func (s *Service) SignInPasskey(ctx context.Context, response []byte, linkToken 
 	})
 }
 
-// AddPasskeyOptions is for navigator.credentials.create.
+// AddPasskeyOptions returns the options for navigator.credentials.create for the actor's
+// account.
 func (s *Service) AddPasskeyOptions(ctx context.Context, actor account.Actor) (json.RawMessage, error) {
 	if err := actor.RequireFresh(); err != nil {
 		return nil, err
@@ -118,7 +119,7 @@ func (s *Service) AddPasskeyOptions(ctx context.Context, actor account.Actor) (j
 	return s.creationOptions(forAdd, user)
 }
 
-// AddPasskey takes the answer to AddPasskeyOptions.
+// AddPasskey stores the passkey in the browser's answer to AddPasskeyOptions.
 func (s *Service) AddPasskey(ctx context.Context, actor account.Actor, name string, response []byte) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
@@ -128,7 +129,7 @@ func (s *Service) AddPasskey(ctx context.Context, actor account.Actor, name stri
 		return err
 	}
 	if c.AccountID != actor.AccountID {
-		return errChallenge
+		return errBadChallenge
 	}
 	keys := passkeysAt(actor.AccountID)
 	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
@@ -154,7 +155,8 @@ func checkPasskeyLimit(keys []storedPasskey) error {
 	return nil
 }
 
-// PasskeyProofOptions asks one of the account's passkeys to confirm subject.
+// PasskeyProofOptions returns the options for navigator.credentials.get that ask one of
+// the account's passkeys to confirm subject.
 func (s *Service) PasskeyProofOptions(ctx context.Context, accountID, subject string) (json.RawMessage, error) {
 	user, err := s.loadUser(ctx, accountID)
 	if err != nil {

@@ -14,7 +14,8 @@ import (
 // No handler serves this path, so an event made for it cannot sign anyone in.
 const proofPath = "/confirm"
 
-// Proof is the owner's word, beyond the cookie, on one subject. One field is set.
+// Proof is a signature by the owner's Nostr key or passkey over one subject, such as a
+// payment to approve. One field is set.
 type Proof struct {
 	// NostrEvent is the event from ProofEvent, signed.
 	NostrEvent json.RawMessage
@@ -27,9 +28,9 @@ func (s *Service) ProofEvent(subject string) json.RawMessage {
 	return s.unsignedEvent(proofPath, "Confirm in Satchel: "+subject, nostr.Tag{"subject", subject})
 }
 
-// Confirm checks that the account's owner gave proof for this very subject in
-// the last five minutes, and is FORBIDDEN if not. The proof is not used up, so
-// the subject must name something that can happen only once.
+// Confirm returns FORBIDDEN unless the account's owner signed subject in the last five
+// minutes. The proof is not used up, so subject must name something that can happen only
+// once.
 func (s *Service) Confirm(ctx context.Context, accountID, subject string, proof Proof) error {
 	switch {
 	case len(proof.NostrEvent) > 0:
@@ -42,7 +43,7 @@ func (s *Service) Confirm(ctx context.Context, accountID, subject string, proof 
 }
 
 func (s *Service) confirmByEvent(ctx context.Context, accountID, subject string, signed []byte) error {
-	event, err := s.checkedEvent(fault.Forbidden, signed, proofPath)
+	event, err := s.verifyEvent(fault.Forbidden, signed, proofPath)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package signin
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/nbd-wtf/go-nostr"
 
@@ -12,9 +11,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// verifiedSignIn is someone who has proved a credential, on the way in.
+// verifiedSignIn is a sign-in whose credential has been checked, and that is not yet
+// committed.
 type verifiedSignIn struct {
-	// account is absent, with its ID filled in, if it has yet to be made.
+	// account does not exist yet on a first sign-in, but its ID is filled in.
 	account *store.Record[account.Account]
 	// linkToken is from an invitation or a claim link, or empty.
 	linkToken string
@@ -24,13 +24,14 @@ type verifiedSignIn struct {
 	changes []store.Change
 }
 
-// SignInNostr takes the NIP-98 header of a POST to SignInPath.
+// SignInNostr signs in with the NIP-98 header of a POST to SignInPath, and creates the
+// account if the key is new. linkToken is from an invitation or claim link, or empty.
 func (s *Service) SignInNostr(ctx context.Context, authorization string, body []byte, linkToken string) (SignedIn, error) {
-	event, err := s.headerEvent(authorization, SignInPath, body)
+	event, err := s.verifyHeader(authorization, SignInPath, body)
 	if err != nil {
 		return SignedIn{}, err
 	}
-	return s.signIn(ctx, "a Nostr key", func() (verifiedSignIn, error) { return s.verifyByEvent(ctx, event, linkToken) })
+	return s.signInWithCookie(ctx, "a Nostr key", func() (verifiedSignIn, error) { return s.prepareByEvent(ctx, event, linkToken) })
 }
 
 // SignInDemo signs in the account of a Nostr key with no proof at all.
@@ -38,31 +39,32 @@ func (s *Service) SignInDemo(ctx context.Context, pubkey string) (SignedIn, erro
 	if !s.Sandbox {
 		return SignedIn{}, account.ErrNotSandbox
 	}
-	return s.signIn(ctx, "the sandbox's demo button", func() (verifiedSignIn, error) {
-		in, err := s.findOrCreateByKey(ctx, pubkey)
+	return s.signInWithCookie(ctx, "the sandbox's demo button", func() (verifiedSignIn, error) {
+		in, err := s.prepareByKey(ctx, pubkey)
 		in.skipInvitation = true
 		return in, err
 	})
 }
 
-func (s *Service) signIn(ctx context.Context, with string, verify func() (verifiedSignIn, error)) (SignedIn, error) {
-	acct, err := s.commitSignIn(ctx, "account.signed_in", fmt.Sprintf("Signed in with %s.", with), verify)
+func (s *Service) signInWithCookie(ctx context.Context, method string, prepare func() (verifiedSignIn, error)) (SignedIn, error) {
+	acct, err := s.commitSignIn(ctx, "account.signed_in", "Signed in with "+method+".", prepare)
 	if err != nil {
 		return SignedIn{}, err
 	}
 	return s.newCookie(ctx, acct)
 }
 
-// commitSignIn commits an verifiedSignIn with its activity entry.
-func (s *Service) commitSignIn(ctx context.Context, kind, summary string, verify func() (verifiedSignIn, error)) (*account.Account, error) {
+// commitSignIn commits a sign-in with its activity entry. It calls prepare again after
+// each conflict.
+func (s *Service) commitSignIn(ctx context.Context, kind, summary string, prepare func() (verifiedSignIn, error)) (*account.Account, error) {
 	var acct *account.Account
 	err := store.Retry(ctx, func() error {
-		in, err := verify()
+		in, err := prepare()
 		if err != nil {
 			return err
 		}
 		acct = &in.account.Value
-		changes, err := s.admit(ctx, in)
+		changes, err := s.accountChanges(ctx, in)
 		if err != nil {
 			return err
 		}
@@ -71,9 +73,10 @@ func (s *Service) commitSignIn(ctx context.Context, kind, summary string, verify
 	return acct, err
 }
 
-// admit decides whether an verifiedSignIn gets in, and as what. It writes the account
-// only if that changes, so that signing in never delays a payment.
-func (s *Service) admit(ctx context.Context, in verifiedSignIn) ([]store.Change, error) {
+// accountChanges returns all that a sign-in commits, or the reason to refuse it. It writes
+// the account only to create or promote it, since a write would conflict with the
+// account's payments.
+func (s *Service) accountChanges(ctx context.Context, in verifiedSignIn) ([]store.Change, error) {
 	acct, isNew := &in.account.Value, !in.account.Exists()
 	changes, claimed, err := s.redeemClaim(ctx, in.linkToken)
 	if err != nil {
@@ -107,17 +110,18 @@ func (s *Service) promote(acct *account.Account) []store.Change {
 	return account.Actor{}.Audit(s.Now(), acct.ID, "account.role_changed", "The account became an administrator, on the word of whoever runs the instance.")
 }
 
-func (s *Service) verifyByEvent(ctx context.Context, event *nostr.Event, linkToken string) (verifiedSignIn, error) {
+func (s *Service) prepareByEvent(ctx context.Context, event *nostr.Event, linkToken string) (verifiedSignIn, error) {
 	used, err := s.useEvent(ctx, event)
 	if err != nil {
 		return verifiedSignIn{}, err
 	}
-	in, err := s.findOrCreateByKey(ctx, event.PubKey)
+	in, err := s.prepareByKey(ctx, event.PubKey)
 	in.linkToken, in.changes = linkToken, append(in.changes, used)
 	return in, err
 }
 
-func (s *Service) findOrCreateByKey(ctx context.Context, pubkey string) (verifiedSignIn, error) {
+// prepareByKey finds the account of a Nostr key, or prepares a new one.
+func (s *Service) prepareByKey(ctx context.Context, pubkey string) (verifiedSignIn, error) {
 	key := account.PubkeyOwnerAt(pubkey)
 	if err := store.Load(ctx, s.Store, key); err != nil {
 		return verifiedSignIn{}, err

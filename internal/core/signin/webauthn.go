@@ -21,10 +21,10 @@ import (
 const challengeLifetime = 5 * time.Minute
 
 var (
-	errNoPasskeys     = fault.New(fault.Conflict, "Passkeys need an endpoint with a host name, on HTTPS or at localhost. Sign in with a Nostr key.")
-	errChallenge      = fault.New(fault.Forbidden, "The passkey answered a request that is too old, was already used or was not for this. Try again.")
-	errPasskeyAnswer  = fault.New(fault.Forbidden, "The passkey's answer is not valid for this site, or the passkey did not verify you by PIN, fingerprint or face.")
-	errUnknownPasskey = fault.New(fault.Forbidden, "This passkey belongs to no account here. It may have been removed.")
+	errPasskeysUnavailable = fault.New(fault.Conflict, "Passkeys need an endpoint with a host name, on HTTPS or at localhost. Sign in with a Nostr key.")
+	errBadChallenge        = fault.New(fault.Forbidden, "The passkey answered a request that is too old, was already used or was not for this. Try again.")
+	errBadPasskeyAnswer    = fault.New(fault.Forbidden, "The passkey's answer is not valid for this site, or the passkey did not verify you by PIN, fingerprint or face.")
+	errUnknownPasskey      = fault.New(fault.Forbidden, "This passkey belongs to no account here. It may have been removed.")
 )
 
 type challengePurpose string
@@ -62,17 +62,17 @@ func (s *Service) readChallenge(purpose challengePurpose, data protocol.Collecte
 	var c challenge
 	signed, err := base64.RawURLEncoding.DecodeString(data.Challenge)
 	if err != nil || s.Tokens.Verify(token.Challenge, string(signed), &c) != nil || c.For != purpose || s.Now().Unix() >= c.ExpiresAt {
-		return c, errChallenge
+		return c, errBadChallenge
 	}
 	return c, nil
 }
 
 func (s *Service) useChallenge(ctx context.Context, c challenge) (store.Change, error) {
-	return s.useOnce(ctx, c.Nonce, time.Unix(c.ExpiresAt, 0), errChallenge)
+	return s.useOnce(ctx, c.Nonce, time.Unix(c.ExpiresAt, 0), errBadChallenge)
 }
 
-// webauthnUser is an account as go-webauthn sees it. The user handle is the account's
-// ID, so a passkey leads to its account with no index.
+// webauthnUser implements webauthn.User. The user handle is the account's ID, so finding a
+// passkey's account needs no index.
 type webauthnUser struct {
 	accountID string
 	keys      []storedPasskey
@@ -108,7 +108,7 @@ func (s *Service) relyingParty() (*webauthn.WebAuthn, error) {
 	endpoint, _ := url.Parse(s.Tokens.Endpoint) // Checked at start-up.
 	host := endpoint.Hostname()
 	if protocol.ValidateRPID(host) != nil || !s.secure() && host != "localhost" {
-		return nil, errNoPasskeys
+		return nil, errPasskeysUnavailable
 	}
 	return webauthn.New(&webauthn.Config{
 		RPID: host, RPDisplayName: "Satchel", RPOrigins: []string{s.Tokens.Endpoint},
@@ -150,7 +150,7 @@ func (s *Service) verifyCreation(purpose challengePurpose, response []byte, name
 	}
 	answer, err := protocol.ParseCredentialCreationResponseBytes(response)
 	if err != nil {
-		return challenge{}, storedPasskey{}, errPasskeyAnswer.Because(err)
+		return challenge{}, storedPasskey{}, errBadPasskeyAnswer.Because(err)
 	}
 	c, err := s.readChallenge(purpose, answer.Response.CollectedClientData)
 	if err != nil {
@@ -159,12 +159,12 @@ func (s *Service) verifyCreation(purpose challengePurpose, response []byte, name
 	user := webauthnUser{accountID: c.AccountID}
 	credential, err := party.CreateCredential(user, sessionData(user, answer.Response.CollectedClientData), answer)
 	if err != nil {
-		return c, storedPasskey{}, errPasskeyAnswer.Because(err)
+		return c, storedPasskey{}, errBadPasskeyAnswer.Because(err)
 	}
 	return c, s.newPasskey(name, *credential), nil
 }
 
-// requestOptions lets the person pick any passkey when user has none.
+// requestOptions allows only user's passkeys, or any passkey if user has none.
 func (s *Service) requestOptions(challenge []byte, user webauthnUser) (json.RawMessage, error) {
 	party, err := s.relyingParty()
 	if err != nil {
@@ -177,17 +177,19 @@ func (s *Service) requestOptions(challenge []byte, user webauthnUser) (json.RawM
 	return json.Marshal(options.Response)
 }
 
-// assertion reads the answer to requestOptions, which verify must then check.
+// parseAssertion parses the answer to requestOptions and checks its challenge. It does not
+// check the signature: verifyAssertion does.
 func (s *Service) parseAssertion(purpose challengePurpose, response []byte) (*protocol.ParsedCredentialAssertionData, challenge, error) {
 	answer, err := protocol.ParseCredentialRequestResponseBytes(response)
 	if err != nil {
-		return nil, challenge{}, errPasskeyAnswer.Because(err)
+		return nil, challenge{}, errBadPasskeyAnswer.Because(err)
 	}
 	c, err := s.readChallenge(purpose, answer.Response.CollectedClientData)
 	return answer, c, err
 }
 
-// verify returns the one of user's keys that signed answer, with its counter moved on.
+// verifyAssertion returns the passkey of user that signed answer, with its counter
+// updated.
 func (s *Service) verifyAssertion(answer *protocol.ParsedCredentialAssertionData, user webauthnUser) (*storedPasskey, error) {
 	party, err := s.relyingParty()
 	if err != nil {
@@ -199,7 +201,7 @@ func (s *Service) verifyAssertion(answer *protocol.ParsedCredentialAssertionData
 	}
 	credential, err := party.ValidateLogin(user, sessionData(user, answer.Response.CollectedClientData), answer)
 	if err != nil {
-		return nil, errPasskeyAnswer.Because(err)
+		return nil, errBadPasskeyAnswer.Because(err)
 	}
 	user.keys[i].Credential = *credential
 	return &user.keys[i], nil

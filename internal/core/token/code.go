@@ -15,8 +15,8 @@ func NewCode() string {
 	return fmt.Sprintf("%06d", n)
 }
 
-// CleanCode undoes what typing or copying did to a code, and reports whether
-// six digits are left.
+// CleanCode removes spaces, hyphens and invisible characters from a code, and reports
+// whether six digits are left.
 func CleanCode(typed string) (code string, wellFormed bool) {
 	code = strings.ReplaceAll(pasted.Token(typed), "-", "")
 	return code, len(code) == 6 && strings.Trim(code, "0123456789") == ""

@@ -35,7 +35,7 @@ func (s Signer) SignJWT(audience Audience, claims Claims) (string, error) {
 
 // VerifyJWT returns the claims of an unexpired JWT that SignJWT gave.
 func (s Signer) VerifyJWT(audience Audience, text string, now time.Time) (Claims, error) {
-	if !plausible(text) {
+	if !wellFormed(text) {
 		return Claims{}, ErrNotGenuine
 	}
 	key := func(t *jwt.Token) (any, error) {

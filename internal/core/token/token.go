@@ -1,5 +1,5 @@
-// Package token signs and verifies the credentials that an instance hands out.
-// Each carries its own claims, so the store holds nothing that works as one.
+// Package token signs and verifies the credentials that an instance issues. Each carries
+// its own claims, so the store holds no usable credential.
 package token
 
 import (
@@ -59,7 +59,7 @@ func (s Signer) Sign(kind Kind, claims any) string {
 // Verify fills claims from a token that Sign gave.
 func (s Signer) Verify(kind Kind, text string, claims any) error {
 	rest, ok := strings.CutPrefix(text, string(kind))
-	if !ok || len(rest) < instanceChars || !plausible(text) {
+	if !ok || len(rest) < instanceChars || !wellFormed(text) {
 		return ErrNotGenuine
 	}
 	signed, err := encoding.DecodeString(rest[instanceChars:])
@@ -76,15 +76,17 @@ func (s Signer) Verify(kind Kind, text string, claims any) error {
 	return nil
 }
 
-// plausible refuses line breaks, which the decoder would skip, giving one token many spellings.
-func plausible(text string) bool {
+// wellFormed refuses long texts, and line breaks, which the base64 decoder would skip so
+// that many texts would verify as one token.
+func wellFormed(text string) bool {
 	return len(text) <= maxTokenBytes && !strings.ContainsAny(text, "\r\n")
 }
 
-// instanceTag only makes for a better error. The MAC does the binding.
+// instanceTag lets Verify tell another instance's token from a garbled one. Security does
+// not rest on it: the MAC covers the endpoint.
 func (s Signer) instanceTag() string { return Digest(s.Endpoint)[:instanceChars] }
 
-// Digest is what the store keeps of a random secret.
+// Digest returns the SHA-256 hash in hex, which is stored in place of a random secret.
 func Digest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])

@@ -37,7 +37,7 @@ func TestLambdaReconcilerEndsIdleAndExpiredConnections(t *testing.T) {
 		return state
 	}
 	leaveUnused := func(agent *e2e.Agent, d time.Duration) error {
-		use := load(agent).Use
+		use := load(agent).Usage
 		use.Value.RotatedAt, use.Value.LastUsedAt = time.Now().Add(-d), time.Now().Add(-d)
 		return store.Save(t.Context(), data, use.Put())
 	}
