@@ -51,6 +51,45 @@ linters:
             - *bolt
             - *dynamo
             - &transport { pkg: github.com/satchel-mcp/satchel/internal/transport, desc: imports point down }
+        # Within core, each of these may import only the core packages that it allows.
+        core-base:
+          files: ["**/internal/core/activity/**", "**/internal/core/label/**", "**/internal/core/policy/**", "**/internal/core/token/**", "!$test"]
+          deny: &rest-of-core
+            - { pkg: github.com/satchel-mcp/satchel/internal/core, desc: imports within core follow the order in docs/architecture.md }
+        core-account:
+          files: ["**/internal/core/account/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow:
+            - &activity github.com/satchel-mcp/satchel/internal/core/activity
+            - &label github.com/satchel-mcp/satchel/internal/core/label
+            - &policy github.com/satchel-mcp/satchel/internal/core/policy
+            - &token github.com/satchel-mcp/satchel/internal/core/token
+        core-settings:
+          files: ["**/internal/core/settings/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *policy, *token, &account github.com/satchel-mcp/satchel/internal/core/account]
+        core-signin:
+          files: ["**/internal/core/signin/**", "**/internal/core/client/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *policy, *token, *account, &settings github.com/satchel-mcp/satchel/internal/core/settings]
+        core-admin:
+          files: ["**/internal/core/admin/**", "**/internal/core/nip46/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *policy, *token, *account, *settings, &signin github.com/satchel-mcp/satchel/internal/core/signin]
+        core-connection:
+          files: ["**/internal/core/connection/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *policy, *token, *account, *settings, *signin, &client github.com/satchel-mcp/satchel/internal/core/client]
+        core-access:
+          files: ["**/internal/core/access/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *policy, *token, *account, *settings, *signin, *client, &connection github.com/satchel-mcp/satchel/internal/core/connection]
         lightning:
           files: ["**/internal/lightning/**", "!$test"]
           deny:
