@@ -18,11 +18,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
-func newWorld(t *testing.T) *identitytest.World {
-	t.Parallel()
-	return identitytest.New(t, storetest.NewMemory())
-}
-
 func apiToken(t *testing.T, w *identitytest.World, p identitytest.Person) string {
 	issued, err := w.SignIns.APIToken(t.Context(), p.Actor, "24h")
 	w.Must(err)
@@ -43,16 +38,17 @@ func allowed(c *access.Caller) string {
 	return strings.Join(classes, " ")
 }
 
-func TestWhoMayDoWhat(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
+func TestAuthorizeByCredentialRoleAndMaintenance(t *testing.T) {
+	w, ctx := identitytest.NewParallel(t), t.Context()
 	user, admin := w.NewPerson(account.User), w.NewPerson(account.Admin)
 	app := func(p identitytest.Person, useRole bool, scopes ...connection.Scope) string {
-		consent := identitytest.Spending()
+		consent := identitytest.FullConsent()
 		consent.Scopes, consent.UseRole = scopes, useRole
 		return w.Connect(p, w.NewRequest(), consent).Access
 	}
+	readToken := app(user, false, connection.Read)
 	cases := []struct{ name, bearer, cookie, usually, inMaintenance string }{
-		{"read", app(user, false, connection.Read), "", "public:U read:U", "public:U"},
+		{"read", readToken, "", "public:U read:U", "public:U"},
 		{"write", app(user, false, connection.Write), "", "public:U read:U write:U", "public:U"},
 		{"spend", app(user, true, connection.Spend), "", "public:U read:U spend:U", "public:U"},
 		{"administrator's app", app(admin, false, connection.AllScopes...), "", "public:U read:U write:U spend:U", "public:U"},
@@ -78,7 +74,7 @@ func TestWhoMayDoWhat(t *testing.T) {
 			}
 		}
 	}
-	reader, err := w.Auth.Bearer(ctx, cases[0].bearer)
+	reader, err := w.Auth.Bearer(ctx, readToken)
 	w.Must(err)
 	w.Refused(reader.Authorize(access.Read, account.User), fault.Maintenance, "Back at noon.")
 	w.Refused(reader.Authorize(access.Spend, account.User), fault.ScopeRequired, "spend")
@@ -90,10 +86,10 @@ func TestWhoMayDoWhat(t *testing.T) {
 	}
 }
 
-func TestAnAppsRoleFollowsTheAccountDownButNotUp(t *testing.T) {
-	w := newWorld(t)
+func TestAppRoleIsTheLowerOfItsConsentAndItsAccount(t *testing.T) {
+	w := identitytest.NewParallel(t)
 	admin, person := w.NewPerson(account.Admin).Actor, w.NewPerson(account.Operator)
-	consent := identitytest.Spending()
+	consent := identitytest.FullConsent()
 	consent.UseRole = true
 	app := w.Connect(person, w.NewRequest(), consent)
 	for given, want := range map[account.Role]account.Role{account.Admin: account.Operator, account.Viewer: account.Viewer, account.User: account.User} {
@@ -104,10 +100,10 @@ func TestAnAppsRoleFollowsTheAccountDownButNotUp(t *testing.T) {
 	}
 }
 
-func TestNoCredentialWorksAsAnother(t *testing.T) {
-	w := newWorld(t)
+func TestACredentialOfOneKindIsRefusedAsAnotherKind(t *testing.T) {
+	w := identitytest.NewParallel(t)
 	owner := w.NewPerson(account.User)
-	app := w.Connect(owner, w.NewRequest(), identitytest.Spending())
+	app := w.Connect(owner, w.NewRequest(), identitytest.FullConsent())
 	relabelled := string(token.Access) + strings.TrimPrefix(app.Refresh, string(token.Refresh))
 	for _, bearer := range []string{owner.Cookie.Value, app.Refresh, relabelled, "junk"} {
 		w.Refused(w.Call(bearer), fault.Unauthenticated, "")
@@ -120,10 +116,10 @@ func TestNoCredentialWorksAsAnother(t *testing.T) {
 	w.Refused(err, fault.Unauthenticated, "not one that this instance issued")
 }
 
-func TestRefusalsSayWhy(t *testing.T) {
-	w := newWorld(t)
+func TestAuthenticationErrorsNameTheirCause(t *testing.T) {
+	w := identitytest.NewParallel(t)
 	owner := w.NewPerson(account.User)
-	app, script := w.Connect(owner, w.NewRequest(), identitytest.Spending()), apiToken(t, w, owner)
+	app, scriptToken := w.Connect(owner, w.NewRequest(), identitytest.FullConsent()), apiToken(t, w, owner)
 	if err := w.Call(access.BearerToken("Basic abc")); !errors.Is(err, access.ErrNoCredential) {
 		t.Errorf("with no token: %v", err)
 	}
@@ -131,7 +127,7 @@ func TestRefusalsSayWhy(t *testing.T) {
 
 	moved := *w.Auth
 	moved.Tokens.Endpoint = "https://moved.example"
-	for _, bearer := range []string{app.Access, script} {
+	for _, bearer := range []string{app.Access, scriptToken} {
 		_, err := moved.Bearer(t.Context(), bearer)
 		w.Refused(err, fault.Unauthenticated, "another instance")
 		w.Store.Down.Store(true)
@@ -139,34 +135,39 @@ func TestRefusalsSayWhy(t *testing.T) {
 		w.Store.Down.Store(false)
 	}
 
-	w.Must(w.SignIns.SignOutEverywhere(t.Context(), owner.Actor))
-	w.Refused(w.Call(script), fault.Unauthenticated, "signed out everywhere")
-	_, err := w.Visit(owner.SignedIn)
-	w.Refused(err, fault.Unauthenticated, "signed out everywhere")
-	_, err = w.SignIns.APIToken(t.Context(), owner.Actor, "") // A request that was under way.
-	w.Refused(err, fault.Forbidden, "Sign in again")
-	back, err := w.Visit(w.SignIn(owner.Key).SignedIn)
-	w.Must(err)
-	_, err = w.SignIns.APIToken(t.Context(), back.Actor, "")
-	w.Must(err)
-	w.Must(w.Call(app.Access))
-
 	w.Must(w.Connections.Revoke(t.Context(), owner.Actor, app.ID))
 	w.Refused(w.Call(app.Access), fault.Unauthenticated, "revoked")
 	w.Advance(connection.AccessLifetime)
 	w.Refused(w.Call(app.Access), fault.Unauthenticated, "expired")
 }
 
-func TestFreshness(t *testing.T) {
-	w, ctx := newWorld(t), t.Context()
+func TestSignOutEverywhereEndsCookiesAndAPITokensButNotApps(t *testing.T) {
+	w := identitytest.NewParallel(t)
+	owner := w.NewPerson(account.User)
+	app, scriptToken := w.Connect(owner, w.NewRequest(), identitytest.FullConsent()), apiToken(t, w, owner)
+	w.Must(w.SignIns.SignOutEverywhere(t.Context(), owner.Actor))
+	w.Refused(w.Call(scriptToken), fault.Unauthenticated, "signed out everywhere")
+	_, err := w.AuthCookie(owner.SignedIn)
+	w.Refused(err, fault.Unauthenticated, "signed out everywhere")
+	_, err = w.SignIns.APIToken(t.Context(), owner.Actor, "") // A request that was under way.
+	w.Refused(err, fault.Forbidden, "Sign in again")
+	back, err := w.AuthCookie(w.SignIn(owner.Key).SignedIn)
+	w.Must(err)
+	_, err = w.SignIns.APIToken(t.Context(), back.Actor, "")
+	w.Must(err)
+	w.Must(w.Call(app.Access))
+}
+
+func TestCookieIsFreshForFiveMinutesOrUntilItAnswersAConsent(t *testing.T) {
+	w, ctx := identitytest.NewParallel(t), t.Context()
 	owner := w.NewPerson(account.User)
 	fresh := func(p identitytest.Person) bool {
-		caller, err := w.Visit(p.SignedIn)
+		caller, err := w.AuthCookie(p.SignedIn)
 		w.Must(err)
 		return caller.Fresh
 	}
 	approver, denier, leaver := w.SignIn(owner.Key), w.SignIn(owner.Key), w.SignIn(owner.Key)
-	_, err := w.Connections.Approve(ctx, approver.Actor, w.NewRequest(), identitytest.Spending())
+	_, err := w.Connections.Approve(ctx, approver.Actor, w.NewRequest(), identitytest.FullConsent())
 	w.Must(err)
 	w.Must(w.SignIns.EndFreshness(ctx, denier.Actor))
 	if fresh(approver) || fresh(denier) {
@@ -175,7 +176,7 @@ func TestFreshness(t *testing.T) {
 
 	w.Must(w.SignIns.SignOut(ctx, leaver.Actor))
 	w.Must(w.SignIns.EndFreshness(ctx, leaver.Actor))
-	_, err = w.Visit(leaver.SignedIn)
+	_, err = w.AuthCookie(leaver.SignedIn)
 	w.Refused(err, fault.Unauthenticated, "signed out")
 
 	w.Advance(signin.FreshFor - time.Second)
@@ -185,12 +186,12 @@ func TestFreshness(t *testing.T) {
 	}
 }
 
-func TestOneRoundTripAndLastUseOnceAMinute(t *testing.T) {
+func TestAuthenticationReadsOnceAndRecordsUseOnceAMinute(t *testing.T) {
 	t.Parallel()
 	counter := &storetest.Counter{Store: storetest.NewMemory()}
 	w := identitytest.New(t, counter)
 	owner := w.NewPerson(account.User)
-	app, script := w.Connect(owner, w.NewRequest(), identitytest.Spending()), apiToken(t, w, owner)
+	app, scriptToken := w.Connect(owner, w.NewRequest(), identitytest.FullConsent()), apiToken(t, w, owner)
 	trips := func(what string, want int, err error) {
 		t.Helper()
 		if got := counter.Take(); err != nil || got != want {
@@ -203,8 +204,8 @@ func TestOneRoundTripAndLastUseOnceAMinute(t *testing.T) {
 	counter.Take()
 	w.Advance(59 * time.Second)
 	trips("access token", 1, w.Call(app.Access))
-	trips("API token", 1, w.Call(script))
-	_, err = w.Visit(owner.SignedIn)
+	trips("API token", 1, w.Call(scriptToken))
+	_, err = w.AuthCookie(owner.SignedIn)
 	trips("cookie", 1, err)
 
 	w.Advance(time.Second)

@@ -21,7 +21,7 @@ func (o *outbox) Send(_ context.Context, m mail.Message) error {
 
 func (o *outbox) code() string { return regexp.MustCompile(`\d{6}`).FindString(o.last.Text) }
 
-func TestVerifyingAMailAddress(t *testing.T) {
+func TestMailAddressIsSetOnlyByItsCurrentCode(t *testing.T) {
 	w, ctx, sent := identitytest.NewParallel(t), t.Context(), &outbox{}
 	owner := w.NewPerson(account.User).Actor
 	w.Refused(w.Accounts.RequestEmail(ctx, owner, "a@example.com"), fault.Conflict, "cannot send mail")
@@ -37,13 +37,15 @@ func TestVerifyingAMailAddress(t *testing.T) {
 	w.Refused(w.Accounts.ConfirmEmail(ctx, owner, "x"), fault.InvalidArgument, "Tries left: 4")
 	w.Must(w.Accounts.ConfirmEmail(ctx, owner, "\u200b"+sent.code()[:3]+" "+sent.code()[3:]+"\r\n"))
 
-	for _, spoil := range []func(){
+	for _, invalidate := range []func(){
 		func() { w.Advance(15 * time.Minute) },
 		func() { w.Must(w.SignIns.SignOutEverywhere(ctx, owner)) },
-		func() { identitytest.Together(5, func(int) error { return w.Accounts.ConfirmEmail(ctx, owner, "x") }) },
+		func() {
+			identitytest.Concurrently(5, func(int) error { return w.Accounts.ConfirmEmail(ctx, owner, "x") })
+		},
 	} {
 		w.Must(w.Accounts.RequestEmail(ctx, owner, "other@example.com"))
-		spoil()
+		invalidate()
 		w.Refused(w.Accounts.ConfirmEmail(ctx, owner, sent.code()), fault.Conflict, "Ask for a new one")
 	}
 	if email := w.Account(owner.AccountID).Value.Email; email != "Owner@example.com" {

@@ -18,7 +18,7 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
-func TestAnAdministratorAlwaysRemains(t *testing.T) {
+func TestAdministratorsCannotRemoveThemselvesOrEachOtherAtOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w := identitytest.New(t, s)
 		a, b := w.NewPerson(account.Admin).Actor, w.NewPerson(account.Admin).Actor
@@ -38,7 +38,7 @@ func TestAnAdministratorAlwaysRemains(t *testing.T) {
 	})
 }
 
-func TestWhoMayAdminister(t *testing.T) {
+func TestAdministrationNeedsTheRightRole(t *testing.T) {
 	w, ctx := identitytest.NewParallel(t), t.Context()
 	user, viewer := w.NewPerson(account.User), w.NewPerson(account.Viewer).Actor
 	operator, admin := w.NewPerson(account.Operator).Actor, w.NewPerson(account.Admin).Actor
@@ -50,12 +50,21 @@ func TestWhoMayAdminister(t *testing.T) {
 	w.Refused(w.Settings.Change(ctx, operator, new(true), nil), fault.Forbidden, "ADMIN")
 	w.Refused(w.Admin.SetRole(ctx, admin, id, "KING"), fault.InvalidArgument, "one of")
 	w.Refused(w.Admin.SetRole(ctx, admin, "nobody", account.Viewer), fault.NotFound, "no account")
+	for _, other := range []string{"", admin.AccountID} {
+		_, err := w.Accounts.Activity(ctx, user.Actor, activity.Filter{AccountID: other})
+		w.Refused(err, fault.Forbidden, "VIEWER")
+	}
+}
 
-	app := w.Connect(user, w.NewRequest(), identitytest.Spending())
+func TestDisablingAnAccountStopsItsCredentialsUntilItIsEnabled(t *testing.T) {
+	w, ctx := identitytest.NewParallel(t), t.Context()
+	user, viewer, operator := w.NewPerson(account.User), w.NewPerson(account.Viewer).Actor, w.NewPerson(account.Operator).Actor
+	id := user.Actor.AccountID
+	app := w.Connect(user, w.NewRequest(), identitytest.FullConsent())
 	w.Must(w.Admin.SetDisabled(ctx, operator, id, true))
 	_, err := w.TrySignIn(user.Key, "")
 	w.Refused(err, fault.Forbidden, "disabled")
-	_, err = w.Visit(user.SignedIn)
+	_, err = w.AuthCookie(user.SignedIn)
 	w.Refused(err, fault.Unauthenticated, "disabled")
 	w.Refused(w.Call(app.Access), fault.Forbidden, "disabled")
 	_, err = w.Refresh(app.Refresh)
@@ -70,19 +79,19 @@ func TestWhoMayAdminister(t *testing.T) {
 	if last := entries.Items[0]; last.Kind != "account.enabled" || last.ActorID != operator.AccountID {
 		t.Errorf("the last entry is %+v", last)
 	}
-	for _, other := range []string{"", admin.AccountID} {
-		_, err = w.Accounts.Activity(ctx, user.Actor, activity.Filter{AccountID: other})
-		w.Refused(err, fault.Forbidden, "VIEWER")
-	}
+}
 
+func TestTheAdminKeyIsPromotedAtSignInAndCannotBeDemoted(t *testing.T) {
+	w := identitytest.NewParallel(t)
+	user, admin := w.NewPerson(account.User), w.NewPerson(account.Admin).Actor
 	w.SignIns.AdminPubkey, w.Admin.AdminPubkey = user.Key.Public(), user.Key.Public()
 	if role := w.SignIn(user.Key).Actor.Role; role != account.Admin {
 		t.Errorf("the named administrator signs in as %s", role)
 	}
-	w.Refused(w.Admin.SetRole(ctx, admin, id, account.User), fault.Forbidden, "--admin")
+	w.Refused(w.Admin.SetRole(t.Context(), admin, user.Actor.AccountID, account.User), fault.Forbidden, "--admin")
 }
 
-func TestUsers(t *testing.T) {
+func TestUsersAreListedOrFoundByIDOrKey(t *testing.T) {
 	w := identitytest.NewParallel(t)
 	user := w.NewPerson(account.User)
 	w.Advance(time.Second)
@@ -104,7 +113,7 @@ func TestUsers(t *testing.T) {
 	}
 }
 
-func TestOnlyWideningNeedsAFreshSignIn(t *testing.T) {
+func TestOnlyChangesThatWidenAccessNeedAFreshSignIn(t *testing.T) {
 	w, ctx := identitytest.NewParallel(t), t.Context()
 	stale, other := w.NewPerson(account.Admin).Actor, w.NewPerson(account.User).Actor.AccountID
 	stale.Fresh = false
@@ -114,7 +123,7 @@ func TestOnlyWideningNeedsAFreshSignIn(t *testing.T) {
 	w.Must(w.Admin.SetDisabled(ctx, stale, other, true))
 	w.Must(w.Settings.Change(ctx, stale, new(true), nil))
 	w.Refused(w.Accounts.SetDailyLimit(ctx, stale, -1), fault.InvalidArgument, "daily limit")
-	second := func(_ any, err error) error { return err }
+	errOf := func(_ any, err error) error { return err }
 	for what, err := range map[string]error{
 		"resume":          w.Accounts.SetPaused(ctx, stale, false),
 		"end maintenance": w.Settings.Change(ctx, stale, new(false), nil),
@@ -122,9 +131,9 @@ func TestOnlyWideningNeedsAFreshSignIn(t *testing.T) {
 		"remove the cap":  w.Accounts.SetDailyLimit(ctx, stale, 0),
 		"enable":          w.Admin.SetDisabled(ctx, stale, other, false),
 		"role":            w.Admin.SetRole(ctx, stale, other, account.Viewer),
-		"invite":          second(w.Admin.Invite(ctx, stale, "")),
-		"API token":       second(w.SignIns.APIToken(ctx, stale, "")),
-		"start passkey":   second(w.SignIns.AddPasskeyOptions(ctx, stale)),
+		"invite":          errOf(w.Admin.Invite(ctx, stale, "")),
+		"API token":       errOf(w.SignIns.APIToken(ctx, stale, "")),
+		"start passkey":   errOf(w.SignIns.AddPasskeyOptions(ctx, stale)),
 		"add passkey":     w.SignIns.AddPasskey(ctx, stale, "", nil),
 		"remove passkey":  w.SignIns.RemovePasskey(ctx, stale, "id"),
 		"add key":         w.SignIns.AddNostrKey(ctx, stale, nil),

@@ -18,11 +18,11 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
-func TestACodeWorksOnce(t *testing.T) {
+func TestAuthorizationCodeIsRedeemedOnlyOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w := identitytest.New(t, s)
 		owner := w.NewPerson(account.User)
-		code := w.Approve(owner, w.NewRequest(), identitytest.Spending())
+		code := w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
 		redeem := func(verifier, redirectURI string) (connection.Tokens, error) {
 			return w.Connections.Redeem(t.Context(), connection.Redemption{Code: code, Verifier: verifier, RedirectURI: redirectURI})
 		}
@@ -38,8 +38,8 @@ func TestACodeWorksOnce(t *testing.T) {
 		wantBadGrant(t, err, "already used")
 		w.Refused(w.Call(tokens.Access), fault.Unauthenticated, "used twice")
 
-		code = w.Approve(owner, w.NewRequest(), identitytest.Spending())
-		n := identitytest.Together(6, func(int) error {
+		code = w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
+		n := identitytest.Concurrently(6, func(int) error {
 			_, err := w.Redeem(code)
 			return err
 		})
@@ -47,17 +47,17 @@ func TestACodeWorksOnce(t *testing.T) {
 			t.Fatalf("one code gave tokens %d times", n)
 		}
 
-		code = w.Approve(owner, w.NewRequest(), identitytest.Spending())
+		code = w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
 		w.Advance(5 * time.Minute)
 		_, err = w.Redeem(code)
 		wantBadGrant(t, err, "expired")
 	})
 }
 
-func TestConsentIsChecked(t *testing.T) {
+func TestApproveRefusesInvalidTerms(t *testing.T) {
 	w, owner := newWorld(t)
 	request := w.NewRequest()
-	for words, spoil := range map[string]func(*connection.Consent){
+	for words, invalidate := range map[string]func(*connection.Consent){
 		"at least one permission": func(c *connection.Consent) { c.Scopes = nil },
 		"read, write and spend":   func(c *connection.Consent) { c.Scopes = []connection.Scope{"owner"} },
 		"daily limit":             func(c *connection.Consent) { c.DailyLimitSats = 0 },
@@ -67,18 +67,18 @@ func TestConsentIsChecked(t *testing.T) {
 		"in the future":           func(c *connection.Consent) { c.ExpiresAt = w.Now() },
 		"":                        func(c *connection.Consent) { c.Rules.MaxPaymentSats = -1 },
 	} {
-		consent := identitytest.Spending()
-		spoil(&consent)
+		consent := identitytest.FullConsent()
+		invalidate(&consent)
 		if _, err := w.Connections.Approve(t.Context(), owner.Actor, request, consent); err == nil || fault.Is(err, fault.Internal) || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want a refusal saying %q", err, words)
 		}
 	}
-	if caller, err := w.Visit(owner.SignedIn); err != nil || !caller.Fresh {
+	if caller, err := w.AuthCookie(owner.SignedIn); err != nil || !caller.Fresh {
 		t.Errorf("a mistake in the form cost the sign-in its freshness (%v)", err)
 	}
 }
 
-func TestOneSignInAnswersOneRequest(t *testing.T) {
+func TestACookieAnswersOnlyOneConsentRequest(t *testing.T) {
 	w, _ := newWorld(t)
 	admin, request := w.NewPerson(account.Admin), w.NewRequest()
 	actor := admin.Actor
@@ -86,7 +86,7 @@ func TestOneSignInAnswersOneRequest(t *testing.T) {
 		_, err := w.Connections.Approve(t.Context(), actor, request, consent)
 		return err
 	}
-	if n := identitytest.Together(4, func(int) error { return approve(identitytest.Spending()) }); n != 1 {
+	if n := identitytest.Concurrently(4, func(int) error { return approve(identitytest.FullConsent()) }); n != 1 {
 		t.Fatalf("one sign-in granted spend %d times", n)
 	}
 	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}}}
@@ -95,7 +95,7 @@ func TestOneSignInAnswersOneRequest(t *testing.T) {
 	// A sign-in that is merely old may grant less than spend or a role, unless it has denied a request.
 	actor = w.SignIn(admin.Key).Actor
 	actor.Fresh = false
-	w.Refused(approve(identitytest.Spending()), fault.Forbidden, "Sign in again")
+	w.Refused(approve(identitytest.FullConsent()), fault.Forbidden, "Sign in again")
 	w.Refused(approve(connection.Consent{Terms: reading.Terms, UseRole: true}), fault.Forbidden, "Sign in again")
 	w.Must(approve(reading))
 	actor.SignInID = w.SignIn(admin.Key).Actor.SignInID
@@ -103,12 +103,12 @@ func TestOneSignInAnswersOneRequest(t *testing.T) {
 	w.Refused(approve(reading), fault.Forbidden, "Sign in again")
 }
 
-func TestAnAppCannotShedPoliciesBetweenConsentAndRedemption(t *testing.T) {
+func TestRulesCarryOverFromAConnectionRevokedBeforeRedemption(t *testing.T) {
 	w, owner := newWorld(t)
-	request, strict := w.NewRequest(), identitytest.Spending()
+	request, strict := w.NewRequest(), identitytest.FullConsent()
 	strict.Rules.MaxPaymentSats, strict.ExpiresAt = 5, w.Now().Add(time.Minute)
 	old := w.Connect(owner, request, strict)
-	again := identitytest.Spending()
+	again := identitytest.FullConsent()
 	again.Replace = []string{old.ID}
 	code, lateCode := w.Approve(owner, request, again), w.Approve(owner, request, again)
 
@@ -123,10 +123,10 @@ func TestAnAppCannotShedPoliciesBetweenConsentAndRedemption(t *testing.T) {
 	wantBadGrant(t, err, "the time that the owner set")
 }
 
-func TestEarlierConnectionsOfAnApp(t *testing.T) {
+func TestEarlierMatchesByClientIDOrByWebHostAndName(t *testing.T) {
 	w, owner := newWorld(t)
 	hosted, local := w.RequestAs("Chat", "https://chat.example/a"), w.RequestAs("Editor", "http://localhost/callback")
-	hostedID, localID := w.Connect(owner, hosted, identitytest.Spending()).ID, w.Connect(owner, local, identitytest.Spending()).ID
+	hostedID, localID := w.Connect(owner, hosted, identitytest.FullConsent()).ID, w.Connect(owner, local, identitytest.FullConsent()).ID
 	for _, c := range []struct {
 		request connection.Request
 		want    []string
@@ -144,18 +144,18 @@ func TestEarlierConnectionsOfAnApp(t *testing.T) {
 	}
 }
 
-func TestReplacingWaitsForTheCodeAndKeepsPolicies(t *testing.T) {
+func TestReplacedConnectionsEndAtRedemptionAndPassOnTheirRules(t *testing.T) {
 	w, owner := newWorld(t)
 	request, end := w.NewRequest(), w.Now().Add(day)
 	with := func(rules policy.Rules, expiresAt time.Time) connection.Consent {
-		consent := identitytest.Spending()
+		consent := identitytest.FullConsent()
 		consent.Rules, consent.ExpiresAt = rules, expiresAt
 		return consent
 	}
 	older := w.Connect(owner, request, with(policy.Rules{MaxPaymentSats: 50, MaxPaymentsPerHour: 3, ApproveAboveSats: new(int64(0)), AllowedPayees: []string{"shop.example"}}, end))
 	w.Advance(time.Second)
 	newer := w.Connect(owner, request, with(policy.Rules{MaxPaymentsPerHour: 9, ApproveAboveSats: new(int64(40))}, time.Time{}))
-	unrelated := w.Connect(owner, w.NewRequest(), identitytest.Spending())
+	unrelated := w.Connect(owner, w.NewRequest(), identitytest.FullConsent())
 
 	consent := with(policy.Rules{MaxPaymentSats: 70}, time.Time{})
 	consent.Replace = []string{older.ID, newer.ID, unrelated.ID, "junk"}
@@ -180,7 +180,7 @@ func TestReplacingWaitsForTheCodeAndKeepsPolicies(t *testing.T) {
 	}
 }
 
-func TestAHundredConnectionsAtMost(t *testing.T) {
+func TestAccountHasAtMostAHundredLiveConnections(t *testing.T) {
 	w, owner := newWorld(t)
 	request := w.NewRequest()
 	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}}}
@@ -214,7 +214,7 @@ func TestAHundredConnectionsAtMost(t *testing.T) {
 func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 	w, owner := newWorld(t)
 	stale := account.Actor{AccountID: owner.Actor.AccountID}
-	consent := identitytest.Spending()
+	consent := identitytest.FullConsent()
 	consent.AllWallets = true
 	app := w.Connect(owner, w.NewRequest(), consent)
 	manage := func(actor account.Actor, edit func(*connection.Terms)) error {
@@ -254,7 +254,7 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 	w.Must(w.Connections.Revoke(t.Context(), stale, app.ID))
 	w.Must(w.Connections.Revoke(t.Context(), stale, app.ID))
 	w.Refused(manage(owner.Actor, func(*connection.Terms) {}), fault.Conflict, "revoked")
-	if kinds := w.Kinds(owner.Actor.AccountID, "connection"); len(kinds) != 20 || kinds[1] != "connection.changed" || kinds[19] != "connection.revoked" {
+	if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); len(kinds) != 20 || kinds[1] != "connection.changed" || kinds[19] != "connection.revoked" {
 		t.Errorf("the activity is %q", kinds)
 	}
 }

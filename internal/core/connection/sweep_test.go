@@ -14,13 +14,13 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
-func TestSweep(t *testing.T) {
+func TestSweepEndsExpiredAndIdleConnectionsAndDeletesUnusedClients(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w, ctx := identitytest.New(t, s), t.Context()
 		owner, connected, abandoned := w.NewPerson(account.User), w.NewRequest(), w.NewRequest()
-		timed := identitytest.Spending()
+		timed := identitytest.FullConsent()
 		timed.ExpiresAt = w.Now().Add(time.Minute)
-		idle, busy := w.Connect(owner, connected, identitytest.Spending()), w.Connect(owner, w.NewRequest(), identitytest.Spending())
+		idle, busy := w.Connect(owner, connected, identitytest.FullConsent()), w.Connect(owner, w.NewRequest(), identitytest.FullConsent())
 		expiring := w.Connect(owner, w.NewRequest(), timed)
 		recorded := func(app identitytest.App) connection.EndReason {
 			c := connection.At(owner.Actor.AccountID, app.ID)
@@ -44,16 +44,16 @@ func TestSweep(t *testing.T) {
 		w.Advance(time.Minute)
 		_, err := w.Refresh(idle.Refresh)
 		wantBadGrant(t, err, "30 days")
-		over, cancel := context.WithCancel(ctx)
+		cancelled, cancel := context.WithCancel(ctx)
 		cancel()
-		if w.Must(w.Connections.Sweep(over)); recorded(idle) != "" {
+		if w.Must(w.Connections.Sweep(cancelled)); recorded(idle) != "" {
 			t.Fatal("the sweep went on past its deadline")
 		}
-		identitytest.Together(3, func(int) error { return w.Connections.Sweep(ctx) })
+		identitytest.Concurrently(3, func(int) error { return w.Connections.Sweep(ctx) })
 		if recorded(idle) != connection.Idle || recorded(busy) != "" || registered(abandoned) || !registered(connected) {
 			t.Fatal("at 30 days, the sweep should end the idle connection and delete the abandoned client")
 		}
-		if kinds := w.Kinds(owner.Actor.AccountID, "connection"); !slices.Equal(kinds[3:], []string{"connection.expired", "connection.expired"}) {
+		if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); !slices.Equal(kinds[3:], []string{"connection.expired", "connection.expired"}) {
 			t.Fatalf("the activity is %q", kinds)
 		}
 		w.Store.Decide = func([]store.Write) storetest.Fault { return storetest.FailBefore }
@@ -61,12 +61,12 @@ func TestSweep(t *testing.T) {
 	})
 }
 
-func TestEndEverything(t *testing.T) {
+func TestEndEverythingStopsAllCredentialsAtItsFirstCommit(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w, ctx := identitytest.New(t, s), t.Context()
 		owner := w.NewPerson(account.User)
-		app, code := w.Connect(owner, w.NewRequest(), identitytest.Spending()), w.Approve(owner, w.NewRequest(), identitytest.Spending())
-		script, err := w.SignIns.APIToken(ctx, owner.Actor, "")
+		app, code := w.Connect(owner, w.NewRequest(), identitytest.FullConsent()), w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
+		scriptToken, err := w.SignIns.APIToken(ctx, owner.Actor, "")
 		w.Must(err)
 
 		// Even a run that fails after its first commit stops everything working.
@@ -74,10 +74,10 @@ func TestEndEverything(t *testing.T) {
 		if _, err := w.Connections.EndEverything(ctx); err == nil {
 			t.Fatal("the failure was not reported")
 		}
-		_, visitErr := w.Visit(owner.SignedIn)
+		_, cookieErr := w.AuthCookie(owner.SignedIn)
 		_, redeemErr := w.Redeem(code)
 		_, refreshErr := w.Refresh(app.Refresh)
-		for _, err := range []error{w.Call(app.Access), w.Call(script.Token), visitErr, redeemErr, refreshErr} {
+		for _, err := range []error{w.Call(app.Access), w.Call(scriptToken.Token), cookieErr, redeemErr, refreshErr} {
 			w.Refused(err, fault.Unauthenticated, "restored from a backup")
 		}
 
@@ -86,6 +86,6 @@ func TestEndEverything(t *testing.T) {
 		if w.Must(store.Load(ctx, s, c)); err != nil || ended != 1 || c.Value.Live(w.Now()) {
 			t.Fatalf("ended %d (%v), leaving %+v", ended, err, c.Value)
 		}
-		w.Must(w.Call(w.Connect(owner, w.NewRequest(), identitytest.Spending()).Access))
+		w.Must(w.Call(w.Connect(owner, w.NewRequest(), identitytest.FullConsent()).Access))
 	})
 }

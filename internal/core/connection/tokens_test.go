@@ -23,8 +23,7 @@ import (
 const day = 24 * time.Hour
 
 func newWorld(t *testing.T) (*identitytest.World, identitytest.Person) {
-	t.Parallel()
-	w := identitytest.New(t, storetest.NewMemory())
+	w := identitytest.NewParallel(t)
 	return w, w.NewPerson(account.User)
 }
 
@@ -35,12 +34,12 @@ func wantBadGrant(t identitytest.T, err error, words string) {
 	}
 }
 
-func TestRefreshesAtOnceAllGetOneSuccessor(t *testing.T) {
+func TestConcurrentRefreshesGetTheSameNewToken(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w := identitytest.New(t, s)
-		app := w.Connect(w.NewPerson(account.User), w.NewRequest(), identitytest.Spending())
+		app := w.Connect(w.NewPerson(account.User), w.NewRequest(), identitytest.FullConsent())
 		successors := make([]string, 8)
-		succeeded := identitytest.Together(len(successors), func(i int) error {
+		succeeded := identitytest.Concurrently(len(successors), func(i int) error {
 			tokens, err := w.Refresh(app.Refresh)
 			successors[i] = tokens.Refresh
 			return errors.Join(err, w.Call(tokens.Access))
@@ -58,8 +57,8 @@ type issued struct {
 	at         time.Time
 }
 
-// rotation is a plain model of the refresh rules, beside the real thing.
-type rotation struct {
+// rotationModel is a plain model of the refresh rules, beside the real thing.
+type rotationModel struct {
 	w                   *identitytest.World
 	refresh             []string // By generation, from zero.
 	access              []issued
@@ -67,19 +66,19 @@ type rotation struct {
 	newestUsed, ended   bool
 }
 
-func (m *rotation) over() bool {
+func (m *rotationModel) hasEnded() bool {
 	m.ended = m.ended || m.w.Now().Sub(m.activeAt) >= 30*day
 	return m.ended
 }
 
-func (m *rotation) present(t *rapid.T, generation int, trouble storetest.Fault) {
+func (m *rotationModel) presentRefresh(t *rapid.T, generation int, storeFault storetest.Fault) {
 	newest, now := len(m.refresh)-1, m.w.Now()
-	rotates := !m.over() && generation == newest
-	replays := !m.over() && generation == newest-1 && (now.Sub(m.rotatedAt) <= 15*time.Minute || !m.newestUsed)
-	if rotates && trouble != storetest.NoFault {
-		m.w.Store.Inject(trouble)
+	rotates := !m.hasEnded() && generation == newest
+	replays := !m.hasEnded() && generation == newest-1 && (now.Sub(m.rotatedAt) <= 15*time.Minute || !m.newestUsed)
+	if rotates && storeFault != storetest.NoFault {
+		m.w.Store.Inject(storeFault)
 	}
-	if rotates && (trouble == storetest.FailBefore || trouble == storetest.LoseAnswer) {
+	if rotates && (storeFault == storetest.FailBefore || storeFault == storetest.LoseAnswer) {
 		_, err := m.w.Refresh(m.refresh[generation])
 		m.w.Refused(err, fault.Internal, "") // So the client keeps its token, and tries again.
 	}
@@ -104,9 +103,9 @@ func (m *rotation) present(t *rapid.T, generation int, trouble storetest.Fault) 
 	m.access = append(m.access, issued{tokens.Access, len(m.refresh) - 1, now})
 }
 
-func (m *rotation) call(access issued) {
+func (m *rotationModel) call(access issued) {
 	err := m.w.Call(access.text)
-	if m.over() || m.w.Now().Sub(access.at) >= time.Hour {
+	if m.hasEnded() || m.w.Now().Sub(access.at) >= time.Hour {
 		m.w.Refused(err, fault.Unauthenticated, "")
 		return
 	}
@@ -114,20 +113,20 @@ func (m *rotation) call(access issued) {
 	m.activeAt, m.newestUsed = m.w.Now(), m.newestUsed || access.generation == len(m.refresh)-1
 }
 
-func TestRotationFollowsTheModel(t *testing.T) {
+func TestRefreshTokenRotationMatchesAModel(t *testing.T) {
 	t.Parallel()
 	// Whole minutes, as last use is recorded no finer.
 	waits := []time.Duration{time.Minute, 8 * time.Minute, 15 * time.Minute, 16 * time.Minute, time.Hour, 16 * day}
-	troubles := []storetest.Fault{storetest.NoFault, storetest.Conflict, storetest.FailBefore, storetest.LoseAnswer}
+	storeFaults := []storetest.Fault{storetest.NoFault, storetest.Conflict, storetest.FailBefore, storetest.LoseAnswer}
 	rapid.Check(t, func(t *rapid.T) {
 		w := identitytest.New(t, storetest.NewMemory())
-		app := w.Connect(w.NewPerson(account.User), w.NewRequest(), identitytest.Spending())
-		m := &rotation{w: w, refresh: []string{app.Refresh}, access: []issued{{app.Access, 0, w.Now()}}, rotatedAt: w.Now(), activeAt: w.Now()}
+		app := w.Connect(w.NewPerson(account.User), w.NewRequest(), identitytest.FullConsent())
+		m := &rotationModel{w: w, refresh: []string{app.Refresh}, access: []issued{{app.Access, 0, w.Now()}}, rotatedAt: w.Now(), activeAt: w.Now()}
 		t.Repeat(map[string]func(*rapid.T){
 			"wait": func(t *rapid.T) { w.Advance(rapid.SampledFrom(waits).Draw(t, "wait")) },
 			"refresh": func(t *rapid.T) {
 				age := rapid.SampledFrom([]int{0, 0, 0, 1, 1, 1, 1, 2}).Draw(t, "age")
-				m.present(t, max(0, len(m.refresh)-1-age), rapid.SampledFrom(troubles).Draw(t, "trouble"))
+				m.presentRefresh(t, max(0, len(m.refresh)-1-age), rapid.SampledFrom(storeFaults).Draw(t, "storeFault"))
 			},
 			"call": func(t *rapid.T) { m.call(m.access[max(0, len(m.access)-1-rapid.IntRange(0, 2).Draw(t, "age"))]) },
 			"forge": func(t *rapid.T) {
@@ -141,9 +140,9 @@ func TestRotationFollowsTheModel(t *testing.T) {
 	})
 }
 
-func TestALateReplayRevokesOnlyIfTheSuccessorWasUsed(t *testing.T) {
+func TestLateRefreshReplayRevokesOnlyIfTheNewTokenWasUsed(t *testing.T) {
 	w, owner := newWorld(t)
-	app := w.Connect(owner, w.NewRequest(), identitytest.Spending())
+	app := w.Connect(owner, w.NewRequest(), identitytest.FullConsent())
 	next, err := w.Refresh(app.Refresh)
 	w.Must(err)
 	w.Advance(connection.ReplayGrace + time.Second)
@@ -155,14 +154,14 @@ func TestALateReplayRevokesOnlyIfTheSuccessorWasUsed(t *testing.T) {
 	_, err = w.Refresh(app.Refresh)
 	wantBadGrant(t, err, "used again")
 	w.Refused(w.Call(next.Access), fault.Unauthenticated, "used again")
-	if kinds := w.Kinds(owner.Actor.AccountID, "connection"); !slices.Equal(kinds, []string{"connection.created", "connection.revoked"}) {
+	if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); !slices.Equal(kinds, []string{"connection.created", "connection.revoked"}) {
 		t.Errorf("the activity is %q", kinds)
 	}
 }
 
-func TestTheGraceIsFifteenMinutes(t *testing.T) {
+func TestPreviousRefreshTokenWorksForFifteenMinutes(t *testing.T) {
 	w, owner := newWorld(t)
-	app := w.Connect(owner, w.NewRequest(), identitytest.Spending())
+	app := w.Connect(owner, w.NewRequest(), identitytest.FullConsent())
 	next, err := w.Refresh(app.Refresh)
 	w.Must(errors.Join(err, w.Call(next.Access)))
 	w.Advance(15 * time.Minute)
@@ -178,7 +177,7 @@ func TestOnlyItsOwnClientCanUseOrEndAConnection(t *testing.T) {
 	registered, err := w.Clients.Register(t.Context(), client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}, Method: client.MethodPost})
 	w.Must(err)
 	right := client.Credentials{ID: registered.ID, Secret: registered.Secret}
-	code := w.Approve(owner, connection.Request{Client: registered.Client, RedirectURI: identitytest.RedirectURI, CodeChallenge: identitytest.Challenge}, identitytest.Spending())
+	code := w.Approve(owner, connection.Request{Client: registered.Client, RedirectURI: identitytest.RedirectURI, CodeChallenge: identitytest.Challenge}, identitytest.FullConsent())
 	tokens, err := w.Connections.Redeem(t.Context(), connection.Redemption{Client: right, Code: code, Verifier: identitytest.Verifier})
 	w.Must(err)
 
@@ -214,7 +213,7 @@ func TestTheStoreHoldsNoCredential(t *testing.T) {
 	}
 	registered, err := w.Clients.Register(t.Context(), client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}})
 	w.Must(err)
-	code := w.Approve(owner, w.NewRequest(), identitytest.Spending())
+	code := w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
 	first, err := w.Redeem(code)
 	w.Must(err)
 	second, err := w.Refresh(first.Refresh)

@@ -7,7 +7,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/label"
 )
 
-func TestClean(t *testing.T) {
+func TestCleanDropsControlsAndCutsToMaxChars(t *testing.T) {
 	for text, want := range map[string]string{
 		"\tMy\u202e\x00 \n app\u2066": "My app",
 		"می\u200cخواهم":               "می\u200cخواهم",
@@ -20,7 +20,7 @@ func TestClean(t *testing.T) {
 	}
 }
 
-func TestNoPartOfASecretSurvivesTheCut(t *testing.T) {
+func TestCleanRedactsASecretThatStraddlesMaxChars(t *testing.T) {
 	for _, secret := range []string{"nostr+walletconnect://k?secret=" + strings.Repeat("7", 64), "nsec1" + strings.Repeat("7", 58)} {
 		for padding := range label.MaxChars {
 			if got := label.Clean(strings.Repeat("x", padding) + " " + secret); strings.Contains(got, "7") {

@@ -31,7 +31,7 @@ func TestCleanReadsPayeesAsPeoplePasteThem(t *testing.T) {
 	}
 }
 
-func TestAnAddressCanBePaidAsItWasAllowed(t *testing.T) {
+func TestAllowedAddressesAreNormalisedLikePayees(t *testing.T) {
 	for _, text := range []string{
 		"shop@example.com.", "shop@example.com:443", "⚡ Shop@example.com", "<shop@example.com>", "\u200bshop@example.com",
 		"mailto:shop@example.com", "lightning://shop@example.com", lnurl.Encode("https://example.com/.well-known/lnurlp/shop"),
@@ -47,7 +47,7 @@ func TestAnAddressCanBePaidAsItWasAllowed(t *testing.T) {
 	}
 }
 
-func TestCleanRefusesByCause(t *testing.T) {
+func TestCleanNamesTheInvalidRule(t *testing.T) {
 	for cause, rules := range map[string]policy.Rules{
 		"largest payment":    {MaxPaymentSats: -1},
 		"approval threshold": {ApproveAboveSats: new(int64(-5))},
@@ -76,7 +76,7 @@ func TestAFractionOfASatCountsAgainstLimits(t *testing.T) {
 
 // Loosens decides whether a change needs a fresh sign-in, so it must agree
 // with what the rules really let through.
-func TestLoosensIsTrueExactlyWhenSomePaymentGainsByIt(t *testing.T) {
+func TestLoosensIsTrueExactlyWhenSomePaymentIsNewlyAllowed(t *testing.T) {
 	payees := []string{"a.example", "b.example", "c.example"}
 	rules := rapid.Custom(func(t *rapid.T) policy.Rules {
 		return policy.Rules{

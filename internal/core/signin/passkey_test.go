@@ -35,8 +35,8 @@ func (a *authenticator) get(options json.RawMessage, err error) []byte {
 	return a.Get(options)
 }
 
-func (a *authenticator) signUp(ctx context.Context, ticket string) account.Actor {
-	signedIn, err := a.w.SignIns.SignUpPasskey(ctx, a.create(a.w.SignIns.PasskeySignUpOptions(ctx, ticket)), ticket)
+func (a *authenticator) signUp(ctx context.Context, linkToken string) account.Actor {
+	signedIn, err := a.w.SignIns.SignUpPasskey(ctx, a.create(a.w.SignIns.PasskeySignUpOptions(ctx, linkToken)), linkToken)
 	a.w.Must(err)
 	return signedIn.Actor
 }
@@ -46,7 +46,7 @@ func (a *authenticator) signIn(ctx context.Context) error {
 	return err
 }
 
-func TestPasskeySignIn(t *testing.T) {
+func TestPasskeySignsInOnlyWithAValidUnusedAnswer(t *testing.T) {
 	w, ctx := identitytest.NewParallel(t), t.Context()
 	device := newAuthenticator(w)
 	owner := device.signUp(ctx, "")
@@ -69,21 +69,21 @@ func TestPasskeySignIn(t *testing.T) {
 	device.Counter = 7
 	w.Must(device.signIn(ctx))
 	device.Counter++
-	for words, spoil := range map[string]func(*authenticator){
+	for words, invalidate := range map[string]func(*authenticator){
 		"did not verify you":   func(a *authenticator) { a.Unverified = true },
 		"for this site":        func(a *authenticator) { a.Origin = "https://other.example" },
 		"not valid":            func(a *authenticator) { a.Key = newAuthenticator(w).Key },
 		"no account here":      func(a *authenticator) { a.ID = newAuthenticator(w).ID },
 		"may have been copied": func(a *authenticator) { a.Counter = 3 },
 	} {
-		spoiled := *device
-		spoil(&spoiled)
-		w.Refused(spoiled.signIn(ctx), fault.Forbidden, words)
+		invalid := *device
+		invalidate(&invalid)
+		w.Refused(invalid.signIn(ctx), fault.Forbidden, words)
 	}
 	w.Must(device.signIn(ctx))
 }
 
-func TestPasskeySignUpNeedsATicketWhenClosed(t *testing.T) {
+func TestPasskeySignUpNeedsALinkWhenRegistrationIsClosed(t *testing.T) {
 	w, ctx := identitytest.NewParallel(t), t.Context()
 	early := newAuthenticator(w).create(w.SignIns.PasskeySignUpOptions(ctx, ""))
 	w.SignIns.Closed = true
@@ -91,13 +91,13 @@ func TestPasskeySignUpNeedsATicketWhenClosed(t *testing.T) {
 	w.Refused(err, fault.Forbidden, "no new accounts")
 	_, err = w.SignIns.PasskeySignUpOptions(ctx, "")
 	w.Refused(err, fault.Forbidden, "no new accounts")
-	ticket := ticketOf(signin.ClaimLink(w.SignIns.Tokens.Keys, identitytest.Endpoint, w.Now()))
-	if role := newAuthenticator(w).signUp(ctx, ticket).Role; role != account.Admin {
+	linkToken := linkTokenOf(signin.ClaimLink(w.SignIns.Tokens.Keys, identitytest.Endpoint, w.Now()))
+	if role := newAuthenticator(w).signUp(ctx, linkToken).Role; role != account.Admin {
 		t.Fatalf("the claim gave the role %s", role)
 	}
 }
 
-func TestWherePasskeysWork(t *testing.T) {
+func TestPasskeysNeedAHostNameOnHTTPSOrLocalhost(t *testing.T) {
 	w := identitytest.NewParallel(t)
 	for endpoint, want := range map[string]bool{
 		"https://satchel.example": true, "http://localhost:8080": true,
@@ -109,7 +109,7 @@ func TestWherePasskeysWork(t *testing.T) {
 	}
 }
 
-func TestAddingAndRemovingCredentials(t *testing.T) {
+func TestCredentialsCanBeAddedAndRemovedExceptTheLast(t *testing.T) {
 	w, ctx, key := identitytest.NewParallel(t), t.Context(), nostrkey.Generate()
 	phone, laptop := newAuthenticator(w), newAuthenticator(w)
 	owner, other := phone.signUp(ctx, ""), w.NewPerson(account.User)
@@ -163,7 +163,7 @@ func TestAProofIsBoundToItsSubjectAndAccount(t *testing.T) {
 	}
 	for _, wrong := range []signin.Proof{
 		{},
-		{NostrEvent: identitytest.Sign(owner.Key, w.SignIns.SignInEvent(), tagged("subject", "pay_1"))},
+		{NostrEvent: identitytest.Sign(owner.Key, w.SignIns.SignInEvent(), withTag("subject", "pay_1"))},
 		{Passkey: device.get(w.SignIns.PasskeySignInOptions())},
 		{Passkey: newAuthenticator(w).get(w.SignIns.PasskeyProofOptions(ctx, id, "pay_1"))},
 	} {

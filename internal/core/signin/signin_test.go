@@ -23,22 +23,22 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
-func tagged(name, value string) func(*nostr.Event) {
+func withTag(name, value string) func(*nostr.Event) {
 	return func(e *nostr.Event) {
 		e.Tags = append(slices.DeleteFunc(e.Tags, func(tag nostr.Tag) bool { return tag[0] == name }), nostr.Tag{name, value})
 	}
 }
 
-func aged(seconds nostr.Timestamp) func(*nostr.Event) {
+func withAge(seconds nostr.Timestamp) func(*nostr.Event) {
 	return func(e *nostr.Event) { e.CreatedAt -= seconds }
 }
 
-func ticketOf(link string) string {
-	_, ticket, _ := strings.Cut(link, "?ticket=")
-	return ticket
+func linkTokenOf(link string) string {
+	_, linkToken, _ := strings.Cut(link, "?ticket=")
+	return linkToken
 }
 
-func TestSignInChecksTheEvent(t *testing.T) {
+func TestNostrSignInRefusesAnInvalidEventAndSaysWhy(t *testing.T) {
 	w, key, body := identitytest.NewParallel(t), nostrkey.Generate(), []byte(`{}`)
 	signed := func(edits ...func(*nostr.Event)) []byte {
 		return identitytest.Sign(key, w.SignIns.SignInEvent(), edits...)
@@ -49,27 +49,27 @@ func TestSignInChecksTheEvent(t *testing.T) {
 		"not in base64":    "Nostr %%%",
 		"not valid JSON":   identitytest.Header([]byte("[1")),
 		"kind 27235":       header(func(e *nostr.Event) { e.Kind = 1 }),
-		"u tag":            header(tagged("u", identitytest.Endpoint+"/api/sign-in/")),
+		"u tag":            header(withTag("u", identitytest.Endpoint+"/api/sign-in/")),
 		"must be exactly":  identitytest.Header(identitytest.Sign(key, w.SignIns.ProofEvent("pay_1"))),
-		"method tag":       header(tagged("method", "GET")),
-		"five minutes old": header(aged(301)),
-		"in the future":    header(aged(-120)),
-		"payload tag":      header(tagged("payload", token.Digest("another body"))),
+		"method tag":       header(withTag("method", "GET")),
+		"five minutes old": header(withAge(301)),
+		"in the future":    header(withAge(-120)),
+		"payload tag":      header(withTag("payload", token.Digest("another body"))),
 		"ID or signature":  identitytest.Header(bytes.Replace(signed(), []byte(key.Public()), []byte(nostrkey.Generate().Public()), 1)),
 	} {
 		_, err := w.SignIns.SignInNostr(t.Context(), authorization, body, "")
 		w.Refused(err, fault.Unauthenticated, words)
 	}
 	for _, authorization := range []string{
-		header(aged(300)), header(aged(-30)), header(tagged("payload", token.Digest(string(body)))),
-		" nostr  " + base64.RawURLEncoding.EncodeToString(signed(tagged("note", "???>>>???"))),
+		header(withAge(300)), header(withAge(-30)), header(withTag("payload", token.Digest(string(body)))),
+		" nostr  " + base64.RawURLEncoding.EncodeToString(signed(withTag("note", "???>>>???"))),
 	} {
 		_, err := w.SignIns.SignInNostr(t.Context(), authorization, body, "")
 		w.Must(err)
 	}
 }
 
-func TestAnEventSignsInOnce(t *testing.T) {
+func TestANostrEventSignsInOnlyOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w := identitytest.New(t, s)
 		signed := identitytest.Sign(nostrkey.Generate(), w.SignIns.SignInEvent())
@@ -77,7 +77,7 @@ func TestAnEventSignsInOnce(t *testing.T) {
 			_, err := w.SignIns.SignInNostr(t.Context(), identitytest.Header(signed), nil, "")
 			return err
 		}
-		if n := identitytest.Together(8, func(int) error { return signIn(signed) }); n != 1 {
+		if n := identitytest.Concurrently(8, func(int) error { return signIn(signed) }); n != 1 {
 			t.Fatalf("one event signed in %d times", n)
 		}
 		var event nostr.Event
@@ -87,11 +87,11 @@ func TestAnEventSignsInOnce(t *testing.T) {
 	})
 }
 
-func TestFirstSignInsAtOnceMakeOneAccountAndLaterOnesLeaveItAlone(t *testing.T) {
+func TestSignInsCreateOneAccountAndDoNotRewriteIt(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, s store.Store) {
 		w, key := identitytest.New(t, s), nostrkey.Generate()
 		accountIDs := make([]string, 6)
-		identitytest.Together(len(accountIDs), func(i int) error {
+		identitytest.Concurrently(len(accountIDs), func(i int) error {
 			signedIn, err := w.TrySignIn(key, "")
 			accountIDs[i] = signedIn.Actor.AccountID
 			return err
@@ -101,45 +101,52 @@ func TestFirstSignInsAtOnceMakeOneAccountAndLaterOnesLeaveItAlone(t *testing.T) 
 		}
 		before := w.Account(accountIDs[0])
 		if p := w.SignIn(key); p.Actor.Role != account.User || w.Account(p.Actor.AccountID).Version != before.Version {
-			t.Fatalf("signing in changed the account, or gave the first comer the role %s", p.Actor.Role)
+			t.Fatalf("signing in changed the account, or gave the first account the role %s", p.Actor.Role)
 		}
 	})
 }
 
-func TestClosedRegistration(t *testing.T) {
+func TestClosedRegistrationAdmitsOneAccountForEachInvitation(t *testing.T) {
 	w, adminKey := identitytest.NewParallel(t), nostrkey.Generate()
 	existing := w.SignIn(nostrkey.Generate())
 	w.SignIns.Closed, w.SignIns.AdminPubkey = true, adminKey.Public()
-	stranger := func(ticket string) error {
-		_, err := w.TrySignIn(nostrkey.Generate(), ticket)
+	stranger := func(linkToken string) error {
+		_, err := w.TrySignIn(nostrkey.Generate(), linkToken)
 		return err
 	}
 	admin := w.SignIn(adminKey).Actor
-	invite := func() string {
-		link, err := w.Admin.Invite(t.Context(), admin, "for a friend")
+	invite := func(note string) string {
+		link, err := w.Admin.Invite(t.Context(), admin, note)
 		w.Must(err)
-		return ticketOf(link)
+		return linkTokenOf(link)
 	}
 	w.Refused(stranger(""), fault.Forbidden, "no new accounts")
 	_, err := w.Admin.Invite(t.Context(), existing.Actor, "")
 	w.Refused(err, fault.Forbidden, "ADMIN")
 
-	ticket := invite()
-	_, err = w.TrySignIn(existing.Key, ticket) // Must not use the invitation up.
+	linkToken := invite("used")
+	_, err = w.TrySignIn(existing.Key, linkToken) // Must not use the invitation up.
 	w.Must(err)
-	if n := identitytest.Together(5, func(int) error { return stranger(ticket) }); n != 1 {
+	if n := identitytest.Concurrently(5, func(int) error { return stranger(linkToken) }); n != 1 {
 		t.Fatalf("one invitation let %d in", n)
 	}
 
 	w.Advance(time.Second)
-	withdrawn := invite()
+	withdrawn := invite("withdrawn")
 	page, err := w.Admin.Invitations(t.Context(), admin, store.Paging{})
 	w.Must(err)
-	w.Must(w.Admin.WithdrawInvitation(t.Context(), admin, page.Items[0].ID))
-	w.Refused(w.Admin.WithdrawInvitation(t.Context(), admin, page.Items[1].ID), fault.Conflict, "already used")
+	if len(page.Items) != 2 || page.Items[0].Note != "withdrawn" {
+		t.Fatalf("the invitations are not listed newest first: %+v", page.Items)
+	}
+	idByNote := map[string]string{}
+	for _, invitation := range page.Items {
+		idByNote[invitation.Note] = invitation.ID
+	}
+	w.Must(w.Admin.WithdrawInvitation(t.Context(), admin, idByNote["withdrawn"]))
+	w.Refused(w.Admin.WithdrawInvitation(t.Context(), admin, idByNote["used"]), fault.Conflict, "already used")
 	w.Refused(stranger(withdrawn), fault.Forbidden, "withdrawn")
 
-	expired := invite()
+	expired := invite("expired")
 	w.Advance(7 * 24 * time.Hour)
 	w.Refused(stranger(expired), fault.Forbidden, "expired")
 	w.SignIns.Closed = false
@@ -151,23 +158,23 @@ func TestClaimLinkMakesOneAdministrator(t *testing.T) {
 	existing := w.SignIn(nostrkey.Generate())
 	w.SignIns.Closed = true
 	claim := func(keys *vault.Keyring) string {
-		return ticketOf(signin.ClaimLink(keys, identitytest.Endpoint, w.Now()))
+		return linkTokenOf(signin.ClaimLink(keys, identitytest.Endpoint, w.Now()))
 	}
 	for _, key := range []*nostrkey.Secret{existing.Key, nostrkey.Generate()} {
 		_, err := w.TrySignIn(key, claim(vault.Generate()))
 		w.Refused(err, fault.Forbidden, "admin claim")
-		ticket := claim(w.SignIns.Tokens.Keys)
-		signedIn, err := w.TrySignIn(key, ticket)
+		linkToken := claim(w.SignIns.Tokens.Keys)
+		signedIn, err := w.TrySignIn(key, linkToken)
 		w.Must(err)
 		if role := w.Account(signedIn.Actor.AccountID).Value.Role; role != account.Admin {
 			t.Fatalf("the claim gave the role %s", role)
 		}
-		_, err = w.TrySignIn(nostrkey.Generate(), ticket)
+		_, err = w.TrySignIn(nostrkey.Generate(), linkToken)
 		w.Refused(err, fault.Forbidden, "was used")
 	}
-	ticket := claim(w.SignIns.Tokens.Keys)
+	linkToken := claim(w.SignIns.Tokens.Keys)
 	w.Advance(signin.ClaimLifetime)
-	_, err := w.TrySignIn(nostrkey.Generate(), ticket)
+	_, err := w.TrySignIn(nostrkey.Generate(), linkToken)
 	w.Refused(err, fault.Forbidden, "expired")
 }
 
@@ -180,11 +187,11 @@ func TestDemoAccountOnlyInTheSandbox(t *testing.T) {
 	w.SignIns.Sandbox, w.SignIns.Closed = true, true
 	demo, err := w.SignIns.SignInDemo(t.Context(), pubkey)
 	w.Must(err)
-	_, err = w.Visit(demo)
+	_, err = w.AuthCookie(demo)
 	w.Must(err)
 }
 
-func TestCookieAttributes(t *testing.T) {
+func TestCookieIsHTTPOnlyAndSecureOnHTTPS(t *testing.T) {
 	w := identitytest.NewParallel(t)
 	if c := w.SignIn(nostrkey.Generate()).Cookie; !c.HttpOnly || !c.Secure || c.SameSite != http.SameSiteLaxMode || c.Name != "__Host-satchel" {
 		t.Errorf("on HTTPS the cookie is %v", c)
@@ -195,10 +202,10 @@ func TestCookieAttributes(t *testing.T) {
 	}
 }
 
-func TestAPITokenLifetime(t *testing.T) {
+func TestAPITokenLastsAsRequestedUpToADay(t *testing.T) {
 	w, key := identitytest.NewParallel(t), nostrkey.Generate()
 	header := func() string {
-		return identitytest.Header(identitytest.Sign(key, w.SignIns.SignInEvent(), tagged("u", identitytest.Endpoint+signin.APITokenPath)))
+		return identitytest.Header(identitytest.Sign(key, w.SignIns.SignInEvent(), withTag("u", identitytest.Endpoint+signin.APITokenPath)))
 	}
 	for _, bad := range []string{"25h", "0s", "-1h", "soon", "7d"} {
 		_, err := w.SignIns.APITokenByNostr(t.Context(), header(), nil, bad)

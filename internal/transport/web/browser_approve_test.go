@@ -35,18 +35,18 @@ func TestBrowserApprovesWithAMailedCodeOnAPhone(t *testing.T) {
 		b.press("Send code")
 		b.see("A code is on its way")
 		b.fill("code", mailedCode(t, in, ""))
-		b.review("account-verify-mail")
+		b.checkLayout("account-verify-mail")
 		b.press("Verify")
 		b.see("The address is verified")
 
 		invoice := in.World.Order(simnet.Order{Amount: 4200 * msat.Sat, Description: "Market data, one month of access"})
 		waiting := agent.pay("AWAITING_APPROVAL", invoice.Text)
 		first := mailedCode(t, in, waiting.ApprovalURL)
-		b.visit("/wallet")
+		b.open("/wallet")
 		b.see("Waiting for your approval")
 		b.press("Market data")
 		b.see("Approve this payment?", "4,200", "claude.ai", "The payee’s own words")
-		b.review("approve")
+		b.checkLayout("approve")
 
 		b.fill("code", string('0'+(first[0]-'0'+1)%10)+first[1:])
 		b.press("Approve and pay")
@@ -59,7 +59,7 @@ func TestBrowserApprovesWithAMailedCodeOnAPhone(t *testing.T) {
 		b.fill("code", mailedCode(t, in, waiting.ApprovalURL))
 		b.press("Approve and pay")
 		b.see("Paid", "You can go back to the app")
-		b.review("approved")
+		b.checkLayout("approved")
 		paid := agent.call("SUCCEEDED", "wallet_payment_status", e2e.Args{"paymentId": waiting.PaymentID})
 		if requests := wallet.Truth(invoice.PaymentHash).Requests; requests != 1 || paid.Preimage != invoice.Preimage {
 			t.Errorf("%d requests, and %s", requests, paid)
@@ -80,9 +80,9 @@ func TestBrowserApprovesWithAKeyOrAPasskeyAndDenies(t *testing.T) {
 
 	for button, requests := range map[string]int{"Extension": 1, "Approve with a passkey": 1, "Deny": 0} {
 		invoice := in.World.Invoice(50)
-		b.visit(agent.pay("AWAITING_APPROVAL", invoice.Text).ApprovalURL)
+		b.open(agent.pay("AWAITING_APPROVAL", invoice.Text).ApprovalURL)
 		if button == "Deny" {
-			b.review("approve-by-key")
+			b.checkLayout("approve-by-key")
 		}
 		b.press(button)
 		b.see("You can go back to the app", []string{"Not paid", "Paid"}[requests])

@@ -20,15 +20,15 @@ func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {
 		in := startForBrowser(t, target)
 		owner := in.Owner()
 		owner.NewWallet(simnet.AlbyHub)
-		redirectURI, arrived := listenForCallback(t)
+		redirectURI, awaitCallback := listenForCallback(t)
 		app := register(t, in, "Claude Code", redirectURI)
 
 		b := openTab(t, in).withExtension(owner.Script.Key)
-		b.visit(app.authorizeURL())
-		b.review("sign-in-to-connect")
+		b.open(app.authorizeURL())
+		b.checkLayout("sign-in-to-connect")
 		b.press("Extension")
 		b.see("A program on this computer", "“Claude Code”")
-		b.review("consent")
+		b.checkLayout("consent")
 
 		b.press("Send payments")
 		b.fill("daily_limit_sats", "2.500")
@@ -36,15 +36,15 @@ func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {
 		b.press("Approve")
 		b.see("The daily limit must be a whole number")
 		b.wantValue("approve_above_sats", "1,000")
-		b.review("consent-mistake")
+		b.checkLayout("consent-mistake")
 		b.fill("daily_limit_sats", "2,500")
 		b.press("Approve")
-		app.redeem(arrived(b))
+		app.redeem(awaitCallback(b))
 		if paid := app.pay("SUCCEEDED", in.World.Invoice(21).Text); paid.Budget.LimitSats != 2500 {
 			t.Errorf("paid under another limit: %s", paid)
 		}
 
-		b.visit("/wallet/apps")
+		b.open("/wallet/apps")
 		b.see("Claude Code", "21 of 2,500 sats")
 		b.press("Revoke")
 		b.see("No app is connected")
@@ -58,22 +58,22 @@ func openConsent(t *testing.T) (*tab, *e2e.Owner, *client, func(*tab) *url.URL) 
 	in := startForBrowser(t, e2e.Bolt)
 	owner := in.Owner()
 	owner.NewWallet(simnet.Standard)
-	redirectURI, arrived := listenForCallback(t)
+	redirectURI, awaitCallback := listenForCallback(t)
 	app := register(t, in, "Codex", redirectURI)
 	b := openTab(t, in).signInAs(owner)
-	b.visit(app.authorizeURL())
-	return b, owner, app, arrived
+	b.open(app.authorizeURL())
+	return b, owner, app, awaitCallback
 }
 
 func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
-	b, _, app, arrived := openConsent(t)
+	b, _, app, awaitCallback := openConsent(t)
 	b.press("Deny")
-	if answer := arrived(b).Query(); answer.Get("error") != "access_denied" || answer.Has("code") {
+	if answer := awaitCallback(b).Query(); answer.Get("error") != "access_denied" || answer.Has("code") {
 		t.Fatalf("Deny answered %v", answer)
 	}
 
 	// That answer ended the sign-in's freshness.
-	b.visit(app.authorizeURL())
+	b.open(app.authorizeURL())
 	tabTo := func(selector string) {
 		t.Helper()
 		for range 20 {
@@ -89,17 +89,17 @@ func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
 	tabTo("[value=approve]")
 	check(t, b.page.Keyboard.Type(input.Enter))
 	b.see("Confirm that it is you")
-	b.review("sign-in-again")
+	b.checkLayout("sign-in-again")
 	tabTo("[data-nostr=extension]")
 	check(t, b.page.Keyboard.Type(input.Enter))
-	app.redeem(arrived(b))
+	app.redeem(awaitCallback(b))
 	if c := app.caller().Connection.Value; c.DailyLimitSats != 77 || !slices.Equal(c.Scopes, connection.AllScopes) {
 		t.Errorf("got %+v", c)
 	}
 }
 
 func TestBrowserConsentSurvivesBeingSignedOut(t *testing.T) {
-	b, owner, app, arrived := openConsent(t)
+	b, owner, app, awaitCallback := openConsent(t)
 	b.press("Send payments")
 	b.fill("max_payment_sats", "321")
 	submit(t, owner, "/sign-out/everywhere")
@@ -107,7 +107,7 @@ func TestBrowserConsentSurvivesBeingSignedOut(t *testing.T) {
 	b.press("Extension")
 	b.wantValue("max_payment_sats", "321")
 	b.press("Approve")
-	app.redeem(arrived(b))
+	app.redeem(awaitCallback(b))
 	if got := app.caller().Connection.Value.Rules.MaxPaymentSats; got != 321 {
 		t.Errorf("the largest payment is %d", got)
 	}
@@ -116,16 +116,16 @@ func TestBrowserConsentSurvivesBeingSignedOut(t *testing.T) {
 func TestBrowserFromNothingToAConnectedAgentOnAPhone(t *testing.T) {
 	in := startForBrowser(t, e2e.Bolt)
 	hub := in.World.Wallet(simnet.AlbyHub)
-	redirectURI, arrived := listenForCallback(t)
+	redirectURI, awaitCallback := listenForCallback(t)
 	app := register(t, in, "Claude", redirectURI)
 	b := openTab(t, in)
 	b.withAuthenticator()
 
-	b.visit(app.authorizeURL())
+	b.open(app.authorizeURL())
 	b.press("Create an account")
 	b.see("First, add a wallet")
 	b.press("Where do I find it?")
-	b.review("consent-first-wallet")
+	b.checkLayout("consent-first-wallet")
 	b.press("Send payments")
 	b.fill("daily_limit_sats", "500")
 
@@ -142,7 +142,7 @@ func TestBrowserFromNothingToAConnectedAgentOnAPhone(t *testing.T) {
 	b.wantValue("daily_limit_sats", "500")
 	b.press("Approve")
 
-	app.redeem(arrived(b))
+	app.redeem(awaitCallback(b))
 	invoice := in.World.Invoice(21)
 	if paid := app.pay("SUCCEEDED", invoice.Text); paid.Preimage != invoice.Preimage || paid.Budget.LimitSats != 500 {
 		t.Errorf("got %s", paid)
@@ -151,23 +151,23 @@ func TestBrowserFromNothingToAConnectedAgentOnAPhone(t *testing.T) {
 
 func TestBrowserSandboxConnectsWithTheDemoAccount(t *testing.T) {
 	in := startForBrowser(t, e2e.Bolt, e2e.Sandbox)
-	redirectURI, arrived := listenForCallback(t)
+	redirectURI, awaitCallback := listenForCallback(t)
 	app := register(t, in, "Claude Code", redirectURI)
 	b := openTab(t, in)
 
-	b.visit(app.authorizeURL())
+	b.open(app.authorizeURL())
 	b.see("This is a sandbox")
-	b.review("sign-in-sandbox")
+	b.checkLayout("sign-in-sandbox")
 	b.press("Use the demo account")
 	b.see("wants to use your wallet")
 	in.Advance(sixMinutes)
 	b.press("Send payments")
 	b.press("Approve")
 	b.press("Use the demo account")
-	app.redeem(arrived(b))
+	app.redeem(awaitCallback(b))
 	if balance := app.call("", "wallet_get_balance", nil); balance.BalanceSats == 0 {
 		t.Errorf("got %s", balance)
 	}
-	b.visit("/sandbox")
-	b.review("sandbox")
+	b.open("/sandbox")
+	b.checkLayout("sandbox")
 }

@@ -41,7 +41,7 @@ func startForBrowser(t *testing.T, target e2e.Target, configure ...func(*app.Con
 	return in
 }
 
-// tab is a person at a phone-sized Chromium. The test fails if any page breaks
+// tab drives a phone-sized Chromium tab. The test fails if any page breaks
 // its content policy or throws.
 type tab struct {
 	t    *testing.T
@@ -57,17 +57,17 @@ func openTab(t *testing.T, in *e2e.Instance) *tab {
 	b.resize(phone)
 
 	var mu sync.Mutex
-	var complaints []string
-	complain := func(text string) {
+	var browserErrors []string
+	report := func(text string) {
 		mu.Lock()
 		defer mu.Unlock()
-		complaints = append(complaints, text)
+		browserErrors = append(browserErrors, text)
 	}
 	go page.Context(t.Context()).EachEvent(
-		func(e *proto.RuntimeExceptionThrown) { complain(e.ExceptionDetails.Exception.Description) },
+		func(e *proto.RuntimeExceptionThrown) { report(e.ExceptionDetails.Exception.Description) },
 		func(e *proto.LogEntryAdded) {
 			if e.Entry.Source == proto.LogLogEntrySourceSecurity {
-				complain(e.Entry.Text)
+				report(e.Entry.Text)
 			}
 		},
 		func(*proto.PageJavascriptDialogOpening) {
@@ -77,8 +77,8 @@ func openTab(t *testing.T, in *e2e.Instance) *tab {
 	t.Cleanup(func() {
 		mu.Lock()
 		defer mu.Unlock()
-		if len(complaints) > 0 {
-			t.Errorf("the browser complained: %q", complaints)
+		if len(browserErrors) > 0 {
+			t.Errorf("the browser reported: %q", browserErrors)
 		}
 		if t.Failed() {
 			t.Logf("the page read:\n%s", b.text())
@@ -124,13 +124,13 @@ func (b *tab) withAuthenticator() (unplug func()) {
 // signInAs signs in through the page, with the owner's key in an extension.
 func (b *tab) signInAs(owner *e2e.Owner) *tab {
 	b.t.Helper()
-	b.withExtension(owner.Script.Key).visit("/sign-in")
+	b.withExtension(owner.Script.Key).open("/sign-in")
 	b.press("Extension")
 	b.see("Recent payments")
 	return b
 }
 
-func (b *tab) visit(target string) {
+func (b *tab) open(target string) {
 	b.t.Helper()
 	if strings.HasPrefix(target, "/") {
 		target = b.in.URL + target
@@ -204,8 +204,8 @@ func (b *tab) wantValue(name, want string) {
 	}
 }
 
-// flaws lists what would make a page hard to use on this screen or without sight.
-const flaws = `() => {
+// layoutProblems lists what would make a page hard to use on this screen or without sight.
+const layoutProblems = `() => {
 	const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
 	return [
 		document.documentElement.scrollWidth > innerWidth && "the page scrolls sideways",
@@ -216,24 +216,24 @@ const flaws = `() => {
 	].filter(Boolean).join("; ");
 }`
 
-// review checks the page at both widths. If SATCHEL_SCREENSHOTS names a folder,
+// checkLayout checks the page at both widths. If SATCHEL_SCREENSHOTS names a folder,
 // it also saves the page there, in light and dark.
-func (b *tab) review(name string) {
+func (b *tab) checkLayout(name string) {
 	b.t.Helper()
 	for _, s := range []screen{desktop, phone} {
 		b.resize(s)
-		found, err := b.page.Eval(flaws)
+		found, err := b.page.Eval(layoutProblems)
 		check(b.t, err)
 		if found.Value.Str() != "" {
 			b.t.Errorf("%s on a %s: %s", name, s.name, found.Value.Str())
 		}
 		if folder := os.Getenv("SATCHEL_SCREENSHOTS"); folder != "" {
-			b.photograph(filepath.Join(folder, name+"-"+s.name), s)
+			b.screenshot(filepath.Join(folder, name+"-"+s.name), s)
 		}
 	}
 }
 
-func (b *tab) photograph(path string, s screen) {
+func (b *tab) screenshot(path string, s screen) {
 	b.t.Helper()
 	height, err := b.page.Eval(`() => document.querySelector("dialog[open]") ? 0 : document.documentElement.scrollHeight`)
 	check(b.t, err)
@@ -249,7 +249,7 @@ func (b *tab) photograph(path string, s screen) {
 
 // listenForCallback is an app's loopback listener. Like a hosted app, it then
 // sends the browser on to another origin.
-func listenForCallback(t *testing.T) (redirectURI string, arrived func(*tab) *url.URL) {
+func listenForCallback(t *testing.T) (redirectURI string, awaitCallback func(*tab) *url.URL) {
 	t.Helper()
 	thanks := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "Back in the app") }))
 	t.Cleanup(thanks.Close)

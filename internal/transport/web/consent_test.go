@@ -23,7 +23,7 @@ func consentForm(t *testing.T, page *e2e.Response) url.Values {
 	return form
 }
 
-func TestConsentStartsFromTheLeast(t *testing.T) {
+func TestConsentFormStartsWithoutSpendOrRoleAndWithOneWallet(t *testing.T) {
 	t.Parallel()
 	key := nostrkey.Generate()
 	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Admin = key.Public() })
@@ -34,7 +34,7 @@ func TestConsentStartsFromTheLeast(t *testing.T) {
 	connect(t, in, owner, "Chat", "https://other.example/callback", e2e.Consent{})
 
 	again := register(t, in, "Chat", hostedCallback)
-	page := view(t, owner, again.authorizeURL(), "“Chat”. That name is unverified")
+	page := getPage(t, owner, again.authorizeURL(), "“Chat”. That name is unverified")
 	if heading := page.Find("h1").Text(); !strings.HasPrefix(heading, "chat.example") {
 		t.Errorf("the heading is %q", heading)
 	}
@@ -49,7 +49,7 @@ func TestConsentStartsFromTheLeast(t *testing.T) {
 			t.Errorf("%s starts as %q, want %q", name, form[name], want)
 		}
 	}
-	if asked := consentForm(t, view(t, owner, again.authorizeURL()+"&scope=read+spend"))["scope"]; !slices.Equal(asked, []string{"read"}) {
+	if asked := consentForm(t, getPage(t, owner, again.authorizeURL()+"&scope=read+spend"))["scope"]; !slices.Equal(asked, []string{"read"}) {
 		t.Errorf("asking for read and spend ticks %q", asked)
 	}
 
@@ -61,12 +61,12 @@ func TestConsentStartsFromTheLeast(t *testing.T) {
 	expect(t, earlier.post("list_wallets", nil), http.StatusUnauthorized)
 }
 
-func TestConsentShowsAMistakeWithAllThatWasEntered(t *testing.T) {
+func TestConsentFormKeepsItsFieldsAfterAnError(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
 	owner := in.Owner()
 	owner.NewWallet(simnet.Standard)
-	blank := consentForm(t, view(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
+	blank := consentForm(t, getPage(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
 	for _, mistake := range []struct{ name, value, message string }{
 		{"daily_limit_sats", "", "needs a daily limit"},
 		{"daily_limit_sats", "10000001", "needs a daily limit"},
@@ -94,7 +94,7 @@ func TestConsentIsOnlyFromTheOwnerWhoSawIt(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
 	owner := in.Owner()
-	form := consentForm(t, view(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
+	form := consentForm(t, getPage(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
 	form.Set("decision", "approve")
 
 	expect(t, in.Do(http.MethodPost, "/oauth/authorize", form), http.StatusUnauthorized, "Sign in to continue")
@@ -136,7 +136,7 @@ func TestAnAppThatCannotBeConnectedGetsNoRedirect(t *testing.T) {
 	}
 }
 
-func TestALinkCannotSendAnyoneToAnySite(t *testing.T) {
+func TestAuthorizationErrorsRedirectOnlyToLoopback(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
 	for _, do := range []func(string, string, any, ...string) *e2e.Response{in.Do, in.Owner().Do} {
@@ -156,5 +156,5 @@ func TestALinkCannotSendAnyoneToAnySite(t *testing.T) {
 func TestAnAppWithoutANameIsNotSaidToHaveOne(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
-	view(t, in.Owner(), register(t, in, " ", hostedCallback).authorizeURL(), "It gave no name.")
+	getPage(t, in.Owner(), register(t, in, " ", hostedCallback).authorizeURL(), "It gave no name.")
 }

@@ -27,7 +27,7 @@ type client struct {
 	t      *testing.T
 	in     *e2e.Instance
 	config oauth2.Config
-	// state holds what a careless page would change on its way through a form.
+	// state holds characters that a page must return from a form unchanged.
 	state, verifier string
 	token           *oauth2.Token
 }
@@ -76,7 +76,7 @@ func (c *client) refresh() {
 	check(c.t, err)
 }
 
-// caller is what the instance makes of the client's token.
+// caller authenticates the client's access token.
 func (c *client) caller() *access.Caller {
 	c.t.Helper()
 	caller, err := c.in.Local().App.Auth.Bearer(c.t.Context(), c.token.AccessToken)
@@ -132,7 +132,7 @@ func expect(t *testing.T, response *e2e.Response, status int, texts ...string) *
 	return response
 }
 
-func view(t *testing.T, owner *e2e.Owner, path string, texts ...string) *e2e.Response {
+func getPage(t *testing.T, owner *e2e.Owner, path string, texts ...string) *e2e.Response {
 	t.Helper()
 	return expect(t, owner.Do(http.MethodGet, path, nil), http.StatusOK, texts...)
 }

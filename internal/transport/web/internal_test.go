@@ -21,7 +21,7 @@ func LimitExports(t *testing.T, bytes int) {
 	t.Cleanup(func() { maxExportBytes = usual })
 }
 
-func TestNumbersAreReadAsTheyAreShown(t *testing.T) {
+func TestFormReadsGroupedNumbersAndRefusesAmbiguousOnes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.Int64Range(0, 999_999_999_999_999).Draw(t, "sats")
 		separator := rapid.SampledFrom([]string{",", "", " ", "\u00a0", "\u202f"}).Draw(t, "separator")
@@ -37,7 +37,7 @@ func TestNumbersAreReadAsTheyAreShown(t *testing.T) {
 	}
 }
 
-func TestNoPartOfACellStartsAFormula(t *testing.T) {
+func TestNoPartOfACSVCellStartsAFormula(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"=", "+", "-", "@", ";", "\t", "\r", "\n", " ", `"`, "\u202e", "a"})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 8).Draw(t, "pieces"), "")

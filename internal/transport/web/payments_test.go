@@ -19,7 +19,7 @@ import (
 func TestPaymentsAreFilteredTotalledAndExported(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
-	// From one in the morning, no run of this test meets a midnight.
+	// Start at 01:00 UTC, so that the day cannot change while the test runs.
 	in.Advance(time.Until(time.Now().Truncate(24 * time.Hour).Add(25 * time.Hour)))
 	owner := in.Owner()
 	wallet := owner.NewWallet(simnet.Standard)
@@ -51,11 +51,11 @@ func TestPaymentsAreFilteredTotalledAndExported(t *testing.T) {
 	} {
 		listed := 0
 		for path := "/wallet/payments?" + query; path != ""; {
-			page := view(t, owner, path, want.total)
+			page := getPage(t, owner, path, want.total)
 			listed += page.Find(".list a.item").Length()
 			path = page.Find("[rel=next]").AttrOr("href", "")
 		}
-		exported := strings.Count(view(t, owner, "/wallet/payments.csv?"+query).Body, "\r\n") - 1
+		exported := strings.Count(getPage(t, owner, "/wallet/payments.csv?"+query).Body, "\r\n") - 1
 		if listed != want.payments || exported != want.payments {
 			t.Errorf("%q lists %d and exports %d, want %d", query, listed, exported, want.payments)
 		}
@@ -76,8 +76,8 @@ func TestALongExportComesInPartsThatLeaveNothingOut(t *testing.T) {
 		paymentIDs = append(paymentIDs, agent.pay("SUCCEEDED", in.World.Invoice(1).Text).PaymentID)
 	}
 
-	offer := view(t, owner, "/wallet/payments.csv", "do not fit in one file")
-	both := view(t, owner, offer.Find("a.primary").AttrOr("href", "")).Body + view(t, owner, offer.Find("[rel=next]").AttrOr("href", "")).Body
+	offer := getPage(t, owner, "/wallet/payments.csv", "do not fit in one file")
+	both := getPage(t, owner, offer.Find("a.primary").AttrOr("href", "")).Body + getPage(t, owner, offer.Find("[rel=next]").AttrOr("href", "")).Body
 	for _, id := range paymentIDs {
 		if times := strings.Count(both, id); times != 1 {
 			t.Errorf("%s is exported %d times", id, times)
@@ -92,7 +92,7 @@ func TestApprovalWarnsOfASteepRouteHint(t *testing.T) {
 	owner.NewWallet(simnet.Standard)
 	agent := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{ApproveAboveSats: new(int64(0))})
 	plain := in.World.Invoice(100).Text
-	if page := view(t, owner, agent.pay("AWAITING_APPROVAL", plain).ApprovalURL, "10 sats held for routing fees"); strings.Contains(page.Text(), "unusually high") {
+	if page := getPage(t, owner, agent.pay("AWAITING_APPROVAL", plain).ApprovalURL, "10 sats held for routing fees"); strings.Contains(page.Text(), "unusually high") {
 		t.Errorf("an ordinary invoice gets a warning: %s", page)
 	}
 
@@ -103,5 +103,5 @@ func TestApprovalWarnsOfASteepRouteHint(t *testing.T) {
 	check(t, err)
 	steep, err := bolt11.Encode(*invoice, key)
 	check(t, err)
-	view(t, owner, agent.pay("AWAITING_APPROVAL", steep).ApprovalURL, "unusually high routing fee: 900 sats")
+	getPage(t, owner, agent.pay("AWAITING_APPROVAL", steep).ApprovalURL, "unusually high routing fee: 900 sats")
 }

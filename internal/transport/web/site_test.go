@@ -50,7 +50,7 @@ func TestOwnerRoutesTakeOnlyTheCookieFromThisOrigin(t *testing.T) {
 	}
 }
 
-func TestNobodyReachesWhatIsAnothers(t *testing.T) {
+func TestOwnerRoutesRefuseAnotherAccountsIDs(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
 	owner, stranger := in.Owner(), in.Owner()
@@ -71,10 +71,10 @@ func TestNobodyReachesWhatIsAnothers(t *testing.T) {
 			}
 		}
 	}
-	view(t, owner, "/approve/"+paymentID, "Approve this payment?")
+	getPage(t, owner, "/approve/"+paymentID, "Approve this payment?")
 }
 
-func TestSignInSetsAGuardedCookieOnce(t *testing.T) {
+func TestSignInSetsAnHTTPOnlyCookieAndRefusesAReplay(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
 	header := in.Owner().Script.NIP98(http.MethodPost, "/api/sign-in")
@@ -99,7 +99,7 @@ func TestOnlyTheSandboxOffersTheDemoAccount(t *testing.T) {
 	}
 }
 
-func TestOwnerCanAlwaysStopSpending(t *testing.T) {
+func TestOwnerCanPauseDenyAndRevokeWhileAnAgentIsThrottled(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.RateLimit = 2 })
 	owner := in.Owner()
@@ -110,13 +110,13 @@ func TestOwnerCanAlwaysStopSpending(t *testing.T) {
 	// The sign-in is stale, the wallet is silent, and the agent is in a loop.
 	wallet.SetFaults(simnet.Faults{Offline: true})
 	e2e.Eventually(t, "the agent is throttled", func() bool { return agent.post("list_wallets", nil).Status == http.StatusTooManyRequests })
-	view(t, owner, "/wallet", "Pause", "Waiting for your approval")
+	getPage(t, owner, "/wallet", "Pause", "Waiting for your approval")
 	submit(t, owner, "/wallet/pause")
 	submit(t, owner, "/approve/"+paymentID+"/deny")
 	submit(t, owner, "/wallet/apps/"+agent.caller().ConnectionID+"/revoke")
 
 	expect(t, owner.Do(http.MethodPost, "/wallet/resume", fields(), "Accept", "application/json"), http.StatusForbidden, `"needsSignIn":true`)
-	view(t, owner, "/wallet", "Spending is paused")
+	getPage(t, owner, "/wallet", "Spending is paused")
 }
 
 func TestManageKeepsWhatItsFormDoesNotShow(t *testing.T) {
@@ -135,7 +135,7 @@ func TestManageKeepsWhatItsFormDoesNotShow(t *testing.T) {
 	}
 }
 
-func TestACopiedCookieNeitherLocksOutNorOutlivesItsOwner(t *testing.T) {
+func TestCopiedCookieCannotLockTheOwnerOutAndEndsAtTheNextSignIn(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)
 	owner := in.Owner()
@@ -149,10 +149,10 @@ func TestACopiedCookieNeitherLocksOutNorOutlivesItsOwner(t *testing.T) {
 	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied.String()), http.StatusOK)
 	owner.SignIn()
 	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied.String()), http.StatusSeeOther)
-	view(t, owner, "/wallet")
+	getPage(t, owner, "/wallet")
 }
 
-func TestVisitorsAreRateLimited(t *testing.T) {
+func TestAnonymousPageRequestsAreRateLimited(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.RateLimitAnonymous = 2 })
 	owner := in.Owner()
@@ -160,10 +160,10 @@ func TestVisitorsAreRateLimited(t *testing.T) {
 		response := in.Do(http.MethodGet, "/sign-in", nil)
 		return response.Status == http.StatusTooManyRequests && response.Header.Get("Retry-After") != ""
 	})
-	view(t, owner, "/wallet")
+	getPage(t, owner, "/wallet")
 }
 
-func TestACookieCannotPayForTheNextSignIn(t *testing.T) {
+func TestSignInsAreLimitedByIPEvenWithACookie(t *testing.T) {
 	t.Parallel()
 	owner := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.RateLimitAnonymous = 2 }).Owner()
 	// A window may end meanwhile, so twice the allowance may pass.
@@ -186,10 +186,10 @@ func TestTheDemoSignInEndsTheCookieThatItReplaces(t *testing.T) {
 	expect(t, in.Do(http.MethodGet, "/wallet", nil, "Cookie", copied), http.StatusSeeOther)
 }
 
-func TestABodyThatIsNoFormLiftsNoLimit(t *testing.T) {
+func TestJSONBodyIsRefusedAndDoesNotClearTheDailyLimit(t *testing.T) {
 	t.Parallel()
 	owner := e2e.Start(t, e2e.Bolt).Owner()
 	submit(t, owner, "/wallet/account/limit", "daily_limit_sats", "500")
 	expect(t, owner.Do(http.MethodPost, "/wallet/account/limit", e2e.Args{"daily_limit_sats": "400"}), http.StatusBadRequest, "URL-encoded form")
-	view(t, owner, "/wallet", "of 500 sats")
+	getPage(t, owner, "/wallet", "of 500 sats")
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
-// plant puts text wherever a person, an app, a payer or a payee can write, and
+// crawlWithText puts text wherever a person, an app, a payer or a payee can write, and
 // returns every page that links lead to from there, by path.
-func plant(t *testing.T, text func(*e2e.Wallet) string) (*e2e.Wallet, map[string]*e2e.Response) {
+func crawlWithText(t *testing.T, text func(*e2e.Wallet) string) (*e2e.Wallet, map[string]*e2e.Response) {
 	t.Helper()
 	key := nostrkey.Generate()
 	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Admin = key.Public() })
@@ -57,7 +57,7 @@ func plant(t *testing.T, text func(*e2e.Wallet) string) (*e2e.Wallet, map[string
 	queue := []string{"/wallet", agent.authorizeURL(), "/admin?search=" + url.QueryEscape(planted)}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if path := queue[0]; pages[path] == nil {
-			pages[path] = view(t, owner, path)
+			pages[path] = getPage(t, owner, path)
 			for _, link := range pages[path].Find(`a[href^="/"]`).EachIter() {
 				queue = append(queue, link.AttrOr("href", ""))
 			}
@@ -74,7 +74,7 @@ func TestAPlantedWalletSecretIsOnNoPage(t *testing.T) {
 	for name, spell := range map[string]func(string) string{"plain": strings.TrimSpace, "percent-encoded": url.QueryEscape} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wallet, pages := plant(t, func(w *e2e.Wallet) string { return "see " + spell(w.URI) })
+			wallet, pages := crawlWithText(t, func(w *e2e.Wallet) string { return "see " + spell(w.URI) })
 			_, secret, _ := strings.Cut(wallet.URI, "secret=")
 			marked := 0
 			for path, page := range pages {
@@ -93,7 +93,7 @@ func TestAPlantedWalletSecretIsOnNoPage(t *testing.T) {
 func TestMarkupFormulasAndDirectionControlsStayText(t *testing.T) {
 	t.Parallel()
 	const shown = `=1+1"></title><i id=planted>{{.}}`
-	_, pages := plant(t, func(*e2e.Wallet) string { return "\u202e" + shown + "\u2069" })
+	_, pages := crawlWithText(t, func(*e2e.Wallet) string { return "\u202e" + shown + "\u2069" })
 	showing := 0
 	for path, page := range pages {
 		if strings.ContainsFunc(page.Body, func(r rune) bool { return unicode.Is(unicode.Bidi_Control, r) }) && !strings.Contains(path, "/oauth/authorize") {
@@ -131,5 +131,5 @@ func TestActivityShowsANameAsItWasGiven(t *testing.T) {
 	const name = "The \"best\" \U0001F469\u200d\U0001F4BB"
 	agent := connect(t, in, owner, name, hostedCallback, e2e.Consent{Scopes: []string{"read"}})
 	submit(t, owner, "/wallet/apps/"+agent.caller().ConnectionID+"/revoke")
-	view(t, owner, "/wallet/activity", "“"+name+"” at chat.example was connected", "“"+name+"” was revoked")
+	getPage(t, owner, "/wallet/activity", "“"+name+"” at chat.example was connected", "“"+name+"” was revoked")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/go-webauthn/webauthn/protocol/webauthncbor"
 )
 
-// Passkey plays a browser and the device that holds one passkey.
+// Passkey is a software authenticator with one passkey, and answers as a browser does.
 type Passkey struct {
 	// ID is in base64url, as an account lists it.
 	ID      string

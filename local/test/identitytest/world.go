@@ -30,7 +30,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
-	"github.com/satchel-mcp/satchel/local/test/storetest" //nolint:depguard // Only tests import this package.
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 // The instance's endpoint, its apps' redirect URI, and the PKCE pair of RFC 7636.
@@ -84,7 +84,7 @@ func NewParallel(t *testing.T) *World {
 	return New(t, storetest.NewMemory())
 }
 
-// Now stands still until Advance.
+// Now is the world's time, which only Advance changes.
 func (w *World) Now() time.Time { return w.started.Add(time.Duration(w.elapsed.Load())).UTC() }
 
 // Advance moves the clock.
@@ -106,7 +106,7 @@ func (w *World) Refused(err error, code fault.Code, words string) {
 	}
 }
 
-// Sign plays a Nostr signer, after any edits to the event.
+// Sign applies the edits to an unsigned event, and signs it with key.
 func Sign(key *nostrkey.Secret, unsigned json.RawMessage, edits ...func(*nostr.Event)) json.RawMessage {
 	var event nostr.Event
 	if err := json.Unmarshal(unsigned, &event); err != nil {
@@ -122,9 +122,9 @@ func Sign(key *nostrkey.Secret, unsigned json.RawMessage, edits ...func(*nostr.E
 // Header is the NIP-98 header for a signed event.
 func Header(signed []byte) string { return "Nostr " + base64.StdEncoding.EncodeToString(signed) }
 
-// TrySignIn signs in with a key and a ticket, which may be empty.
-func (w *World) TrySignIn(key *nostrkey.Secret, ticket string) (signin.SignedIn, error) {
-	return w.SignIns.SignInNostr(w.t.Context(), Header(Sign(key, w.SignIns.SignInEvent())), nil, ticket)
+// TrySignIn signs in with a key. linkToken is from an invitation or claim link, or empty.
+func (w *World) TrySignIn(key *nostrkey.Secret, linkToken string) (signin.SignedIn, error) {
+	return w.SignIns.SignInNostr(w.t.Context(), Header(Sign(key, w.SignIns.SignInEvent())), nil, linkToken)
 }
 
 // Person is someone who has signed in.
@@ -160,8 +160,8 @@ func (w *World) Account(id string) *store.Record[account.Account] {
 	return acct
 }
 
-// Kinds lists an account's latest activity on a topic, oldest first.
-func (w *World) Kinds(accountID string, topic activity.Topic) []string {
+// ActivityKinds lists an account's latest activity on a topic, oldest first.
+func (w *World) ActivityKinds(accountID string, topic activity.Topic) []string {
 	w.t.Helper()
 	page, err := activity.List(w.t.Context(), w.Store, activity.Filter{AccountID: accountID, Topic: topic})
 	w.Must(err)
@@ -172,13 +172,13 @@ func (w *World) Kinds(accountID string, topic activity.Topic) []string {
 	return kinds
 }
 
-// NewRequest registers a public client under a name of its own, and asks as it.
+// NewRequest registers a public client with a random name, and returns its authorization request.
 func (w *World) NewRequest() connection.Request {
 	w.t.Helper()
 	return w.RequestAs(rand.Text(), RedirectURI)
 }
 
-// RequestAs registers a public client, and asks as it.
+// RequestAs registers a public client, and returns its authorization request.
 func (w *World) RequestAs(name, redirectURI string) connection.Request {
 	w.t.Helper()
 	registered, err := w.Clients.Register(w.t.Context(), client.Metadata{Name: name, RedirectURIs: []string{redirectURI}, Method: client.MethodNone})
@@ -186,8 +186,8 @@ func (w *World) RequestAs(name, redirectURI string) connection.Request {
 	return connection.Request{Client: registered.Client, RedirectURI: redirectURI, CodeChallenge: Challenge}
 }
 
-// Spending is consent to everything, on the first wallet.
-func Spending() connection.Consent {
+// FullConsent gives every scope, on the first wallet.
+func FullConsent() connection.Consent {
 	return connection.Consent{Terms: connection.Terms{Scopes: connection.AllScopes, WalletIDs: []string{"first"}, DailyLimitSats: 1000}}
 }
 
@@ -231,13 +231,13 @@ func (w *World) Call(bearer string) error {
 	return err
 }
 
-// Visit authenticates a cookie.
-func (w *World) Visit(signedIn signin.SignedIn) (*access.Caller, error) {
+// AuthCookie authenticates a cookie.
+func (w *World) AuthCookie(signedIn signin.SignedIn) (*access.Caller, error) {
 	return w.Auth.Cookie(w.t.Context(), signedIn.Cookie.Value)
 }
 
-// Together runs do count times at once, and returns how many had no error.
-func Together(count int, do func(i int) error) (succeeded int) {
+// Concurrently runs do count times at once, and returns how many had no error.
+func Concurrently(count int, do func(i int) error) (succeeded int) {
 	errs := make(chan error)
 	for i := range count {
 		go func() { errs <- do(i) }()

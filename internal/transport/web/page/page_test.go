@@ -58,7 +58,7 @@ func TestContentPolicyIsStrictUnlessAsked(t *testing.T) {
 	}
 }
 
-func TestErrorHidesWhatNobodyVetted(t *testing.T) {
+func TestErrorPageHidesInternalErrors(t *testing.T) {
 	recorder := httptest.NewRecorder()
 	kit.Error(recorder, httptest.NewRequest(http.MethodGet, "/", nil), errors.New("table satchel-prod is on fire"))
 	if body := recorder.Body.String(); recorder.Code != 500 || strings.Contains(body, "on fire") || !strings.Contains(body, "Try again") {
