@@ -14,7 +14,7 @@ const (
 	firstRunAfter = time.Second
 	longestRun    = time.Minute
 	// Past maxListeners, a late reply is left to the reconciler's lookups.
-	maxListeners = 1000
+	maxListeners = 250
 )
 
 // runInBackground does what the reconcile function does on AWS: it runs on a

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/platform/mail/smtp"
 	"github.com/satchel-mcp/satchel/internal/platform/store/bolt"
@@ -25,8 +23,6 @@ const (
 	readTimeout    = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
-	// Connections past this many wait in the system's queue, not in memory.
-	maxConnections = 2048
 	// requestTimeout outlasts the slowest request, recording included.
 	requestTimeout = edge.Deadline + 12*time.Second
 )
@@ -133,7 +129,9 @@ func (s *Server) fillAdapters(ctx context.Context, o *Options) (err error) {
 
 // serve answers on listener until Close, which lets running requests finish.
 func (s *Server) serve(listener net.Listener, handler http.Handler) {
+	bounded := newBoundedListener(listener, maxConnections)
 	web := &http.Server{
+		ConnState:         bounded.track,
 		Handler:           handler,
 		ReadHeaderTimeout: readTimeout,
 		ReadTimeout:       readTimeout,
@@ -143,7 +141,7 @@ func (s *Server) serve(listener net.Listener, handler http.Handler) {
 		ErrorLog:          slog.NewLogLogger(s.App.Log.Handler(), slog.LevelWarn),
 	}
 	go func() {
-		if err := web.Serve(netutil.LimitListener(listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := web.Serve(bounded); !errors.Is(err, http.ErrServerClosed) {
 			select {
 			case s.failed <- err:
 			default:

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 // answer is a signer's response.
@@ -28,7 +29,7 @@ func readAnswer(frame string, key *nostrkey.Secret, signer string) (answer, bool
 		verb, subscription string
 		event              nostr.Event
 	)
-	if json.Unmarshal([]byte(frame), &[]any{&verb, &subscription, &event}) != nil || verb != "EVENT" ||
+	if untrusted.Unmarshal([]byte(frame), &[]any{&verb, &subscription, &event}) != nil || verb != "EVENT" ||
 		event.Kind != messageKind || signer != "" && event.PubKey != signer || !nostrkey.Verify(&event) {
 		return answer{}, false
 	}
@@ -38,7 +39,7 @@ func readAnswer(frame string, key *nostrkey.Secret, signer string) (answer, bool
 	}
 	a := answer{author: event.PubKey, cipher: nostrkey.CipherOf(event.Content)}
 	plain, err := conversation.Decrypt(event.Content)
-	ok := err == nil && json.Unmarshal([]byte(plain), &a) == nil
+	ok := err == nil && untrusted.Unmarshal([]byte(plain), &a) == nil
 	return a, ok
 }
 
@@ -61,7 +62,7 @@ func (a answer) signedEvent(asked template) (json.RawMessage, error) {
 	missing := func(tag nostr.Tag) bool {
 		return !slices.ContainsFunc(event.Tags, func(signed nostr.Tag) bool { return slices.Equal(signed, tag) })
 	}
-	if json.Unmarshal([]byte(a.Result), &event) != nil || !nostrkey.Verify(&event) || event.Kind != asked.Kind || slices.ContainsFunc(asked.Tags, missing) {
+	if untrusted.Unmarshal([]byte(a.Result), &event) != nil || !nostrkey.Verify(&event) || event.Kind != asked.Kind || slices.ContainsFunc(asked.Tags, missing) {
 		return nil, fault.New(fault.UpstreamFailed, "Your signer did not return the event with a valid signature.")
 	}
 	return json.RawMessage(encode(event)), nil

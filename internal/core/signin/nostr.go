@@ -15,6 +15,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 // HTTPAuthKind is the kind of a NIP-98 event, the only one that Satchel asks people to sign.
@@ -72,7 +73,7 @@ func (s *Service) verifyHeader(authorization, path string, body []byte) (*nostr.
 // the given code.
 func (s *Service) verifyEvent(code fault.Code, text []byte, path string) (*nostr.Event, error) {
 	var event nostr.Event
-	if json.Unmarshal(text, &event) != nil {
+	if untrusted.Unmarshal(text, &event) != nil {
 		return nil, fault.New(code, "The Nostr event is not valid JSON of an event.")
 	}
 	url, now := s.Tokens.Endpoint+path, s.Now()

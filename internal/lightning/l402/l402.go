@@ -14,6 +14,9 @@ import (
 // maxTokenBytes keeps the record that stores a challenge small.
 const maxTokenBytes = 8 << 10
 
+// maxOffers bounds the challenges that are read from one header.
+const maxOffers = 64
+
 // The schemes, in order of preference. LSAT is the older name.
 var schemes = []string{"L402", "LSAT"}
 
@@ -39,7 +42,7 @@ func Parse(header http.Header) (*Challenge, error) {
 	var offers []offer
 	for _, name := range headers {
 		for _, value := range header.Values(name) {
-			offers = append(offers, scan(value)...)
+			offers = append(offers, slices.DeleteFunc(scan(value), offer.foreign)...)
 		}
 	}
 	var flaw error
@@ -81,6 +84,11 @@ type offer struct {
 	params map[string]string
 }
 
+// foreign reports whether the offer is of a scheme that Satchel cannot answer.
+func (o offer) foreign() bool {
+	return !slices.ContainsFunc(schemes, func(scheme string) bool { return strings.EqualFold(o.scheme, scheme) })
+}
+
 const (
 	spaces     = " \t"
 	separators = spaces + ",;"
@@ -97,6 +105,9 @@ func scan(rest string) []offer {
 		var word string
 		word, rest = cutAt(rest, separators+"=")
 		afterEquals, isParam := strings.CutPrefix(strings.TrimLeft(rest, spaces), "=")
+		if !isParam && len(offers) == maxOffers {
+			return offers
+		}
 		if !isParam {
 			offers = append(offers, offer{scheme: word, params: map[string]string{}})
 			continue

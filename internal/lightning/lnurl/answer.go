@@ -3,7 +3,6 @@ package lnurl
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 // answer is a server's JSON. Servers disagree on the types of fields, so one
@@ -27,7 +27,7 @@ type answer struct {
 // JSON as text/html.
 func readAnswer(response *egress.Response) (answer, error) {
 	a := answer{status: response.Status, from: response.URL}
-	if json.Unmarshal(bytes.TrimPrefix(response.Body, []byte("\uFEFF")), &a.fields) != nil || strings.EqualFold(a.text("status"), "ERROR") {
+	if untrusted.Unmarshal(bytes.TrimPrefix(response.Body, []byte("\uFEFF")), &a.fields) != nil || strings.EqualFold(a.text("status"), "ERROR") {
 		return a, a.failure()
 	}
 	return a, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 )
 
 // Dialect is how one wallet must be spoken to. Discover settles it.
@@ -40,6 +41,8 @@ type Pool struct {
 	mu     sync.Mutex
 	links  *simplelru.LRU[linkKey, *link]
 	closed bool
+	// messages is the room for large messages, from all relays.
+	messages *memory.Ceiling
 }
 
 const (

@@ -66,16 +66,12 @@ func (s *socket) run() error {
 		return s.end(egress.Explain(s.host(), err))
 	}
 	defer func() { _ = conn.CloseNow() }()
-	conn.SetReadLimit(egress.MaxBodyBytes)
+	conn.SetReadLimit(maxMessageBytes)
 	s.conn = conn
 	s.subscribe()
 	for {
-		_, data, err := conn.Read(s.ctx)
-		if err != nil {
+		if s.receive() != nil {
 			return s.end(s.failure("closed the connection"))
-		}
-		if m, ok := parseMessage(data); ok {
-			s.handle(m)
 		}
 		if s.subscribed {
 			handshake.Stop()

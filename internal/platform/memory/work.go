@@ -31,6 +31,9 @@ func WorkOf(ctx context.Context) *Work {
 // Account is the holder of an account's work.
 func Account(id string) Holder { return Holder{Name: "account:" + id} }
 
+// Owner is the holder of what an account's owner does in a browser.
+func Owner(accountID string) Holder { return Holder{Name: "owner:" + accountID} }
+
 // Holder returns who the work is for.
 func (w *Work) Holder() Holder {
 	if w == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
@@ -50,18 +51,22 @@ func (r *Registry) Refuse(w http.ResponseWriter, err error) {
 	edge.WriteError(w, err)
 }
 
-// Throttle charges the caller's allowance for cost requests. Each sign-in has its
-// own, so that no looping agent, even with a copy of an old cookie, can keep the
-// owner from revoking it.
+// Throttle charges the caller's allowance for cost requests, and finds them room
+// in memory. Each sign-in has its own allowance, and an owner's share of memory
+// is apart from their agents', so that no looping agent keeps them from revoking it.
 func (r *Registry) Throttle(ctx context.Context, caller *access.Caller, cost int) error {
+	key, perMinute, holder := "tokens:"+caller.AccountID, r.RateLimit, memory.Account(caller.AccountID)
 	switch caller.Via {
 	case access.Anonymous:
-		return r.Limiter.Take(ctx, "anonymous:"+edge.ClientIP(ctx), cost, ratelimit.PerMinute(r.RateLimitAnonymous))
+		key, perMinute, holder = "anonymous:"+edge.ClientIP(ctx), r.RateLimitAnonymous, edge.Stranger(ctx)
 	case access.Cookie:
-		return r.Limiter.Take(ctx, "cookie:"+caller.SignInID, cost, ratelimit.PerMinute(max(r.RateLimit, leastOwnerRequests)))
+		key, perMinute, holder = "cookie:"+caller.SignInID, max(r.RateLimit, leastOwnerRequests), memory.Owner(caller.AccountID)
 	default:
-		return r.Limiter.Take(ctx, "tokens:"+caller.AccountID, cost, ratelimit.PerMinute(r.RateLimit))
 	}
+	if err := r.Limiter.Take(ctx, key, cost, ratelimit.PerMinute(perMinute)); err != nil {
+		return err
+	}
+	return edge.Admit(ctx, holder, cost)
 }
 
 // leastOwnerRequests keeps a tight limit on agents from binding their owner too.

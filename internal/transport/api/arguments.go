@@ -18,6 +18,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 // Arguments are an operation's input as the caller gave it, not yet checked.
@@ -31,6 +32,9 @@ func Given(arguments Arguments) func() (Arguments, error) {
 
 // ParseArguments reads a JSON object. Nothing at all, or null, is an empty one.
 func ParseArguments(data []byte) (Arguments, error) {
+	if err := untrusted.Check(data); err != nil {
+		return nil, invalid("The JSON of the arguments %v.", err)
+	}
 	var arguments Arguments
 	if err := decode(data, &arguments); err != nil && !errors.Is(err, io.EOF) {
 		if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -44,6 +45,8 @@ type Services struct {
 	Payments    *payment.Engine
 	Limiter     *ratelimit.Limiter
 	Log         *slog.Logger
+	// CheckStore fails while the store cannot be written.
+	CheckStore func(context.Context) error
 }
 
 // Registry holds every operation.

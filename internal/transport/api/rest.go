@@ -34,11 +34,19 @@ func (r *Registry) Mount(mux *http.ServeMux) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		writeJSON(w, http.StatusOK, body)
 	})
-	// An instance takes requests only once its store and key have been checked.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
-	})
+	mux.HandleFunc("GET /healthz", r.serveHealth)
 	mux.Handle(unknownRoutes, noRoute(mux))
+}
+
+// serveHealth fails while the store cannot be written, since no payment can then be made.
+func (r *Registry) serveHealth(w http.ResponseWriter, request *http.Request) {
+	if err := r.CheckStore(request.Context()); err != nil {
+		edge.LogFailure(w, err)
+		problem := edge.ProblemOf(fault.New(fault.Internal, "The store cannot be written, so no payment can be made. The server's log has the cause."))
+		edge.WriteJSON(w, http.StatusServiceUnavailable, failure{problem})
+		return
+	}
+	writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 }
 
 func (r *Registry) serve(op *Operation) http.HandlerFunc {

@@ -1,30 +1,22 @@
 // Package edge is what every HTTP request passes first, in a server or a
-// Lambda: an ID, a deadline, a size limit, panic recovery and one log line.
+// Lambda: an ID, a deadline, limits on size and memory, panic recovery and one log line.
 package edge
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"os"
 	"runtime/debug"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 )
 
-const (
-	// MaxBodyBytes is the largest request body.
-	MaxBodyBytes = 256 << 10
-	// Deadline covers all work on a request. API Gateway gives up at 30 seconds.
-	Deadline = 28 * time.Second
-)
+// Deadline covers all work on a request. API Gateway gives up at 30 seconds.
+const Deadline = 28 * time.Second
 
 // Edge wraps handlers.
 type Edge struct {
@@ -37,15 +29,19 @@ type Edge struct {
 
 // Wrap returns next behind the edge. next gets a body that is already in memory.
 func (e *Edge) Wrap(next http.Handler) http.Handler {
+	room := newCeilings()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		started := time.Now()
 		ctx, cancel := context.WithTimeout(r.Context(), Deadline)
 		defer cancel()
-		state := &request{id: RequestID(ctx), clientIP: clientIP(r, e.TrustedProxies)}
+		state := &request{id: RequestID(ctx), clientIP: clientIP(r, e.TrustedProxies), ceilings: room}
 		if state.id == "" {
 			state.id = rand.Text()[:16]
 		}
-		r = r.WithContext(context.WithValue(ctx, requestKey{}, state))
+		ctx = context.WithValue(ctx, requestKey{}, state)
+		ctx, work := memory.Begin(ctx, Stranger(ctx))
+		defer work.End()
+		r = r.WithContext(ctx)
 		answer := &recorder{ResponseWriter: w}
 		answer.Header().Set("X-Request-Id", state.id)
 		answer.Header().Set("X-Content-Type-Options", "nosniff")
@@ -61,7 +57,7 @@ func (e *Edge) Wrap(next http.Handler) http.Handler {
 				e.logRequest(r, answer, time.Since(started))
 			}
 		}()
-		if !readBody(answer, r) {
+		if !state.readBody(answer, r) {
 			return
 		}
 		if err := e.Ready(r.Context()); err != nil {
@@ -70,38 +66,6 @@ func (e *Edge) Wrap(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(answer, r)
 	})
-}
-
-// readBody reads the body here so that every route refuses a large or slow one alike.
-func readBody(w http.ResponseWriter, r *http.Request) bool {
-	if r.Body == nil || r.Body == http.NoBody {
-		return true
-	}
-	var body []byte
-	var err error
-	if r.ContentLength <= MaxBodyBytes {
-		body, err = io.ReadAll(io.LimitReader(r.Body, MaxBodyBytes+1))
-	}
-	status, message := http.StatusBadRequest, "The request body ended early."
-	switch {
-	case r.ContentLength > MaxBodyBytes || len(body) > MaxBodyBytes:
-		status, message = http.StatusRequestEntityTooLarge, fmt.Sprintf("The request body is larger than %d KiB.", MaxBodyBytes>>10)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		status, message = http.StatusRequestTimeout, "The request body took too long to arrive."
-	case err == nil:
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		return true
-	}
-	w.Header().Set("Connection", "close")
-	writeError(w, status, fault.New(fault.InvalidArgument, "%s", message))
-	return false
-}
-
-// TrimmedBody returns the body without what an editor puts around one that was
-// saved to a file: a byte order mark, and white space.
-func TrimmedBody(r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(r.Body)
-	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), err
 }
 
 // logRequest names the route and never the URL: paths and queries carry codes and links.

@@ -19,6 +19,9 @@ type requestKey struct{}
 type request struct {
 	id, clientIP string
 	logged       atomic.Bool
+	ceilings
+	// decodedBytes is what the body may take once it is decoded.
+	decodedBytes int
 }
 
 func requestOf(ctx context.Context) *request {
