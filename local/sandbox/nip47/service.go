@@ -3,6 +3,7 @@
 package nip47
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"strconv"
@@ -110,12 +111,15 @@ func (s *Service) read(event *nostr.Event) (content message, readable bool) {
 	return content, readable
 }
 
-// IsPayment reports whether an event is a pay_invoice request to this wallet, or
-// its reply. It suits relay.Faults.Only.
-func (s *Service) IsPayment(event *nostr.Event) bool {
+// Method names the method of a request to this wallet or of its reply. It is
+// empty for any other event.
+func (s *Service) Method(event *nostr.Event) string {
 	content, _ := s.read(event)
-	return content.Method == "pay_invoice" || content.ResultType == "pay_invoice"
+	return cmp.Or(content.Method, content.ResultType)
 }
+
+// IsPayment reports whether Method is pay_invoice. It suits relay.Faults.Only.
+func (s *Service) IsPayment(event *nostr.Event) bool { return s.Method(event) == "pay_invoice" }
 
 func (s *Service) answer(request *nostr.Event, method string, reply simnet.Reply) {
 	if reply.Error != nil && reply.Error.Code == "UNSUPPORTED_ENCRYPTION" {

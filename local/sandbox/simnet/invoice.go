@@ -26,6 +26,8 @@ type Order struct {
 	// Description is "Order N" unless set, so that two orders are two purchases.
 	Description     string
 	DescriptionHash string
+	// NoDescription leaves the description empty.
+	NoDescription bool
 	// Payee names the node: the same name gives the same key.
 	Payee string
 	// Expiry is an hour unless set. Age dates the invoice back.
@@ -112,7 +114,7 @@ func (n *Network) draft(order Order, now time.Time) Invoice {
 			preimage = binary.LittleEndian.AppendUint64(preimage, n.config.Rand.Uint64())
 		}
 	}
-	if order.Description == "" && order.DescriptionHash == "" {
+	if order.Description == "" && order.DescriptionHash == "" && !order.NoDescription {
 		order.Description = "Order " + strconv.Itoa(n.lastID+1)
 	}
 	hash := sha256.Sum256(preimage)
