@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
@@ -19,6 +20,18 @@ type Outcome struct {
 	// Problem is nil on success. Cause is the error behind it, for logs.
 	Problem *edge.Problem
 	Cause   error
+}
+
+// Payment returns the one payment that the result is about, or nil.
+func (o Outcome) Payment() *payment.Receipt {
+	switch result := o.Result.(type) {
+	case payment.Receipt:
+		return &result
+	case payment.L402Result:
+		return result.Payment
+	default:
+		return nil
+	}
 }
 
 func (op *Operation) outcome(result any, cause error) Outcome {

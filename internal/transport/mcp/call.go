@@ -57,19 +57,24 @@ func toolResult(outcome api.Outcome) *sdk.CallToolResult {
 
 // log omits arguments, results and error messages, which may hold private text.
 func (e *endpoint) log(ctx context.Context, what string, op *api.Operation, caller *access.Caller, outcome api.Outcome, took time.Duration) {
-	level, code := slog.LevelInfo, fault.Code("OK")
+	level, summary, paid := slog.LevelInfo, "OK", outcome.Payment()
 	if outcome.Problem != nil {
-		code = outcome.Problem.Code
+		summary = string(outcome.Problem.Code)
+	} else if paid != nil {
+		summary = string(paid.Status)
 	}
 	attrs := []slog.Attr{
 		slog.String("tool", op.ID),
-		slog.String("outcome", string(code)),
+		slog.String("outcome", summary),
 		slog.String("via", string(caller.Via)),
 		slog.String("accountId", caller.AccountID),
 		slog.String("connectionId", caller.ConnectionID),
 		slog.Float64("durationMs", float64(took.Microseconds())/1000),
 	}
-	if code == fault.Internal {
+	if paid != nil && paid.PaymentID != "" {
+		attrs = append(attrs, slog.String("paymentId", paid.PaymentID))
+	}
+	if summary == string(fault.Internal) {
 		level, attrs = slog.LevelError, append(attrs, slog.String("error", outcome.Cause.Error()))
 	}
 	e.API.Log.LogAttrs(ctx, level, what, attrs...)

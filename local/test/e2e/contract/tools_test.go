@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
@@ -216,5 +217,18 @@ func TestAToolCallIsOneLogLineWithoutItsArguments(t *testing.T) {
 	lines := regexp.MustCompile(`"msg":"tool call","tool":"wallet_make_invoice","outcome":"(OK|INVALID_ARGUMENT)".*"connectionId":"`+id+`".*"requestId"`).FindAllString(log, -1)
 	if len(lines) != 2 || strings.Contains(log, "private") || strings.Contains(log, agent.token) {
 		t.Errorf("got the lines %q", lines)
+	}
+}
+
+func TestAPaymentsLogLineHasItsStatusAndID(t *testing.T) {
+	t.Parallel()
+	h := start(t, memory, e2e.Impatient)
+	asking, _ := h.connect(alwaysAsking)
+	h.wallet.SetFaults(simnet.Faults{Silent: true})
+	for status, agent := range map[string]client{"AWAITING_APPROVAL": asking, "UNKNOWN": h.agent()} {
+		id := agent.tool("wallet_pay_invoice", e2e.Args{"bolt11": h.in.World.Invoice(21).Text}).want(t, succeeded, status).field(t, "paymentId")
+		if !regexp.MustCompile(`"tool":"wallet_pay_invoice","outcome":"` + status + `".*"paymentId":"` + id + `"`).MatchString(h.in.Log()) {
+			t.Errorf("no line says that %s is %s", id, status)
+		}
 	}
 }
