@@ -169,3 +169,17 @@ func TestBrowserClaimsAClosedInstanceAndInvites(t *testing.T) {
 	b.open("/admin")
 	b.see("That did not work")
 }
+
+func TestBrowserFetchesOneScriptAndOneStyleSheet(t *testing.T) {
+	t.Parallel()
+	in := startForBrowser(t, e2e.Bolt)
+	b := openTab(t, in).signInAs(in.Owner())
+	b.open("/wallet/apps")
+	b.press("ChatGPT")
+	b.see("chatgpt.com/plugins")
+	fetched, err := b.page.Eval(`() => [...new Set(performance.getEntriesByType("resource").map((r) => r.name.split("/").pop()))].sort().join(" ")`)
+	check(t, err)
+	if got := fetched.Value.Str(); got != "app.js logo.svg style.css" {
+		t.Errorf("the page fetched %s", got)
+	}
+}

@@ -18,12 +18,7 @@ func newPage(names ...string) *page.Template {
 	for _, name := range names {
 		paths = append(paths, "templates/"+name+".html")
 	}
-	return page.New(templates, template.FuncMap{"args": arguments, "accountName": accountName, "modules": modules}, paths...)
-}
-
-// modules are what app.js imports. Naming them lets a browser fetch all at once.
-func modules() []string {
-	return []string{"dom.js", "forms.js", "nostr.js", "passkey.js", "request.js"}
+	return page.New(templates, template.FuncMap{"args": arguments, "accountName": accountName}, paths...)
 }
 
 // arguments lets a template pass several named values to another.

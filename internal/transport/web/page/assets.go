@@ -3,6 +3,7 @@ package page
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"io/fs"
 	"net/http"
 	"path"
@@ -19,7 +20,9 @@ var assetTypes = map[string]string{
 	".svg": "image/svg+xml",
 }
 
-// One version covers all assets, so that scripts can import each other by name.
+var assets, _ = fs.Sub(files, "assets") // The name is valid.
+
+// One version covers all assets, since each is served with those that it imports.
 var assetVersion = sync.OnceValue(func() string {
 	hash := sha256.New()
 	names, _ := fs.Glob(files, "assets/*")
@@ -32,10 +35,10 @@ var assetVersion = sync.OnceValue(func() string {
 
 func assetURL(name string) string { return "/assets/" + assetVersion() + "/" + name }
 
-// ServeAsset serves the style sheet, the scripts and the logo.
+// ServeAsset serves a file of assets/, bundled with what it imports.
 func ServeAsset(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
-	content, err := files.ReadFile("assets/" + name)
+	content, err := bundle(assets, name)
 	if err != nil {
 		http.NotFound(w, r)
 		return
@@ -47,5 +50,5 @@ func ServeAsset(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Cache-Control", caching)
 	w.Header().Set("Content-Type", assetTypes[path.Ext(name)])
-	_, _ = w.Write(content) //nolint:gosec // An embedded file.
+	_, _ = io.WriteString(w, content) //nolint:gosec // Embedded files.
 }

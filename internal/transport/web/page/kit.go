@@ -29,7 +29,7 @@ type View struct {
 	Status int
 	// Data is the dot of the template "content".
 	Data any
-	// Overlay is the dot of the template "overlay", which is for dialogs and scripts.
+	// Overlay is the dot of the template "overlay", which is for dialogs.
 	Overlay any
 	// Notice is the administrator's message, shown above the content.
 	Notice string

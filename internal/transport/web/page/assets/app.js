@@ -1,5 +1,6 @@
 // The entry script of the owner's pages: balances, scope boxes and the consent form.
 
+import "./page.js";
 import { Cancelled, find } from "./dom.js";
 import { signInAgain } from "./forms.js";
 import { request } from "./request.js";
