@@ -1,13 +1,16 @@
 # `make help` lists the targets. `make run` and `make test` need only Go.
 
 .DEFAULT_GOAL := help
-.PHONY: help build run demo install test test-integration lint fuzz bench soak lambda dist deploy sam-local
+.PHONY: help build run demo install test test-integration lint fuzz bench soak lambda dist deploy sam-local sam-local-build
 
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null)),dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 BENCH ?= .
 FUZZTIME ?= 2000x
+LAMBDA_ARCH = arm64
+LAMBDA_DIR = bin/lambda
+SAM_LOCAL = bin/sam-local
 
 # One set of flags for every target, so that they share Go's build cache.
 export CGO_ENABLED = 0
@@ -67,7 +70,7 @@ soak: ## Check the payment promises over a million simulated payments
 	go test ./local/test/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
 
 lambda: ## Build the functions into bin/lambda, where template.yaml expects them
-	$(foreach name,$(FUNCTIONS),GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -ldflags '$(LDFLAGS)' -o bin/lambda/$(name)/bootstrap ./functions/$(name) &&) true
+	$(foreach name,$(FUNCTIONS),GOOS=linux GOARCH=$(LAMBDA_ARCH) go build -tags lambda.norpc -ldflags '$(LDFLAGS)' -o $(LAMBDA_DIR)/$(name)/bootstrap ./functions/$(name) &&) true
 
 dist: lambda ## Build release archives, Lambda zips and checksums into dist/
 	infra/release/archive '$(DIST)' '$(VERSION)' '$(LDFLAGS)' $(PLATFORMS)
@@ -79,5 +82,10 @@ deploy: ## Deploy to AWS, or upgrade; needs the SAM CLI
 
 sam-local: ## Run the functions under sam local, on DynamoDB Local; needs the SAM CLI and Docker
 	@command -v sam >/dev/null && command -v docker >/dev/null || { echo "make sam-local needs the AWS SAM CLI and Docker. See docs/aws.md." >&2; exit 1; }
-	$(MAKE) lambda
-	infra/sam-local/run
+	$(MAKE) sam-local-build
+	infra/sam-local/run $(SAM_LOCAL)/template.yaml
+
+# The functions and a copy of the template for this machine's processor, apart from what is deployed.
+sam-local-build:
+	$(MAKE) lambda LAMBDA_ARCH=$$(go env GOHOSTARCH) LAMBDA_DIR=$(SAM_LOCAL)/bin/lambda
+	sed "s/Architectures: \[arm64\]/Architectures: [$$(go env GOHOSTARCH | sed s/amd64/x86_64/)]/" template.yaml >$(SAM_LOCAL)/template.yaml
