@@ -18,10 +18,11 @@ type Function struct {
 	MemoryMB       int
 	Scheduled      bool
 
-	statements []statement
+	Policy
 }
 
-type policy struct{ Statement []statement }
+// Policy is an IAM policy document.
+type Policy struct{ Statement []statement }
 
 type statement struct {
 	Effect           string
@@ -64,7 +65,7 @@ func (t *template) functions() (map[string]*Function, error) {
 			if err != nil {
 				return nil, fmt.Errorf("a policy of %s: %w", id, err)
 			}
-			f.statements = append(f.statements, document.Statement...)
+			f.Statement = append(f.Statement, document.Statement...)
 		}
 		functions[f.Name] = f
 	}
@@ -72,9 +73,9 @@ func (t *template) functions() (map[string]*Function, error) {
 }
 
 // policy reads a policy that is given in place, or as a reference.
-func (t *template) policy(raw json.RawMessage) (policy, error) {
+func (t *template) policy(raw json.RawMessage) (Policy, error) {
 	var id string
-	var managed struct{ PolicyDocument policy }
+	var managed struct{ PolicyDocument Policy }
 	if json.Unmarshal(raw, &id) == nil {
 		err := json.Unmarshal(t.Resources[id].Properties, &managed)
 		return managed.PolicyDocument, err
@@ -83,16 +84,20 @@ func (t *template) policy(raw json.RawMessage) (policy, error) {
 	return managed.PolicyDocument, err
 }
 
-// Allows reports whether the function's policies allow an action on a resource,
+// Allows reports whether the policy allows an action on a resource,
 // in a request with the given condition keys.
-func (f *Function) Allows(action, resource string, keys map[string]string) bool {
-	return slices.ContainsFunc(f.statements, func(s statement) bool {
+func (p Policy) Allows(action, resource string, keys map[string]string) bool {
+	return slices.ContainsFunc(p.Statement, func(s statement) bool {
 		for key, want := range s.Condition.StringEquals {
 			if keys[key] != want {
 				return false
 			}
 		}
-		return s.Effect == "Allow" && slices.Contains(s.Action, action) && slices.ContainsFunc(s.Resource, func(pattern string) bool {
+		namesAction := func(pattern string) bool {
+			matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(action)) // A malformed pattern allows nothing.
+			return matched
+		}
+		return s.Effect == "Allow" && slices.ContainsFunc(s.Action, namesAction) && slices.ContainsFunc(s.Resource, func(pattern string) bool {
 			prefix, wild := strings.CutSuffix(pattern, "*")
 			return pattern == resource || wild && strings.HasPrefix(resource, prefix)
 		})
