@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -31,6 +32,10 @@ func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {
 	event, _ := json.Marshal(newEvent(r, routeKey, body)) // It has only strings.
 	answer, err := s.Invoke(function.Name, event)
 
+	if errors.Is(err, errThrottled) {
+		http.Error(w, `{"message":"Service Unavailable"}`, http.StatusServiceUnavailable)
+		return
+	}
 	var response events.APIGatewayV2HTTPResponse
 	if err != nil || json.Unmarshal(answer, &response) != nil || response.StatusCode == 0 {
 		fmt.Fprintf(s.options.Log, "gateway: %s failed: %v %s\n", function.Name, err, answer)

@@ -4,6 +4,7 @@ package emulator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"os"
@@ -28,6 +29,25 @@ type Server struct {
 	mu   sync.Mutex
 	all  []*environment
 	idle map[string][]*environment
+	// running counts the invocations in progress. A concurrency of zero allows any number.
+	running, concurrency int
+}
+
+var errThrottled = errors.New("the account's concurrency is used up")
+
+// LimitConcurrency sets the account's quota of concurrent invocations. Past it the
+// gateway answers 503, and asynchronous invocations are tried again each second.
+func (s *Server) LimitConcurrency(limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.concurrency = limit
+}
+
+// Running returns the number of invocations in progress.
+func (s *Server) Running() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running
 }
 
 // Address is the gateway's host and port.
@@ -56,6 +76,7 @@ func (s *Server) Invoke(name string, event []byte) ([]byte, error) {
 	answer, err := e.invoke(s.lifetime, event)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.running--
 	if err != nil {
 		e.kill()
 		return nil, fmt.Errorf("invoke %s: %w", name, err)
@@ -70,12 +91,17 @@ func (s *Server) take(f *stack.Function) (*environment, error) {
 	if err := s.lifetime.Err(); err != nil {
 		return nil, err
 	}
+	if s.concurrency > 0 && s.running >= s.concurrency {
+		return nil, errThrottled
+	}
 	if idle := s.idle[f.Name]; len(idle) > 0 {
+		s.running++
 		s.idle[f.Name] = idle[:len(idle)-1]
 		return idle[len(idle)-1], nil
 	}
 	e, err := s.startEnvironment(f)
 	if err == nil {
+		s.running++
 		s.all = append(s.all, e)
 	}
 	return e, err
@@ -118,7 +144,12 @@ func (s *Server) Schedule(every time.Duration) {
 
 // invokeAsync is an invocation whose answer nobody waits for.
 func (s *Server) invokeAsync(name string, event []byte) {
-	if _, err := s.Invoke(name, event); err != nil && s.lifetime.Err() == nil {
+	_, err := s.Invoke(name, event)
+	for errors.Is(err, errThrottled) {
+		time.Sleep(time.Second)
+		_, err = s.Invoke(name, event)
+	}
+	if err != nil && s.lifetime.Err() == nil {
 		s.t.Errorf("%v", err)
 	}
 }
