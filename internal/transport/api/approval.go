@@ -67,9 +67,9 @@ func (op *Operation) WithoutApprovalLinks(o Outcome) Outcome {
 // reads that payment and starts none, so it may be replayed. With wait, it gives
 // the owner some time to decide.
 func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments, paymentID string, wait bool) Outcome {
-	return op.guarded(func() Outcome {
+	return op.recoverPanic(func() Outcome {
 		if err := caller.Authorize(op.Class, op.Role); err != nil {
-			return op.broken(err)
+			return op.internalFailure(err)
 		}
 		var patience time.Duration
 		if wait {
@@ -77,7 +77,7 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 		}
 		receipt, err := r.awaitDecision(ctx, caller, paymentID, patience)
 		if err != nil {
-			return op.broken(err)
+			return op.internalFailure(err)
 		}
 		switch {
 		case op.ID != fetchL402:
@@ -110,7 +110,7 @@ func (r *Registry) awaitDecision(ctx context.Context, caller *access.Caller, pay
 func (r *Registry) fetchBought(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments, paid *payment.Receipt) Outcome {
 	in, err := bind[purchase](op.InputSchema(), arguments)
 	if err != nil {
-		return op.broken(err)
+		return op.internalFailure(err)
 	}
 	request := in.request()
 	request.BoughtOnly = true

@@ -99,15 +99,15 @@ func (op *Operation) OpenTo(caller *access.Caller) bool { return caller.Sees(op.
 // Call authorizes the caller, checks the arguments and runs the operation.
 // Arguments are read last, so that a caller without access learns only that.
 func (op *Operation) Call(ctx context.Context, caller *access.Caller, arguments func() (Arguments, error)) Outcome {
-	return op.guarded(func() Outcome { return op.outcome(op.run(ctx, caller, arguments)) })
+	return op.recoverPanic(func() Outcome { return op.outcome(op.run(ctx, caller, arguments)) })
 }
 
-// guarded recovers here because the MCP library calls from a goroutine of its
-// own, where a panic would end the process.
-func (op *Operation) guarded(call func() Outcome) (outcome Outcome) {
+// recoverPanic turns a panic into an internal failure. The MCP SDK calls from a
+// goroutine of its own, where a panic would end the process.
+func (op *Operation) recoverPanic(call func() Outcome) (outcome Outcome) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			outcome = op.broken(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			outcome = op.internalFailure(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 		}
 	}()
 	return call()

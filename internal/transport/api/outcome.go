@@ -40,14 +40,14 @@ func (op *Operation) outcome(result any, cause error) Outcome {
 		outcome.Problem = new(edge.ProblemOf(cause))
 	}
 	if err := outcome.encode(); err != nil {
-		return op.broken(err)
+		return op.internalFailure(err)
 	}
 	return outcome
 }
 
-// broken reports a failure of the transport itself. In a spend operation it may
-// have come after the money left, so it must not invite a retry.
-func (op *Operation) broken(cause error) Outcome {
+// internalFailure reports a failure outside the operation's handler. A spend
+// operation may have sent the payment by then, so its error is not retryable.
+func (op *Operation) internalFailure(cause error) Outcome {
 	problem := edge.ProblemOf(cause)
 	if op.Class == access.Spend {
 		problem.Retryable, problem.RetryAfterSeconds = false, 0

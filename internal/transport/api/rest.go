@@ -19,7 +19,7 @@ func (r *Registry) Mount(mux *http.ServeMux) {
 		case op.LNURL:
 			r.mountLNURL(mux, op)
 		case op.ID == createAPIToken:
-			mux.Handle(op.Route, r.orByNostr(op, r.serve(op)))
+			mux.Handle(op.Route, r.withNostrAuth(op, r.serve(op)))
 		case op.Route != "":
 			mux.Handle(op.Route, r.serve(op))
 		}

@@ -25,8 +25,8 @@ func (r *Registry) tokenOperation() *Operation {
 	})
 }
 
-// orByNostr lets a script ask for a token with a signature in place of the cookie.
-func (r *Registry) orByNostr(op *Operation, byCookie http.Handler) http.HandlerFunc {
+// withNostrAuth lets a script ask for a token with a signature in place of the cookie.
+func (r *Registry) withNostrAuth(op *Operation, byCookie http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		if scheme, _, _ := strings.Cut(request.Header.Get("Authorization"), " "); !strings.EqualFold(scheme, "Nostr") {
 			byCookie.ServeHTTP(w, request)

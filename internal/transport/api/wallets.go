@@ -7,12 +7,12 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 )
 
-// InWallet is the argument of operations that default to the caller's usual wallet.
+// InWallet is the argument of operations that fall back to the default wallet.
 type InWallet struct {
 	WalletID string `json:"walletId,omitempty" doc:"From list_wallets. Omit for the default wallet"`
 }
 
-// OfWallet is the argument of operations that change a wallet, which never default.
+// OfWallet is the argument of operations that change a wallet, which must name it.
 type OfWallet struct {
 	WalletID string `json:"walletId" minLength:"1"`
 }

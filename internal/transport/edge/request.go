@@ -81,22 +81,22 @@ func parseHop(text string) netip.Addr {
 // NewLogger returns a logger of redacted JSON lines. A line logged with a
 // request's context carries its requestId.
 func NewLogger(w io.Writer, level slog.Leveler) *slog.Logger {
-	return slog.New(identifying{redact.NewHandler(w, level)})
+	return slog.New(requestIDHandler{redact.NewHandler(w, level)})
 }
 
-type identifying struct{ slog.Handler }
+type requestIDHandler struct{ slog.Handler }
 
-func (h identifying) Handle(ctx context.Context, record slog.Record) error {
+func (h requestIDHandler) Handle(ctx context.Context, record slog.Record) error {
 	if id := RequestID(ctx); id != "" {
 		record.AddAttrs(slog.String("requestId", id))
 	}
 	return h.Handler.Handle(ctx, record)
 }
 
-func (h identifying) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return identifying{h.Handler.WithAttrs(attrs)}
+func (h requestIDHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return requestIDHandler{h.Handler.WithAttrs(attrs)}
 }
 
-func (h identifying) WithGroup(name string) slog.Handler {
-	return identifying{h.Handler.WithGroup(name)}
+func (h requestIDHandler) WithGroup(name string) slog.Handler {
+	return requestIDHandler{h.Handler.WithGroup(name)}
 }
