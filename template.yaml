@@ -11,9 +11,9 @@ Parameters:
     ConstraintDescription: must be a public key, starting with npub1 or in hex, and never an nsec
   Registration:
     Type: String
-    Default: closed
-    AllowedValues: [open, closed]
-    Description: With closed, only the administrator, invited people and existing accounts sign in.
+    Default: ""
+    AllowedValues: ["", open, closed]
+    Description: Fixes whether anyone may make an account. If empty, it starts closed and an administrator can open it.
   DomainName:
     Type: String
     Default: ""

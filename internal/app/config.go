@@ -15,7 +15,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 )
 
 // EnvPrefix starts the variable that stands for each flag, as in SATCHEL_RATE_LIMIT.
@@ -34,7 +36,7 @@ type Config struct {
 	Storage `embed:""`
 
 	Admin        string   `placeholder:"NPUB" help:"Nostr public key, npub or hex, of the administrator."`
-	Registration string   `default:"open" placeholder:"open|closed" help:"With closed, only existing accounts, the administrator and invited people sign in (default: ${default})."`
+	Registration string   `placeholder:"open|closed" help:"Fixes whether anyone may make an account. Without it, an administrator chooses in the settings, and it starts closed unless the instance is on loopback."`
 	AllowHost    []string `placeholder:"HOST[:PORT]" help:"A private host that outgoing calls may reach, also by plain ws: or http:. Repeatable."`
 
 	RateLimit          int           `default:"300" help:"Requests a minute for each account's tokens."`
@@ -95,8 +97,16 @@ func TidyVariables() {
 	}
 }
 
-// RegistrationClosed reports whether a stranger's first sign-in is refused.
-func (c Config) RegistrationClosed() bool { return c.Registration == "closed" }
+// RegistrationRule is for a checked Config. Unless the flag says otherwise,
+// registration starts open only where no other computer can reach the instance.
+func (c Config) RegistrationRule() settings.Registration {
+	if c.Registration != "" {
+		return settings.Registration{Closed: c.Registration == settings.Closed, Fixed: true}
+	}
+	host, _, _ := net.SplitHostPort(c.Addr)
+	endpoint, err := url.Parse(c.Endpoint)
+	return settings.Registration{Closed: err != nil || !egress.Loopback(endpoint.Hostname()) || !egress.Loopback(host)}
+}
 
 // Checked returns c in canonical form: Endpoint is an origin with no final
 // slash, and Admin is hex. Its error names every setting that is wrong.
@@ -138,7 +148,7 @@ func (c Config) Checked() (Config, error) {
 
 	c.Live = !c.Sandbox()
 	c.Registration = strings.ToLower(strings.TrimSpace(c.Registration))
-	require("registration", c.Registration == "open" || c.RegistrationClosed(), "give open or closed")
+	require("registration", c.Registration == "" || c.Registration == settings.Open || c.Registration == settings.Closed, "give open or closed")
 	require("rate-limit", c.RateLimit > 0, "give a number of requests, at least 1")
 	require("rate-limit-anonymous", c.RateLimitAnonymous > 0, "give a number of requests, at least 1")
 	require("payment-wait", c.PaymentWait > 0 && c.PaymentWait <= maxPaymentWait, "give a time above zero and at most 25s, so that the answer leaves within 30 seconds")

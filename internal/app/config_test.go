@@ -12,6 +12,7 @@ import (
 	"github.com/nbd-wtf/go-nostr/nip19"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
@@ -19,7 +20,7 @@ import (
 
 func TestDefaults(t *testing.T) {
 	c, err := app.DefaultConfig().Checked()
-	if err != nil || c.Endpoint != "http://localhost:8080" || !c.Sandbox() || c.RegistrationClosed() ||
+	if err != nil || c.Endpoint != "http://localhost:8080" || !c.Sandbox() || c.RegistrationRule().Closed ||
 		c.RateLimit != 300 || c.RateLimitAnonymous != 60 || c.PaymentWait != 25*time.Second || c.ReconcileEvery != time.Minute {
 		t.Errorf("%+v, %v", c, err)
 	}
@@ -38,7 +39,7 @@ func TestConfigFromEnv(t *testing.T) {
 	if err == nil {
 		c, err = c.Checked()
 	}
-	if err != nil || c.Endpoint != "https://pay.example.com" || c.Admin != admin || !c.RegistrationClosed() || c.Sandbox() || c.DynamoDBTable != "table" ||
+	if err != nil || c.Endpoint != "https://pay.example.com" || c.Admin != admin || !c.RegistrationRule().Closed || c.Sandbox() || c.DynamoDBTable != "table" ||
 		!slices.Equal(c.AllowHost, []string{"a:1", "b"}) || c.RateLimit != 300 || c.RateLimitAnonymous != 7 || c.PaymentWait != 2*time.Second {
 		t.Errorf("%+v, %v", c, err)
 	}
@@ -115,6 +116,26 @@ func TestAStoreKeepsToItsKeyAndMode(t *testing.T) {
 		}
 		if err := start(first, adapters); err != nil {
 			t.Errorf("the right key again: %v", err)
+		}
+	}
+}
+
+func TestRegistrationStartsOpenOnlyOnLoopback(t *testing.T) {
+	for _, c := range []struct {
+		addr, endpoint, flag string
+		want                 settings.Registration
+	}{
+		{"localhost:8080", "", "", settings.Registration{}},
+		{"[::1]:8080", "http://127.0.0.1:9000", "", settings.Registration{}},
+		{":8080", "", "", settings.Registration{Closed: true}},
+		{"localhost:8080", "https://pay.example.com", "", settings.Registration{Closed: true}},
+		{"localhost:8080", "https://pay.example.com", "open", settings.Registration{Fixed: true}},
+		{"localhost:8080", "", "closed", settings.Registration{Closed: true, Fixed: true}},
+	} {
+		config := app.DefaultConfig()
+		config.Addr, config.Endpoint, config.Registration = c.addr, c.endpoint, c.flag
+		if config, err := config.Checked(); err != nil || config.RegistrationRule() != c.want {
+			t.Errorf("%+v: got %+v (%v)", c, config.RegistrationRule(), err)
 		}
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/server"
 )
 
@@ -19,6 +22,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	greet(running)
+	if err := offerClaim(ctx, running.App); err != nil {
+		return errors.Join(err, running.Close())
+	}
 	select {
 	case <-ctx.Done():
 		running.App.Log.Info("stopping once the requests in flight are answered")
@@ -71,4 +77,24 @@ func greet(running *server.Server) {
 	}
 	storage := server.Storage(config.Storage)
 	fmt.Printf(greeting, app.Version(), running.URL, storage.StoreName(), storage.KeyName())
+}
+
+const claimOffer = `Nobody can sign in yet, since registration is closed. Whoever first signs in through
+this link, within %.0f minutes, becomes the administrator. "satchel admin claim" prints another.
+
+  %s
+
+`
+
+// offerClaim prints a claim link if there is no other way in.
+func offerClaim(ctx context.Context, instance *app.App) error {
+	closed, err := instance.SignIns.RegistrationClosed(ctx)
+	if err != nil || !closed || instance.Config.Admin != "" {
+		return err
+	}
+	accounts, err := account.All(ctx, instance.Store, store.Paging{Limit: 1})
+	if err == nil && len(accounts.Items) == 0 {
+		fmt.Printf(claimOffer, signin.ClaimLifetime.Minutes(), signin.ClaimLink(instance.Keys, instance.Config.Endpoint, instance.Now()))
+	}
+	return err
 }

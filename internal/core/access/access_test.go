@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -58,7 +59,7 @@ func TestAuthorizeByCredentialRoleAndMaintenance(t *testing.T) {
 		{"cookie", "", user.Cookie.Value, "public:U read:U write:U owner:U", "public:U read:U write:U owner:U"},
 	}
 	for _, maintenance := range []bool{false, true} {
-		w.Must(w.Settings.Change(ctx, admin.Actor, &maintenance, new("Back at noon.")))
+		w.Must(w.Settings.Change(ctx, admin.Actor, settings.Changes{Maintenance: &maintenance, Notice: new("Back at noon.")}))
 		for _, c := range cases {
 			caller, err := w.Auth.Bearer(ctx, c.bearer)
 			if c.cookie != "" {

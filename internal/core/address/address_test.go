@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -274,23 +275,53 @@ func TestStrangersLearnNothingElseOfTheWallet(t *testing.T) {
 	}
 }
 
-func TestMintingIsLimitedPerAddress(t *testing.T) {
+func TestPayersShareOneAllowanceForEachWallet(t *testing.T) {
 	ctx, f := setUp(t)
 	for _, amount := range []int64{-1, 0, 999, 1 << 62} {
 		wt.Refused(f.RequestInvoice(ctx, "alice", amount, ""))(t, fault.InvalidArgument, "millisats")
 	}
 	wt.Refused(f.RequestInvoice(ctx, "alice", 1000, strings.Repeat("é", 501)))(t, fault.InvalidArgument, "500 characters")
-	for range 30 {
-		wt.Must(f.RequestInvoice(ctx, "alice", 1000, strings.Repeat("é", 500)))(t)
-	}
-	wt.Refused(f.RequestInvoice(ctx, "ALICE", 1000, ""))(t, fault.RateLimited, "")
-	if asked := f.remote.Requests(nwc.MethodMakeInvoice); asked != 30 {
-		t.Errorf("the wallet was asked %d times", asked)
-	}
 	wt.Must(f.Create(ctx, f.owner.Stale(), "bob", ""))(t)
-	wt.Must(f.RequestInvoice(ctx, "bob", 1000, ""))(t)
+	hashes := map[string]string{}
+	for range 5 {
+		for _, name := range []string{"alice", "bob"} {
+			hashes[name] = path.Base(wt.Must(f.RequestInvoice(ctx, name, 1000, strings.Repeat("é", 500)))(t).Verify)
+			wt.Must(f.Verify(ctx, name, hashes[name]))(t)
+		}
+	}
+	for name, hash := range hashes {
+		wt.Refused(f.RequestInvoice(ctx, name, 1000, ""))(t, fault.RateLimited, "")
+		wt.Refused(f.GetInvoice(ctx, name+"@satchel.invalid", 1, ""))(t, fault.RateLimited, "")
+		wt.Refused(f.Verify(ctx, name, hash))(t, fault.RateLimited, "")
+	}
+	if made, checked := f.remote.Requests(nwc.MethodMakeInvoice), f.remote.Requests(nwc.MethodLookupInvoice); made != 10 || checked != 10 {
+		t.Errorf("the wallet was asked for %d invoices and %d lookups", made, checked)
+	}
+	other, _ := f.owner.Wallet(simnet.Standard)
+	wt.Must(f.Create(ctx, f.owner.Stale(), "carol", other))(t)
+	wt.Must(f.RequestInvoice(ctx, "carol", 1000, ""))(t)
 	f.wallets.Advance(time.Minute)
 	wt.Must(f.RequestInvoice(ctx, "alice", 1000, ""))(t)
+}
+
+func TestAFloodOfInvoicesIsLimitedAndSoonDropped(t *testing.T) {
+	ctx, f := setUp(t)
+	f.wallets.Advance(f.Now().Truncate(24 * time.Hour).Add(24 * time.Hour).Sub(f.Now()))
+	var keys []store.Key
+	for range 12 {
+		for range 10 {
+			made := wt.Must(f.RequestInvoice(ctx, "alice", 1000, ""))(t)
+			keys = append(keys, store.Key{Partition: "address#alice", Sort: "invoice#" + path.Base(made.Verify)})
+		}
+		f.wallets.Advance(time.Minute)
+	}
+	wt.Refused(f.RequestInvoice(ctx, "alice", 1000, ""))(t, fault.RateLimited, "120 an hour")
+	for i, key := range keys {
+		item := wt.Must(f.Store.Get(ctx, key))(t)[0]
+		if kept := item.ExpiresAt.Sub(f.Now()); kept < 48*time.Hour || (kept > 5*24*time.Hour) != (i < 50) {
+			t.Fatalf("invoice %d is kept for %s", i, kept)
+		}
+	}
 }
 
 func TestInvoicesPageNewestFirstAndAreNotAskedAboutForEver(t *testing.T) {

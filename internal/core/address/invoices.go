@@ -22,6 +22,7 @@ const (
 	// Anyone can have invoices made, so only those known to be paid are kept for good.
 	keepLapsed    = 30 * 24 * time.Hour
 	keepUnchecked = 365 * 24 * time.Hour
+	keepSurplus   = 3 * 24 * time.Hour
 
 	// A page asks the wallet about this many invoices, a few at a time.
 	maxRechecks        = store.DefaultPageSize
@@ -46,6 +47,8 @@ type issued struct {
 	SettledAt *time.Time `json:"settledAt,omitempty"`
 	// Lapsed is set once the wallet has called it unpaid, well after it expired.
 	Lapsed bool `json:"lapsed,omitempty"`
+	// Surplus is set if its wallet had already given the day's longKeptPerDay.
+	Surplus bool `json:"surplus,omitempty"`
 }
 
 func issuedAt(username, paymentHash string) *store.Record[issued] {
@@ -62,6 +65,8 @@ func (i *issued) DropAfter() time.Time {
 	switch {
 	case i.Settled:
 		return time.Time{}
+	case i.Surplus:
+		return i.ExpiresAt.Add(keepSurplus)
 	case i.Lapsed:
 		return i.ExpiresAt.Add(keepLapsed)
 	default:

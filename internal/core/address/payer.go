@@ -13,17 +13,12 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 const (
 	minSendable = msat.Sat
 	maxSendable = 100_000_000 * msat.Sat
-
-	// Anyone can make the owner's wallet work, so both are limited per address.
-	invoicesPerMinute      = 30
-	verificationsPerMinute = 120
 
 	apiPath = "/api/lud16/"
 )
@@ -78,7 +73,8 @@ func (s *Service) mint(ctx context.Context, username string, amount msat.Amount,
 	if amount < minSendable || amount > maxSendable {
 		return nil, fault.New(fault.InvalidArgument, "The amount must be from %d to %d millisats (%d to %d sats).", minSendable, maxSendable, minSendable.SatsUp(), maxSendable.SatsDown())
 	}
-	if err := s.Limiter.Take(ctx, "address-invoice#"+payee.Username, 1, ratelimit.PerMinute(invoicesPerMinute)); err != nil {
+	surplus, err := s.allowInvoice(ctx, w.ID)
+	if err != nil {
 		return nil, err
 	}
 	// Many payers still check the hash, and some wallets want the text behind it.
@@ -91,7 +87,7 @@ func (s *Service) mint(ctx context.Context, username string, amount msat.Amount,
 	record := issuedAt(payee.Username, invoice.PaymentHash)
 	record.Value = issued{
 		Username: payee.Username, AccountID: payee.AccountID, WalletID: w.ID, Bolt11: invoice.Text, PaymentHash: invoice.PaymentHash,
-		Amount: amount, Comment: comment, CreatedAt: s.Now().UTC(), ExpiresAt: invoice.ExpiresAt(),
+		Amount: amount, Comment: comment, CreatedAt: s.Now().UTC(), ExpiresAt: invoice.ExpiresAt(), Surplus: surplus,
 	}
 	return &record.Value, store.Retry(ctx, func() error {
 		err := store.Save(ctx, s.Store, record.Put())
@@ -132,7 +128,7 @@ func (s *Service) Verify(ctx context.Context, username, paymentHash string) (Ver
 		return Verification{}, fault.New(fault.NotFound, "%s issued no invoice with that payment hash.", s.address(username))
 	}
 	if record.Value.open() {
-		if err := s.Limiter.Take(ctx, "address-verify#"+username, 1, ratelimit.PerMinute(verificationsPerMinute)); err != nil {
+		if err := s.allowVerification(ctx, record.Value.WalletID); err != nil {
 			return Verification{}, err
 		}
 		owner := account.At(record.Value.AccountID)

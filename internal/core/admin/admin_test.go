@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -47,7 +48,7 @@ func TestAdministrationNeedsTheRightRole(t *testing.T) {
 	w.Refused(w.Admin.SetDisabled(ctx, viewer, id, true), fault.Forbidden, "OPERATOR")
 	w.Refused(w.Admin.SetDisabled(ctx, operator, admin.AccountID, true), fault.Forbidden, "Only an administrator")
 	w.Refused(w.Admin.SetRole(ctx, operator, id, account.Viewer), fault.Forbidden, "ADMIN")
-	w.Refused(w.Settings.Change(ctx, operator, new(true), nil), fault.Forbidden, "ADMIN")
+	w.Refused(w.Settings.Change(ctx, operator, settings.Changes{Maintenance: new(true)}), fault.Forbidden, "ADMIN")
 	w.Refused(w.Admin.SetRole(ctx, admin, id, "KING"), fault.InvalidArgument, "one of")
 	w.Refused(w.Admin.SetRole(ctx, admin, "nobody", account.Viewer), fault.NotFound, "no account")
 	for _, other := range []string{"", admin.AccountID} {
@@ -121,12 +122,12 @@ func TestOnlyChangesThatWidenAccessNeedAFreshSignIn(t *testing.T) {
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 500))
 	w.Must(w.Accounts.SetDailyLimit(ctx, stale, 400))
 	w.Must(w.Admin.SetDisabled(ctx, stale, other, true))
-	w.Must(w.Settings.Change(ctx, stale, new(true), nil))
+	w.Must(w.Settings.Change(ctx, stale, settings.Changes{Maintenance: new(true)}))
 	w.Refused(w.Accounts.SetDailyLimit(ctx, stale, -1), fault.InvalidArgument, "daily limit")
 	errOf := func(_ any, err error) error { return err }
 	for what, err := range map[string]error{
 		"resume":          w.Accounts.SetPaused(ctx, stale, false),
-		"end maintenance": w.Settings.Change(ctx, stale, new(false), nil),
+		"end maintenance": w.Settings.Change(ctx, stale, settings.Changes{Maintenance: new(false)}),
 		"raise the cap":   w.Accounts.SetDailyLimit(ctx, stale, 401),
 		"remove the cap":  w.Accounts.SetDailyLimit(ctx, stale, 0),
 		"enable":          w.Admin.SetDisabled(ctx, stale, other, false),

@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	idKind     = "client"
 	unusedList = "clients.unused"
-	// unusedLifetime is how long a client that never connected is kept.
+	// unusedLifetime is how long a client that never connected lasts.
 	unusedLifetime = 30 * 24 * time.Hour
 )
 
@@ -43,6 +42,8 @@ type Client struct {
 	Name         string    `json:"name"`
 	RedirectURIs []string  `json:"redirectUris"`
 	CreatedAt    time.Time `json:"createdAt"`
+	// RedirectDigests stand for redirect URIs that were too long or too many for the ID.
+	RedirectDigests []string `json:"redirectDigests,omitempty"`
 	// SecretDigest is empty for a public client.
 	SecretDigest string `json:"secretDigest,omitempty"`
 	// Connected is set for good once the client has redeemed a code.
@@ -67,12 +68,17 @@ func At(clientID string) *store.Record[Client] {
 // Credentials are what a client shows at the token endpoint, by either method.
 type Credentials struct{ ID, Secret string }
 
-// Authenticate checks credentials against the client's loaded record.
-func Authenticate(record *store.Record[Client], shown Credentials) error {
-	if !record.Exists() {
-		return ErrUnknown
-	}
+// Authenticate checks credentials against the client's loaded record or, if it
+// has none, against its ID.
+func Authenticate(tokens token.Signer, record *store.Record[Client], shown Credentials, now time.Time) error {
 	digest := record.Value.SecretDigest
+	if !record.Exists() {
+		c, err := fromID(tokens, shown.ID, now)
+		if err != nil {
+			return err
+		}
+		digest = c.SecretDigest
+	}
 	if digest != "" && subtle.ConstantTimeCompare([]byte(digest), []byte(token.Digest(shown.Secret))) != 1 {
 		return ErrWrongSecret
 	}
@@ -82,8 +88,12 @@ func Authenticate(record *store.Record[Client], shown Credentials) error {
 // Service registers and finds clients.
 type Service struct {
 	Store  store.Store
+	Tokens token.Signer
 	Egress *egress.Guard
 	Now    func() time.Time
+
+	// unapproved caches the documents of clients that have no record.
+	unapproved documentCache
 }
 
 // Find returns a client for a consent request. Only this ever fetches a document.
@@ -96,9 +106,20 @@ func (s *Service) Find(ctx context.Context, clientID string) (Client, error) {
 		return s.fromDocument(ctx, clientID, record)
 	}
 	if !record.Exists() {
-		return Client{}, ErrUnknown
+		return fromID(s.Tokens, clientID, s.Now())
 	}
 	return record.Value, nil
+}
+
+// Keep returns the changes that store a client which an owner approves, given
+// its loaded record. Nothing else stores a new one.
+func Keep(record *store.Record[Client], c Client, now time.Time) []store.Change {
+	if record.Exists() {
+		return nil
+	}
+	record.Value = c
+	record.Value.CreatedAt = now.UTC()
+	return []store.Change{record.Put()}
 }
 
 // Unused lists the clients that are due for DeleteUnused.

@@ -12,6 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/test/identitytest"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
@@ -67,13 +68,41 @@ func TestRegistration(t *testing.T) {
 		{client.Metadata{Name: "A", Method: "private_key_jwt", Methods: []string{"private_key_jwt", client.MethodPost}}, "A", client.MethodPost},
 	} {
 		c.RedirectURIs = []string{identitytest.RedirectURI}
-		got, err := w.Clients.Register(t.Context(), c.Metadata)
+		got, err := w.Clients.Register(c.Metadata)
 		if err != nil || got.Name != c.name || got.Method != c.method || (got.Secret == "") != (c.method == client.MethodNone) {
 			t.Errorf("%+v registers as %+v (%v)", c.Metadata, got, err)
 		}
 	}
-	_, err := w.Clients.Register(t.Context(), client.Metadata{RedirectURIs: []string{identitytest.RedirectURI, "file:///x"}})
+	_, err := w.Clients.Register(client.Metadata{RedirectURIs: []string{identitytest.RedirectURI, "file:///x"}})
 	w.Refused(err, fault.InvalidArgument, "redirect_uris[1] has a scheme")
+}
+
+func TestNothingIsStoredUntilAnOwnerApproves(t *testing.T) {
+	p := newPublisher(t)
+	p.serve(http.StatusOK, `"client_name": "Published"`)
+	p.Store.Decide = func([]store.Write) storetest.Fault { return storetest.FailBefore }
+	_, err := p.Clients.Find(t.Context(), p.url)
+	p.Must(err)
+
+	for _, count := range []int{1, 20} {
+		m := client.Metadata{Name: strings.Repeat("&", 100)}
+		for i := range count {
+			m.RedirectURIs = append(m.RedirectURIs, fmt.Sprintf("http://localhost/%d?%s", i, strings.Repeat("&", 1900)))
+		}
+		registered, err := p.Clients.Register(m)
+		p.Must(err)
+		found, err := p.Clients.Find(t.Context(), registered.ID)
+		if p.Must(err); found.Name != m.Name || found.SecretDigest != registered.SecretDigest {
+			t.Errorf("found %+v", found)
+		}
+		for _, uri := range m.RedirectURIs {
+			if !found.Allows(strings.Replace(uri, "localhost", "localhost:9", 1)) || found.Allows(uri+"x") {
+				t.Errorf("of %d, %.30s is not matched exactly", count, uri)
+			}
+		}
+		_, err = p.Clients.Find(t.Context(), registered.ID[:len(registered.ID)-4])
+		p.Refused(err, fault.Unauthenticated, "not registered")
+	}
 }
 
 // publisher serves whatever metadata document a test gives it.

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 const (
@@ -51,6 +51,9 @@ func (e withdrawnError) Error() string { return string(e) }
 // hosts often refuse requests that come from a data centre.
 func (s *Service) fromDocument(ctx context.Context, clientID string, cached *store.Record[Client]) (Client, error) {
 	c, now := &cached.Value, s.Now().UTC()
+	if !cached.Exists() {
+		*c = s.unapproved.get(clientID)
+	}
 	usable := len(c.RedirectURIs) > 0
 	if usable && now.Before(c.RefetchAt) {
 		return *c, nil
@@ -71,7 +74,9 @@ func (s *Service) fromDocument(ctx context.Context, clientID string, cached *sto
 	if !c.Connected {
 		c.CreatedAt = now // Keeps the sweep away while someone consents.
 	}
-	if err := store.Save(ctx, s.Store, cached.Put()); err != nil && !errors.Is(err, store.ErrConflict) {
+	if !cached.Exists() {
+		s.unapproved.put(*c)
+	} else if err := store.Save(ctx, s.Store, cached.Put()); err != nil && !errors.Is(err, store.ErrConflict) {
 		return Client{}, err
 	}
 	if withdrawn {
@@ -94,7 +99,7 @@ func (s *Service) readDocument(ctx context.Context, clientID string) (Metadata, 
 		ID string `json:"client_id"`
 		Metadata
 	}
-	if len(answer.Body) > maxDocumentBytes || json.Unmarshal(answer.Body, &doc) != nil {
+	if answer.Cut != nil || untrusted.Unmarshal(answer.Body, &doc) != nil {
 		return Metadata{}, 0, errors.New("is not a JSON object of at most 64 KiB")
 	}
 	doc.RedirectURIs = slices.DeleteFunc(doc.RedirectURIs, func(uri string) bool {
@@ -113,14 +118,15 @@ func (s *Service) readDocument(ctx context.Context, clientID string) (Metadata, 
 }
 
 func (s *Service) fetch(ctx context.Context, clientID string) (*egress.Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, clientID, nil)
 	if err != nil || !plainASCII(clientID) || !validDocumentURL(request.URL) {
 		return nil, errors.New("must be at a URL with a path, and with no user name, fragment or dot segments")
 	}
 	request.Header.Set("Accept", "application/json")
-	answer, err := s.Egress.Fetch(request)
+	answer, err := s.Egress.FetchWithin(request, egress.Limits{Bytes: maxDocumentBytes, Time: fetchTimeout, KeepStart: true})
+	if err == nil && !errors.Is(answer.Cut, egress.ErrTooLong) {
+		err = answer.Cut
+	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("could not be read (%s)", strings.TrimSuffix(fault.From(err).Message, "."))

@@ -36,6 +36,14 @@ type Destination struct {
 	Host string `json:"host"`
 }
 
+// SharesCookiesWith reports whether a browser could give the destination the
+// cookies of an origin. Cookies ignore ports, and a program on one loopback name
+// can send the browser on to itself under another.
+func (d Destination) SharesCookiesWith(origin string) bool {
+	u, err := url.Parse(origin)
+	return err != nil || d.Host == u.Hostname() || d.Kind == Loopback && egress.Loopback(u.Hostname())
+}
+
 // DestinationOf says where a redirect URI leads. Its errors complete the
 // sentence "The redirect URI …".
 func DestinationOf(redirectURI string) (Destination, error) {
@@ -81,7 +89,8 @@ func (c *Client) Allows(redirectURI string) bool {
 		return false
 	}
 	wanted := matchable(redirectURI)
-	return slices.ContainsFunc(c.RedirectURIs, func(registered string) bool { return matchable(registered) == wanted })
+	return slices.Contains(c.RedirectDigests, uriDigest(redirectURI)) ||
+		slices.ContainsFunc(c.RedirectURIs, func(registered string) bool { return matchable(registered) == wanted })
 }
 
 // matchable drops the port of a loopback URI, since a local program takes

@@ -2,7 +2,6 @@ package client
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/ids"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 const (
@@ -40,20 +37,18 @@ type Registration struct {
 	Method, Secret string
 }
 
-// Register stores a client.
-func (s *Service) Register(ctx context.Context, m Metadata) (Registration, error) {
+// Register gives a client its ID, and stores nothing.
+func (s *Service) Register(m Metadata) (Registration, error) {
 	if err := checkRedirectURIs(m.RedirectURIs); err != nil {
 		return Registration{}, fault.New(fault.InvalidArgument, "%v.", err).Because(ErrRedirectURI)
 	}
-	now := s.Now().UTC()
-	r := Registration{Client: Client{ID: ids.New(idKind, now), Name: m.name(), RedirectURIs: m.RedirectURIs, CreatedAt: now}, Method: m.method()}
+	r := Registration{Client: Client{Name: m.name(), RedirectURIs: m.RedirectURIs, CreatedAt: s.Now().UTC()}, Method: m.method()}
 	if r.Method != MethodNone {
 		r.Secret = secretPrefix + rand.Text() + rand.Text()
 		r.SecretDigest = token.Digest(r.Secret)
 	}
-	record := At(r.ID)
-	record.Value = r.Client
-	return r, store.Save(ctx, s.Store, record.Put())
+	r.ID = s.signID(r.Client)
+	return r, nil
 }
 
 func checkRedirectURIs(uris []string) error {

@@ -99,8 +99,8 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 
 func (s *Service) approve(ctx context.Context, actor account.Actor, request Request, consent Consent, pending *store.Record[authorizationCode]) error {
 	acct, live, instance := account.At(actor.AccountID), liveIndexAt(actor.AccountID), settings.At()
-	cookie := signin.CookieStateAt(actor.AccountID, actor.SignInID)
-	if err := store.Load(ctx, s.Store, acct, live, instance, cookie); err != nil {
+	cookie, app := signin.CookieStateAt(actor.AccountID, actor.SignInID), client.At(request.Client.ID)
+	if err := store.Load(ctx, s.Store, acct, live, instance, cookie, app); err != nil {
 		return err
 	}
 	terms, err := consent.clean(&acct.Value, s.Now())
@@ -122,5 +122,5 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 		return account.ErrStaleSignIn
 	}
 	pending.Value.Connection = c
-	return store.Save(ctx, s.Store, pending.Put(), signin.MarkStale(cookie, s.Now()))
+	return store.Save(ctx, s.Store, append(client.Keep(app, request.Client, s.Now()), pending.Put(), signin.MarkStale(cookie, s.Now()))...)
 }

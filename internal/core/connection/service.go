@@ -34,7 +34,7 @@ func (s *Service) authenticateClient(ctx context.Context, credentials client.Cre
 	if err := store.Load(ctx, s.Store, record); err != nil {
 		return nil, err
 	}
-	if err := client.Authenticate(record, credentials); err != nil {
+	if err := client.Authenticate(s.Tokens, record, credentials, s.Now()); err != nil {
 		return nil, err
 	}
 	if credentials.ID != clientID {

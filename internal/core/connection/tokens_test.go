@@ -174,7 +174,7 @@ func TestPreviousRefreshTokenWorksForFifteenMinutes(t *testing.T) {
 
 func TestOnlyItsOwnClientCanUseOrEndAConnection(t *testing.T) {
 	w, owner := newWorld(t)
-	registered, err := w.Clients.Register(t.Context(), client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}, Method: client.MethodPost})
+	registered, err := w.Clients.Register(client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}, Method: client.MethodPost})
 	w.Must(err)
 	right := client.Credentials{ID: registered.ID, Secret: registered.Secret}
 	code := w.Approve(owner, connection.Request{Client: registered.Client, RedirectURI: identitytest.RedirectURI, CodeChallenge: identitytest.Challenge}, identitytest.FullConsent())
@@ -211,7 +211,7 @@ func TestTheStoreHoldsNoCredential(t *testing.T) {
 		}
 		return storetest.NoFault
 	}
-	registered, err := w.Clients.Register(t.Context(), client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}})
+	registered, err := w.Clients.Register(client.Metadata{RedirectURIs: []string{identitytest.RedirectURI}})
 	w.Must(err)
 	code := w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
 	first, err := w.Redeem(code)

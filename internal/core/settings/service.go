@@ -2,6 +2,7 @@ package settings
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -16,16 +17,24 @@ const maxNoticeChars = 500
 
 // Service lets an administrator change the settings.
 type Service struct {
-	Store store.Store
-	Now   func() time.Time
+	Store        store.Store
+	Now          func() time.Time
+	Registration Registration
 }
 
 // Get reads the current settings.
 func (s *Service) Get(ctx context.Context) (Settings, error) { return Load(ctx, s.Store) }
 
-// Change sets maintenance mode and its notice. A nil argument keeps the stored value, so
+// Changes are edits of the settings. A nil field keeps the stored value, so
 // concurrent edits of different settings do not overwrite each other.
-func (s *Service) Change(ctx context.Context, actor account.Actor, maintenance *bool, notice *string) error {
+type Changes struct {
+	Maintenance          *bool
+	Notice, Registration *string
+}
+
+// Change applies an administrator's edits.
+func (s *Service) Change(ctx context.Context, actor account.Actor, changes Changes) error {
+	maintenance, notice := changes.Maintenance, changes.Notice
 	if err := actor.RequireRole(account.Admin); err != nil {
 		return err
 	}
@@ -45,10 +54,16 @@ func (s *Service) Change(ctx context.Context, actor account.Actor, maintenance *
 		if notice != nil {
 			changed.Notice = *notice
 		}
-		summary := "The settings were changed: maintenance mode is off."
-		if changed.Maintenance {
-			summary = "The settings were changed: maintenance mode is on."
+		if changes.Registration != nil {
+			if err := s.Registration.choose(changed, actor, *changes.Registration); err != nil {
+				return nil, err
+			}
 		}
+		mode := "off"
+		if changed.Maintenance {
+			mode = "on"
+		}
+		summary := fmt.Sprintf("The settings were changed: maintenance mode is %s, and registration is %s.", mode, s.Registration.StateUnder(*changed))
 		return actor.Audit(s.Now(), actor.AccountID, "instance.settings_changed", summary), nil
 	})
 }

@@ -14,6 +14,8 @@ type Settings struct {
 	Maintenance bool `json:"maintenance,omitempty"`
 	// Notice is shown to people and agents during maintenance.
 	Notice string `json:"notice,omitempty"`
+	// Registration is Open or Closed once an administrator has chosen.
+	Registration string `json:"registration,omitempty"`
 	// Epoch is part of every cookie, API token, code and connection, so a new
 	// one ends them all. It is random because restoring a backup would reset a counter.
 	Epoch string `json:"epoch,omitempty"`

@@ -47,7 +47,7 @@ func passkeysAt(accountID string) *store.Record[passkeys] {
 // a useless passkey.
 func (s *Service) PasskeySignUpOptions(ctx context.Context, linkToken string) (json.RawMessage, error) {
 	id := ids.New(account.IDKind, s.Now())
-	if _, err := s.accountChanges(ctx, verifiedSignIn{account: newAccount(id), linkToken: linkToken}); err != nil {
+	if _, err := s.accountChanges(ctx, verifiedSignIn{account: newAccount(id), linkToken: linkToken, checkOnly: true}); err != nil {
 		return nil, err
 	}
 	return s.creationOptions(forSignUp, webauthnUser{accountID: id})

@@ -86,7 +86,7 @@ func TestPasskeySignsInOnlyWithAValidUnusedAnswer(t *testing.T) {
 func TestPasskeySignUpNeedsALinkWhenRegistrationIsClosed(t *testing.T) {
 	w, ctx := identitytest.NewParallel(t), t.Context()
 	early := newAuthenticator(w).create(w.SignIns.PasskeySignUpOptions(ctx, ""))
-	w.SignIns.Closed = true
+	w.SignIns.Registration.Closed = true
 	_, err := w.SignIns.SignUpPasskey(ctx, early, "")
 	w.Refused(err, fault.Forbidden, "no new accounts")
 	_, err = w.SignIns.PasskeySignUpOptions(ctx, "")

@@ -5,7 +5,9 @@ package signin
 import (
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/token"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -16,8 +18,11 @@ type Service struct {
 	Now    func() time.Time
 	// AdminPubkey is the Nostr key, in hex, whose account is always an administrator.
 	AdminPubkey string
-	// Closed refuses the first sign-in of anyone who was not invited.
-	Closed bool
+	// Registration decides on the first sign-in of anyone who was not invited.
+	Registration settings.Registration
+	// NewAccountsPerDay is how many such people get in while it is open.
+	NewAccountsPerDay int
+	Limiter           *ratelimit.Limiter
 	// Sandbox allows the demo account.
 	Sandbox bool
 }

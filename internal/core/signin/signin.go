@@ -20,6 +20,8 @@ type verifiedSignIn struct {
 	linkToken string
 	// skipInvitation lets a new account in even when registration is closed.
 	skipInvitation bool
+	// checkOnly asks whether a sign-in would be let in, and uses no allowance.
+	checkOnly bool
 	// changes are committed with the sign-in.
 	changes []store.Change
 }
@@ -89,7 +91,14 @@ func (s *Service) accountChanges(ctx context.Context, in verifiedSignIn) ([]stor
 	}
 	if isNew {
 		invited, err := s.redeemInvitation(ctx, in.linkToken, acct.ID)
-		if err != nil && (!fault.Is(err, fault.Forbidden) || s.Closed && !isAdmin && !in.skipInvitation) {
+		if fault.Is(err, fault.Forbidden) {
+			if isAdmin || in.skipInvitation {
+				err = nil
+			} else {
+				err = s.admitUninvited(ctx, in, err)
+			}
+		}
+		if err != nil {
 			return nil, err
 		}
 		acct.Role, acct.CreatedAt = account.User, s.Now().UTC()

@@ -109,7 +109,7 @@ func TestSignInsCreateOneAccountAndDoNotRewriteIt(t *testing.T) {
 func TestClosedRegistrationAdmitsOneAccountForEachInvitation(t *testing.T) {
 	w, adminKey := identitytest.NewParallel(t), nostrkey.Generate()
 	existing := w.SignIn(nostrkey.Generate())
-	w.SignIns.Closed, w.SignIns.AdminPubkey = true, adminKey.Public()
+	w.SignIns.Registration.Closed, w.SignIns.AdminPubkey = true, adminKey.Public()
 	stranger := func(linkToken string) error {
 		_, err := w.TrySignIn(nostrkey.Generate(), linkToken)
 		return err
@@ -149,14 +149,14 @@ func TestClosedRegistrationAdmitsOneAccountForEachInvitation(t *testing.T) {
 	expired := invite("expired")
 	w.Advance(7 * 24 * time.Hour)
 	w.Refused(stranger(expired), fault.Forbidden, "expired")
-	w.SignIns.Closed = false
+	w.SignIns.Registration.Closed = false
 	w.Must(stranger(expired))
 }
 
 func TestClaimLinkMakesOneAdministrator(t *testing.T) {
 	w := identitytest.NewParallel(t)
 	existing := w.SignIn(nostrkey.Generate())
-	w.SignIns.Closed = true
+	w.SignIns.Registration.Closed = true
 	claim := func(keys *vault.Keyring) string {
 		return linkTokenOf(signin.ClaimLink(keys, identitytest.Endpoint, w.Now()))
 	}
@@ -184,7 +184,7 @@ func TestDemoAccountOnlyInTheSandbox(t *testing.T) {
 	if _, err := w.SignIns.SignInDemo(t.Context(), pubkey); err == nil || w.Accounts.SetDemoEmail(t.Context(), person.Actor, "demo@example.com") == nil {
 		t.Fatal("a live instance has the demo's shortcuts")
 	}
-	w.SignIns.Sandbox, w.SignIns.Closed = true, true
+	w.SignIns.Sandbox, w.SignIns.Registration.Closed = true, true
 	demo, err := w.SignIns.SignInDemo(t.Context(), pubkey)
 	w.Must(err)
 	_, err = w.AuthCookie(demo)

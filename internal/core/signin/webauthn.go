@@ -16,6 +16,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 const challengeLifetime = 5 * time.Minute
@@ -142,10 +143,24 @@ func (s *Service) creationOptions(purpose challengePurpose, user webauthnUser) (
 	return json.Marshal(options.Response)
 }
 
+// maxAnswerBytes has room for an attestation's certificates. It also bounds the
+// CBOR inside an answer, where one byte can stand for a map.
+const maxAnswerBytes = 24 << 10
+
+func checkAnswerSize(response []byte) error {
+	if len(response) > maxAnswerBytes || untrusted.Check(response) != nil {
+		return errBadPasskeyAnswer
+	}
+	return nil
+}
+
 // verifyCreation checks the answer to creationOptions.
 func (s *Service) verifyCreation(purpose challengePurpose, response []byte, name string) (challenge, storedPasskey, error) {
 	party, err := s.relyingParty()
 	if err != nil {
+		return challenge{}, storedPasskey{}, err
+	}
+	if err := checkAnswerSize(response); err != nil {
 		return challenge{}, storedPasskey{}, err
 	}
 	answer, err := protocol.ParseCredentialCreationResponseBytes(response)
@@ -180,6 +195,9 @@ func (s *Service) requestOptions(challenge []byte, user webauthnUser) (json.RawM
 // parseAssertion parses the answer to requestOptions and checks its challenge. It does not
 // check the signature: verifyAssertion does.
 func (s *Service) parseAssertion(purpose challengePurpose, response []byte) (*protocol.ParsedCredentialAssertionData, challenge, error) {
+	if err := checkAnswerSize(response); err != nil {
+		return nil, challenge{}, err
+	}
 	answer, err := protocol.ParseCredentialRequestResponseBytes(response)
 	if err != nil {
 		return nil, challenge{}, errBadPasskeyAnswer.Because(err)

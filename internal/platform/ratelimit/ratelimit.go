@@ -25,6 +25,7 @@ import (
 const (
 	blocksPerLimit = 20
 	maxLeases      = 10_000
+	day            = 24 * time.Hour
 )
 
 // Limit allows Count permits in each window of length Per.
@@ -35,6 +36,9 @@ type Limit struct {
 
 // PerMinute is a Limit of count permits a minute.
 func PerMinute(count int) Limit { return Limit{Count: count, Per: time.Minute} }
+
+// PerDay is a Limit of count permits on each day in UTC.
+func PerDay(count int) Limit { return Limit{Count: count, Per: day} }
 
 // Limiter is safe for concurrent use.
 type Limiter struct {
@@ -124,6 +128,8 @@ func per(window time.Duration) string {
 		return "a minute"
 	case time.Hour:
 		return "an hour"
+	case day:
+		return "a day"
 	default:
 		return "every " + window.String()
 	}

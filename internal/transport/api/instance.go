@@ -68,8 +68,9 @@ type publicSettings struct {
 }
 
 type settingsChanges struct {
-	Maintenance *bool   `json:"maintenance,omitempty"`
-	Notice      *string `json:"notice,omitempty" maxLength:"500"`
+	Maintenance  *bool   `json:"maintenance,omitempty"`
+	Notice       *string `json:"notice,omitempty" maxLength:"500"`
+	Registration *string `json:"registration,omitempty" enum:"open,closed"`
 }
 
 func (r *Registry) settingsOperations() []*Operation {
@@ -83,10 +84,10 @@ func (r *Registry) settingsOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "update_settings", Title: "Change the instance's settings", Tag: "admin",
-			Description: "Turn maintenance mode on or off, or change its notice. What is left out stays. Turning it off needs a fresh sign-in.",
+			Description: "Change maintenance mode, its notice or registration. What is left out stays. Ending maintenance and opening registration need a fresh sign-in.",
 			Class:       access.Owner, Role: account.Admin, Route: "PATCH /api/settings",
 		}, func(ctx context.Context, caller *access.Caller, in settingsChanges) (publicSettings, error) {
-			if err := r.Settings.Change(ctx, caller.Actor, in.Maintenance, in.Notice); err != nil {
+			if err := r.Settings.Change(ctx, caller.Actor, settings.Changes(in)); err != nil {
 				return publicSettings{}, err
 			}
 			stored, err := r.Settings.Get(ctx)
@@ -96,9 +97,5 @@ func (r *Registry) settingsOperations() []*Operation {
 }
 
 func (r *Registry) published(stored settings.Settings) publicSettings {
-	seen := publicSettings{Registration: "open", Maintenance: stored.Maintenance, Notice: stored.Notice}
-	if r.SignIns.Closed {
-		seen.Registration = "closed"
-	}
-	return seen
+	return publicSettings{Registration: r.Settings.Registration.StateUnder(stored), Maintenance: stored.Maintenance, Notice: stored.Notice}
 }

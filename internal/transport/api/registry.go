@@ -75,6 +75,7 @@ func New(services Services) *Registry {
 		r.lnurlOperations(),
 		r.gatewayOperations(),
 	) {
+		r.limitChanges(op)
 		r.register(op)
 	}
 	return r

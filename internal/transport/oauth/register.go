@@ -23,7 +23,7 @@ func (s *Server) register(r *http.Request) (int, any, error) {
 		}
 		return 0, nil, fault.New(fault.InvalidArgument, "The body must be a JSON object with redirect_uris.").Because(errMetadata)
 	}
-	registered, err := s.Clients.Register(r.Context(), metadata)
+	registered, err := s.Clients.Register(metadata)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -108,7 +108,7 @@ func (s *Site) showInvitations(ctx context.Context, req *request) error {
 		return err
 	}
 	return req.show(invitationsPage, adminPath, "Invitations", invitationsView{
-		Role: req.caller.Role, Closed: s.SignIns.Closed, Invitations: invitations.Items, Older: req.pageAfter(invitations.Next), Now: s.Now(),
+		Role: req.caller.Role, Closed: s.Settings.Registration.ClosedUnder(req.caller.Settings), Invitations: invitations.Items, Older: req.pageAfter(invitations.Next), Now: s.Now(),
 	})
 }
 
@@ -129,6 +129,7 @@ type settingsView struct {
 	Settings               settings.Settings
 	Endpoint               string
 	Closed, Mail, Passkeys bool
+	RegistrationFixed      bool
 }
 
 func (s *Site) showSettings(_ context.Context, req *request) error {
@@ -136,12 +137,18 @@ func (s *Site) showSettings(_ context.Context, req *request) error {
 		return err
 	}
 	return req.show(settingsPage, adminPath, "Settings", settingsView{
-		Role: req.caller.Role, Settings: req.caller.Settings, Endpoint: s.Endpoint, Closed: s.SignIns.Closed,
+		Role: req.caller.Role, Settings: req.caller.Settings, Endpoint: s.Endpoint,
+		Closed: s.Settings.Registration.ClosedUnder(req.caller.Settings), RegistrationFixed: s.Settings.Registration.Fixed,
 		Mail: s.Accounts.MailAvailable(), Passkeys: s.SignIns.PasskeysAvailable(),
 	})
 }
 
 func (s *Site) changeSettings(ctx context.Context, req *request) error {
-	err := s.Settings.Change(ctx, req.caller.Actor, new(req.field("maintenance") != ""), new(req.field("notice")))
+	err := s.Settings.Change(ctx, req.caller.Actor, settings.Changes{Maintenance: new(req.field("maintenance") != ""), Notice: new(req.field("notice"))})
 	return req.finish(err, settingsPath, "The settings are saved.")
+}
+
+func (s *Site) changeRegistration(ctx context.Context, req *request) error {
+	state := req.field("registration")
+	return req.finish(s.Settings.Change(ctx, req.caller.Actor, settings.Changes{Registration: &state}), settingsPath, "Registration is "+state+".")
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
@@ -90,9 +91,28 @@ func TestBrowserSignsInWithARemoteSigner(t *testing.T) {
 	b.checkLayout("sign-in")
 	b.press("Extension")
 	b.see("No Nostr extension was found")
+	_, err := b.page.Eval(`() => {
+		window.dialled = 0;
+		window.WebSocket = new Proxy(WebSocket, { construct: (Real, args) => (window.dialled++, new Real(...args)) });
+	}`)
+	check(t, err)
+	wantSockets := func(want int) {
+		t.Helper()
+		if dialled, err := b.page.Eval(`() => window.dialled`); err != nil || dialled.Value.Int() != want {
+			t.Fatalf("the page opened %v sockets (%v), want %d", dialled, err, want)
+		}
+	}
 	b.press("Signer app")
 	b.press("Cancel")
 	b.press("Signer app")
+	b.checkLayout("signer-choice")
+	b.fill("bunker", "https://not-a-bunker.example")
+	b.press("Connect")
+	b.see("starts with bunker://")
+	wantSockets(0)
+	b.press("Show a code to scan")
+	b.see("Waiting for your signer")
+	wantSockets(1)
 	b.find("svg.qr", "")
 	b.checkLayout("signer")
 	signer.scan(b)
@@ -100,9 +120,6 @@ func TestBrowserSignsInWithARemoteSigner(t *testing.T) {
 
 	b.press("Sign out")
 	b.press("Signer app")
-	b.fill("bunker", "https://not-a-bunker.example")
-	b.press("Connect")
-	b.see("starts with bunker://")
 	b.fill("bunker", "bunker://"+signer.public+"?relay="+signer.relay)
 	b.press("Connect")
 	b.press("Account")
@@ -123,6 +140,7 @@ func TestBrowserAddsAndRemovesWaysToSignIn(t *testing.T) {
 	b.find(".problem", "") // It is the only way in.
 
 	b.press("Signer app")
+	b.press("Show a code to scan")
 	signer.scan(b)
 	b.see("The Nostr key was added", signer.name())
 	b.press("Remove")
@@ -182,4 +200,16 @@ func TestBrowserFetchesOneScriptAndOneStyleSheet(t *testing.T) {
 	if got := fetched.Value.Str(); got != "app.js logo.svg style.css" {
 		t.Errorf("the page fetched %s", got)
 	}
+}
+
+func TestBrowserClosesAndOpensRegistration(t *testing.T) {
+	key := nostrkey.Generate()
+	in := startForBrowser(t, e2e.Bolt, func(c *app.Config) { c.Admin = key.Public() })
+	b := openTab(t, in).signInAs(in.OwnerWith(key))
+	b.open("/admin/settings")
+	b.press("Close registration")
+	b.see("New people need an invitation")
+	b.checkLayout("admin-registration")
+	b.press("Let anyone register")
+	b.see("Anyone who can reach this instance")
 }

@@ -44,7 +44,7 @@ func (s *Site) answerConsent(ctx context.Context, req *request) error {
 	}
 	f := req.form()
 	if f.Get("decision") == "deny" {
-		if err := req.endFreshness(ctx); err != nil {
+		if err := req.beforeLeaving(ctx, oauthRequest.Destination()); err != nil {
 			return err
 		}
 		return req.redirect(oauthRequest.Denied())
@@ -63,6 +63,9 @@ func (s *Site) answerConsent(ctx context.Context, req *request) error {
 		code, err := s.approveConsent(ctx, req, oauthRequest, f)
 		if err != nil {
 			return s.renderConsent(ctx, req, oauthRequest, f, err)
+		}
+		if err := req.signOutIfExposed(ctx, oauthRequest.Destination()); err != nil {
+			return err
 		}
 		return req.redirect(oauthRequest.Approved(code))
 	case "review":
@@ -130,7 +133,10 @@ func (s *Site) renderConsent(ctx context.Context, req *request, oauthRequest *oa
 // signInToConsent shows the sign-in page. A consent form that was already filled in is
 // kept in hidden fields, and posted again afterwards.
 func (s *Site) signInToConsent(req *request, oauthRequest *oauth.Request, filledIn *form) error {
-	methods := req.signInMethods()
+	methods, err := req.visitorSignInMethods()
+	if err != nil {
+		return err
+	}
 	methods.Next = page.Verbatim(oauthRequest.Path())
 	view, status := signInView{Methods: methods, Request: oauthRequest}, http.StatusOK
 	if filledIn != nil {
@@ -151,7 +157,7 @@ type cannotConnectView struct {
 func (s *Site) refuseRequest(ctx context.Context, req *request, err error) error {
 	var view cannotConnectView
 	if refusal, ok := errors.AsType[*oauth.Refusal](err); ok {
-		if err := req.endFreshness(ctx); err != nil {
+		if err := req.beforeLeaving(ctx, refusal.To); err != nil {
 			return err
 		}
 		// Anyone can register any site, or a scheme that opens one, so those
@@ -167,11 +173,27 @@ func (s *Site) refuseRequest(ctx context.Context, req *request, err error) error
 	return req.render(cannotConnectPage, page.View{Title: "This app cannot be connected", Status: problem.Code.HTTPStatus(), Narrow: true, Data: view})
 }
 
-// endFreshness must be called before any redirect or link to an app. See
-// signin.Service.EndFreshness.
-func (req *request) endFreshness(ctx context.Context) error {
+// beforeLeaving must be called before any redirect or link to an app. An approval
+// ends the cookie's freshness in its own commit, and needs only signOutIfExposed.
+func (req *request) beforeLeaving(ctx context.Context, to client.Destination) error {
 	if !req.signedIn() {
 		return nil
 	}
-	return req.site.SignIns.EndFreshness(ctx, req.caller.Actor)
+	if err := req.site.SignIns.EndFreshness(ctx, req.caller.Actor); err != nil {
+		return err
+	}
+	return req.signOutIfExposed(ctx, to)
+}
+
+// signOutIfExposed ends a cookie that the browser could carry to the app. No new
+// one is set in its place, since the browser would carry that too.
+func (req *request) signOutIfExposed(ctx context.Context, to client.Destination) error {
+	if !to.SharesCookiesWith(req.site.Endpoint) {
+		return nil
+	}
+	if err := req.site.SignIns.SignOut(ctx, req.caller.Actor); err != nil {
+		return err
+	}
+	http.SetCookie(req.w, req.site.SignIns.ClearedCookie())
+	return nil
 }

@@ -122,6 +122,40 @@ func TestEveryAnswerToAnAppEndsFreshness(t *testing.T) {
 	}
 }
 
+func TestACookieThatCouldReachALocalAppIsDead(t *testing.T) {
+	t.Parallel()
+	in := e2e.Start(t, e2e.Bolt)
+	owner := in.Owner()
+	owner.NewWallet(simnet.Standard)
+	for redirectURI, want := range map[string]int{
+		"http://127.0.0.1:9/cb": http.StatusUnauthorized, "http://localhost:9/cb": http.StatusUnauthorized, hostedCallback: http.StatusOK,
+	} {
+		asker := register(t, in, "App", redirectURI)
+		for _, answer := range []string{"approve", "deny", "no PKCE"} {
+			signedIn := in.Do(http.MethodPost, "/api/sign-in", nil, "Authorization", owner.Script.NIP98(http.MethodPost, "/api/sign-in"))
+			cookie, _, _ := strings.Cut(signedIn.Header.Get("Set-Cookie"), ";")
+			asked, _ := url.Parse(asker.authorizeURL())
+			form := asked.Query()
+			form.Set("decision", answer)
+			form.Set("scope", "read")
+			form.Set("wallet", "all")
+			if answer == "no PKCE" {
+				form.Del("code_challenge")
+			}
+			answered := in.Do(http.MethodPost, "/oauth/authorize", form, "Cookie", cookie)
+			if strings.Contains(answered.Header.Get("Location"), "code=") != (answer == "approve") {
+				t.Fatalf("%s: %s", answer, answered)
+			}
+			if set, err := http.ParseSetCookie(answered.Header.Get("Set-Cookie")); err == nil && set.Value != "" {
+				t.Errorf("%s to %s sets a cookie", answer, redirectURI)
+			}
+			if got := in.Do(http.MethodGet, "/api/remote-wallets", nil, "Cookie", cookie); got.Status != want {
+				t.Errorf("after %s to %s, the cookie gets %s", answer, redirectURI, got)
+			}
+		}
+	}
+}
+
 func TestAnAppThatCannotBeConnectedGetsNoRedirect(t *testing.T) {
 	t.Parallel()
 	in := e2e.Start(t, e2e.Bolt)

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
@@ -59,6 +60,9 @@ func (req *request) authenticate(ctx context.Context) error {
 			req.caller = caller
 			err = s.Limiter.Take(ctx, "pages:"+caller.SignInID, 1, ratelimit.PerMinute(ownerRequestsPerMinute))
 		}
+		if err == nil {
+			return edge.Admit(ctx, memory.Owner(caller.AccountID), 1)
+		}
 		if !fault.Is(err, fault.Unauthenticated) && !fault.Is(err, fault.RateLimited) {
 			return err
 		}
@@ -68,7 +72,10 @@ func (req *request) authenticate(ctx context.Context) error {
 
 // limitByIP counts the request against its IP address's rate limit, and ignores cookies.
 func (req *request) limitByIP(ctx context.Context) error {
-	return req.site.Limiter.Take(ctx, "pages:"+edge.ClientIP(ctx), 1, ratelimit.PerMinute(req.site.RateLimitAnonymous))
+	if err := req.site.Limiter.Take(ctx, "pages:"+edge.ClientIP(ctx), 1, ratelimit.PerMinute(req.site.RateLimitAnonymous)); err != nil {
+		return err
+	}
+	return edge.Admit(ctx, edge.Stranger(ctx), 1)
 }
 
 func (req *request) signedIn() bool { return req.caller.Via == access.Cookie }

@@ -28,9 +28,17 @@ type signInMethods struct {
 func (req *request) signInMethods() signInMethods {
 	signIns := req.site.SignIns
 	return signInMethods{
-		Demo: req.site.Sandbox, Passkey: signIns.PasskeysAvailable(), Nostr: true, SignUp: !signIns.Closed,
+		Demo: req.site.Sandbox, Passkey: signIns.PasskeysAvailable(), Nostr: true,
 		Event: page.Verbatim(signIns.SignInEvent()),
 	}
+}
+
+// visitorSignInMethods also offers a new account, while registration is open.
+func (req *request) visitorSignInMethods() (signInMethods, error) {
+	methods := req.signInMethods()
+	closed, err := req.site.SignIns.RegistrationClosed(req.r.Context())
+	methods.SignUp = !closed
+	return methods, err
 }
 
 // accountSignInMethods returns only the methods that the signed-in account has.
@@ -38,7 +46,7 @@ func (req *request) accountSignInMethods() (signInMethods, error) {
 	methods := req.signInMethods()
 	passkeys, err := req.site.SignIns.Passkeys(req.r.Context(), req.caller.AccountID)
 	methods.Passkey = methods.Passkey && len(passkeys) > 0
-	methods.Nostr, methods.SignUp = req.account().Pubkey != "", false
+	methods.Nostr = req.account().Pubkey != ""
 	return methods, err
 }
 
@@ -52,7 +60,10 @@ type signInView struct {
 }
 
 func (s *Site) showSignIn(_ context.Context, req *request) error {
-	methods := req.signInMethods()
+	methods, err := req.visitorSignInMethods()
+	if err != nil {
+		return err
+	}
 	methods.Next = page.Verbatim(page.LocalPath(req.query("next")))
 	if methods.LinkToken = page.Verbatim(req.query("ticket")); methods.LinkToken != "" {
 		methods.Demo, methods.SignUp = false, true

@@ -133,4 +133,5 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /admin/invitations/{id}/withdraw", s.withdrawInvitation)
 	owner("GET /admin/settings", s.showSettings)
 	owner("POST /admin/settings", s.changeSettings)
+	owner("POST /admin/settings/registration", s.changeRegistration)
 }

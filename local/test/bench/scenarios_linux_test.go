@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -150,7 +151,14 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 	case "create_lightning_address":
 		args["username"] = newName()
 	case "request_address_invoice":
-		args["username"] = s.newAddress(s.owner) // Each gives only so many a minute.
+		holder, _ := s.newOwner() // A wallet gives only so many a minute.
+		args["username"] = s.newAddress(holder)
+	case "verify_address_payment":
+		holder, _ := s.newOwner() // And answers only so many checks.
+		var received struct{ Verify string }
+		username := s.newAddress(holder)
+		check(s.t, s.agent.Must("request_address_invoice", e2e.Args{"username": username, "amount": 1000}).Decode(&received))
+		args = e2e.Args{"username": username, "paymentHash": path.Base(received.Verify)}
 	case "set_address_wallet":
 		args["walletId"] = s.wallet.ID
 	case "update_settings":

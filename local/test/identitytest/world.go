@@ -69,10 +69,10 @@ func New(t T, s store.Store) *World {
 	w := &World{t: t, Store: &storetest.Faulty{Store: s}, started: time.Now().Truncate(time.Hour)}
 	tokens := token.Signer{Keys: vault.Generate(), Endpoint: Endpoint}
 	w.Accounts = &account.Service{Store: w.Store, Tokens: tokens, Now: w.Now, Limiter: &ratelimit.Limiter{Store: w.Store, Now: w.Now}}
-	w.SignIns = &signin.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
+	w.SignIns = &signin.Service{Store: w.Store, Tokens: tokens, Now: w.Now, Limiter: &ratelimit.Limiter{Store: s, Now: w.Now}, NewAccountsPerDay: 100_000}
 	w.Admin = &admin.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
 	w.Settings = &settings.Service{Store: w.Store, Now: w.Now}
-	w.Clients = &client.Service{Store: w.Store, Now: w.Now}
+	w.Clients = &client.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
 	w.Connections = &connection.Service{Store: w.Store, Tokens: tokens, Now: w.Now}
 	w.Auth = &access.Authenticator{Store: w.Store, Tokens: tokens, Now: w.Now, Log: slog.New(slog.DiscardHandler)}
 	return w
@@ -181,7 +181,7 @@ func (w *World) NewRequest() connection.Request {
 // RequestAs registers a public client, and returns its authorization request.
 func (w *World) RequestAs(name, redirectURI string) connection.Request {
 	w.t.Helper()
-	registered, err := w.Clients.Register(w.t.Context(), client.Metadata{Name: name, RedirectURIs: []string{redirectURI}, Method: client.MethodNone})
+	registered, err := w.Clients.Register(client.Metadata{Name: name, RedirectURIs: []string{redirectURI}, Method: client.MethodNone})
 	w.Must(err)
 	return connection.Request{Client: registered.Client, RedirectURI: redirectURI, CodeChallenge: Challenge}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // Nothing listens here: the owner hands over the redirect without following it.
-const redirectURI = "http://127.0.0.1/callback"
+const redirectURI = "https://agent.invalid/callback"
 
 // ErrAskedAgain means that the instance no longer takes the agent's tokens.
 var ErrAskedAgain = errors.New("the agent was sent to the consent page again")

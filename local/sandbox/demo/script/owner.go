@@ -120,6 +120,11 @@ func (o *Owner) Answer(ctx context.Context, authorizeURL string, consent Consent
 	if err != nil {
 		return nil, err
 	}
+	if answer.Header.Get("Set-Cookie") != "" { // An answer to an app on this computer signs the owner out.
+		if err := o.SignIn(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return url.Parse(answer.Header.Get("Location"))
 }
 

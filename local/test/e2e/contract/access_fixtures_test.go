@@ -10,9 +10,9 @@ import (
 // accessFixtures is a household with one of everything for operations to name.
 type accessFixtures struct {
 	*household
-	payer, script                                        client
-	spare                                                *e2e.Wallet
-	id, grantID, paymentID, username, invoice, addressed string
+	payer, script                             client
+	spare                                     *e2e.Wallet
+	id, grantID, paymentID, username, invoice string
 	// other is an account for administrators to act on.
 	other *accessFixtures
 }
@@ -24,8 +24,17 @@ func furnish(h *household, consent e2e.Consent) *accessFixtures {
 	e.payer, e.grantID = h.connect(consent)
 	e.paymentID = e.payer.tool("wallet_pay_invoice", e2e.Args{"bolt11": h.in.World.Invoice(1).Text}).want(h.t, succeeded).field(h.t, "paymentId")
 	e.invoice = h.must("wallet_make_invoice", e2e.Args{"amountSats": 1}).field(h.t, "paymentHash")
-	e.addressed = path.Base(h.must("request_address_invoice", e2e.Args{"username": e.username, "amount": 1000}).field(h.t, "verify"))
+	h.must("request_address_invoice", e2e.Args{"username": e.username, "amount": 1000})
 	return e
+}
+
+// addressOfNewWallet is for payers' calls, of which a wallet takes only a few a minute.
+func (e *accessFixtures) addressOfNewWallet() string {
+	e.t.Helper()
+	owner, username := e.in.Owner(), unique()
+	owner.NewWallet(simnet.Standard)
+	owner.Call("POST", "/api/lightning-addresses", e2e.Args{"username": username}, nil)
+	return username
 }
 
 // argumentsFor readies the fixtures for an operation, and returns arguments with which it works once.
@@ -72,9 +81,11 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	case "resolve_lightning_address", "check_address_availability", "get_lightning_address", "list_address_invoices", "set_primary_address":
 		return e2e.Args{"username": e.username}
 	case "request_address_invoice":
-		return e2e.Args{"username": e.newAddress(), "amount": 1000} // Each address gives only so many a minute.
+		return e2e.Args{"username": e.addressOfNewWallet(), "amount": 1000}
 	case "verify_address_payment":
-		return e2e.Args{"username": e.username, "paymentHash": e.addressed}
+		username := e.addressOfNewWallet()
+		verify := e.must("request_address_invoice", e2e.Args{"username": username, "amount": 1000}).field(e.t, "verify")
+		return e2e.Args{"username": username, "paymentHash": path.Base(verify)}
 	case "create_lightning_address":
 		return e2e.Args{"username": unique(), "walletId": wallet}
 	case "set_address_wallet":

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nbd-wtf/go-nostr/nip19"
 
@@ -32,6 +33,7 @@ func TestAPlantedSecretIsInNoResultOrLog(t *testing.T) {
 		}
 	}
 
+	h.in.Advance(time.Minute) // What follows takes a minute's allowance of invoices.
 	for _, planted := range []string{h.wallet.URI, url.QueryEscape(h.wallet.URI), url.QueryEscape(url.QueryEscape(h.wallet.URI)), nsec, strings.ToUpper(nsec)} {
 		plantAndLook(e, planted, check)
 	}

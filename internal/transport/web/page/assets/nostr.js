@@ -18,13 +18,17 @@ export async function signWithExtension(template) {
 
 /**
  * Signs with a remote signer (NIP-46), which either scans the dialog's code or
- * is named by the bunker link pasted there.
+ * is named by the bunker link pasted there. No relay is dialled before that choice.
  * @param {string} template
  * @returns {Promise<string>}
  */
 export function signWithRemote(template) {
   const dialog = find(document, "#signer", HTMLDialogElement);
   const bunkerForm = find(dialog, "form[data-bunker]", HTMLFormElement);
+  const choice = find(dialog, "[data-choice]", HTMLElement);
+  clear(dialog);
+  choice.hidden = false;
+  showProblem(bunkerForm);
   return whileOpen(dialog, (closed) => new Promise((resolve) => {
     let attempt = new AbortController();
     /** @param {string} bunker */
@@ -33,15 +37,32 @@ export function signWithRemote(template) {
       attempt = new AbortController();
       const stop = AbortSignal.any([closed, attempt.signal]);
       showProblem(bunkerForm);
-      exchangeFrames(dialog, { bunker, template }, stop).then(resolve, (error) => stop.aborted || showProblem(bunkerForm, error));
+      choice.hidden = bunker === "";
+      exchangeFrames(dialog, { bunker, template }, stop).then(resolve, (error) => {
+        if (stop.aborted) return;
+        attempt.abort();
+        clear(dialog);
+        choice.hidden = false;
+        showProblem(bunkerForm, error);
+      });
     };
     bunkerForm.addEventListener("submit", (event) => {
       event.preventDefault();
-      start(find(bunkerForm, "input", HTMLInputElement).value);
+      const bunker = find(bunkerForm, "input", HTMLInputElement).value.trim();
+      if (bunker) start(bunker);
     }, { signal: closed });
     closed.addEventListener("abort", () => bunkerForm.reset());
-    start("");
+    find(choice, "button", HTMLButtonElement).addEventListener("click", () => start(""), { signal: closed });
   }));
+}
+
+/**
+ * Takes away what an earlier attempt showed.
+ * @param {HTMLDialogElement} dialog
+ */
+function clear(dialog) {
+  find(dialog, "[data-offer]", HTMLElement).hidden = find(dialog, "[data-auth]", HTMLElement).hidden = true;
+  find(dialog, "[role=status]", HTMLElement).textContent = "";
 }
 
 /**
@@ -69,13 +90,13 @@ async function exchangeFrames(dialog, startFields, stop) {
   const status = find(dialog, "[role=status]", HTMLElement);
   const offer = find(dialog, "[data-offer]", HTMLElement);
   const authLink = find(dialog, "[data-auth]", HTMLAnchorElement);
-  offer.hidden = authLink.hidden = true;
-  status.textContent = "";
+  clear(dialog);
 
   /** @type {Step} */
   let step = await post("/signer/start", startFields);
   stop.throwIfAborted();
   if (step.link) {
+    if (opening.bunker) throw new Error("Paste the link from your signer that starts with bunker://.");
     find(offer, "figure", HTMLElement).innerHTML = step.qr ?? "";
     find(offer, "a", HTMLAnchorElement).href = step.link;
     offer.hidden = false;
