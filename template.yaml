@@ -77,6 +77,7 @@ Globals:
       Variables:
         GOMAXPROCS: "1" # A function has less than one core, and a second thread only spins.
         GOGC: "400" # Memory is paid for anyway, and a start then needs no collection.
+        GOMEMLIMIT: 90MiB # So that garbage never takes the smallest function past its memory.
         SATCHEL_ENDPOINT: !If [HasDomain, !Sub "https://${DomainName}", !GetAtt Gateway.ApiEndpoint]
         SATCHEL_DYNAMODB_TABLE: !Ref Table
         SATCHEL_KEY_SECRET: !Ref Key

@@ -48,7 +48,12 @@ func TestAFullDiskRefusesPaymentsBeforeTheyAreSent(t *testing.T) {
 		t.Errorf("with no room: %s", response)
 	}
 
+	if health := in.Do(http.MethodGet, "/healthz", nil); health.Status != http.StatusServiceUnavailable {
+		t.Errorf("the health check, with no room: %s", health)
+	}
+
 	restrict(t, in, unix.RLIMIT_FSIZE, unix.RLIM_INFINITY)
+	e2e.Eventually(t, "the health check passes", func() bool { return in.Do(http.MethodGet, "/healthz", nil).Status == http.StatusOK })
 	if sent := <-paying; sent.IsError || sent.PaymentID == "" {
 		t.Errorf("the payment that was already sent: %s", sent)
 	}

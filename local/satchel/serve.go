@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -12,19 +14,27 @@ import (
 	"github.com/satchel-mcp/satchel/local/server"
 )
 
+// softMemoryLimit makes the collector keep up with a flood, in which the heap
+// would otherwise grow to twice what the ceilings allow.
+const softMemoryLimit = 72 << 20
+
 type serveCommand struct {
 	app.Config `embed:""`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 	running, err := server.Start(ctx, server.Options{Config: c.Config})
 	if err != nil {
 		return err
 	}
-	greet(running)
-	if err := offerClaim(ctx, running.App); err != nil {
+	claim, err := claimText(ctx, running.App)
+	if err != nil {
 		return errors.Join(err, running.Close())
 	}
+	fmt.Print(greetingText(running) + claim)
 	select {
 	case <-ctx.Done():
 		running.App.Log.Info("stopping once the requests in flight are answered")
@@ -70,13 +80,13 @@ const liveGreeting = `Satchel %[1]s is running live. Its wallets and money are r
 
 `
 
-func greet(running *server.Server) {
+func greetingText(running *server.Server) string {
 	config, greeting := running.App.Config, liveGreeting
 	if config.Sandbox() {
 		greeting = sandboxGreeting
 	}
 	storage := server.Storage(config.Storage)
-	fmt.Printf(greeting, app.Version(), running.URL, storage.StoreName(), storage.KeyName())
+	return fmt.Sprintf(greeting, app.Version(), running.URL, storage.StoreName(), storage.KeyName())
 }
 
 const claimOffer = `Nobody can sign in yet, since registration is closed. Whoever first signs in through
@@ -86,15 +96,15 @@ this link, within %.0f minutes, becomes the administrator. "satchel admin claim"
 
 `
 
-// offerClaim prints a claim link if there is no other way in.
-func offerClaim(ctx context.Context, instance *app.App) error {
+// claimText offers a claim link if there is no other way in, and is otherwise empty.
+func claimText(ctx context.Context, instance *app.App) (string, error) {
 	closed, err := instance.SignIns.RegistrationClosed(ctx)
 	if err != nil || !closed || instance.Config.Admin != "" {
-		return err
+		return "", err
 	}
 	accounts, err := account.All(ctx, instance.Store, store.Paging{Limit: 1})
-	if err == nil && len(accounts.Items) == 0 {
-		fmt.Printf(claimOffer, signin.ClaimLifetime.Minutes(), signin.ClaimLink(instance.Keys, instance.Config.Endpoint, instance.Now()))
+	if err != nil || len(accounts.Items) > 0 {
+		return "", err
 	}
-	return err
+	return fmt.Sprintf(claimOffer, signin.ClaimLifetime.Minutes(), signin.ClaimLink(instance.Keys, instance.Config.Endpoint, instance.Now())), nil
 }

@@ -82,6 +82,7 @@ var forms = []form{
 	{"create_invitation", "/admin/invitations", ""},
 	{"withdraw_invitation", "/admin/invitations/{id}/withdraw", ""},
 	{"update_settings", "/admin/settings", "notice={notice}"},
+	{"update_settings", "/admin/settings/registration", "registration=open"},
 }
 
 func asForms() (scenarios []scenario) {
