@@ -52,7 +52,9 @@ func (e withdrawnError) Error() string { return string(e) }
 func (s *Service) fromDocument(ctx context.Context, clientID string, cached *store.Record[Client]) (Client, error) {
 	c, now := &cached.Value, s.Now().UTC()
 	if !cached.Exists() {
-		*c = s.unapproved.get(clientID)
+		if *c = s.unapproved.get(clientID); c.ID == "" {
+			*c = knownDocuments[clientID]
+		}
 	}
 	usable := len(c.RedirectURIs) > 0
 	if usable && now.Before(c.RefetchAt) {
