@@ -18,8 +18,9 @@ import (
 const (
 	// MaxBodyBytes bounds an answer, after decompression, unless Limits say otherwise.
 	MaxBodyBytes = 1 << 20
-	// LargestBody and LongestFetch are the most that Limits can ask for.
-	LargestBody  = 5 << 20
+	// LargestBody is the most bytes that Limits can ask for.
+	LargestBody = 5 << 20
+	// LongestFetch is the most time that Limits can ask for.
 	LongestFetch = 3 * time.Minute
 
 	fetchTimeout = 15 * time.Second
