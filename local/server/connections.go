@@ -3,9 +3,11 @@ package server
 import (
 	"bytes"
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/memory"
@@ -13,7 +15,7 @@ import (
 
 const (
 	// Connections past this many wait in the system's queue, not in memory.
-	maxConnections = 1024
+	maxConnections = 600
 	// evictAfter is how long a connection may go without a request while others wait.
 	evictAfter = time.Second
 
@@ -30,7 +32,7 @@ type boundedListener struct {
 	largeHeaders *memory.Ceiling
 
 	mu sync.Mutex
-	// waiting is since when each connection has been without a whole request header.
+	// waiting is since when each connection has been without a whole request.
 	waiting map[*boundedConn]time.Time
 }
 
@@ -68,10 +70,52 @@ func (l *boundedListener) evict() {
 			oldest, before = conn, since
 		}
 	}
+	delete(l.waiting, oldest)
 	l.mu.Unlock()
 	if oldest != nil {
 		_ = oldest.Close() // Its place is free either way.
 	}
+}
+
+// attach sets up a server to report its connections' states.
+func (l *boundedListener) attach(web *http.Server) {
+	next := web.Handler
+	web.ConnState = l.track
+	web.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c, _ := r.Context().Value(connKey{}).(*boundedConn)
+		if r.Body == http.NoBody {
+			l.arrived(c)
+		} else {
+			r = r.WithContext(r.Context()) // The server keeps the body that it made.
+			r.Body = arrivingBody{r.Body, c}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+type connKey struct{}
+
+// arrivingBody keeps its connection among those that wait until it has been read.
+type arrivingBody struct {
+	io.ReadCloser
+	conn *boundedConn
+}
+
+func (b arrivingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		b.conn.listener.arrived(b.conn)
+	}
+	return n, err
+}
+
+func (l *boundedListener) arrived(c *boundedConn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.waiting, c)
 }
 
 // track is the server's ConnState hook. A connection is active once a header is whole.
@@ -79,10 +123,11 @@ func (l *boundedListener) track(conn net.Conn, state http.ConnState) {
 	c := conn.(*boundedConn) //nolint:forcetypeassert // Accept made it.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.waiting, c)
-	if state == http.StateNew || state == http.StateIdle {
-		l.waiting[c] = time.Now()
+	l.waiting[c] = time.Now()
+	if state == http.StateClosed || state == http.StateHijacked {
+		delete(l.waiting, c)
 	}
+	c.inHeader.Store(state == http.StateNew || state == http.StateIdle)
 	if state != http.StateActive {
 		c.headerBytes = 0
 		if c.releaseHeader != nil {
@@ -96,6 +141,7 @@ type boundedConn struct {
 	net.Conn
 	listener *boundedListener
 	closing  sync.Once
+	inHeader atomic.Bool
 
 	// Only the goroutine that reads headers uses these.
 	headerBytes   int
@@ -104,10 +150,7 @@ type boundedConn struct {
 
 func (c *boundedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	c.listener.mu.Lock()
-	_, inHeader := c.listener.waiting[c]
-	c.listener.mu.Unlock()
-	if !inHeader || err != nil || c.releaseHeader != nil {
+	if !c.inHeader.Load() || err != nil || c.releaseHeader != nil {
 		return n, err
 	}
 	if c.headerBytes += n + headerLineBytes*bytes.Count(p[:n], []byte("\n")); c.headerBytes > smallHeaderBytes {

@@ -11,19 +11,22 @@ import (
 	"time"
 )
 
-func TestSilentConnectionsGiveWayToOneWithARequest(t *testing.T) {
+func TestStalledConnectionsGiveWayToOneWithARequest(t *testing.T) {
 	t.Parallel()
-	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, len(r.Header)) }))
-	bounded := newBoundedListener(web.Listener, 2)
-	web.Listener, web.Config.ConnState = bounded, bounded.track
+	web := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	bounded := newBoundedListener(web.Listener, 1)
+	web.Listener = bounded
+	bounded.attach(web.Config)
 	web.Start()
 	defer web.Close()
-	for range 2 {
+	// Each of these has to give way to the next.
+	for _, start := range []string{"", "GET / HT", "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{"} {
 		silent, err := new(net.Dialer).DialContext(t.Context(), "tcp", bounded.Addr().String())
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer silent.Close()
+		_, _ = fmt.Fprint(silent, start)
 	}
 
 	// There are more of these than places for large headers, so each must give its place back.

@@ -131,7 +131,6 @@ func (s *Server) fillAdapters(ctx context.Context, o *Options) (err error) {
 func (s *Server) serve(listener net.Listener, handler http.Handler) {
 	bounded := newBoundedListener(listener, maxConnections)
 	web := &http.Server{
-		ConnState:         bounded.track,
 		Handler:           handler,
 		ReadHeaderTimeout: readTimeout,
 		ReadTimeout:       readTimeout,
@@ -140,6 +139,7 @@ func (s *Server) serve(listener net.Listener, handler http.Handler) {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.App.Log.Handler(), slog.LevelWarn),
 	}
+	bounded.attach(web)
 	go func() {
 		if err := web.Serve(bounded); !errors.Is(err, http.ErrServerClosed) {
 			select {

@@ -16,12 +16,12 @@ const (
 
 // newSocketCeiling counts fetches, each with its buffers and its answer's headers.
 func newSocketCeiling() *memory.Ceiling {
-	return memory.NewCeiling(memory.Limits{Total: 48, Share: 24, Strangers: 16, StrangerShare: 8, Wait: roomWait})
+	return memory.NewCeiling(memory.Limits{Total: 32, Share: 16, Strangers: 8, StrangerShare: 4, Wait: roomWait})
 }
 
 // newBodyCeiling lets one account have three of the largest answers on their way.
 func newBodyCeiling() *memory.Ceiling {
-	return memory.NewCeiling(memory.Limits{Total: 24 << 20, Share: 16 << 20, Strangers: 2 << 20, StrangerShare: 1 << 20, Wait: roomWait})
+	return memory.NewCeiling(memory.Limits{Total: 21 << 20, Share: 16 << 20, Strangers: 2 << 20, StrangerShare: 1 << 20, Wait: roomWait})
 }
 
 // Room is the memory for one fetch at a time. It is not for concurrent use.

@@ -16,6 +16,10 @@ import (
 // ErrBusy is the refusal of work for which no room came free in time.
 var ErrBusy = fault.New(fault.RateLimited, "Satchel has too much work in flight to take this on. Send fewer or smaller requests at once, and try again in a few seconds.").After(2 * time.Second)
 
+// maxPerHolder bounds one holder's reservations, held and waiting, since a
+// request that waits still takes one of the server's connections.
+const maxPerHolder = 320
+
 // Holder is whose share a reservation counts against. The zero Holder is the
 // instance's own background work.
 type Holder struct {
@@ -70,9 +74,13 @@ func (c *Ceiling) Reserve(ctx context.Context, holder Holder, size int64) (relea
 		most = c.limits.StrangerShare
 	}
 	size = min(size, most)
-	levels := []*semaphore.Weighted{c.join(holder, most), c.total}
+	own := c.join(holder, most)
+	if own == nil {
+		return nil, ErrBusy
+	}
+	levels := []*semaphore.Weighted{own, c.total}
 	if holder.Stranger {
-		levels = []*semaphore.Weighted{levels[0], c.strangers, c.total}
+		levels = []*semaphore.Weighted{own, c.strangers, c.total}
 	}
 	taken, until := 0, time.Now().Add(c.limits.Wait)
 	release = sync.OnceFunc(func() {
@@ -97,6 +105,7 @@ func await(ctx context.Context, level *semaphore.Weighted, size int64, until tim
 	return level.Acquire(ctx, size) == nil
 }
 
+// join returns the holder's share, or nil if it has maxPerHolder reservations.
 func (c *Ceiling) join(holder Holder, size int64) *semaphore.Weighted {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,6 +113,9 @@ func (c *Ceiling) join(holder Holder, size int64) *semaphore.Weighted {
 	if own == nil {
 		own = &share{room: semaphore.NewWeighted(size)}
 		c.shares[holder] = own
+	}
+	if own.users == maxPerHolder {
+		return nil
 	}
 	own.users++
 	return own.room

@@ -71,3 +71,17 @@ func TestAFloodWaitsBehindItselfAndIsThenRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestAHolderCannotQueueWithoutEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ceiling := NewCeiling(testLimits)
+		for range maxPerHolder {
+			go func() { _, _ = ceiling.Reserve(t.Context(), Account("flooder"), 50) }()
+		}
+		synctest.Wait()
+		started := time.Now()
+		if _, err := ceiling.Reserve(t.Context(), Account("flooder"), 1); !errors.Is(err, ErrBusy) || time.Since(started) > 0 {
+			t.Errorf("after %s: %v", time.Since(started), err)
+		}
+	})
+}

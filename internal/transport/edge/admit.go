@@ -28,7 +28,7 @@ type ceilings struct{ arriving, running *memory.Ceiling }
 func newCeilings() ceilings {
 	return ceilings{
 		arriving: memory.NewCeiling(memory.Limits{Total: 4 << 20, Strangers: 4 << 20, StrangerShare: 1 << 20, Wait: roomWait}),
-		running:  memory.NewCeiling(memory.Limits{Total: 24 << 20, Share: 12 << 20, Strangers: 8 << 20, StrangerShare: 4 << 20, Wait: roomWait}),
+		running:  memory.NewCeiling(memory.Limits{Total: 20 << 20, Share: 10 << 20, Strangers: 8 << 20, StrangerShare: 2 << 20, Wait: roomWait}),
 	}
 }
 
