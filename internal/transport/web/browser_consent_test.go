@@ -27,7 +27,7 @@ func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {
 		b.open(app.authorizeURL())
 		b.checkLayout("sign-in-to-connect")
 		b.press("Extension")
-		b.see("A program on this computer", "“Claude Code”")
+		b.see("A program on this computer", "“Claude Code”", "signs you out")
 		b.checkLayout("consent")
 
 		b.press("Send payments")
@@ -45,6 +45,7 @@ func TestBrowserSignInConsentAndApproveLandOnTheCallback(t *testing.T) {
 		}
 
 		b.open("/wallet/apps")
+		b.press("Extension") // The answer to a local app signed the owner out.
 		b.see("Claude Code", "21 of 2,500 sats")
 		b.press("Revoke")
 		b.see("No app is connected")
@@ -66,13 +67,15 @@ func openConsent(t *testing.T) (*tab, *e2e.Owner, *client, func(*tab) *url.URL) 
 }
 
 func TestBrowserConsentByKeyboardSurvivesAStaleSignIn(t *testing.T) {
-	b, _, app, awaitCallback := openConsent(t)
+	b, owner, app, awaitCallback := openConsent(t)
 	b.press("Deny")
 	if answer := awaitCallback(b).Query(); answer.Get("error") != "access_denied" || answer.Has("code") {
 		t.Fatalf("Deny answered %v", answer)
 	}
 
-	// That answer ended the sign-in's freshness.
+	// An answer to a hosted app, even an error, ends a sign-in's freshness.
+	b.signInAs(owner).open(register(t, b.in, "Chat", hostedCallback).config.AuthCodeURL(""))
+	b.see("PKCE is required")
 	b.open(app.authorizeURL())
 	tabTo := func(selector string) {
 		t.Helper()

@@ -95,7 +95,9 @@ type consentView struct {
 	User       account.Profile
 	SwitchPath page.Verbatim
 	Sandbox    bool
-	Problem    string
+	// SignsOut is set when either answer ends the sign-in.
+	SignsOut bool
+	Problem  string
 	// Stale is set when the problem is that the sign-in is too old.
 	Stale bool
 }
@@ -117,6 +119,7 @@ func (s *Site) renderConsent(ctx context.Context, req *request, oauthRequest *oa
 	}
 	view := consentView{
 		Request: oauthRequest, Earlier: earlier, User: req.account().Profile(), SwitchPath: page.Verbatim(signInPath(oauthRequest.Path())), Sandbox: s.Sandbox,
+		SignsOut: oauthRequest.Destination().SharesCookiesWith(s.Endpoint),
 		Terms: termsView{
 			Form: f, Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
 			AsksToSpend: slices.Contains(oauthRequest.Scopes, connection.Spend),

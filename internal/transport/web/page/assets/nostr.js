@@ -96,7 +96,7 @@ async function exchangeFrames(dialog, startFields, stop) {
   let step = await post("/signer/start", startFields);
   stop.throwIfAborted();
   if (step.link) {
-    if (opening.bunker) throw new Error("Paste the link from your signer that starts with bunker://.");
+    if (startFields.bunker) throw new Error("Paste the link from your signer that starts with bunker://.");
     find(offer, "figure", HTMLElement).innerHTML = step.qr ?? "";
     find(offer, "a", HTMLAnchorElement).href = step.link;
     offer.hidden = false;
