@@ -66,7 +66,7 @@ func answerHostilely(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			return
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for range 3 {
 			_ = conn.Write(r.Context(), websocket.MessageText, []byte(`["EVENT","replies",{"tags":[`+strings.Repeat("[],", 340_000)+`[]]}]`))
 		}

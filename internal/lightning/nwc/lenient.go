@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
@@ -69,9 +70,15 @@ func (n number) time() time.Time {
 	}
 }
 
+// maxReplyValues has room for a page of transactions with their metadata.
+const maxReplyValues = 5000
+
 // ParseReply reads the decrypted content of a reply. An error that says
 // nothing, such as {}, is no error.
 func ParseReply(content []byte) (Reply, error) {
+	if untrusted.Values(content) > maxReplyValues {
+		return Reply{}, fmt.Errorf("the reply has more than %d values", maxReplyValues)
+	}
 	var raw struct{ Result, Error json.RawMessage }
 	if err := json.Unmarshal(content, &raw); err != nil {
 		return Reply{}, err
