@@ -35,7 +35,7 @@ func TestEveryEventIsReplayed(t *testing.T) {
 	cookie, _, _ := strings.Cut(signedIn.Header.Get("Set-Cookie"), ";")
 	fill := strings.NewReplacer(
 		"${ACCESS_TOKEN}", d.agent.Token, "${REFRESH_TOKEN}", d.agent.RefreshToken, "${CLIENT_ID}", list.Grants[0].ClientID,
-		"${REDIRECT_URI}", url.QueryEscape("http://127.0.0.1/callback"), "${COOKIE}", cookie,
+		"${REDIRECT_URI}", url.QueryEscape("https://agent.invalid/callback"), "${COOKIE}", cookie,
 		"${NIP98_HEADER}", d.owner.Script.NIP98(http.MethodPost, "/api/sign-in"),
 		"${INVOICE}", invoice.Bolt11, "${ACCOUNT_ID}", me.ID, "${PAYMENT_ID}", earlier.PaymentID,
 	)
