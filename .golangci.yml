@@ -90,6 +90,31 @@ linters:
           list-mode: lax
           deny: *rest-of-core
           allow: [*activity, *label, *policy, *token, *account, *settings, *signin, *client, &connection github.com/satchel-mcp/satchel/internal/core/connection]
+        core-ledger:
+          files: ["**/internal/core/ledger/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity]
+        core-wallet:
+          files: ["**/internal/core/wallet/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *policy, *account, &access github.com/satchel-mcp/satchel/internal/core/access, &wallet github.com/satchel-mcp/satchel/internal/core/wallet]
+        core-address:
+          files: ["**/internal/core/address/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *label, *account, *access, *wallet]
+        core-payment:
+          files: ["**/internal/core/payment/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *policy, *token, *account, *signin, *connection, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
+        wallet-port:
+          files: ["**/internal/core/**", "!**/nwcwallet/**", "!$test"]
+          deny:
+            - { pkg: github.com/satchel-mcp/satchel/internal/lightning/nwc, desc: core reaches wallets through the port in core/wallet }
+            - { pkg: github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet, desc: core reaches wallets through the port in core/wallet }
         lightning:
           files: ["**/internal/lightning/**", "!$test"]
           deny:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
@@ -41,7 +42,8 @@ type App struct {
 	Identity
 	Lightning
 	// Payments hands off no late replies until its HandOff is set.
-	Payments *payment.Engine
+	Payments  *payment.Engine
+	Purchases *purchase.Service
 
 	proxies []netip.Prefix
 }
@@ -71,6 +73,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 	a.Identity = a.wireIdentity()
 	a.Lightning = a.wireLightning()
 	a.Payments = a.wirePayments()
+	a.Purchases = &purchase.Service{Store: a.Store, Keys: a.Keys, Egress: a.Egress, Payments: a.Payments}
 	return a, nil
 }
 

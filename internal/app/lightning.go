@@ -3,6 +3,7 @@ package app
 import (
 	"github.com/satchel-mcp/satchel/internal/core/address"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 )
@@ -22,10 +23,11 @@ type Lightning struct {
 
 func (a *App) wireLightning() Lightning {
 	l := Lightning{Relays: &nwc.Pool{Client: a.Egress.Client(), Now: a.Now}, LNURL: &lnurl.Client{Egress: a.Egress}}
-	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Relays: l.Relays, Now: a.Now}
+	connector := &nwcwallet.Connector{Relays: l.Relays}
 	if a.Config.Sandbox() {
-		l.Wallets.OnlyRelay = SandboxRelay
+		connector.OnlyRelay = SandboxRelay
 	}
+	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Connector: connector, Now: a.Now}
 	l.Addresses = &address.Service{
 		Store: a.Store, Wallets: l.Wallets, LNURL: l.LNURL, Limiter: a.Limiter, Now: a.Now, Endpoint: a.Config.Endpoint,
 	}

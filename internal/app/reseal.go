@@ -58,7 +58,7 @@ func (a *App) resealPage(ctx context.Context, i *Instance) error {
 	}
 	for _, record := range page.Items {
 		id := record.Value.ID
-		if err := errors.Join(a.Wallets.Reseal(ctx, id), a.Payments.Reseal(ctx, id)); err != nil {
+		if err := errors.Join(a.Wallets.Reseal(ctx, id), a.Purchases.Reseal(ctx, id)); err != nil {
 			return fmt.Errorf("seal the secrets of %s anew: %w", id, err)
 		}
 	}

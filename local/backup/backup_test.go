@@ -106,7 +106,7 @@ func TestABadBackupIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 		{lines[0] + strings.Join(lines[2:], ""), "checksum"},
 		{strings.Replace(good, "☃ 1", "☃ 7", 1), "checksum"},
 		{strings.Replace(good, `"satchelBackup":1`, `"satchelBackup":2`, 1), "newer version"},
-		{strings.Replace(good, `"format":1`, `"format":99`, 1), "newer version"},
+		{strings.Replace(good, fmt.Sprint(`"format":`, store.Format), `"format":99`, 1), "newer version"},
 	} {
 		into := empty(t)
 		if _, err := restoring(into).From(t.Context(), strings.NewReader(c.file)); err == nil || !strings.Contains(err.Error(), c.cause) || len(itemsOf(t, into)) > 0 {

@@ -126,7 +126,10 @@ func (h *history) spend() {
 	again("POST /api/payments/send", "wallet_send", "SUCCEEDED", e2e.Args{"to": in.Shop.Address(), "amountSats": 430, "idempotencyKey": "once", "yes": true})
 	again("POST /api/payments/l402", "l402_fetch", "", e2e.Args{"url": in.Shop.ForecastURL(), "maxSats": 100})
 	pay(22, "FAILED", simnet.Faults{Outcome: simnet.NoRoute})
-	pay(23, "UNKNOWN", simnet.Faults{ErrorCode: "INTERNAL"})
+	h.wallet.SetFaults(simnet.Faults{ErrorCode: "INTERNAL"})
+	coffee := simnet.Order{Amount: 23_000, Description: "Coffee"}
+	again("POST /api/payments", "wallet_pay_invoice", "UNKNOWN", e2e.Args{"bolt11": in.World.Order(coffee).Text})
+	h.ask(tokenOf(agent), "POST /api/payments", e2e.Args{"bolt11": in.World.Order(coffee).Text})
 	waiting := pay(2000, "AWAITING_APPROVAL", simnet.Faults{})
 	// Only what was spent before takes this one past the account's cap.
 	h.ask(tokenOf(agent), "POST /api/payments", e2e.Args{"bolt11": in.World.Invoice(3900).Text})

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -59,30 +60,48 @@ func TestStoresOfEarlierVersionsOpenWhole(t *testing.T) {
 	if *writeStore != "" {
 		writeStoreTo(t, *writeStore)
 	}
-	archives, err := filepath.Glob("testdata/store-*.zip")
-	check(t, err)
-	missing := documentedKinds(t)
-	for _, path := range archives {
-		archive, err := zip.OpenReader(path)
-		check(t, err)
-		defer archive.Close()
-		text, err := fs.ReadFile(archive, snapshotFile)
-		check(t, err)
-		var snapshots []snapshot
-		check(t, json.Unmarshal(text, &snapshots))
+	for path, stored := range committedStores(t) {
+		if err := stored.answersAsBefore(); err != nil {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+	if missing := kindsNotCommitted(t, ""); len(missing) > 0 {
+		t.Errorf("no committed store holds a record of these kinds: %v", missing)
+	}
+}
 
-		for _, then := range snapshots {
-			stored := copyOf(t, archive, then)
-			items := stored.items()
-			missing = slices.DeleteFunc(missing, func(k kind) bool { return slices.ContainsFunc(items, k.covers) })
-			if err := stored.answersAsBefore(); err != nil {
-				t.Errorf("%s: %v", path, err)
+// committedStores yields a copy of each instance in each archive, with the archive's path.
+func committedStores(t *testing.T) iter.Seq2[string, storedInstance] {
+	return func(yield func(string, storedInstance) bool) {
+		paths, err := filepath.Glob("testdata/store-*.zip")
+		check(t, err)
+		for _, path := range paths {
+			archive, err := zip.OpenReader(path)
+			check(t, err)
+			t.Cleanup(func() { archive.Close() })
+			text, err := fs.ReadFile(archive, snapshotFile)
+			check(t, err)
+			var snapshots []snapshot
+			check(t, json.Unmarshal(text, &snapshots))
+			for _, then := range snapshots {
+				if !yield(path, copyOf(t, archive, then)) {
+					return
+				}
 			}
 		}
 	}
-	if len(missing) > 0 {
-		t.Errorf("no committed store holds a record of these kinds: %v", missing)
+}
+
+// kindsNotCommitted lists the documented kinds that no archive holds, the one at except aside.
+func kindsNotCommitted(t *testing.T, except string) []kind {
+	missing := documentedKinds(t)
+	for path, stored := range committedStores(t) {
+		if path != filepath.Clean(except) {
+			items := stored.items()
+			missing = slices.DeleteFunc(missing, func(k kind) bool { return slices.ContainsFunc(items, k.covers) })
+		}
 	}
+	return missing
 }
 
 // kind matches the keys of one kind of record.

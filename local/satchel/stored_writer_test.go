@@ -54,7 +54,7 @@ func writeStoreTo(t *testing.T, path string) {
 		}
 		snapshots[i].Questions = answered
 	}
-	requireEachKindToMatter(t, folder, snapshots)
+	requireKindsToMatter(t, folder, snapshots, kindsNotCommitted(t, path))
 
 	text, err := json.MarshalIndent(snapshots, "", " ")
 	check(t, err)
@@ -66,8 +66,8 @@ func writeStoreTo(t *testing.T, path string) {
 	check(t, os.WriteFile(path, packed.Bytes(), 0o644))
 }
 
-// requireEachKindToMatter proves the questions: without any one kind of record, some answer changes.
-func requireEachKindToMatter(t *testing.T, folder fs.FS, snapshots []snapshot) {
+// requireKindsToMatter proves the questions: without any one of the new kinds of record, some answer changes.
+func requireKindsToMatter(t *testing.T, folder fs.FS, snapshots []snapshot, newKinds []kind) {
 	kinds := documentedKinds(t)
 	for _, then := range snapshots {
 		whole := copyOf(t, folder, then)
@@ -78,7 +78,7 @@ func requireEachKindToMatter(t *testing.T, folder fs.FS, snapshots []snapshot) {
 		}
 		check(t, whole.answersAsBefore())
 	}
-	for _, k := range kinds {
+	for _, k := range newKinds {
 		if !slices.ContainsFunc(snapshots, func(then snapshot) bool { return copyOf(t, folder, then).without(k).answersAsBefore() != nil }) {
 			t.Errorf("no answer depends on %v", k)
 		}

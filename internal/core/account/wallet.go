@@ -1,11 +1,11 @@
 package account
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/policy"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 )
 
 // Wallet is a wallet as the account's record holds it. Package wallet manages
@@ -20,11 +20,11 @@ type Wallet struct {
 	// Sealed is the connection string, encrypted and bound to account and wallet.
 	Sealed []byte `json:"sealed"`
 	// Dialect, Network (a bolt11.Network) and CanSend are settled when the
-	// connection string is given.
-	Dialect nwc.Dialect  `json:"dialect"`
-	Network string       `json:"network"`
-	CanSend bool         `json:"canSend"`
-	Rules   policy.Rules `json:"rules,omitzero"`
+	// connection string is given. Only the wallet's adapter reads Dialect.
+	Dialect json.RawMessage `json:"dialect,omitempty"`
+	Network string          `json:"network"`
+	CanSend bool            `json:"canSend"`
+	Rules   policy.Rules    `json:"rules,omitzero"`
 }
 
 // Removed reports whether the wallet is hidden.

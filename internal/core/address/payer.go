@@ -11,7 +11,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -50,6 +49,8 @@ type Callback struct {
 	PR     string   `json:"pr"`
 	Routes []string `json:"routes" doc:"Always empty"`
 	Verify string   `json:"verify"`
+	// Address is the one that gave the invoice.
+	Address string `json:"-"`
 }
 
 // RequestInvoice gets an invoice from the wallet behind an address.
@@ -62,7 +63,10 @@ func (s *Service) RequestInvoice(ctx context.Context, username string, amountMsa
 	if err != nil {
 		return Callback{}, err
 	}
-	return Callback{PR: made.Bolt11, Routes: []string{}, Verify: s.Endpoint + apiPath + made.Username + "/verify/" + made.PaymentHash}, nil
+	return Callback{
+		PR: made.Bolt11, Routes: []string{}, Address: s.address(made.Username),
+		Verify: s.Endpoint + apiPath + made.Username + "/verify/" + made.PaymentHash,
+	}, nil
 }
 
 func (s *Service) mint(ctx context.Context, username string, amount msat.Amount, comment string) (*issued, error) {
@@ -80,7 +84,7 @@ func (s *Service) mint(ctx context.Context, username string, amount msat.Amount,
 	// Many payers still check the hash, and some wallets want the text behind it.
 	metadata := s.metadata(payee.Username)
 	hash := sha256.Sum256([]byte(metadata))
-	invoice, err := s.Wallets.Mint(ctx, payee.AccountID, w, nwc.InvoiceRequest{Amount: amount, Description: metadata, DescriptionHash: hex.EncodeToString(hash[:])})
+	invoice, err := s.Wallets.Mint(ctx, payee.AccountID, w, wallet.InvoiceRequest{Amount: amount, Description: metadata, DescriptionHash: hex.EncodeToString(hash[:])})
 	if err != nil {
 		return nil, forStrangers(err)
 	}

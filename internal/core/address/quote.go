@@ -16,6 +16,8 @@ type Quote struct {
 	PaymentHash string    `json:"paymentHash"`
 	AmountSats  int64     `json:"amountSats"`
 	ExpiresAt   time.Time `json:"expiresAt"`
+	// VerifyURL is the LUD-21 URL of another domain's invoice, if it has one.
+	VerifyURL string `json:"-"`
 }
 
 // GetInvoice gets an invoice from an address or an LNURL of any domain.
@@ -42,7 +44,7 @@ func (s *Service) GetInvoice(ctx context.Context, address string, amountSats int
 		quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = made.Bolt11, made.PaymentHash, made.ExpiresAt
 		return quote, nil
 	}
-	invoice, _, err := s.LNURL.Invoice(ctx, target, amount, comment)
+	invoice, verifyURL, err := s.LNURL.Invoice(ctx, target, amount, comment)
 	if err != nil {
 		return Quote{}, err
 	}
@@ -50,5 +52,6 @@ func (s *Service) GetInvoice(ctx context.Context, address string, amountSats int
 		return Quote{}, fault.New(fault.UpstreamFailed, "%s returned an invoice that has already expired.", target.Host())
 	}
 	quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = invoice.Text, invoice.PaymentHash, invoice.ExpiresAt()
+	quote.VerifyURL = verifyURL
 	return quote, nil
 }

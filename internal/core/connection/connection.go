@@ -25,10 +25,15 @@ type Connection struct {
 	// Epoch is the instance's epoch at consent. The connection ends when that changes.
 	Epoch string `json:"epoch,omitempty"`
 
+	// InheritedAppIDs are the AppIDs of the connections that this one replaced.
+	InheritedAppIDs []string `json:"inheritedAppIds,omitempty"`
+
 	Terms
 
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 	EndReason EndReason `json:"endReason,omitempty"`
+	// ReplacedBy is the ID of the connection that took this one's place.
+	ReplacedBy string `json:"replacedBy,omitempty"`
 }
 
 const (
@@ -48,6 +53,17 @@ func (c *Connection) Listing() store.Listing {
 // At returns the connection's record, not yet loaded.
 func At(accountID, connectionID string) *store.Record[Connection] {
 	return store.At[Connection](store.Key{Partition: account.Partition(accountID), Sort: sortPrefix + connectionID})
+}
+
+// AppIDs name the app whose payments, keys, purchases and spending the
+// connection has. An app's ID is that of its first connection, so it outlasts a
+// replacement. Replacing several connections at once gives several. New
+// payments go under the first.
+func (c *Connection) AppIDs() []string {
+	if len(c.InheritedAppIDs) == 0 {
+		return []string{c.ID}
+	}
+	return c.InheritedAppIDs
 }
 
 // Live reports whether the connection has neither been ended nor expired.

@@ -20,6 +20,8 @@ const (
 	codeLifetime = 5 * time.Minute
 	// maxReplaced keeps a redemption within one commit, at two writes for each.
 	maxReplaced = 40
+	// maxAppIDs keeps a payment within one commit, at one condition for each.
+	maxAppIDs = 60
 )
 
 // Request is an authorization request that has been checked.

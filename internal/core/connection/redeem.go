@@ -80,9 +80,9 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	if err := store.Load(ctx, s.Store, records...); err != nil {
 		return Tokens{}, err
 	}
-	// Policies carry over even from a connection that has ended since the consent,
+	// Policies and spending carry over even from a connection that has ended since the consent,
 	// or an app could escape them by revoking its old token before redeeming.
-	c.Terms = c.inherit(replaced)
+	c.Terms, c.InheritedAppIDs = c.inherit(replaced), appIDsOf(replaced)
 	if !c.Live(now) {
 		return Tokens{}, badGrant(Expired.Explain())
 	}
@@ -97,11 +97,12 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 		return Tokens{}, badGrant(err.Error())
 	}
 
+	c.ID, c.CreatedAt = ids.New(idKind, now), now
 	var changes []store.Change
 	for _, old := range replaced {
+		old.Value.ReplacedBy = c.ID
 		changes = append(changes, s.markEnded(old, &live.Value, Replaced)...)
 	}
-	c.ID, c.CreatedAt = ids.New(idKind, now), now
 	made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
 	made.Value, usage.Value = *c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)
@@ -115,4 +116,24 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 		return Tokens{}, err
 	}
 	return s.issue(c, usage.Value.Generation), nil
+}
+
+// appIDsOf lists the apps of connections, each one's own before those that it
+// inherited. Past maxAppIDs the oldest of the inherited ones are left behind.
+func appIDsOf(connections []*store.Record[Connection]) []string {
+	var own, inherited []string
+	for _, c := range connections {
+		if c.Exists() {
+			own, inherited = append(own, c.Value.AppIDs()[0]), append(inherited, c.Value.AppIDs()[1:]...)
+		}
+	}
+	slices.Sort(inherited)
+	slices.Reverse(inherited)
+	var appIDs []string
+	for _, id := range append(own, inherited...) {
+		if !slices.Contains(appIDs, id) && len(appIDs) < maxAppIDs {
+			appIDs = append(appIDs, id)
+		}
+	}
+	return appIDs
 }

@@ -2,170 +2,293 @@ package payment
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// admit makes one try at getting an order into the ledger. Without an error,
-// it has found an earlier payment that answers the order, or passed a dry run,
-// or committed the payment as AWAITING_APPROVAL or as PENDING with its hold.
-func (a *attempt) admit(ctx context.Context) error {
-	if err := a.read(ctx); err != nil {
-		return err
-	}
-	if a.committed() {
-		return nil
-	}
-	if err := a.findEarlier(ctx); err != nil || a.earlier != nil {
-		return err
-	}
-	if err := a.recheckDoubts(ctx); err != nil {
-		return err
-	}
-	if refusal := cmp.Or(a.checkSameAsDoubted(), a.decide(a.engine.now())); refusal != nil {
-		return cmp.Or(a.confirmClaims(ctx), refusal)
-	}
-	if a.order.dryRun {
-		return nil
-	}
-	if a.decision.needsApproval && a.order.approved == nil {
-		now := a.engine.now()
-		return a.commit(ctx, a.frozen(ctx, now), now)
-	}
+// admission is one call's work of getting a request into the ledger.
+type admission struct {
+	engine  *Engine
+	request Request
+	payer   access.Caller
+	// draft is the payment that this call would store.
+	draft ledger.Payment
+	// approving means that the draft is stored already, and its owner has approved it.
+	approving bool
 
-	if err := a.prepare(ctx); err != nil {
-		return err
-	}
-	// Reaching the wallet takes time, in which things expire.
-	now := a.engine.now()
-	if err := a.decide(now); err != nil {
-		return err
-	}
-	started := a.draft
-	started.Status, started.EventID, started.StartedAt = Pending, a.exchange.EventID(), now
-	started.CheckAt = now.Add(max(a.engine.longestCall(), a.engine.ReconcileEvery))
-	return a.commit(ctx, started, now)
+	books    *ledger.Books
+	reads    int
+	migrated bool
+	checks   checks
+	decision decision
+
+	// prepared is the request to the wallet, signed once however often the commit is tried.
+	prepared     wallet.PreparedPayment
+	remote       wallet.Remote
+	sealedWallet []byte
+	// approvalCode is to be mailed once the payment is stored as AWAITING_APPROVAL.
+	approvalCode string
+	// commitUncertain means that a commit failed without saying whether it was applied.
+	commitUncertain bool
 }
 
-// read loads all that the decision rests on. The first time, authentication has
-// just read the payer, and a new payment has no records of its own.
-func (a *attempt) read(ctx context.Context) error {
-	records := a.ledger.shared()
-	if a.reads++; a.reads > 1 || a.order.approved != nil {
-		records = append(a.ledger.all(), &a.payer.Account, &a.payer.Connection)
-	}
-	if a.order.ticket != nil {
-		records = append(records, a.order.ticket.record)
-	}
-	a.earlier = nil
-	clear(a.consulted)
-	err := store.Load(ctx, a.engine.Store, records...)
-	a.ledger.current = err == nil
-	return err
+// admitKind is how one try at admission ended.
+type admitKind int
+
+const (
+	// admitted: the draft is stored as PENDING or AWAITING_APPROVAL, or passed a dry run.
+	admitted admitKind = iota
+	// existing: an earlier payment answers the request.
+	existing
+	// refused: the request breaks a rule.
+	refused
+	// retry: the ledger has changed or is about to, so read it again.
+	retry
+)
+
+type admitResult struct {
+	kind    admitKind
+	payment *ledger.Payment
+	refusal error
+	// wait comes before a retry.
+	wait time.Duration
 }
 
-// confirmClaims comes before a refusal, which no commit checks. A read is not a
-// snapshot, so the budget may have shown a twin of this very order whose claim
-// was missed, and then that payment is the answer.
-func (a *attempt) confirmClaims(ctx context.Context) error {
-	claims := []*store.Record[claim]{a.ledger.hash}
-	if a.order.ticket != nil {
-		claims = append(claims, a.order.ticket.record)
+func (e *Engine) newAdmission(caller *access.Caller, request Request, draft ledger.Payment) *admission {
+	a := &admission{engine: e, request: request, payer: *caller, draft: draft, checks: checks{}}
+	if request.Order != nil {
+		a.checks = request.Order.checks
 	}
-	keys := make([]store.Key, len(claims))
-	for i, read := range claims {
-		keys[i] = read.Key
+	a.books = ledger.BooksOf(&a.draft, caller.Connection.Value.AppIDs()...)
+	return a
+}
+
+func (a *admission) close() {
+	if a.prepared != nil {
+		a.prepared.Close()
 	}
-	items, err := a.engine.Store.Get(ctx, keys...)
-	for i := range items {
-		if err == nil && items[i].Version != claims[i].Version {
-			return store.ErrConflict
+}
+
+// run tries until the result is something other than retry. An error is the store's.
+func (a *admission) run(ctx context.Context) (result admitResult, err error) {
+	ctx, cancel := withTimeReserve(ctx, minTimeToStart, callTime)
+	defer cancel()
+	for {
+		err = a.engine.persist(ctx, a.draft.AccountID, maxAdmitFailures, func() (err error) {
+			result, err = a.try(ctx)
+			return err
+		})
+		if err != nil || result.kind != retry {
+			return result, err
+		}
+		if err := sleep(ctx, result.wait); err != nil {
+			return result, err
 		}
 	}
-	return err
+}
+
+// try reads the ledger, decides, and commits if nothing that it read has changed.
+func (a *admission) try(ctx context.Context) (admitResult, error) {
+	e, own := a.engine, &a.books.Payment.Value
+	if readAgain, err := a.read(ctx); err != nil || readAgain {
+		return admitResult{kind: retry}, err
+	}
+	if a.committed() {
+		return admitResult{kind: admitted, payment: own}, nil
+	}
+	if a.books.Payment.Exists() && own.Status != ledger.AwaitingApproval {
+		return admitResult{kind: existing, payment: own}, nil
+	}
+
+	standing, err := a.earlierAttempts(ctx)
+	if err != nil {
+		return admitResult{}, err
+	}
+	if standing.Answer != nil {
+		return a.answerFrom(ctx, standing)
+	}
+	failed, err := a.withFailedTwins(ctx, standing.Failed)
+	if err != nil {
+		return admitResult{}, err
+	}
+	// This comes before any refusal, which would suggest paying another way.
+	if asked, err := e.checkFailures(ctx, &a.payer.Account.Value, a.checks, failed); err != nil || asked {
+		return admitResult{kind: retry}, err
+	}
+
+	if refusal := a.decide(failed); refusal != nil {
+		return a.refuse(ctx, refusal)
+	}
+	if twin := a.decision.sendingTwin; twin != nil {
+		return a.waitForTwin(ctx, *twin)
+	}
+	switch {
+	case a.request.DryRun:
+		return admitResult{kind: admitted}, nil
+	case a.decision.needsApproval && !a.approving:
+		return a.commit(ctx, a.awaitingApproval(ctx), standing.Failed)
+	default:
+		return a.start(ctx, standing.Failed, failed)
+	}
+}
+
+// read loads all that the decision rests on, and reports whether it must be
+// read again. The first time, authentication has just read the payer, and a new
+// payment has no records of its own.
+func (a *admission) read(ctx context.Context) (again bool, err error) {
+	e := a.engine
+	var others []store.Loadable
+	if a.request.Order != nil {
+		others = a.request.Order.loadables()
+	}
+	if a.reads++; a.reads == 1 && !a.approving {
+		err = a.books.LoadForNew(ctx, e.Store, others...)
+	} else {
+		err = a.books.Load(ctx, e.Store, append(others, &a.payer.Account, &a.payer.Connection)...)
+	}
+	switch source := a.books.Hash.Value.Source; {
+	case err != nil:
+		return false, err
+	case a.books.NeedMigration() && !a.migrated:
+		err := ledger.Migrate(ctx, e.Store, a.draft.AccountID, e.now())
+		a.migrated = err == nil
+		return true, err
+	case a.books.Payment.Exists():
+		return false, nil
+	case source != nil && a.draft.Payee.Name == "" && source.Invoice == ledger.Digest(a.draft.Invoice) && !a.commitUncertain:
+		a.draft.Payee, a.draft.Comment = source.Payee, source.Comment
+		a.books = ledger.BooksOf(&a.draft, a.payer.Connection.Value.AppIDs()...)
+		return true, nil
+	default:
+		// This call's own commit may have landed in the middle of the read.
+		return slices.Contains(a.books.Hash.Value.Attempts, a.draft.ID), nil
+	}
 }
 
 // committed reports whether the payment as read is this call's own work, from
 // a commit whose answer was lost.
-func (a *attempt) committed() bool {
-	stored := &a.ledger.payment.Value
-	if stored.Status == AwaitingApproval {
-		return a.order.approved == nil
+func (a *admission) committed() bool {
+	stored := &a.books.Payment.Value
+	if stored.Status == ledger.AwaitingApproval {
+		return !a.approving
 	}
-	return stored.Status.InFlight() && a.exchange != nil && stored.EventID == a.exchange.EventID()
+	return stored.Status.InFlight() && a.prepared != nil && stored.RequestID == a.prepared.RequestID()
 }
 
-func (a *attempt) decide(now time.Time) (err error) {
-	if a.order.approved != nil && a.draft.lapsed(now) {
-		return errLapsed
+// start reaches the wallet, and then commits the draft as PENDING.
+func (a *admission) start(ctx context.Context, earlier, failed []*ledger.Payment) (admitResult, error) {
+	e := a.engine
+	if refusal := a.prepare(ctx); refusal != nil {
+		return admitResult{kind: refused, refusal: refusal}, nil
 	}
-	a.decision, err = decide(&a.payer, a.ledger, &a.draft, a.order.invoice, now)
-	if err == nil {
-		a.draft.WalletID = a.decision.wallet.ID // A change of default must not move a signed request.
+	// Reaching the wallet takes time, in which things expire.
+	if refusal := a.decide(failed); refusal != nil {
+		return a.refuse(ctx, refusal)
 	}
-	return err
+	p := a.draft
+	p.Status, p.RequestID, p.StartedAt = ledger.Pending, a.prepared.RequestID(), e.now()
+	p.CheckAt = p.StartedAt.Add(max(e.longestCall(), e.ReconcileEvery))
+	for _, old := range atHashesOf(earlier, &p) {
+		if old.WalletID == p.WalletID {
+			p.Retry = true
+			p.OldRecordAt = slices.MaxFunc([]time.Time{p.OldRecordAt, old.OldRecordAt, old.NewestRecordAt}, time.Time.Compare)
+		}
+	}
+	return a.commit(ctx, p, earlier)
 }
 
 // prepare proves the way to the wallet open and signs the request, once.
-func (a *attempt) prepare(ctx context.Context) (err error) {
-	e, wallet := a.engine, a.decision.wallet
-	if a.wallet == nil {
-		if a.wallet, err = e.Wallets.Open(a.draft.AccountID, wallet); err != nil {
-			return fault.From(err)
+func (a *admission) prepare(ctx context.Context) (err error) {
+	e, chosen := a.engine, a.decision.wallet
+	if a.prepared != nil {
+		if !bytes.Equal(a.sealedWallet, chosen.Sealed) {
+			return fault.New(fault.WalletUnavailable, "The wallet's connection was changed just now. Nothing was sent.")
 		}
-		a.sealedWallet = wallet.Sealed
-	}
-	if !bytes.Equal(a.sealedWallet, wallet.Sealed) {
-		return fault.New(fault.WalletUnavailable, "The wallet's connection was changed just now. Nothing was sent.")
-	}
-	// Another call may have tried the hash, and failed, since this one signed.
-	if a.draft.Previous != a.lookedBackAt {
-		if err := a.lookBack(ctx); err != nil {
-			return err
-		}
-	}
-	if a.exchange != nil {
 		return nil
 	}
-	var chosen msat.Amount
-	if a.order.invoice.Amount == 0 {
-		chosen = a.draft.Amount
-	}
-	exchange, err := a.wallet.PreparePayment(ctx, a.draft.Invoice, chosen, e.now().Add(requestLifetime))
-	if err != nil {
+	if a.remote, err = e.Wallets.Open(a.draft.AccountID, chosen); err != nil {
 		return nothingSent(err)
 	}
-	a.exchange = exchange
+	request := wallet.PaymentRequest{Invoice: a.draft.Invoice, PaymentHash: a.draft.Hash, ExpiresAt: e.now().Add(requestLifetime)}
+	if a.request.Invoice.Amount == 0 {
+		request.Amount = a.draft.Amount
+	}
+	if a.prepared, err = a.remote.PreparePayment(ctx, request); err != nil {
+		return nothingSent(err)
+	}
+	a.sealedWallet = chosen.Sealed
 	return nil
 }
 
-// commit stores the payment if no record that the decision read has changed.
-func (a *attempt) commit(ctx context.Context, p payment, now time.Time) error {
+// commit stores p, as the latest attempt of its orders, if no record that the
+// decision read has changed.
+func (a *admission) commit(ctx context.Context, p ledger.Payment, earlier []*ledger.Payment) (admitResult, error) {
 	if err := ctx.Err(); err != nil {
-		return err
+		return admitResult{}, err
 	}
-	changes := append(a.ledger.move(p, now), a.payer.Account.Unchanged(), a.payer.Connection.Unchanged())
-	for _, record := range a.consulted {
-		changes = append(changes, record.Unchanged())
+	changes := []store.Change{a.payer.Account.Unchanged(), a.payer.Connection.Unchanged()}
+	if !a.approving {
+		a.books.Hash.Value.Attempts = append(idsOf(attemptsToKeep(atHashesOf(earlier, &p))), p.ID)
+		changes = append(changes, a.books.Hash.Put())
+		if o := a.request.Order; o != nil {
+			changes = append(changes, o.addAttempt(&p, earlier)...)
+			p.Order = o.Record.Key.Sort
+		}
 	}
-	if a.order.ticket != nil {
-		changes = append(changes, a.claimTicket(&p))
-	}
-	err := store.Save(ctx, a.engine.Store, changes...)
-	a.ledger.current = err == nil
-	a.inDoubt = a.inDoubt || err != nil && !errors.Is(err, store.ErrConflict)
-	return err
+	err := a.books.Commit(ctx, a.engine.Store, append(a.books.Move(p, a.engine.now()), changes...)...)
+	a.commitUncertain = a.commitUncertain || err != nil && !errors.Is(err, store.ErrConflict)
+	return admitResult{kind: admitted, payment: &a.books.Payment.Value}, err
 }
 
-// nothingSent tells the caller that a wallet's failure came before any payment.
-func nothingSent(err error) error {
-	explained := *fault.From(err)
-	explained.Message += " Nothing was sent."
-	return &explained
+// refuse checks the orders again, since no commit does. A read is not a
+// snapshot, so the budget may have shown an attempt of this very order that the
+// order did not, and then that payment is the answer.
+func (a *admission) refuse(ctx context.Context, refusal error) (admitResult, error) {
+	orders := []*store.Record[ledger.Order]{a.books.Hash}
+	if a.request.Order != nil {
+		orders = append(orders, a.request.Order.records...)
+	}
+	keys := make([]store.Key, len(orders))
+	for i, order := range orders {
+		keys[i] = order.Key
+	}
+	items, err := a.engine.Store.Get(ctx, keys...)
+	for i, item := range items {
+		if item.Version != orders[i].Version {
+			return admitResult{kind: retry}, nil
+		}
+	}
+	return admitResult{kind: refused, refusal: refusal}, err
+}
+
+// withdraw undoes a commit that may have been applied, or may yet be. If it
+// cannot, the payment ends up UNKNOWN, which is safe.
+func (a *admission) withdraw(ctx context.Context) {
+	e := a.engine
+	err := e.persist(ctx, a.draft.AccountID, maxAdmitFailures, func() error {
+		if err := a.books.Load(ctx, e.Store); err != nil || a.committed() {
+			return err
+		}
+		return a.books.Commit(ctx, e.Store, a.books.Fence())
+	})
+	if err == nil && a.committed() {
+		err = e.recordFinding(ctx, a.books, a.books.Payment.Value.RequestID, neverSent("Satchel could not confirm its own record in time"))
+	}
+	if err != nil {
+		e.Log.ErrorContext(ctx, "uncertain commit was not withdrawn", "paymentId", a.draft.ID, "error", err)
+	}
+}
+
+// budget is the app's, as of the last read or commit.
+func (a *admission) budget() *ledger.Budget {
+	conn := &a.payer.Connection.Value
+	return a.books.App(a.engine.now(), conn.AppIDs()...).Budget(conn.DailyLimitSats)
 }

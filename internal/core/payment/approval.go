@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -16,35 +17,23 @@ import (
 
 const approvalTime = 15 * time.Minute
 
-// approval is the state of a payment that is frozen for the owner to decide.
-type approval struct {
-	ExpiresAt time.Time `json:"expiresAt"`
-	// CodeMAC is a keyed hash of the code last mailed, if any was.
-	CodeMAC    []byte `json:"codeMac,omitempty"`
-	WrongCodes int    `json:"wrongCodes,omitempty"`
-}
-
 var (
-	lapse         = failed(fault.PaymentFailed, "The owner did not approve it in time")
-	denial        = failed(fault.PaymentFailed, "The owner denied it")
+	lapse         = ledger.Finding{Basis: ledger.NeverSent, Code: fault.PaymentFailed, Reason: "The owner did not approve it in time"}
+	denial        = ledger.Finding{Basis: ledger.OwnerDenied, Code: fault.PaymentFailed, Reason: "The owner denied it"}
 	errNotWaiting = fault.New(fault.Conflict, "This payment no longer waits for approval.")
 	errLapsed     = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
 )
 
-func (p *payment) lapsed(now time.Time) bool {
-	return p.Status == AwaitingApproval && !now.Before(p.Approval.ExpiresAt)
-}
-
-// frozen returns the draft as it waits for the owner.
-func (a *attempt) frozen(ctx context.Context, now time.Time) payment {
-	p := a.draft
-	p.Status, p.CheckAt = AwaitingApproval, now.Add(min(approvalTime, a.order.invoice.ExpiresAt().Sub(now)))
-	p.Approval = &approval{ExpiresAt: p.CheckAt}
-	if e := a.engine; a.code == "" && e.mailsCodes(&a.payer.Account.Value) && e.Limiter.Take(ctx, "approval-mail#"+p.AccountID, 1, unaskedMailLimit) == nil {
-		a.code = token.NewCode()
+// awaitingApproval returns the draft as it waits for the owner.
+func (a *admission) awaitingApproval(ctx context.Context) ledger.Payment {
+	e, p, now := a.engine, a.draft, a.engine.now()
+	p.Status, p.CheckAt = ledger.AwaitingApproval, now.Add(min(approvalTime, a.request.Invoice.ExpiresAt().Sub(now)))
+	p.Approval = &ledger.Approval{ExpiresAt: p.CheckAt, Because: a.decision.approvalBecause}
+	if a.approvalCode == "" && e.mailsCodes(&a.payer.Account.Value) && e.Limiter.Take(ctx, "approval-mail#"+p.AccountID, 1, unaskedMailLimit) == nil {
+		a.approvalCode = token.NewCode()
 	}
-	if a.code != "" {
-		p.Approval.CodeMAC = a.engine.Keys.MAC(codePurpose, p.AccountID, p.ID, a.code)
+	if a.approvalCode != "" {
+		p.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, a.approvalCode)
 	}
 	return p
 }
@@ -59,21 +48,21 @@ type ApprovalProof struct {
 // ApprovalSubject is what a passkey or Nostr proof for a payment is bound to.
 func ApprovalSubject(paymentID string) string { return "approve payment " + paymentID }
 
-// Approve pays a frozen payment, once, if its connection, the policies and the
-// budget still allow it. If they do not it stays frozen, so that the owner can
+// Approve pays a waiting payment, once, if its connection, the policies and the
+// budget still allow it. If they do not it goes on waiting, so that the owner can
 // change them and try again. A payment that no longer waits is just returned.
 func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID string, proof ApprovalProof) (Receipt, error) {
 	p, err := e.loadForOwner(ctx, caller, paymentID)
 	if err != nil {
 		return Receipt{}, err
 	}
-	if p.Status != AwaitingApproval || p.lapsed(e.now()) {
+	if p.Status != ledger.AwaitingApproval || p.Lapsed(e.now()) {
 		return e.result(e.recheck(ctx, &caller.Account.Value, p), nil)
 	}
 	if e.mailsCodes(&caller.Account.Value) {
 		err = e.checkCode(ctx, p, proof.Code)
 	} else {
-		err = e.Accounts.Confirm(ctx, p.AccountID, ApprovalSubject(p.ID), proof.Signed)
+		err = e.SignIns.Confirm(ctx, p.AccountID, ApprovalSubject(p.ID), proof.Signed)
 	}
 	if errors.Is(err, errNotWaiting) {
 		return e.Approve(ctx, caller, paymentID, proof) // Another click came first: answer with what it did.
@@ -82,44 +71,63 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 		return Receipt{}, err
 	}
 
-	o, err := invoiceOrder(p.Invoice, p.Amount.SatsUp())
+	request, err := requestForInvoice(p.Invoice, p.Amount.SatsUp())
 	if err != nil {
 		return Receipt{}, err
 	}
-	o.approved = p
-	// The payment is the connection's, under its rules, whoever approves it.
-	payer := &access.Caller{
-		Actor:      account.Actor{AccountID: p.AccountID, ConnectionID: p.ConnectionID},
-		Via:        access.OAuth,
-		Account:    caller.Account,
-		Connection: *connection.At(p.AccountID, p.ConnectionID),
+	payer, err := e.payerOf(ctx, caller, p)
+	if err != nil {
+		return Receipt{}, err
 	}
-	return e.spend(ctx, payer, o)
+	if p.Order != "" {
+		request.Order = &Order{records: []*store.Record[ledger.Order]{ledger.OrderAt(p.AccountID, p.Order)}, anyArguments: true, checks: checks{}}
+	}
+	draft := *p
+	draft.Reserve = reserveFor(request.Invoice, p.Amount)
+	if payer.ConnectionID != p.ConnectionID {
+		draft.ConnectionID, draft.InheritedAppID = payer.ConnectionID, p.AppID()
+	}
+	a := e.newAdmission(payer, request, draft)
+	a.approving = true
+	return e.pay(ctx, a)
 }
 
-// Deny ends a frozen payment. One that no longer waits is just returned.
+// payerOf returns the caller under whose rules an approved payment is made: its
+// own connection, or the one that has replaced that.
+func (e *Engine) payerOf(ctx context.Context, owner *access.Caller, p *ledger.Payment) (*access.Caller, error) {
+	payer := &access.Caller{Actor: account.Actor{AccountID: p.AccountID}, Via: access.OAuth, Account: owner.Account}
+	for id := p.ConnectionID; id != ""; id = payer.Connection.Value.ReplacedBy {
+		payer.ConnectionID, payer.Connection = id, *connection.At(p.AccountID, id)
+		if err := store.Load(ctx, e.Store, &payer.Connection); err != nil {
+			return nil, err
+		}
+	}
+	return payer, nil
+}
+
+// Deny ends a waiting payment. One that no longer waits is just returned.
 func (e *Engine) Deny(ctx context.Context, caller *access.Caller, paymentID string) (Receipt, error) {
 	p, err := e.loadForOwner(ctx, caller, paymentID)
 	if err != nil {
 		return Receipt{}, err
 	}
-	l := ledgerOf(p)
-	if err := e.conclude(ctx, l, "", denial); err != nil {
+	books := ledger.BooksOf(p)
+	if err := e.recordFinding(ctx, books, "", denial); err != nil {
 		return Receipt{}, err
 	}
-	return e.receipt(&l.payment.Value, nil), nil
+	return e.receipt(&books.Payment.Value, nil), nil
 }
 
 // updateApproval changes a payment's approval for as long as it still waits.
-func (e *Engine) updateApproval(ctx context.Context, p *payment, change func(*ledger) []store.Change) error {
-	l := ledgerOf(p)
+func (e *Engine) updateApproval(ctx context.Context, p *ledger.Payment, change func(*ledger.Books) []store.Change) error {
+	books := ledger.BooksOf(p)
 	return store.Retry(ctx, func() error {
-		if err := store.Load(ctx, e.Store, l.all()...); err != nil {
+		if err := books.Load(ctx, e.Store); err != nil {
 			return err
 		}
-		if stored := &l.payment.Value; stored.Status != AwaitingApproval || stored.lapsed(e.now()) {
+		if stored := &books.Payment.Value; stored.Status != ledger.AwaitingApproval || stored.Lapsed(e.now()) {
 			return errNotWaiting
 		}
-		return store.Save(ctx, e.Store, change(l)...)
+		return books.Commit(ctx, e.Store, change(books)...)
 	})
 }

@@ -3,51 +3,181 @@ package payment
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // worthChecking reports whether a check could change p.
-func (e *Engine) worthChecking(p *payment) bool {
+func (e *Engine) worthChecking(p *ledger.Payment) bool {
 	now := e.now()
-	abandoned := p.Status == Pending && !now.Before(p.StartedAt.Add(e.longestCall()))
-	return abandoned || p.Status == Unknown || p.lapsed(now) || p.doubted() || p.lacksPreimage()
+	abandoned := p.Status == ledger.Pending && !now.Before(p.StartedAt.Add(e.longestCall()))
+	return abandoned || p.Lapsed(now) || p.MayChange()
 }
 
-// check finds out what it can of p within limit, commits that, and returns the
-// payment as it then is.
-func (e *Engine) check(ctx context.Context, wallet *nwc.Wallet, p *payment, limit time.Duration) (*payment, inquiry, error) {
+// check finds out what it can of p within limit, records that, and returns the
+// payment as it then is. remote is nil if the wallet is known to be out of reach.
+func (e *Engine) check(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, limit time.Duration) (*ledger.Payment, wallet.PaymentReport, error) {
 	if !e.worthChecking(p) {
-		return p, inquiry{}, nil
+		return p, wallet.PaymentReport{}, nil
 	}
-	v, asked := lapse, inquiry{}
-	if p.Status != AwaitingApproval {
-		asking, cancel := leaving(ctx, recordingTime, limit)
+	books := ledger.BooksOf(p)
+	var heard evidence
+	var err error
+	if p.Status == ledger.AwaitingApproval {
+		err = e.recordFinding(ctx, books, "", lapse)
+	} else {
+		asking, cancel := withTimeReserve(ctx, recordingTime, limit)
 		defer cancel()
-		v, asked = e.investigate(asking, wallet, p)
+		heard = e.investigate(asking, owner, remote, p, evidence{})
+		err = e.record(ctx, books, p.RequestID, heard.judge)
 	}
-	if v.status == Unknown && p.Status != Pending {
-		return p, asked, nil
+	if err != nil {
+		return p, heard.report, err
 	}
-	l := ledgerOf(p)
-	if err := e.conclude(ctx, l, p.EventID, v); err != nil {
-		return p, asked, err
-	}
-	return &l.payment.Value, asked, nil
+	return &books.Payment.Value, heard.report, nil
 }
 
-// recheck is the reconciler's check, for a caller who is waiting. If it fails,
-// the payment as stored is still a true answer.
-func (e *Engine) recheck(ctx context.Context, owner *account.Account, p *payment) *payment {
+// recheck is a check for a caller who is waiting. If it fails, the payment as
+// stored is still a true answer.
+func (e *Engine) recheck(ctx context.Context, owner *account.Account, p *ledger.Payment) *ledger.Payment {
+	after, _ := e.recheckWithReport(ctx, owner, p)
+	return after
+}
+
+func (e *Engine) recheckWithReport(ctx context.Context, owner *account.Account, p *ledger.Payment) (*ledger.Payment, wallet.PaymentReport) {
 	if !e.worthChecking(p) {
-		return p
+		return p, wallet.PaymentReport{}
 	}
-	wallet, openErr := e.openWalletOf(owner, p)
-	after, _, err := e.check(ctx, wallet, p, recheckTime)
+	remote, openErr := e.openWalletOf(owner, p)
+	after, report, err := e.check(ctx, owner, remote, p, recheckTime)
 	if err := errors.Join(openErr, err); err != nil {
 		e.Log.WarnContext(ctx, "payment was not rechecked", "paymentId", p.ID, "error", err)
 	}
-	return after
+	return after, report
+}
+
+// checks says, by payment ID, whether its wallet answered when this call asked.
+type checks map[string]bool
+
+// checkFailures checks, side by side, the failed payments that this call has
+// not. It reports whether there were any, since the ledger may then have changed.
+func (e *Engine) checkFailures(ctx context.Context, owner *account.Account, done checks, failed []*ledger.Payment) (asked bool, err error) {
+	failed = slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
+		_, checked := done[p.ID]
+		return checked
+	})
+	answered := make([]bool, len(failed))
+	var group errgroup.Group
+	for i, p := range failed {
+		group.Go(func() error {
+			remote, _ := e.openWalletOf(owner, p) // A wallet that is gone counts as one that does not answer.
+			_, report, err := e.check(ctx, owner, remote, p, recheckTime)
+			answered[i] = report.Answered
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return false, err
+	}
+	for i, p := range failed {
+		done[p.ID] = answered[i]
+	}
+	return len(failed) > 0, nil
+}
+
+func (e *Engine) openWalletOf(owner *account.Account, p *ledger.Payment) (wallet.Remote, error) {
+	stored := owner.Wallet(p.WalletID)
+	if stored == nil {
+		return nil, fmt.Errorf("the wallet of payment %s is no longer in its account", p.ID)
+	}
+	return e.Wallets.Open(p.AccountID, *stored)
+}
+
+// investigate adds to what was heard: it asks the wallet, and then the payee if
+// the wallet leaves the outcome or the preimage open. It sends no payment.
+func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, heard evidence) evidence {
+	heard.askedAt, heard.askedOn = e.now(), p.Basis
+	if remote != nil {
+		heard.report = remote.FindPayment(ctx, wallet.PaymentQuery{
+			Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: p.StartedAt,
+			EveryRecord: p.Cost() == 0 || p.Retry || heard.reply != nil && heard.reply.AlreadyPaid,
+		})
+	}
+	found := heard.judge(p, nil)
+	if after := p.After(found, heard.askedAt, e.ReconcileEvery); after.Proof.Preimage == "" && after.MayChange() && !handledByWallet(&after) {
+		heard.payeeProof = e.askPayee(ctx, owner, p)
+	}
+	return heard
+}
+
+// askPayee returns nil unless the payee says that it was paid: an own wallet in
+// its records, and anyone else by LUD-21, with the preimage.
+func (e *Engine) askPayee(ctx context.Context, owner *account.Account, p *ledger.Payment) *ledger.Proof {
+	if receiver := owner.Wallet(p.Payee.Name); receiver != nil {
+		remote, err := e.Wallets.Open(p.AccountID, *receiver)
+		if err != nil {
+			return nil
+		}
+		if record, err := remote.FindInvoice(ctx, p.Hash); err == nil && record.State == wallet.Settled {
+			return &ledger.Proof{Preimage: record.Preimage}
+		}
+	}
+	if p.Payee.VerifyURL != "" {
+		if said, err := e.LNURL.Verify(ctx, p.Payee.VerifyURL); err == nil && said.Settled && bolt11.ProvesPayment(said.Preimage, p.Hash) {
+			return &ledger.Proof{Preimage: said.Preimage}
+		}
+	}
+	return nil
+}
+
+// recordFinding is record for a finding that does not depend on other attempts.
+func (e *Engine) recordFinding(ctx context.Context, books *ledger.Books, requestID string, f ledger.Finding) error {
+	return e.record(ctx, books, requestID, func(*ledger.Payment, []*ledger.Payment) ledger.Finding { return f })
+}
+
+// record commits what judge finds of the attempt that signed requestID, and
+// leaves the books current. The call, the late listener, the reconciler and the
+// owner can race, so judge is given the attempts as they are at each try.
+func (e *Engine) record(ctx context.Context, books *ledger.Books, requestID string, judge func(p *ledger.Payment, others []*ledger.Payment) ledger.Finding) error {
+	return e.persist(ctx, books.AccountID(), untilDeadline, func() error {
+		if !books.Current {
+			if err := books.Load(ctx, e.Store); err != nil {
+				return err
+			}
+		}
+		p := &books.Payment.Value
+		if p.RequestID != requestID {
+			return nil
+		}
+		others, err := ledger.OtherAttempts(ctx, e.Store, p, books.Hash)
+		if err != nil {
+			return err
+		}
+		next := p.After(judge(p, atHashesOf(others, p)), e.now(), e.ReconcileEvery)
+		inOrder := slices.Contains(books.Hash.Value.Attempts, p.ID)
+		if !inOrder && handledByWallet(&next) {
+			next.CheckAt = time.Time{} // A later attempt is watched in its place. See attemptsToKeep.
+		}
+		var order []store.Change
+		switch {
+		case reflect.DeepEqual(&next, p):
+			return nil
+		case !inOrder && next.Status != ledger.Failed:
+			books.Hash.Value.Attempts = append(books.Hash.Value.Attempts, p.ID)
+			order = append(order, books.Hash.Put())
+		case p.Status == ledger.Failed:
+			order = append(order, books.Hash.Unchanged()) // It was free to take a new attempt.
+		}
+		return books.Commit(ctx, e.Store, append(books.Move(next, e.now()), order...)...)
+	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
@@ -32,16 +33,16 @@ func (e *Engine) mailsCodes(owner *account.Account) bool { return e.Mail != nil 
 
 // mailFirstCode tells the owner of a new approval. If that fails, the page can
 // send another code.
-func (a *attempt) mailFirstCode(ctx context.Context) {
-	if a.code == "" {
+func (e *Engine) mailFirstCode(ctx context.Context, owner *account.Account, p *ledger.Payment, code string) {
+	if code == "" {
 		return
 	}
-	if err := a.engine.mailCode(ctx, &a.payer.Account.Value, &a.ledger.payment.Value, a.code); err != nil {
-		a.engine.Log.WarnContext(ctx, "approval code was not mailed", "paymentId", a.draft.ID, "error", err)
+	if err := e.mailCode(ctx, owner, p, code); err != nil {
+		e.Log.WarnContext(ctx, "approval code was not mailed", "paymentId", p.ID, "error", err)
 	}
 }
 
-// SendCode mails a new code for a frozen payment, in place of any before it.
+// SendCode mails a new code for a waiting payment, in place of any before it.
 func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID string) error {
 	p, err := e.loadForOwner(ctx, caller, paymentID)
 	if err != nil {
@@ -54,9 +55,9 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 		return err
 	}
 	code := token.NewCode()
-	err = e.updateApproval(ctx, p, func(l *ledger) []store.Change {
-		l.payment.Value.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, code)
-		return []store.Change{l.payment.Put()}
+	err = e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
+		books.Payment.Value.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, code)
+		return []store.Change{books.Payment.Put()}
 	})
 	if err != nil {
 		return err
@@ -69,8 +70,8 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 
 // mailCode keeps others' words out of the subject, quotes them in the text, and
 // leaves out the description, which could pose as a message from Satchel.
-func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *payment, code string) error {
-	ctx, cancel := leaving(ctx, 0, mailTime)
+func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *ledger.Payment, code string) error {
+	ctx, cancel := withTimeReserve(ctx, 0, mailTime)
 	defer cancel()
 	text := fmt.Sprintf(`An app asks to pay %d sats from your wallet, with %d more reserved for fees.
 
@@ -91,24 +92,25 @@ If you do nothing, nothing is paid.
 
 // checkCode commits every try, right or wrong, before saying which it was, so
 // neither racing nor a failing store gives a free guess.
-func (e *Engine) checkCode(ctx context.Context, p *payment, typed string) error {
+func (e *Engine) checkCode(ctx context.Context, p *ledger.Payment, typed string) error {
 	code, wellFormed := token.CleanCode(typed)
 	if !wellFormed {
 		return fault.New(fault.InvalidArgument, "The code is six digits, from the mail about this payment.")
 	}
 
-	ctx, cancel := detached(ctx)
+	ctx, cancel := withoutHangUp(ctx)
 	defer cancel()
 	right, triesLeft := false, 0
-	err := e.updateApproval(ctx, p, func(l *ledger) []store.Change {
-		stored := &l.payment.Value
+	err := e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
+		stored := &books.Payment.Value
 		if right = e.Keys.VerifyMAC(stored.Approval.CodeMAC, codePurpose, p.AccountID, p.ID, code); !right {
 			stored.Approval.WrongCodes++
 		}
 		if triesLeft = maxWrongCodes - stored.Approval.WrongCodes; triesLeft > 0 {
-			return []store.Change{l.payment.Put()}
+			return []store.Change{books.Payment.Put()}
 		}
-		return l.move(e.concluded(*stored, failed(fault.PaymentFailed, "Its approval code was wrong five times")), e.now())
+		locked := ledger.Finding{Basis: ledger.NeverSent, Code: fault.PaymentFailed, Reason: "Its approval code was wrong five times"}
+		return books.Move(stored.After(locked, e.now(), e.ReconcileEvery), e.now())
 	})
 	switch {
 	case err != nil || right:

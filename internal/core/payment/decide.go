@@ -1,50 +1,113 @@
 package payment
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
+const (
+	// maxUnresolved bounds what fees above the reserve can add to an app's limit.
+	maxUnresolved = 16
+	// maxFailedPerDay bounds the records that an app can store without spending.
+	maxFailedPerDay = 1000
+)
+
+// facts are all that a decision rests on.
+type facts struct {
+	now     time.Time
+	payer   *access.Caller
+	draft   *ledger.Payment
+	invoice *bolt11.Invoice
+	// app and account leave out the draft itself.
+	app, account ledger.Usage
+	related      []ledger.Related
+	// failed are the earlier attempts and the twins that are FAILED but were sent.
+	failed []*ledger.Payment
+	checks checks
+}
+
 // decision is how a payment that breaks no rule goes ahead.
 type decision struct {
 	wallet        account.Wallet
 	needsApproval bool
+	// approvalBecause is set if an earlier payment to the payee is why.
+	approvalBecause ledger.Bearing
+	// sendingTwin must finish first.
+	sendingTwin *ledger.Related
 }
 
-// decide applies every rule to p. It reads nothing but its arguments, so a
-// commit that checks their versions is as good as deciding at that moment, and
-// a dry run cannot disagree with the real call.
-func decide(payer *access.Caller, l *ledger, p *payment, invoice *bolt11.Invoice, now time.Time) (decision, error) {
-	if err := checkPayer(payer, now); err != nil {
+// decide applies every rule to the draft, as the books were last read.
+func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
+	now := a.engine.now()
+	f := facts{
+		now: now, payer: &a.payer, draft: &a.draft, invoice: a.request.Invoice,
+		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), account: a.books.Account(now),
+		related: a.books.Related(now), failed: failed, checks: a.checks,
+	}
+	if a.approving {
+		if a.draft.Lapsed(now) {
+			return errLapsed
+		}
+		f.app.Unresolved--
+	}
+	if a.decision, refusal = decide(f); refusal == nil {
+		a.draft.WalletID = a.decision.wallet.ID // A change of default must not move a signed request.
+	}
+	return refusal
+}
+
+// decide reads nothing but the facts, so a commit that checks their versions is
+// as good as deciding at that moment, and a dry run cannot disagree with the real call.
+func decide(f facts) (decision, error) {
+	if err := checkPayer(f.payer, f.now); err != nil {
 		return decision{}, err
 	}
-	wallet, err := payer.Wallet(p.WalletID)
+	wallet, err := f.payer.Wallet(f.draft.WalletID)
 	if err != nil {
 		return decision{}, err
 	}
-	if err := checkPayable(wallet, invoice, now); err != nil {
+	price := PriceOf(f.invoice, f.draft.Amount)
+	// Duplicates come first, since the other refusals suggest paying another way.
+	if err := cmp.Or(f.checkFailed(wallet.ID), f.checkTwins(), checkPayable(wallet, f.invoice, f.now),
+		f.checkPolicies(wallet, price), f.checkCounts(), f.checkBudgets()); err != nil {
 		return decision{}, err
 	}
-	price := priceOf(invoice, p.Amount)
-	if err := checkPolicies(payer, wallet, &l.connection.Value, p.Payee, price, now); err != nil {
-		return decision{}, err
+
+	d := decision{wallet: wallet, sendingTwin: f.find(ledger.Sending, anyApp)}
+	if cause := cmp.Or(f.find(ledger.Denial, ownApp), f.find(ledger.CostlyFee, anyApp)); cause != nil {
+		d.approvalBecause = cause.Bearing
 	}
-	if err := checkUnresolved(&l.connection.Value, p); err != nil {
-		return decision{}, err
+	d.needsApproval = d.approvalBecause != "" || f.payer.Connection.Value.Rules.NeedsApproval(price) || wallet.Rules.NeedsApproval(price)
+	return d, nil
+}
+
+// appScope says whose payments count.
+type appScope bool
+
+const (
+	anyApp appScope = false
+	ownApp appScope = true
+)
+
+// find returns the newest related payment with that bearing, or nil.
+func (f facts) find(bearing ledger.Bearing, scope appScope) *ledger.Related {
+	i := slices.IndexFunc(f.related, func(r ledger.Related) bool {
+		return r.Bearing == bearing && (scope == anyApp || isCallersApp(f.payer, r.AppID))
+	})
+	if i < 0 {
+		return nil
 	}
-	if err := checkBudgets(payer, l, p, now); err != nil {
-		return decision{}, err
-	}
-	needsApproval := payer.Connection.Value.Rules.NeedsApproval(price) || wallet.Rules.NeedsApproval(price)
-	return decision{wallet: wallet, needsApproval: needsApproval}, nil
+	return &f.related[i]
 }
 
 // checkPayer repeats what authentication checked, for records read since.
@@ -74,47 +137,43 @@ func checkPayable(wallet account.Wallet, invoice *bolt11.Invoice, now time.Time)
 	}
 }
 
-func checkPolicies(payer *access.Caller, wallet account.Wallet, t *connectionTally, to payee, price msat.Amount, now time.Time) error {
-	if payer.Account.Value.Paused {
+func (f facts) checkPolicies(wallet account.Wallet, price msat.Amount) error {
+	if f.payer.Account.Value.Paused {
 		return policy.Denied("paused", "The owner has paused all spending by agents.")
 	}
-	asked := policy.Payment{
-		Amount:          price,
-		Payee:           []string{to.NodeKey, to.Name, to.Domain},
-		StartedLastHour: int(t.Started.sum(lastHour, now)),
+	to := f.draft.Payee
+	asked := policy.Payment{Amount: price, Payee: []string{to.NodeKey}, StartedLastHour: f.app.StartedLastHour}
+	if !to.Remembered {
+		asked.Payee = append(asked.Payee, to.Name, to.Domain)
 	}
-	if err := payer.Connection.Value.Rules.Permit(asked, "connection"); err != nil {
-		return err
-	}
-	return wallet.Rules.Permit(asked, "wallet")
+	return cmp.Or(f.payer.Connection.Value.Rules.Permit(asked, "connection"), wallet.Rules.Permit(asked, "wallet"))
 }
 
-func checkUnresolved(t *connectionTally, p *payment) error {
-	others := t.unresolvedBeside(p)
-	if i := slices.IndexFunc(others, fingerprint(p).resembles); i >= 0 {
-		return fault.New(fault.PossibleDuplicate,
-			"Payment %s, of the same amount to the same payee, is not resolved yet, so this one was not sent. "+
-				"Check that one with wallet_payment_status, and do not pay another way meanwhile.", others[i].ID)
-	}
-	if len(others) >= maxUnresolved {
+func (f facts) checkCounts() error {
+	switch {
+	case f.app.Unresolved >= maxUnresolved:
 		return fault.New(fault.RateLimited,
 			"This connection has %d payments unresolved, the most it may. Nothing was sent. wallet_list_payments checks them.",
-			len(others)).After(5 * time.Second)
+			f.app.Unresolved).After(5 * time.Second)
+	case f.app.Failed >= maxFailedPerDay:
+		return fault.New(fault.RateLimited,
+			"%d payments of this connection have failed in 24 hours, the most that may. Nothing was sent. Tell the owner.",
+			f.app.Failed).After(15 * time.Minute)
+	default:
+		return nil
 	}
-	return nil
 }
 
-func checkBudgets(payer *access.Caller, l *ledger, p *payment, now time.Time) error {
-	needed := p.Amount.Plus(p.Reserve)
-	limitSats := payer.Connection.Value.DailyLimitSats
-	if left := l.connection.Value.remaining(limitSats, now); needed > left {
+func (f facts) checkBudgets() error {
+	needed, limitSats := f.draft.Amount.Plus(f.draft.Reserve), f.payer.Connection.Value.DailyLimitSats
+	if left := f.app.Remaining(limitSats); needed > left {
 		return fault.New(fault.BudgetExceeded,
 			"This needs %d sats, %d of them reserved for fees, and %d are left of the limit of %d sats in 24 hours. "+
 				"Nothing was sent. Only the owner can raise the limit.",
-			needed.SatsUp(), p.Reserve.SatsUp(), left.SatsDown(), limitSats)
+			needed.SatsUp(), f.draft.Reserve.SatsUp(), left.SatsDown(), limitSats)
 	}
-	capSats := payer.Account.Value.DailyLimitSats
-	if left := l.account.Value.remaining(capSats, now); capSats > 0 && needed > left {
+	capSats := f.payer.Account.Value.DailyLimitSats
+	if left := f.account.Remaining(capSats); capSats > 0 && needed > left {
 		return policy.Denied("dailyLimitSats",
 			"This needs %d sats with its fee reserve, and %d are left of the owner's cap of %d sats in 24 hours over all apps.",
 			needed.SatsUp(), left.SatsDown(), capSats)

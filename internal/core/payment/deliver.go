@@ -3,113 +3,176 @@ package payment
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
 // longestCall is how long after a payment's start its call must be over.
 func (e *Engine) longestCall() time.Duration { return e.PaymentWait + recordingTime }
 
-// deliver publishes a payment that is recorded as PENDING, and records what
-// comes of it. It returns the payment to answer with, whatever goes wrong.
-func (a *attempt) deliver(ctx context.Context) *payment {
-	e, p := a.engine, a.ledger.payment.Value
+// delivery is a request on its way to a wallet, and the wait for its replies.
+type delivery struct {
+	engine    *Engine
+	payment   ledger.Payment
+	replies   wallet.Replies
+	handedOff bool
+}
 
-	reply, err := a.sendAndAwait(ctx, Ref{AccountID: p.AccountID, PaymentID: p.ID})
-	var v verdict
-	switch {
-	case errors.Is(err, nwc.ErrNotSent):
-		v = neverSent("No relay took the request")
-	case err != nil:
-		v = unknown("The wallet has not replied")
-	default:
-		v = e.judgeReply(ctx, a.wallet, &p, reply)
+// deliver publishes a payment that is recorded as PENDING, once, and records
+// what comes of it. It returns the payment to answer with, whatever goes wrong.
+func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *ledger.Books, remote wallet.Remote, request wallet.PreparedPayment) *ledger.Payment {
+	d := &delivery{engine: e, payment: books.Payment.Value, replies: request}
+	p := &d.payment
+	waiting, cancel := withTimeReserve(ctx, recordingTime, e.PaymentWait)
+	defer cancel()
+
+	heard := evidence{notSent: errors.Is(request.Send(waiting), wallet.ErrNotSent)}
+	if !heard.notSent {
+		heard = d.awaitReply(ctx, waiting)
 	}
+	heard = e.followUp(ctx, owner, remote, p, heard)
+	if proof := d.awaitPreimage(waiting, 0); proof != nil {
+		heard = e.followUp(ctx, owner, remote, p, evidence{reply: proof})
+	}
+	after := e.recordForCaller(ctx, books, p, heard)
 
-	if err := e.conclude(ctx, a.ledger, p.EventID, v); err != nil {
-		e.Log.ErrorContext(ctx, "payment outcome was not recorded", "paymentId", p.ID, "outcome", v.status, "error", err)
-		// The record still says PENDING, so only success can be passed on: a
-		// failure would invite a retry that the ledger will not allow.
-		if v.status != Succeeded {
-			v = unknown("Its outcome could not be recorded")
+	// Some wallets send errors for a payment, and then its preimage.
+	if after.Status == ledger.Unknown && heard.reply != nil && !d.handedOff {
+		d.handOff(ctx)
+		if proof := d.awaitPreimage(waiting, handOffOverlap); proof != nil {
+			return e.recordForCaller(ctx, books, p, e.followUp(ctx, owner, remote, p, evidence{reply: proof}))
 		}
-		return new(e.concluded(p, v))
 	}
-	return &a.ledger.payment.Value
+	return after
 }
 
-// sendAndAwait publishes the request, once. Replies are not kept by relays and
-// this process may be frozen when the call returns, so a reply that is slow
-// gets a second listener while this one is still there.
-func (a *attempt) sendAndAwait(ctx context.Context, ref Ref) (nwc.Reply, error) {
-	e := a.engine
-	waiting, cancel := leaving(ctx, recordingTime, e.PaymentWait)
-	defer cancel()
-	if err := a.exchange.Send(waiting); errors.Is(err, nwc.ErrNotSent) {
-		return nwc.Reply{}, err
-	}
-
-	alone, cancel := context.WithTimeout(waiting, min(handOffAfter, e.PaymentWait/2))
-	defer cancel()
-	reply, err := a.exchange.Await(alone)
-	if err == nil || errors.Is(err, nwc.ErrNotSent) {
-		return reply, err
-	}
-
-	handing, cancel := leaving(ctx, recordingTime/2, handOffAfter)
-	defer cancel()
-	e.HandOff(handing, ref)
-	return a.exchange.Await(waiting)
-}
-
-// judgeReply follows a reply that proves nothing with a lookup, so that "no
-// route" ends as FAILED at once on wallets that report state.
-func (e *Engine) judgeReply(ctx context.Context, wallet *nwc.Wallet, p *payment, reply nwc.Reply) verdict {
-	said := replyVerdict(p, reply)
-	if said.status != Unknown {
-		return said
-	}
-	ctx, cancel := leaving(ctx, recordingTime, recheckTime)
-	defer cancel()
-	switch found, _ := e.investigate(ctx, wallet, p); found.status {
-	case Succeeded:
-		return found
-	case Failed:
-		found.reason = said.reason + ". " + found.reason
-		return found
-	default:
-		return said
+// awaitReply waits for the wallet's first reply until waiting ends. A relay's
+// refusal shortens the wait, but does not end it.
+func (d *delivery) awaitReply(ctx, waiting context.Context) (heard evidence) {
+	e, start := d.engine, time.Now()
+	handOffAt, until := start.Add(min(handOffAfter, e.PaymentWait/2)), deadlineOf(waiting)
+	for {
+		wakeAt := until
+		if !d.handedOff && handOffAt.Before(until) {
+			wakeAt = handOffAt
+		}
+		listening, cancel := context.WithDeadline(waiting, wakeAt)
+		reply, err := d.replies.Next(listening)
+		cancel()
+		switch {
+		case err == nil:
+			return evidence{reply: &reply, errorReply: errorReplyOf(&d.payment, reply, e.now(), sameClock)}
+		case errors.Is(err, wallet.ErrRelayRefused):
+			heard.relayRefusal = strings.TrimSuffix(fault.From(err).Message, ".")
+			if graceEnds := start.Add(relayRefusalGrace); graceEnds.Before(until) {
+				until = graceEnds
+			}
+		case !d.handedOff:
+			d.handOff(ctx)
+		default:
+			return heard
+		}
 	}
 }
 
-// Listen waits for the reply to a payment whose call may return without it, and
-// records it. It takes up to the rest of that call and three minutes more.
+// awaitPreimage reads further replies for up to limit, and returns one that proves the payment.
+func (d *delivery) awaitPreimage(ctx context.Context, limit time.Duration) *wallet.Reply {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for {
+		reply, err := d.replies.Next(ctx)
+		if reply.Preimage != "" {
+			return &reply
+		}
+		if err != nil && !errors.Is(err, wallet.ErrRelayRefused) {
+			return nil
+		}
+	}
+}
+
+// handOff starts a second listener while this one is still there. Relays keep
+// no replies, and this process may be frozen when the call returns.
+func (d *delivery) handOff(ctx context.Context) {
+	ctx, cancel := withTimeReserve(ctx, recordingTime/2, handOffAfter)
+	defer cancel()
+	d.engine.HandOff(ctx, Ref{AccountID: d.payment.AccountID, PaymentID: d.payment.ID})
+	d.handedOff = true
+}
+
+// followUp asks at once for what a reply, or a relay's refusal, leaves open: the
+// outcome, or the fee. So "no route" ends as FAILED within the call.
+func (e *Engine) followUp(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, heard evidence) evidence {
+	limit := recheckTime
+	switch reply := heard.reply; {
+	case reply == nil && heard.relayRefusal == "", reply != nil && (reply.Refusal != "" || reply.Fee != nil):
+		return heard
+	case reply != nil && reply.Preimage != "":
+		limit = feeLookupTime
+	}
+	ctx, cancel := withTimeReserve(ctx, recordingTime, limit)
+	defer cancel()
+	return e.investigate(ctx, owner, remote, p, heard)
+}
+
+// recordForCaller records the evidence and returns the payment to answer with.
+func (e *Engine) recordForCaller(ctx context.Context, books *ledger.Books, p *ledger.Payment, heard evidence) *ledger.Payment {
+	err := e.record(ctx, books, p.RequestID, heard.judge)
+	if err == nil {
+		return new(books.Payment.Value)
+	}
+	found := heard.judge(p, nil)
+	e.Log.ErrorContext(ctx, "payment outcome was not recorded", "paymentId", p.ID, "outcome", found.Basis, "error", err)
+	// The record still says PENDING, so only proof of success can be passed on:
+	// a failure would invite a retry that the ledger will not allow.
+	if found.Basis != ledger.Preimage {
+		found = ledger.Finding{Basis: ledger.Silence, Reason: "Its outcome could not be recorded"}
+	}
+	return new(p.After(found, e.now(), e.ReconcileEvery))
+}
+
+// Listen records the replies to a payment whose call may return without them.
+// It takes up to the rest of that call and three minutes more.
 func (e *Engine) Listen(ctx context.Context, ref Ref) error {
 	owner := account.At(ref.AccountID)
-	record, err := e.load(ctx, ref.AccountID, ref.PaymentID, owner)
+	p, err := ledger.Load(ctx, e.Store, ref.AccountID, ref.PaymentID, owner)
+	if err != nil || !p.Sent() || p.Basis == ledger.Preimage && !p.MayChange() {
+		return err
+	}
+	remote, err := e.openWalletOf(&owner.Value, p)
 	if err != nil {
 		return err
 	}
-	p := &record.Value
-	if p.EventID == "" || p.Proof.Preimage != "" && p.Proof.Fee != nil {
-		return nil
-	}
-	wallet, err := e.openWalletOf(&owner.Value, p)
-	if err != nil {
-		return err
-	}
+	replies := remote.Listen(p.RequestID, p.Hash)
+	defer replies.Close()
 
-	listening, cancel := context.WithTimeout(ctx, p.StartedAt.Add(e.longestCall()+lateReplyTime).Sub(e.now()))
+	listenFor := e.longestCall() + lateReplyTime
+	if p.ErrorReply != nil {
+		listenFor = secondReplyTime
+	}
+	listening, cancel := context.WithTimeout(ctx, p.StartedAt.Add(listenFor).Sub(e.now()))
 	defer cancel()
-	reply, err := wallet.Link.Listen(listening, p.EventID)
-	if err != nil {
-		return nil //nolint:nilerr // Silence is ordinary, and the reconciler looks the payment up.
+	for {
+		reply, err := replies.Next(listening)
+		if err != nil {
+			return nil //nolint:nilerr // Silence is ordinary, and the reconciler looks the payment up.
+		}
+		if p, err = e.recordLateReply(ctx, &owner.Value, remote, p, reply); err != nil || reply.Preimage != "" || !p.MayChange() {
+			return err
+		}
 	}
+}
 
+func (e *Engine) recordLateReply(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, reply wallet.Reply) (*ledger.Payment, error) {
 	// A reply is heard only once, so shutting down must not drop it.
-	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), callTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTime)
 	defer cancel()
-	return e.conclude(ctx, ledgerOf(p), p.EventID, e.judgeReply(ctx, wallet, p, reply))
+	heard := evidence{reply: &reply, errorReply: errorReplyOf(p, reply, e.now(), otherClock)}
+	books := ledger.BooksOf(p)
+	err := e.record(ctx, books, p.RequestID, e.followUp(ctx, owner, remote, p, heard).judge)
+	return &books.Payment.Value, err
 }

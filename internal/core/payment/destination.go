@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -20,8 +20,9 @@ type destination struct {
 	// name is the same for every spelling of the destination.
 	name   string
 	amount msat.Amount
-	// order gets the invoice.
-	order func(context.Context) (order, error)
+	// fetch gets the invoice. isInvoice means that the caller brought it.
+	fetch     func(context.Context) (Request, error)
+	isInvoice bool
 }
 
 func (e *Engine) destination(caller *access.Caller, request SendRequest) (destination, error) {
@@ -42,14 +43,14 @@ func (e *Engine) destination(caller *access.Caller, request SendRequest) (destin
 }
 
 func toInvoice(text string, request SendRequest) (destination, error) {
-	o, err := invoiceOrder(text, request.AmountSats)
+	r, err := requestForInvoice(text, request.AmountSats)
 	if err != nil {
 		return destination{}, err
 	}
 	if request.Comment != "" {
 		return destination{}, fault.New(fault.InvalidArgument, "An invoice cannot carry a comment. Leave it out.")
 	}
-	return destination{name: o.invoice.Text, amount: o.amount, order: func(context.Context) (order, error) { return o, nil }}, nil
+	return destination{name: r.Invoice.Text, amount: r.Amount, isInvoice: true, fetch: func(context.Context) (Request, error) { return r, nil }}, nil
 }
 
 func (e *Engine) toAddress(text string, request SendRequest) (destination, error) {
@@ -58,28 +59,32 @@ func (e *Engine) toAddress(text string, request SendRequest) (destination, error
 		return destination{}, err
 	}
 	amount, err := requiredAmount(request)
-	return destination{name: target.String(), amount: amount, order: func(ctx context.Context) (order, error) {
+	return destination{name: target.String(), amount: amount, fetch: func(ctx context.Context) (Request, error) {
 		invoice, verifyURL, err := e.LNURL.Invoice(ctx, target, amount, request.Comment)
-		return order{invoice: invoice, amount: amount, payee: payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL}}, err
+		return Request{Invoice: invoice, Amount: amount, Payee: payeeAt(target, verifyURL)}, err
 	}}, err
+}
+
+func payeeAt(target lnurl.Target, verifyURL string) ledger.Payee {
+	return ledger.Payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL}
 }
 
 func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request SendRequest) (destination, error) {
 	amount, err := requiredAmount(request)
-	return destination{name: walletID, amount: amount, order: func(ctx context.Context) (order, error) {
+	return destination{name: walletID, amount: amount, fetch: func(ctx context.Context) (Request, error) {
 		from, err := caller.Wallet(request.WalletID)
 		if err != nil {
-			return order{}, err
+			return Request{}, err
 		}
 		to, err := caller.Wallet(walletID)
 		if err != nil {
-			return order{}, err
+			return Request{}, err
 		}
 		if to.ID == from.ID {
-			return order{}, fault.New(fault.InvalidArgument, "to is the wallet that would pay. Name the other one in walletId.")
+			return Request{}, fault.New(fault.InvalidArgument, "to is the wallet that would pay. Name the other one in walletId.")
 		}
-		invoice, err := e.Wallets.Mint(ctx, caller.AccountID, to, nwc.InvoiceRequest{Amount: amount, Description: request.Comment})
-		return order{invoice: invoice, amount: amount, payee: payee{Name: walletID}}, err
+		invoice, err := e.Wallets.Mint(ctx, caller.AccountID, to, wallet.InvoiceRequest{Amount: amount, Description: request.Comment})
+		return Request{Invoice: invoice, Amount: amount, Payee: ledger.Payee{Name: walletID}}, err
 	}}, err
 }
 

@@ -1,18 +1,18 @@
-// Package payment is the one path by which money leaves a wallet, and the
-// ledger of what took it.
+// Package payment is the one path by which money leaves a wallet.
 //
 // For any number of processes, and across a crash at any point:
 //
-//  1. An account sends one request for a payment hash, unless the first is
-//     proven to have failed or the owner declares it so.
+//  1. An order takes a new attempt only when its earlier ones have failed, and
+//     their wallets have just been asked again.
 //  2. Nothing reaches a wallet before its record and its hold are durable.
 //  3. No payment starts unless its amount and fee reserve fit the budget.
-//  4. SUCCEEDED and FAILED need evidence. All else keeps its hold.
+//  4. SUCCEEDED and FAILED need evidence, and are corrected by better evidence.
 //  5. Once a revocation, a pause or a tighter rule is committed, no payment
 //     that breaks it starts.
 //  6. Each outcome is committed together with its activity entry.
 //
-// Read status.go, then spend.go, and follow the calls from there.
+// A payment's way is pay.go, admit.go, decide.go, deliver.go, judge.go and
+// check.go. What each kind of evidence may change is in ledger/outcome.go.
 package payment
 
 import (
@@ -22,11 +22,10 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
-	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -35,12 +34,11 @@ import (
 
 // Engine pays, and finds out what became of payments. All that it knows is in the store.
 type Engine struct {
-	Store    store.Store
-	Keys     *vault.Keyring
-	Wallets  Wallets
-	Accounts Accounts
-	LNURL    LNURL
-	Egress   *egress.Guard
+	Store   store.Store
+	Keys    *vault.Keyring
+	Wallets Wallets
+	SignIns SignIns
+	LNURL   LNURL
 	// Mail is nil when none is configured.
 	Mail    mail.Sender
 	Limiter *ratelimit.Limiter
@@ -57,13 +55,13 @@ type Engine struct {
 	// It returns promptly. A hand-off may be lost or repeated.
 	HandOff func(ctx context.Context, ref Ref)
 
-	turns turns
+	retries retryQueue
 }
 
 // Wallets is the part of wallet.Service that the engine uses.
 type Wallets interface {
-	Open(accountID string, w account.Wallet) (*nwc.Wallet, error)
-	Mint(ctx context.Context, accountID string, w account.Wallet, request nwc.InvoiceRequest) (*bolt11.Invoice, error)
+	Open(accountID string, w account.Wallet) (wallet.Remote, error)
+	Mint(ctx context.Context, accountID string, w account.Wallet, request wallet.InvoiceRequest) (*bolt11.Invoice, error)
 }
 
 // LNURL is the part of lnurl.Client that the engine uses.
@@ -72,8 +70,8 @@ type LNURL interface {
 	Verify(ctx context.Context, verifyURL string) (lnurl.Verification, error)
 }
 
-// Accounts is the part of signin.Service that the engine uses.
-type Accounts interface {
+// SignIns is the part of signin.Service that the engine uses.
+type SignIns interface {
 	Confirm(ctx context.Context, accountID, subject string, proof signin.Proof) error
 }
 

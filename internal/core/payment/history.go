@@ -3,19 +3,20 @@ package payment
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // Filter selects payments. Zero fields select all.
 type Filter struct {
+	// ConnectionID selects a connection's payments, with those that it inherited.
 	ConnectionID string
-	Status       Status
+	Status       ledger.Status
 	// From is included and Until is not.
 	From, Until time.Time
 	store.Paging
@@ -30,8 +31,9 @@ type Entry struct {
 	NodeKey      string `json:"nodeKey"`
 	ReserveSats  int64  `json:"feeReserveSats"`
 	// Reason says why the payment is FAILED or UNKNOWN.
-	Reason  string `json:"reason,omitempty"`
-	ByOwner bool   `json:"settledByOwner,omitempty"`
+	Reason        string `json:"reason,omitempty"`
+	ByOwner       bool   `json:"settledByOwner,omitempty"`
+	WalletPending bool   `json:"walletSaysPending,omitempty" doc:"The wallet, when it last answered, showed it in flight"`
 	// Approval is set while the payment waits for one.
 	Approval *Approval `json:"approval,omitempty"`
 }
@@ -40,23 +42,25 @@ type Entry struct {
 type Approval struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 	// ByCode means a mailed code; otherwise it is a passkey or Nostr proof.
-	ByCode    bool `json:"byCode"`
-	CodeSent  bool `json:"codeSent"`
-	TriesLeft int  `json:"triesLeft"`
+	ByCode    bool           `json:"byCode"`
+	CodeSent  bool           `json:"codeSent"`
+	TriesLeft int            `json:"triesLeft"`
+	Because   ledger.Bearing `json:"because,omitempty" enum:"denial,costlyFee" doc:"Set if it waits because of an earlier payment to this payee"`
 }
 
-func (e *Engine) entry(caller *access.Caller, p *payment) Entry {
+func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 	entry := Entry{
 		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppName: p.AppName,
-		Bolt11: p.Invoice, NodeKey: p.Payee.NodeKey, ReserveSats: p.Reserve.SatsUp(), ByOwner: p.ByOwner,
+		Bolt11: p.Invoice, NodeKey: p.Payee.NodeKey, ReserveSats: p.Reserve.SatsUp(),
+		ByOwner: p.Basis.ByOwner(), WalletPending: p.WalletPending,
 	}
 	if p.Reason != "" {
 		entry.Reason = p.Reason + "."
 	}
-	if p.Status == AwaitingApproval {
+	if p.Status == ledger.AwaitingApproval {
 		entry.Approval = &Approval{
 			ExpiresAt: p.Approval.ExpiresAt, ByCode: e.mailsCodes(&caller.Account.Value),
-			CodeSent: p.Approval.CodeMAC != nil, TriesLeft: maxWrongCodes - p.Approval.WrongCodes,
+			CodeSent: p.Approval.CodeMAC != nil, TriesLeft: maxWrongCodes - p.Approval.WrongCodes, Because: p.Approval.Because,
 		}
 	}
 	return entry
@@ -68,10 +72,18 @@ func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filt
 	if err := requireOwner(caller); err != nil {
 		return store.Page[Entry]{}, err
 	}
-	if filter.Status != "" && !slices.Contains(Statuses, filter.Status) {
-		return store.Page[Entry]{}, fault.New(fault.InvalidArgument, "%.40q is not a status. Use one of %v.", filter.Status, Statuses)
+	if filter.Status != "" && !slices.Contains(ledger.Statuses, filter.Status) {
+		return store.Page[Entry]{}, fault.New(fault.InvalidArgument, "%.40q is not a status. Use one of %v.", filter.Status, ledger.Statuses)
 	}
-	page, err := e.find(ctx, caller.AccountID, filter)
+	query := ledger.Query{Status: filter.Status, From: filter.From, Until: filter.Until, Paging: filter.Paging}
+	if filter.ConnectionID != "" {
+		conn := connection.At(caller.AccountID, filter.ConnectionID)
+		if err := store.Load(ctx, e.Store, conn); err != nil || !conn.Exists() {
+			return store.Page[Entry]{}, err
+		}
+		query.AppIDs = conn.Value.AppIDs()
+	}
+	page, err := ledger.Find(ctx, e.Store, caller.AccountID, query)
 	entries := make([]Entry, len(page.Items))
 	for i, p := range page.Items {
 		entries[i] = e.entry(caller, p)
@@ -79,56 +91,15 @@ func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filt
 	return store.Page[Entry]{Items: entries, Next: page.Next}, err
 }
 
-// maxFilterReads bounds the work of filling a page that an index cannot select.
-const maxFilterReads = 4
+const maxSpendingDays = 366
 
-func (e *Engine) find(ctx context.Context, accountID string, filter Filter) (store.Page[*payment], error) {
-	r := store.Range{Partition: partition(accountID), Prefix: paymentPrefix, Descending: true, Paging: filter.Bounded()}
-	if slices.Contains(markedStatuses, filter.Status) {
-		r.Prefix = statusPrefix(filter.Status)
-	} else if filter.ConnectionID != "" {
-		r.Prefix = connectionPrefix(filter.ConnectionID)
+// Spending lists what each app paid on the days from first to last, both included.
+func (e *Engine) Spending(ctx context.Context, caller *access.Caller, first, last time.Time) ([]ledger.DaySpending, error) {
+	if err := requireOwner(caller); err != nil {
+		return nil, err
 	}
-	if !filter.From.IsZero() {
-		r.From = ids.Floor(idKind, filter.From)
+	if last.Before(first) || last.After(first.AddDate(0, 0, maxSpendingDays)) {
+		return nil, fault.New(fault.InvalidArgument, "The dates must be in order, and at most %d days apart.", maxSpendingDays)
 	}
-	if !filter.Until.IsZero() {
-		r.Until = ids.Floor(idKind, filter.Until)
-	}
-
-	var found []*payment
-	for range maxFilterReads {
-		page, err := e.readPayments(ctx, accountID, r)
-		if err != nil {
-			return store.Page[*payment]{}, err
-		}
-		for _, record := range page.Items {
-			p := &record.Value
-			if (filter.Status == "" || p.Status == filter.Status) && (filter.ConnectionID == "" || p.ConnectionID == filter.ConnectionID) {
-				found = append(found, p)
-				r.Limit--
-			}
-		}
-		if r.Cursor = page.Next; r.Cursor == "" || r.Limit == 0 {
-			break
-		}
-	}
-	return store.Page[*payment]{Items: found, Next: r.Cursor}, nil
-}
-
-// readPayments reads a range of payments, or of marks that point to them.
-func (e *Engine) readPayments(ctx context.Context, accountID string, r store.Range) (store.Page[*store.Record[payment]], error) {
-	if r.Prefix == paymentPrefix {
-		return store.Query[payment](ctx, e.Store, r)
-	}
-	marks, err := e.Store.Query(ctx, r)
-	if err != nil {
-		return store.Page[*store.Record[payment]]{}, err
-	}
-	keys := make([]store.Key, len(marks.Items))
-	for i, item := range marks.Items {
-		keys[i] = paymentAt(accountID, strings.TrimPrefix(item.Key.Sort, r.Prefix)).Key
-	}
-	records, err := store.LoadExisting[payment](ctx, e.Store, keys)
-	return store.Page[*store.Record[payment]]{Items: records, Next: marks.Next}, err
+	return ledger.SpendingByDay(ctx, e.Store, caller.AccountID, first, last)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
@@ -16,15 +18,11 @@ func requireOwner(caller *access.Caller) error {
 	return nil
 }
 
-func (e *Engine) loadForOwner(ctx context.Context, caller *access.Caller, paymentID string) (*payment, error) {
+func (e *Engine) loadForOwner(ctx context.Context, caller *access.Caller, paymentID string) (*ledger.Payment, error) {
 	if err := requireOwner(caller); err != nil {
 		return nil, err
 	}
-	record, err := e.load(ctx, caller.AccountID, paymentID)
-	if err != nil {
-		return nil, err
-	}
-	return &record.Value, nil
+	return ledger.Load(ctx, e.Store, caller.AccountID, paymentID)
 }
 
 // Details returns one of the account's payments, rechecked.
@@ -36,32 +34,36 @@ func (e *Engine) Details(ctx context.Context, caller *access.Caller, paymentID s
 	return e.entry(caller, e.recheck(ctx, &caller.Account.Value, p)), nil
 }
 
-// Resolve takes the owner's word on an UNKNOWN payment. Declaring it failed
-// frees its hold and lets the invoice be paid again, so that needs a fresh
-// sign-in. The wallet is asked first, and its evidence wins.
+// Resolve takes the owner's word on an UNKNOWN payment, or in place of their
+// earlier word. Declaring it failed frees its hold and lets the invoice be paid
+// again, so that needs a fresh sign-in. The wallet is asked first, and an
+// outcome in its records wins.
 func (e *Engine) Resolve(ctx context.Context, caller *access.Caller, paymentID string, paid bool) (Entry, error) {
 	p, err := e.loadForOwner(ctx, caller, paymentID)
 	if err != nil {
 		return Entry{}, err
 	}
-	word := succeeded(proof{})
+	word := ledger.Finding{Basis: ledger.OwnerSaysPaid}
 	if !paid {
 		if err := caller.RequireFresh(); err != nil {
 			return Entry{}, err
 		}
-		word = failed(fault.PaymentFailed, "The owner declared it failed")
+		word = ledger.Finding{Basis: ledger.OwnerSaysFailed, Code: fault.PaymentFailed, Reason: "The owner declared it failed"}
 	}
-	word.byOwner = true
 
-	if p = e.recheck(ctx, &caller.Account.Value, p); p.Status == Unknown {
-		l := ledgerOf(p)
-		if err := e.conclude(ctx, l, p.EventID, word); err != nil {
+	p, report := e.recheckWithReport(ctx, &caller.Account.Value, p)
+	if p.Status == ledger.Unknown || p.Basis.ByOwner() {
+		// Against a wallet that no longer answers, the owner's word stands.
+		word.WalletPending = new(len(inState(report.Records, wallet.Pending)) > 0)
+		books := ledger.BooksOf(p)
+		if err := e.recordFinding(ctx, books, p.RequestID, word); err != nil {
 			return Entry{}, err
 		}
-		p = &l.payment.Value
+		p = &books.Payment.Value
 	}
-	if p.Status != word.status {
-		return Entry{}, fault.New(fault.Conflict, "This payment is %s, and only an UNKNOWN one can be settled by hand.", p.Status)
+	if p.Status != word.Basis.Status() {
+		return Entry{}, fault.New(fault.Conflict,
+			"This payment is %s. Only an UNKNOWN one, or one that was settled by hand, can be settled by hand.", p.Status)
 	}
 	return e.entry(caller, p), nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 )
 
@@ -15,14 +16,14 @@ type Policies struct {
 	Account    AccountPolicies    `json:"account"`
 	Connection ConnectionPolicies `json:"connection"`
 	Wallets    []WalletPolicies   `json:"wallets"`
-	Budget     *Budget            `json:"budget,omitempty"`
+	Budget     *ledger.Budget     `json:"budget,omitempty"`
 }
 
 // AccountPolicies bind all of an account's connections.
 type AccountPolicies struct {
-	Paused         bool    `json:"paused" doc:"All spending by agents is stopped"`
-	DailyLimitSats int64   `json:"dailyLimitSats,omitempty" doc:"One cap over all connections"`
-	Budget         *Budget `json:"budget,omitempty" doc:"The state of that cap"`
+	Paused         bool           `json:"paused" doc:"All spending by agents is stopped"`
+	DailyLimitSats int64          `json:"dailyLimitSats,omitempty" doc:"One cap over all connections"`
+	Budget         *ledger.Budget `json:"budget,omitempty" doc:"The state of that cap"`
 }
 
 // ConnectionPolicies bind one connection.

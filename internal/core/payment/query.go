@@ -6,19 +6,20 @@ import (
 	"sync"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// Status returns a payment, rechecked. A connection sees only its own.
+// Status returns a payment, rechecked. An app sees only its own.
 func (e *Engine) Status(ctx context.Context, caller *access.Caller, paymentID string) (Receipt, error) {
-	record, err := e.load(ctx, caller.AccountID, strings.ToLower(strings.TrimSpace(paymentID)))
+	p, err := ledger.Load(ctx, e.Store, caller.AccountID, cleanID(paymentID))
 	if err != nil {
 		return Receipt{}, err
 	}
-	if caller.Via == access.OAuth && record.Value.ConnectionID != caller.ConnectionID {
-		return Receipt{}, errNoSuchPayment
+	if caller.Via == access.OAuth && !isCallersApp(caller, p.AppID()) {
+		return Receipt{}, ledger.ErrNoSuchPayment
 	}
-	p := e.recheck(ctx, &caller.Account.Value, &record.Value)
+	p = e.recheck(ctx, &caller.Account.Value, p)
 	budget, err := e.Budget(ctx, caller)
 	if err != nil {
 		return Receipt{}, err
@@ -26,17 +27,23 @@ func (e *Engine) Status(ctx context.Context, caller *access.Caller, paymentID st
 	return e.receipt(p, budget), nil
 }
 
+func cleanID(pasted string) string { return strings.ToLower(strings.TrimSpace(pasted)) }
+
 // Listing is a page of payments, newest first.
 type Listing struct {
-	Payments   []Receipt `json:"payments"`
-	Budget     *Budget   `json:"budget,omitempty"`
-	NextCursor string    `json:"nextCursor,omitempty"`
+	Payments   []Receipt      `json:"payments"`
+	Budget     *ledger.Budget `json:"budget,omitempty"`
+	NextCursor string         `json:"nextCursor,omitempty"`
 }
 
-// List returns a connection's payments, or the account's for any other caller.
-// It rechecks those that are unresolved, as far as its time allows.
+// List returns an app's payments, or the account's for any other caller.
+// It rechecks those that are unresolved or have just failed, as far as its time allows.
 func (e *Engine) List(ctx context.Context, caller *access.Caller, paging store.Paging) (Listing, error) {
-	page, err := e.find(ctx, caller.AccountID, Filter{ConnectionID: caller.ConnectionID, Paging: paging})
+	query := ledger.Query{Paging: paging}
+	if caller.Via == access.OAuth {
+		query.AppIDs = caller.Connection.Value.AppIDs()
+	}
+	page, err := ledger.Find(ctx, e.Store, caller.AccountID, query)
 	if err != nil {
 		return Listing{}, err
 	}
@@ -44,8 +51,8 @@ func (e *Engine) List(ctx context.Context, caller *access.Caller, paging store.P
 	var checks sync.WaitGroup
 	started := 0
 	for i, p := range page.Items {
-		// Some wallets never give a preimage, so a list does not ask for one.
-		if p.Status != Succeeded && e.worthChecking(p) && started < maxUnresolved {
+		justFailed := p.Status == ledger.Failed && e.now().Before(p.ResolvedAt.Add(ledger.RepeatWindow))
+		if (p.Status.Unresolved() || p.Basis.ByOwner() || justFailed) && e.worthChecking(p) && started < maxUnresolved {
 			started++
 			checks.Go(func() { page.Items[i] = e.recheck(ctx, &caller.Account.Value, p) })
 		}

@@ -1,14 +1,17 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -18,8 +21,6 @@ const (
 	maxWalletsAtOnce = 32
 	// checkTime bounds the reconciler's lookups of one payment.
 	checkTime = 20 * time.Second
-	// Checks back off to maxCheckInterval, at a quarter of the payment's age.
-	maxCheckInterval = time.Hour
 	// overdueAfter is when an UNKNOWN payment deserves an operator's attention.
 	overdueAfter = time.Hour
 )
@@ -50,12 +51,12 @@ func (e *Engine) Reconcile(ctx context.Context) (Report, error) {
 	return r.report, errors.Join(listErr, err)
 }
 
-func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[payment], failure error) {
+func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[ledger.Payment], failure error) {
 	now := e.now()
-	due := store.ListRange{List: dueList, Until: now, Paging: store.Paging{Limit: store.MaxPageSize}}
+	due := store.ListRange{List: ledger.DueList, Until: now, Paging: store.Paging{Limit: store.MaxPageSize}}
 	queueOf := map[string]int{}
 	for range maxDuePerRun / store.MaxPageSize {
-		page, err := store.Listed[payment](ctx, e.Store, due)
+		page, err := store.Listed[ledger.Payment](ctx, e.Store, due)
 		failure = errors.Join(failure, err) // One unreadable record must not hide the rest.
 		for _, record := range page.Items {
 			p := &record.Value
@@ -82,7 +83,7 @@ type run struct {
 	report Report
 }
 
-func (r *run) checkWallet(ctx context.Context, queue []*store.Record[payment]) error {
+func (r *run) checkWallet(ctx context.Context, queue []*store.Record[ledger.Payment]) error {
 	e, first := r.engine, &queue[0].Value
 	if outOfTime(ctx) {
 		return nil
@@ -92,56 +93,55 @@ func (r *run) checkWallet(ctx context.Context, queue []*store.Record[payment]) e
 		return err
 	}
 	// Without its wallet a payment can still lapse, or be vouched for by its payee.
-	wallet, openErr := e.openWalletOf(&owner.Value, first)
+	remote, openErr := e.openWalletOf(&owner.Value, first)
 
+	// Those whose outcome is open come first, in case the wallet stops answering.
+	slices.SortStableFunc(queue, func(a, b *store.Record[ledger.Payment]) int { return cmp.Compare(urgency(&b.Value), urgency(&a.Value)) })
 	for _, record := range queue {
 		if outOfTime(ctx) {
 			break
 		}
 		// Putting off the next check first makes an overlapping run skip this one.
-		record.Value.CheckAt = e.nextCheck(&record.Value)
+		record.Value.CheckAt = record.Value.NextCheck(e.now(), e.ReconcileEvery)
 		if err := store.Save(ctx, e.Store, record.Put()); errors.Is(err, store.ErrConflict) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		after, asked, err := e.check(ctx, wallet, &record.Value, checkTime)
+		after, report, err := e.check(ctx, &owner.Value, remote, &record.Value, checkTime)
 		if err != nil {
 			return err
 		}
 		r.count(&record.Value, after)
-		if asked.throttled() {
+		if report.Throttled {
 			break // The rest stay due, and so come first in the next run.
 		}
-		if asked.silent() {
-			wallet = nil
+		if report.Silent {
+			remote = nil
 		}
 	}
 	return openErr
+}
+
+func urgency(p *ledger.Payment) int {
+	if p.Status.Unresolved() {
+		return 1
+	}
+	return 0
 }
 
 func outOfTime(ctx context.Context) bool {
 	return ctx.Err() != nil || time.Until(deadlineOf(ctx)) < minTimeToStart
 }
 
-func (r *run) count(before, after *payment) {
+func (r *run) count(before, after *ledger.Payment) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.report.Checked++
 	if after.Status != before.Status && !after.Status.Unresolved() {
 		r.report.Resolved++
 	}
-	if after.Status == Unknown && r.engine.now().Sub(after.StartedAt) > overdueAfter {
+	if after.Status == ledger.Unknown && r.engine.now().Sub(after.StartedAt) > overdueAfter {
 		r.report.Overdue++
 	}
-}
-
-func (e *Engine) nextCheck(p *payment) time.Time {
-	now := e.now()
-	age := now.Sub(p.CreatedAt)
-	// Only a search for evidence is given up, not a step that needs none.
-	if age > reconcileTime && (p.Status == Unknown || p.Status == Failed) {
-		return time.Time{}
-	}
-	return now.Add(max(e.ReconcileEvery, min(age/4, maxCheckInterval)))
 }

@@ -10,27 +10,29 @@ type FeeReserve struct {
 	TotalSats      int64 `json:"totalSats" doc:"The largest of the other three"`
 	MinimumSats    int64 `json:"minimumSats"`
 	OnePercentSats int64 `json:"onePercentSats"`
-	RouteHintSats  int64 `json:"routeHintSats" doc:"What the invoice's cheapest route hint asks"`
+	RouteHintSats  int64 `json:"routeHintSats" doc:"What the invoice's dearest route hint asks"`
 }
 
 const minReserve = 10 * msat.Sat
 
-// priceOf is what rules on the size of a payment judge. A payee can ask for its
+// PriceOf is what rules on the size of a payment judge. A payee can ask for its
 // money as a fee, through a route hint, so whatever the reserve has beyond the
 // usual counts too.
-func priceOf(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
-	return amount.Plus(invoice.CheapestHintFee(amount).Minus(max(minReserve, onePercentOf(amount))))
+func PriceOf(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
+	return amount.Plus(invoice.DearestHintFee(amount).Minus(max(minReserve, onePercentOf(amount))))
 }
 
 func onePercentOf(amount msat.Amount) msat.Amount { return (amount + 99) / 100 }
 
-func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) (msat.Amount, FeeReserve) {
-	onePercent, hint := onePercentOf(amount), invoice.CheapestHintFee(amount)
-	total := max(minReserve, onePercent, hint)
-	return total, FeeReserve{
-		TotalSats:      total.SatsUp(),
+func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
+	return max(minReserve, onePercentOf(amount), invoice.DearestHintFee(amount))
+}
+
+func itemiseReserve(invoice *bolt11.Invoice, amount msat.Amount) *FeeReserve {
+	return &FeeReserve{
+		TotalSats:      reserveFor(invoice, amount).SatsUp(),
 		MinimumSats:    minReserve.SatsUp(),
-		OnePercentSats: onePercent.SatsUp(),
-		RouteHintSats:  hint.SatsUp(),
+		OnePercentSats: onePercentOf(amount).SatsUp(),
+		RouteHintSats:  invoice.DearestHintFee(amount).SatsUp(),
 	}
 }

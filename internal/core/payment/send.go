@@ -2,9 +2,11 @@ package payment
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -13,19 +15,18 @@ const maxIdempotencyKeyBytes = 200
 
 // SendRequest asks for money to be sent to anything that can be paid.
 type SendRequest struct {
+	Options
 	// To is an invoice, a lightning address, an LNURL, a bitcoin: URI with a
 	// lightning parameter, or the ID of another of the caller's wallets.
 	To             string
 	IdempotencyKey string
 	AmountSats     int64
 	Comment        string
-	WalletID       string
-	DryRun         bool
 	// Yes must be set to pay.
 	Yes bool
 }
 
-// Send pays a destination, once for each idempotency key of a connection.
+// Send pays a destination, once for each idempotency key of an app. Its results are those of Pay.
 func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRequest) (Receipt, error) {
 	key := strings.TrimSpace(request.IdempotencyKey)
 	if key == "" || len(key) > maxIdempotencyKeyBytes {
@@ -42,27 +43,54 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 		return Receipt{}, err
 	}
 
-	t := ticketAt(caller, "key", key)
-	t.arguments = digest(to.name, int64(to.amount), comment, request.WalletID)
-	earlier, err := e.holderOf(ctx, caller, t)
+	order := NewOrder(caller, "key", key)
+	order.Arguments = ledger.Digest(to.name, int64(to.amount), comment, request.WalletID)
+	sends := ledger.SendIndexOf(&ledger.Payment{AccountID: caller.AccountID, Payee: ledger.Payee{Name: to.name}, Amount: to.amount, Comment: comment})
+	standing, err := e.Find(ctx, caller, order, sends)
 	if err != nil {
 		return Receipt{}, err
 	}
-	if earlier != nil {
-		return e.repeat(ctx, caller, earlier)
+	if standing.Answer != nil {
+		return e.Repeat(ctx, caller, standing.Answer)
 	}
 
-	// A dry run fetches an invoice too, since the fee reserve and the rules on
-	// payees depend on it.
-	o, err := to.order(ctx)
+	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
+	paying, err := e.invoiceFor(ctx, caller, to, standing, sends)
 	if err != nil {
 		return Receipt{}, nothingSent(err)
 	}
-	o.ticket, o.walletID, o.dryRun = t, request.WalletID, request.DryRun || !request.Yes
-	receipt, err := e.spend(ctx, caller, o)
+	paying.Options, paying.Order, paying.Comment = request.Options, order, comment
+	paying.DryRun = request.DryRun || !request.Yes
+	receipt, err := e.Pay(ctx, caller, paying)
 	if receipt.Status == DryRun && !request.DryRun {
 		return receipt, fault.New(fault.ConfirmationRequired,
 			"Nothing was sent. If this estimate is what the user wants, repeat the call with yes: true.")
 	}
 	return receipt, err
+}
+
+// invoiceFor fetches an invoice, unless the same send has failed in a way that
+// may yet be corrected: under this key, or just now under another. Then it is
+// safer to try that invoice again.
+func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, standing Standing, sends ledger.SendIndex) (Request, error) {
+	if to.isInvoice {
+		return to.fetch(ctx)
+	}
+	related := sends.Related(e.now())
+	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
+		related = related[:i] // The success may have paid an invoice that failed before it.
+	}
+	underOtherKeys, err := e.loadFailures(ctx, caller.AccountID, related)
+	if err != nil {
+		return Request{}, err
+	}
+	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !isCallersApp(caller, p.AppID()) })
+	standing.Failed = append(underOtherKeys, standing.Failed...)
+	failed, invoice := standing.InvoiceToRetry(e.now())
+	if invoice == nil {
+		return to.fetch(ctx)
+	}
+	payee := failed.Payee
+	payee.Remembered = false
+	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, nil
 }

@@ -14,15 +14,25 @@ const (
 	recordingTime = 2 * time.Second
 	// recheckTime bounds the lookups that a caller waits for.
 	recheckTime = 8 * time.Second
+	// feeLookupTime bounds the lookup of a fee that the reply did not name.
+	feeLookupTime = 4 * time.Second
 	// handOffAfter is when a call that still waits gets a second listener.
 	handOffAfter = 3 * time.Second
+	// handOffOverlap is how long a call goes on listening while that one starts.
+	handOffOverlap = time.Second
+	// secondReplyTime is how long after its start a payment that got an early
+	// error is listened for. Core Lightning goes on trying for a minute.
+	secondReplyTime = 90 * time.Second
 	// lateReplyTime is how long after its call a reply is still heard.
 	lateReplyTime = 3 * time.Minute
 	// requestLifetime lets a wallet drop a request that reaches it very late.
 	// Not all wallets do, so its passing proves nothing.
 	requestLifetime = 2 * time.Minute
-	// reconcileTime is how long an unresolved payment is looked up unprompted.
-	reconcileTime = 14 * 24 * time.Hour
+	// relayRefusalGrace is how long a request that a relay refused may take to
+	// show at the wallet. Only after it does "no record" mean anything.
+	relayRefusalGrace = 10 * time.Second
+	// clockMargin is how far a wallet's records are allowed to be from its replies.
+	clockMargin = 10 * time.Minute
 )
 
 func deadlineOf(ctx context.Context) time.Time {
@@ -32,13 +42,24 @@ func deadlineOf(ctx context.Context) time.Time {
 	return time.Now().Add(callTime)
 }
 
-// leaving returns a context that ends with spare time left of ctx's deadline,
+// withTimeReserve returns a context that ends with spare time left of ctx's deadline,
 // or after longest if that is sooner.
-func leaving(ctx context.Context, spare, longest time.Duration) (context.Context, context.CancelFunc) {
+func withTimeReserve(ctx context.Context, spare, longest time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, min(longest, time.Until(deadlineOf(ctx))-spare))
 }
 
-// detached keeps ctx's deadline but outlives a caller that hangs up.
-func detached(ctx context.Context) (context.Context, context.CancelFunc) {
+// withoutHangUp keeps ctx's deadline but outlives a caller that hangs up.
+func withoutHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithDeadline(context.WithoutCancel(ctx), deadlineOf(ctx))
+}
+
+// sleep returns ctx's error if that ends first.
+func sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 )
@@ -38,11 +37,11 @@ func (s *Service) Add(ctx context.Context, c *access.Caller, name, connectionStr
 	if err := checkRoom(&c.Account.Value); err != nil {
 		return Summary{}, err
 	}
-	found, err := s.probe(ctx, connectionString)
+	found, err := s.Connector.Probe(ctx, connectionString)
 	if err != nil {
 		return Summary{}, err
 	}
-	alias, _ := checkName(found.Info.Alias)
+	alias, _ := checkName(found.Alias)
 	w := account.Wallet{ID: ids.New(IDKind, s.Now()), Name: cmp.Or(name, alias, "Wallet"), CreatedAt: s.Now().UTC()}
 	s.connect(c.AccountID, &w, found)
 	return s.update(ctx, c, "wallet.added", func(current *access.Caller) (*account.Wallet, string, error) {
@@ -64,7 +63,7 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 	if _, err := named(c, walletID); err != nil {
 		return Summary{}, err
 	}
-	found, err := s.probe(ctx, connectionString)
+	found, err := s.Connector.Probe(ctx, connectionString)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -74,9 +73,9 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 	})
 }
 
-func (s *Service) connect(accountID string, w *account.Wallet, found *probed) {
-	w.Sealed = s.seal(accountID, w.ID, found.connection.Reveal())
-	w.Dialect, w.Network, w.CanSend = found.Dialect, string(found.network), found.allows(nwc.MethodPayInvoice)
+func (s *Service) connect(accountID string, w *account.Wallet, found Connection) {
+	w.Sealed = s.seal(accountID, w.ID, found.ConnectionString)
+	w.Dialect, w.Network, w.CanSend = found.Dialect, string(found.Network), found.CanSend
 }
 
 func checkRoom(a *account.Account) error {

@@ -4,19 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"fmt"
-	"hash/crc32"
-	"math"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
-	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
-
-const unknown = string(nwc.Unknown)
 
 // Transaction is an entry of a wallet's own history.
 type Transaction struct {
@@ -39,129 +33,51 @@ type History struct {
 	NextCursor   string        `json:"nextCursor,omitempty"`
 }
 
-// Transactions reads the history, in as many requests as a page takes.
+// Transactions reads a page of the history. A cursor works for one wallet only.
 func (s *Service) Transactions(ctx context.Context, c *access.Caller, walletID string, paging store.Paging) (History, error) {
 	paging = paging.Bounded()
 	w, remote, err := s.reach(c, walletID)
 	if err != nil {
 		return History{}, err
 	}
-	at, err := parsePlace(w.ID, paging.Cursor)
+	if paging.Cursor != "" {
+		text, err := base64.RawURLEncoding.Strict().DecodeString(paging.Cursor)
+		cursor, ours := strings.CutPrefix(string(text), w.ID)
+		if err != nil || !ours || cursor == "" {
+			return History{}, store.ErrBadCursor
+		}
+		paging.Cursor = cursor
+	}
+	page, err := remote.History(ctx, paging)
 	if err != nil {
 		return History{}, err
 	}
-	history := History{WalletID: w.ID, Transactions: []Transaction{}}
-	for len(history.Transactions) < paging.Limit {
-		want := min(paging.Limit-len(history.Transactions), nwc.MaxPage)
-		page, err := at.read(ctx, remote, want)
-		if err != nil {
-			return History{}, err
-		}
-		for _, tx := range page {
-			history.Transactions = append(history.Transactions, judge(tx))
-		}
-		if len(page) < want {
-			return history, nil
-		}
+	history := History{WalletID: w.ID, Transactions: make([]Transaction, len(page.Items))}
+	for i, record := range page.Items {
+		history.Transactions[i] = transactionOf(record)
 	}
-	history.NextCursor = at.cursor(w.ID)
+	if page.Next != "" {
+		history.NextCursor = base64.RawURLEncoding.EncodeToString([]byte(w.ID + page.Next))
+	}
 	return history, nil
 }
 
-// place is a position in a history. Wallets page by offset, so the time of the
-// newest entry is pinned, or each new payment would shift the pages.
-type place struct {
-	offset    int
-	untilUnix int64
-	// newest is a checksum of the newest entry. It exposes a wallet that ignores
-	// the offset, whose pages would otherwise repeat for ever.
-	newest uint32
-}
-
-const placeFormat = "%s %d %d %d"
-
-func (p place) cursor(walletID string) string {
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, placeFormat, walletID, p.offset, p.untilUnix, p.newest))
-}
-
-func parsePlace(walletID, cursor string) (place, error) {
-	var p place
-	if cursor == "" {
-		return p, nil
+func transactionOf(r Record) Transaction {
+	tx := Transaction{
+		Direction: cmp.Or(string(r.Direction), "unknown"), State: string(r.State), Settled: r.State == Settled,
+		AmountSats: r.Amount.SatsUp(), PaymentHash: r.PaymentHash, Description: redact.Text(r.Description),
+		CreatedAt: optional(r.CreatedAt), SettledAt: optional(r.SettledAt),
 	}
-	text, _ := base64.RawURLEncoding.DecodeString(cursor)
-	_, err := fmt.Sscanf(string(text), placeFormat, new(string), &p.offset, &p.untilUnix, &p.newest)
-	if err != nil || p.offset <= 0 || p.offset > math.MaxInt32 || p.untilUnix < 0 || p.cursor(walletID) != cursor {
-		return p, store.ErrBadCursor
-	}
-	return p, nil
-}
-
-func (p *place) read(ctx context.Context, remote *nwc.Wallet, want int) ([]nwc.Transaction, error) {
-	page, err := remote.Transactions(ctx, nwc.Filter{Offset: p.offset, Until: time.Unix(p.untilUnix, 0)})
-	if err != nil || len(page) == 0 {
-		return nil, err
-	}
-	first := crc32.ChecksumIEEE(fmt.Append(nil, page[0].Direction, page[0].PaymentHash, page[0].Invoice, page[0].Amount, page[0].CreatedAt.Unix()))
-	switch {
-	case p.offset == 0:
-		p.newest = first
-		for _, tx := range page {
-			p.untilUnix = max(p.untilUnix, tx.CreatedAt.Unix())
+	if r.Direction == Incoming {
+		tx.AmountSats = r.Amount.SatsDown()
+		if r.Preimage != "" {
+			tx.Preimage = &r.Preimage
 		}
-	case first == p.newest:
-		page = page[min(p.offset, len(page)):]
 	}
-	page = page[:min(want, len(page))]
-	p.offset += len(page)
-	return page, nil
-}
-
-// judge says no more of a record than it proves.
-func judge(tx nwc.Transaction) Transaction {
-	hash, _ := bolt11.CleanHash(tx.Hash())
-	proven := bolt11.ProvesPayment(tx.Preimage, hash)
-	seen := Transaction{
-		Direction: unknown, State: state(tx, proven), AmountSats: tx.Amount.SatsUp(), PaymentHash: hash,
-		Description: redact.Text(tx.Description), CreatedAt: optional(tx.CreatedAt),
+	if r.Fee != nil {
+		tx.FeesPaidSats = new(r.Fee.SatsUp())
 	}
-	seen.Settled = seen.State == string(nwc.Settled)
-	if seen.Settled {
-		seen.SettledAt = optional(tx.SettledAt)
-	}
-	switch tx.Direction {
-	case nwc.Incoming:
-		seen.Direction, seen.AmountSats = string(tx.Direction), tx.Amount.SatsDown()
-		if seen.Settled && proven {
-			seen.Preimage = &tx.Preimage
-		}
-	case nwc.Outgoing:
-		seen.Direction = string(tx.Direction)
-	}
-	if tx.Fee != nil {
-		seen.FeesPaidSats = new(tx.Fee.SatsUp())
-	}
-	return seen
-}
-
-// state trusts different things in each direction. A payer learns the preimage
-// only by paying, while wallets list payments in flight as settled and give
-// failed ones a settled_at. A payee knows the preimage all along.
-func state(tx nwc.Transaction, proven bool) string {
-	switch {
-	case tx.Direction == nwc.Outgoing && proven:
-		return string(nwc.Settled)
-	case tx.State == nwc.Pending, tx.State == nwc.Failed:
-		return string(tx.State)
-	case tx.Direction != nwc.Incoming:
-		return unknown
-	case tx.State == nwc.Settled, tx.State == "" && !tx.SettledAt.IsZero():
-		return string(nwc.Settled)
-	case tx.State == nwc.Expired, tx.State == "":
-		return string(cmp.Or(tx.State, nwc.Pending))
-	default:
-		return unknown
-	}
+	return tx
 }
 
 func optional(t time.Time) *time.Time {

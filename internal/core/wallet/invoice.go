@@ -9,7 +9,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
@@ -39,7 +38,7 @@ func (s *Service) MakeInvoice(ctx context.Context, c *access.Caller, walletID st
 	if err != nil {
 		return Invoice{}, err
 	}
-	invoice, err := s.Mint(ctx, c.AccountID, w, nwc.InvoiceRequest{Amount: amount, Description: description})
+	invoice, err := s.Mint(ctx, c.AccountID, w, InvoiceRequest{Amount: amount, Description: description})
 	if err != nil {
 		return Invoice{}, err
 	}
@@ -65,7 +64,7 @@ func CheckText(field, text string) (string, error) {
 }
 
 // Mint gets an invoice from a wallet, and checks that it is what was asked for.
-func (s *Service) Mint(ctx context.Context, accountID string, w account.Wallet, request nwc.InvoiceRequest) (*bolt11.Invoice, error) {
+func (s *Service) Mint(ctx context.Context, accountID string, w account.Wallet, request InvoiceRequest) (*bolt11.Invoice, error) {
 	if len(request.Description) > bolt11.MaxDescriptionBytes {
 		return nil, fault.New(fault.InvalidArgument, "The description takes %d bytes, and an invoice holds %d. Shorten it.", len(request.Description), bolt11.MaxDescriptionBytes)
 	}
@@ -77,7 +76,7 @@ func (s *Service) Mint(ctx context.Context, accountID string, w account.Wallet, 
 	if err != nil {
 		return nil, err
 	}
-	invoice, err := bolt11.Decode(made.Invoice)
+	invoice, err := bolt11.Decode(made)
 	switch {
 	case err != nil:
 		return nil, fault.New(fault.UpstreamFailed, "The wallet returned an invoice that is not valid. %s", fault.From(err).Message)

@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -66,8 +67,9 @@ func TestADoubtfulNetworkIsNotGuessed(t *testing.T) {
 	remote := f.World.Wallet(simnet.LNbits)
 	remote.SetFaults(simnet.Faults{Method: nwc.MethodMakeInvoice, Silent: true, Times: 1})
 	impatient := *f.Service
-	impatient.Relays = &nwc.Pool{Client: f.Egress.Client(), ReadTimeout: time.Second}
-	t.Cleanup(impatient.Relays.Close)
+	pool := &nwc.Pool{Client: f.Egress.Client(), ReadTimeout: time.Second}
+	t.Cleanup(pool.Close)
+	impatient.Connector = &nwcwallet.Connector{Relays: pool}
 	wt.Refused(impatient.Add(ctx, owner.Fresh(), "", remote.URI))(t, fault.WalletUnavailable, "did not answer")
 	remote.SetFaults(simnet.Faults{})
 	if added := wt.Must(f.Add(ctx, owner.Fresh(), "", remote.URI))(t); added.Network != "regtest" {
@@ -83,9 +85,10 @@ func TestARefusedWalletLeavesNothingBehind(t *testing.T) {
 	wt.Refused(f.Add(ctx, owner.Fresh(), strings.Repeat("n", 101), remote.URI))(t, fault.InvalidArgument, "100 characters")
 
 	sandboxed, guarded, impatient := *f.Service, *f.Service, *f.Service
-	sandboxed.OnlyRelay = "ws://relay.sandbox.invalid"
-	wt.Refused(sandboxed.Add(ctx, owner.Fresh(), "", remote.URI+"&relay="+sandboxed.OnlyRelay))(t, fault.InvalidArgument, "sandbox")
-	guarded.Relays = &nwc.Pool{Client: wt.Must(egress.New(nil))(t).Client()}
+	const sandboxRelay = "ws://relay.sandbox.invalid"
+	sandboxed.Connector = &nwcwallet.Connector{OnlyRelay: sandboxRelay}
+	wt.Refused(sandboxed.Add(ctx, owner.Fresh(), "", remote.URI+"&relay="+sandboxRelay))(t, fault.InvalidArgument, "sandbox")
+	guarded.Connector = &nwcwallet.Connector{Relays: &nwc.Pool{Client: wt.Must(egress.New(nil))(t).Client()}}
 	wt.Refused(guarded.Add(ctx, owner.Fresh(), "", remote.URI))(t, fault.InvalidArgument, "--allow-host")
 	if dialled := f.World.Relay.Stats().Connections; dialled != 0 {
 		t.Errorf("the relay was dialled %d times", dialled)
@@ -94,7 +97,7 @@ func TestARefusedWalletLeavesNothingBehind(t *testing.T) {
 	remote.SetFaults(simnet.Faults{Revoked: true})
 	wt.Refused(f.Add(ctx, owner.Fresh(), "", remote.URI))(t, fault.InvalidArgument, "UNAUTHORIZED")
 	remote.SetFaults(simnet.Faults{Offline: true})
-	impatient.Relays = &nwc.Pool{Client: f.Egress.Client(), ReadTimeout: 50 * time.Millisecond}
+	impatient.Connector = &nwcwallet.Connector{Relays: &nwc.Pool{Client: f.Egress.Client(), ReadTimeout: 50 * time.Millisecond}}
 	wt.Refused(impatient.Add(ctx, owner.Fresh(), "", remote.URI))(t, fault.WalletUnavailable, "did not answer")
 	if wallets := f.List(owner.Stale()); len(wallets) != 0 || owner.Activity() != "" {
 		t.Errorf("left %v and %q", wallets, owner.Activity())

@@ -161,7 +161,7 @@ func TestTheWordSettledAloneProvesNothingInAList(t *testing.T) {
 	ctx, f, owner := setUp(t)
 	id := owner.Add(f.Scripted(func(method string) string {
 		return map[string]string{nwc.MethodListTransactions: `{"result":{"transactions":[
-			{"type":"incoming","state":"settled"}, {"type":"outgoing","state":"settled","settled_at":1}, {"state":"settled","settled_at":1}, null]}}`}[method]
+			{"type":"incoming","state":"settled"}, {"type":"outgoing","state":"settled"}, {"state":"settled","settled_at":1}, null]}}`}[method]
 	}))
 	listed := wt.Must(f.Transactions(ctx, owner.Stale(), id, store.Paging{}))(t).Transactions
 	if len(listed) != 4 || slices.ContainsFunc(listed, func(tx wallet.Transaction) bool { return tx.Settled || tx.State != "unknown" }) {

@@ -1,5 +1,5 @@
-// Package wallet manages an account's wallets and does everything with them
-// but pay.
+// Package wallet manages an account's wallets, and reads them through the port
+// in port.go. Package payment pays through the same port.
 package wallet
 
 import (
@@ -9,7 +9,6 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 )
@@ -19,12 +18,10 @@ const sealPurpose = "wallet"
 
 // Service holds the only code that can read a connection string.
 type Service struct {
-	Store  store.Store
-	Keys   *vault.Keyring
-	Relays *nwc.Pool
-	Now    func() time.Time
-	// OnlyRelay is set in the sandbox, which refuses a wallet on any other.
-	OnlyRelay string
+	Store     store.Store
+	Keys      *vault.Keyring
+	Connector Connector
+	Now       func() time.Time
 }
 
 // Status says whether a wallet is in use.
@@ -80,12 +77,12 @@ func summarize(c *access.Caller, w account.Wallet) Summary {
 }
 
 // Open unseals a wallet, removed or not. The caller has checked who may use it.
-func (s *Service) Open(accountID string, w account.Wallet) (*nwc.Wallet, error) {
+func (s *Service) Open(accountID string, w account.Wallet) (Remote, error) {
 	connectionString, err := s.unseal(accountID, w)
 	if err != nil {
 		return nil, err
 	}
-	return s.Relays.Open(connectionString, w.Dialect)
+	return s.Connector.Open(connectionString, w.Dialect)
 }
 
 // Reseal moves an account's wallets to the newest key.
@@ -145,7 +142,7 @@ func (s *Service) Balance(ctx context.Context, c *access.Caller, walletID string
 	return Balance{WalletID: w.ID, WalletName: w.Name, BalanceSats: balance.SatsDown()}, nil
 }
 
-func (s *Service) reach(c *access.Caller, walletID string) (account.Wallet, *nwc.Wallet, error) {
+func (s *Service) reach(c *access.Caller, walletID string) (account.Wallet, Remote, error) {
 	w, err := c.Wallet(walletID)
 	if err != nil {
 		return w, nil, err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"math"
 	"math/big"
 	"slices"
 	"strings"
@@ -210,11 +209,11 @@ func TestEncodeRefusesWhatItCannotWrite(t *testing.T) {
 	}
 }
 
-func TestCheapestHintFeeAgreesWithExactArithmetic(t *testing.T) {
+func TestDearestHintFeeAgreesWithExactArithmetic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		invoice := Invoice{RouteHints: hints().Draw(t, "hints")}
 		amount := rapid.Int64Range(0, int64(msat.Max)).Draw(t, "amount")
-		want, overflows := int64(math.MaxInt64), false
+		want, overflows := int64(0), false
 		for _, hint := range invoice.RouteHints {
 			carried := big.NewInt(amount)
 			for _, hop := range slices.Backward(hint) {
@@ -224,16 +223,16 @@ func TestCheapestHintFeeAgreesWithExactArithmetic(t *testing.T) {
 			if carried.Cmp(big.NewInt(int64(msat.Max))) > 0 {
 				overflows = true
 			} else {
-				want = min(want, carried.Int64()-amount)
+				want = max(want, carried.Int64()-amount)
 			}
 		}
-		got := invoice.CheapestHintFee(msat.Amount(amount))
+		got := invoice.DearestHintFee(msat.Amount(amount))
 		// Past all the bitcoin there is, the total need only stay out of reach.
-		if outOfReach := overflows && got.Plus(msat.Amount(amount)) == msat.Max; !got.Valid() || int64(got) != want && !outOfReach {
+		if outOfReach := overflows && got.Plus(msat.Amount(amount)) == msat.Max; !got.Valid() || !outOfReach && (overflows || int64(got) != want) {
 			t.Fatalf("got %d, want %d", got, want)
 		}
 	})
-	if fee := new(Invoice).CheapestHintFee(msat.Sat); fee != 0 {
+	if fee := new(Invoice).DearestHintFee(msat.Sat); fee != 0 {
 		t.Errorf("without hints the fee is %d", fee)
 	}
 }
@@ -260,7 +259,7 @@ func checkDecoding(t *testing.T, text string) {
 		}
 		return
 	}
-	if !invoice.Amount.Valid() || !invoice.CheapestHintFee(invoice.Amount).Valid() || len(invoice.PaymentHash) != 64 ||
+	if !invoice.Amount.Valid() || !invoice.DearestHintFee(invoice.Amount).Valid() || len(invoice.PaymentHash) != 64 ||
 		invoice.ExpiresAt().Before(invoice.CreatedAt) || invoice.ExpiresAt().Year() > 9999 {
 		t.Fatalf("accepted %+v", invoice)
 	}

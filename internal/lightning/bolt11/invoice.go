@@ -64,17 +64,14 @@ type Hop struct {
 // ExpiresAt is the time from which the payee no longer accepts payment.
 func (i *Invoice) ExpiresAt() time.Time { return i.CreatedAt.Add(i.Expiry) }
 
-// CheapestHintFee is what the cheapest route hint charges to deliver amount:
-// zero without hints, and at most msat.Max.
-func (i *Invoice) CheapestHintFee(amount msat.Amount) msat.Amount {
-	if len(i.RouteHints) == 0 {
-		return 0
-	}
-	cheapest := msat.Max
+// DearestHintFee is the most that any route hint charges to deliver amount:
+// zero without hints, and at most msat.Max. The payee decides which hint routes.
+func (i *Invoice) DearestHintFee(amount msat.Amount) msat.Amount {
+	var dearest msat.Amount
 	for _, hint := range i.RouteHints {
-		cheapest = min(cheapest, hint.fee(amount))
+		dearest = max(dearest, hint.fee(amount))
 	}
-	return cheapest
+	return dearest
 }
 
 // fee works back from the payee, since each hop also charges for carrying the

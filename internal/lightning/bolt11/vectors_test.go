@@ -66,8 +66,8 @@ func TestTheSpecificationsExamples(t *testing.T) {
 			t.Errorf("%s: %s", v.Label, diff)
 		}
 		// The hops ask 2 msat and 30 ppm of 2,000,000,000, then 1 msat and 20 ppm of that sum.
-		if strings.Contains(v.Label, "extra routing info") && got.CheapestHintFee(got.Amount) != 60_002+40_002 {
-			t.Errorf("the route hints %+v cost %d", got.RouteHints, got.CheapestHintFee(got.Amount))
+		if strings.Contains(v.Label, "extra routing info") && got.DearestHintFee(got.Amount) != 60_002+40_002 {
+			t.Errorf("the route hints %+v cost %d", got.RouteHints, got.DearestHintFee(got.Amount))
 		}
 	}
 

@@ -15,6 +15,8 @@ const (
 	maxReadRequests  = MaxRelays + 2
 	patiencesPerPing = 6
 	suspectAfter     = 10 * time.Second
+	// maxUnreadReplies bounds the replies kept for Await. Errors may fill half.
+	maxUnreadReplies = 8
 )
 
 // request is one signed event, and the one socket that carries it.
@@ -43,17 +45,20 @@ type exchange struct {
 	// These are written with the link's mutex held.
 	requests []*request
 	recall   bool
+	// lastHeard is the event ID of the last reply, which every relay delivers.
+	lastHeard string
 
 	// pingAt is when a wait next makes sure that its sockets are alive.
-	pingAt  time.Time
-	reply   *Reply
-	failure error
-	closed  bool
+	pingAt time.Time
+	// notSent is set if no byte of the request was written.
+	notSent         error
+	refusalReported bool
+	closed          bool
 }
 
 func (l *link) newExchange() *exchange {
 	l.acquire()
-	return &exchange{link: l, replies: make(chan Reply, 1), refused: make(chan struct{}, 1)}
+	return &exchange{link: l, replies: make(chan Reply, maxUnreadReplies), refused: make(chan struct{}, 1)}
 }
 
 func (e *exchange) sign(s *socket) error {
@@ -89,8 +94,8 @@ func (e *exchange) Send(ctx context.Context) error {
 	err := e.replaceLostSocket(ctx, r)
 	r.sentAt, e.pingAt = time.Now(), time.Now().Add(e.link.pool.patience())
 	if err = cmp.Or(err, ctx.Err()); err != nil {
-		e.failure = errors.Join(err, ErrNotSent)
-		return e.failure
+		e.notSent = errors.Join(err, ErrNotSent)
+		return e.notSent
 	}
 	e.link.mu.Lock()
 	e.recall = !e.repeatable
@@ -104,7 +109,7 @@ func (e *exchange) Send(ctx context.Context) error {
 		return nil // Await tries another socket.
 	}
 	if errors.Is(err, ErrNotSent) {
-		e.failure = err
+		e.notSent = err
 	}
 	return err
 }
@@ -132,25 +137,21 @@ func (e *exchange) Await(ctx context.Context) (Reply, error) {
 		e.link.mu.Lock()
 		changed := e.link.changed
 		e.link.mu.Unlock()
-		if e.reply == nil && e.failure == nil && len(e.replies) == 0 && ctx.Err() == nil {
+		err := cmp.Or(e.notSent, ctx.Err())
+		if err == nil && len(e.replies) == 0 {
 			e.link.redial()
-			e.failure = e.advance(ctx)
+			err = e.advance(ctx)
 		}
 		// A reply outranks whatever a relay said.
-		if len(e.replies) > 0 && e.reply == nil {
-			e.reply = new(<-e.replies)
+		if len(e.replies) > 0 {
+			return <-e.replies, nil
 		}
-		switch {
-		case e.reply != nil:
-			return *e.reply, nil
-		case e.failure != nil:
-			return Reply{}, e.failure
-		case ctx.Err() != nil:
-			return Reply{}, ctx.Err()
+		if err != nil {
+			return Reply{}, err
 		}
 		select {
 		case reply := <-e.replies:
-			e.reply = &reply
+			return reply, nil
 		case <-e.refused:
 		case <-changed:
 		case <-tick.C:
@@ -159,7 +160,7 @@ func (e *exchange) Await(ctx context.Context) (Reply, error) {
 	}
 }
 
-// advance does what is due, short of a reply. An error ends the exchange.
+// advance pings, resends a read or reports a refusal, whichever is due.
 func (e *exchange) advance(ctx context.Context) error {
 	if !time.Now().Before(e.pingAt) {
 		e.pingAt = time.Now().Add(patiencesPerPing * e.link.pool.patience())
@@ -174,7 +175,7 @@ func (e *exchange) advance(ctx context.Context) error {
 	e.link.mu.Lock()
 	verdict, usable := r.verdict, r.socket.usableLocked()
 	e.link.mu.Unlock()
-	refused := verdict != nil && verdict.provesNotSent()
+	refused := verdict != nil && verdict.isRefusal()
 	if refused && verdict.wantsAuth() && !r.resentWithAuth && e.resendWithAuth(ctx, r) {
 		return nil
 	}
@@ -184,8 +185,9 @@ func (e *exchange) advance(ctx context.Context) error {
 			return err
 		}
 	}
-	if refused && e.allRefused() {
-		return fault.New(fault.WalletUnavailable, "The wallet's relay, %s, refused the request, saying %.200q.", r.socket.host(), verdict.reason).Because(ErrNotSent)
+	if refused && !e.refusalReported && e.allRefused() {
+		e.refusalReported = true
+		return fault.New(fault.WalletUnavailable, "The wallet's relay, %s, refused the request, saying %.200q.", r.socket.host(), verdict.reason).Because(ErrRelayRefused)
 	}
 	return nil
 }
@@ -248,11 +250,19 @@ func (e *exchange) tryAnotherSocket(ctx context.Context) (bool, error) {
 func (e *exchange) allRefused() bool {
 	e.link.mu.Lock()
 	defer e.link.mu.Unlock()
-	mayArrive := func(r *request) bool { return r.verdict == nil || !r.verdict.provesNotSent() }
+	mayArrive := func(r *request) bool { return r.verdict == nil || !r.verdict.isRefusal() }
 	untried := func(r *route) bool {
 		return r.socket != nil && !slices.ContainsFunc(e.requests, func(sent *request) bool { return sent.socket.relay == r })
 	}
 	return !slices.ContainsFunc(e.requests, mayArrive) && (!e.repeatable || !slices.ContainsFunc(e.link.relays, untried))
+}
+
+// hearLocked keeps a reply for Await. A run of errors cannot crowd out a result.
+func (e *exchange) hearLocked(eventID string, reply Reply) {
+	if e.lastHeard != eventID && (reply.Error == nil || len(e.replies) < maxUnreadReplies/2) {
+		offer(e.replies, reply)
+	}
+	e.lastHeard = eventID
 }
 
 func (e *exchange) Close() {

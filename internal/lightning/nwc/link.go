@@ -29,20 +29,26 @@ const (
 
 // Error codes of NIP-47. It has more, and wallets also invent their own.
 const (
-	CodeInsufficientBalance = "INSUFFICIENT_BALANCE"
-	CodeQuotaExceeded       = "QUOTA_EXCEEDED"
-	CodeRestricted          = "RESTRICTED"
-	CodeUnauthorized        = "UNAUTHORIZED"
-	CodeNotImplemented      = "NOT_IMPLEMENTED"
-	CodeRateLimited         = "RATE_LIMITED"
-	CodeNotFound            = "NOT_FOUND"
-	CodePaymentFailed       = "PAYMENT_FAILED"
-	CodeInternal            = "INTERNAL"
+	CodeInsufficientBalance   = "INSUFFICIENT_BALANCE"
+	CodeUnsupportedEncryption = "UNSUPPORTED_ENCRYPTION"
+	CodeQuotaExceeded         = "QUOTA_EXCEEDED"
+	CodeRestricted            = "RESTRICTED"
+	CodeUnauthorized          = "UNAUTHORIZED"
+	CodeNotImplemented        = "NOT_IMPLEMENTED"
+	CodeRateLimited           = "RATE_LIMITED"
+	CodeNotFound              = "NOT_FOUND"
+	CodePaymentFailed         = "PAYMENT_FAILED"
+	CodeInternal              = "INTERNAL"
 )
 
-// ErrNotSent is proof that a request never reached the wallet: it was never
-// written to a socket, or the relay refused it. No other error proves anything.
-var ErrNotSent = errors.New("the request was not sent")
+var (
+	// ErrNotSent is proof that a request never reached the wallet: no byte of
+	// it was written to a socket. No other error proves anything.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrRelayRefused means that the relay said it refused the request. It may
+	// pass the request on all the same.
+	ErrRelayRefused = errors.New("the relay refused the request")
+)
 
 // Link carries requests to one wallet.
 type Link interface {
@@ -50,26 +56,34 @@ type Link interface {
 	// once. Before a payment it also makes sure that the wallet is there, by a
 	// cheap read if need be. The request itself is not published.
 	Prepare(ctx context.Context, method string, params any, expiresAt time.Time) (Exchange, error)
-	// Listen waits for a late reply to a request that another process sent.
-	Listen(ctx context.Context, eventID string) (Reply, error)
+	// Listen hears late replies to a request that another process sent.
+	Listen(eventID string) Listener
 }
 
-// Exchange is one signed request and the wait for its reply. One goroutine at
-// a time may use it.
+// Listener hears the replies to one request. One goroutine at a time may use it.
+type Listener interface {
+	// Await returns the next reply: a payment may get several. One that has
+	// already come is returned even if ctx has ended. Await may be called
+	// again after ctx's error and after ErrRelayRefused, which it gives once.
+	Await(ctx context.Context) (Reply, error)
+	// Close stops listening. It must always be called.
+	Close()
+}
+
+// Exchange is one signed request, and the listener for its replies.
 type Exchange interface {
+	Listener
 	EventID() string
 	// Send publishes the request. It is called at most once.
 	Send(ctx context.Context) error
-	// Await waits for the reply. After ctx has ended it may be called again.
-	Await(ctx context.Context) (Reply, error)
-	// Close stops listening. It must be called, sent or not.
-	Close()
 }
 
 // Reply is what a wallet answered.
 type Reply struct {
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *WalletError    `json:"error,omitempty"`
+	// At is when the wallet signed the reply, by its own clock.
+	At time.Time `json:"-"`
 }
 
 // WalletError is a wallet's refusal or failure, in its own words.

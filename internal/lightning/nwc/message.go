@@ -31,7 +31,7 @@ func parseMessage(data []byte) (message, bool) {
 		m.event = new(nostr.Event)
 		return m, len(rest) > 0 && m.event.UnmarshalJSON(rest[0]) == nil
 	case "OK":
-		// Only a literal false is a refusal, since a refusal counts as proof.
+		// Only a literal false is a refusal.
 		if len(rest) == 0 || string(rest[0]) != "true" && string(rest[0]) != "false" {
 			return message{}, false
 		}
@@ -52,9 +52,9 @@ func (m message) reasonIs(prefix string) bool {
 
 func (m message) wantsAuth() bool { return m.reasonIs("auth-required") }
 
-// provesNotSent is false when the relay has the event already, or may have
+// isRefusal is false when the relay has the event already, or may have
 // passed it on before it failed.
-func (m message) provesNotSent() bool {
+func (m message) isRefusal() bool {
 	return !m.accepted && !m.reasonIs("duplicate") && !m.reasonIs("error")
 }
 

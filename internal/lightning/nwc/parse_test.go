@@ -152,7 +152,7 @@ func TestOnlyALiteralFalseIsARefusal(t *testing.T) {
 		`["OK","id",null,"blocked: x"]`: false, `["OK","id","false"]`: false, `["OK","id"]`: false,
 		`["OK","id",false," Duplicate: x"]`: false, `["OK","id",true,"blocked: x"]`: false,
 	} {
-		if m, ok := parseMessage([]byte(data)); (ok && m.provesNotSent()) != want {
+		if m, ok := parseMessage([]byte(data)); (ok && m.isRefusal()) != want {
 			t.Errorf("%s: got %+v, %t", data, m, ok)
 		}
 	}

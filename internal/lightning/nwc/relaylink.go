@@ -183,9 +183,8 @@ func (l *link) proofCount(add int) int {
 	return l.proofs
 }
 
-func (l *link) Listen(ctx context.Context, eventID string) (Reply, error) {
+func (l *link) Listen(eventID string) Listener {
 	e := l.newExchange()
-	defer e.Close()
 	l.mu.Lock()
 	e.recall = true
 	e.expectLocked(&request{id: eventID})
@@ -193,7 +192,7 @@ func (l *link) Listen(ctx context.Context, eventID string) (Reply, error) {
 	for _, s := range l.usableSockets() {
 		s.recall(eventID)
 	}
-	return e.Await(ctx)
+	return e
 }
 
 // seal makes a request. Each has a new ID, also within one second, because both
@@ -227,7 +226,7 @@ func (l *link) receive(event *nostr.Event) {
 	}
 	requestID := nostrkey.Tag(event, "e")
 	l.mu.Lock()
-	awaited := len(l.waiting[requestID]) > 0
+	awaited := slices.ContainsFunc(l.waiting[requestID], func(e *exchange) bool { return e.lastHeard != event.ID })
 	l.mu.Unlock()
 	if event.Kind != KindReply || !awaited || !nostrkey.Verify(event) {
 		return
@@ -241,6 +240,7 @@ func (l *link) receive(event *nostr.Event) {
 	if err != nil {
 		return
 	}
+	reply.At = event.CreatedAt.Time()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.untaggedReply = l.untaggedReply || nostrkey.Tag(event, "p") != l.connection.Secret.Public()
@@ -249,9 +249,8 @@ func (l *link) receive(event *nostr.Event) {
 			l.answeredOn, l.answeredAt = s, l.pool.now()
 			s.relay.redialWait = 0
 		}
-		offer(e.replies, reply)
+		e.hearLocked(event.ID, reply)
 	}
-	delete(l.waiting, requestID)
 }
 
 // acknowledge hears only the socket that a request was written to: no other

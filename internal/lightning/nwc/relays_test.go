@@ -144,7 +144,7 @@ func TestAPaymentIsSentAgainOnceAfterAuthRequired(t *testing.T) {
 	f.checkPaid(reply, err, invoice)
 }
 
-func TestARefusalProvesThatAPaymentWasNotSent(t *testing.T) {
+func TestARelaysRefusalOfAPaymentIsReportedOnceAndTheWaitGoesOn(t *testing.T) {
 	t.Parallel()
 	for _, reason := range []string{"blocked: not a member", "rate-limited: slow down", "auth-required: never satisfied", "no prefix"} {
 		t.Run(reason, func(t *testing.T) {
@@ -158,14 +158,17 @@ func TestARefusalProvesThatAPaymentWasNotSent(t *testing.T) {
 			f.send(exchange)
 			_, err := exchange.Await(within(t, long))
 			wantFault(t, err, fault.WalletUnavailable, reason)
-			if !errors.Is(err, ErrNotSent) || f.remote.Truth(invoice.PaymentHash).Requests != 0 {
+			if !errors.Is(err, ErrRelayRefused) || errors.Is(err, ErrNotSent) || f.remote.Truth(invoice.PaymentHash).Requests != 0 {
 				t.Errorf("got %v, and %+v", err, f.remote.Truth(invoice.PaymentHash))
+			}
+			if _, err := exchange.Await(within(t, brief)); !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("waiting on gave %v", err)
 			}
 		})
 	}
 }
 
-func TestNothingElseProvesIt(t *testing.T) {
+func TestARelaysErrorOrDroppedSocketIsNoRefusal(t *testing.T) {
 	t.Parallel()
 	for name, faults := range map[string]relay.Faults{
 		"duplicate": {Refuse: "duplicate: have it"},
@@ -299,7 +302,9 @@ func TestALateReplyReachesItsCallAndAListener(t *testing.T) {
 	elsewhere := must[*Wallet](t)(newPool(t).Open(script.uri, Dialect{Cipher: nostrkey.NIP44}))
 	heard := make(chan Reply)
 	go func() {
-		reply, _ := elsewhere.Link.Listen(within(t, long), exchange.EventID())
+		listener := elsewhere.Link.Listen(exchange.EventID())
+		defer listener.Close()
+		reply, _ := listener.Await(within(t, long))
 		heard <- reply
 	}()
 	eventually(t, "the listener is ready", func() bool { return len(elsewhere.Link.(*link).usableSockets()) == 1 })

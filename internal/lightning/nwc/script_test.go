@@ -121,9 +121,11 @@ func TestAListenerAsksForAReplyThatTheRelayKept(t *testing.T) {
 	uri := Connection{Wallet: s.key.Public(), Relays: []string{"ws://" + keeper.Listener.Addr().String()}, Secret: s.client}.Reveal()
 	wallet := must[*Wallet](t)(newPool(t).Open(uri, Dialect{Cipher: nostrkey.NIP44}))
 	for _, socket := range []string{"new", "kept"} {
-		if reply, err := wallet.Link.Listen(within(t, long), request.ID); string(reply.Result) != "1" {
+		listener := wallet.Link.Listen(request.ID)
+		if reply, err := listener.Await(within(t, long)); string(reply.Result) != "1" {
 			t.Fatalf("on a %s socket: got %s, %v", socket, reply.Result, err)
 		}
+		listener.Close()
 		if id := <-closed; id == mainSubscription {
 			t.Error("the wrong subscription was closed")
 		}

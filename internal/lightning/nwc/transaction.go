@@ -26,8 +26,6 @@ const (
 	Settled State = "settled"
 	Expired State = "expired"
 	Failed  State = "failed"
-	// Unknown is no word of a wallet's: it stands in for one that cannot be believed.
-	Unknown State = "unknown"
 )
 
 // Transaction is a record as the wallet gave it, with hex in lower case.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -101,12 +100,7 @@ func (w *Wallet) Transactions(ctx context.Context, filter Filter) ([]Transaction
 	}
 	transactions := make([]Transaction, len(result.Transactions))
 	for i, listed := range result.Transactions {
-		tx := listed.transaction()
-		// Some wallets write "settled" on every entry of a list, but date only the true ones.
-		if tx.State == Settled && tx.SettledAt.IsZero() && !bolt11.ProvesPayment(tx.Preimage, tx.Hash()) {
-			tx.State = Unknown
-		}
-		transactions[i] = tx
+		transactions[i] = listed.transaction()
 	}
 	return transactions, nil
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Format is the version of the stored form of every record.
-const Format = 1
+const Format = 2
 
 // ErrNewerFormat means that a later Satchel wrote the record. It cannot be
 // loaded, and so, since every write is conditional, it cannot be overwritten.
@@ -36,6 +36,12 @@ type Listable interface{ Listing() Listing }
 // Expiring is a value that may be dropped after a time.
 type Expiring interface{ DropAfter() time.Time }
 
+// Upgradable is a value whose stored form has changed. After a record of an
+// earlier format is decoded into it, UpgradeFrom completes it from the same data.
+type Upgradable interface {
+	UpgradeFrom(format int, data []byte) error
+}
+
 // Loadable is any *Record.
 type Loadable interface {
 	key() Key
@@ -50,7 +56,11 @@ func (r *Record[T]) decode(item Item) error {
 	}
 	var value T
 	if item.Version != Absent {
-		if err := json.Unmarshal(item.Data, &value); err != nil {
+		err := json.Unmarshal(item.Data, &value)
+		if old, ok := any(&value).(Upgradable); ok && err == nil && item.Format < Format {
+			err = old.UpgradeFrom(item.Format, item.Data)
+		}
+		if err != nil {
 			return fmt.Errorf("decode %v: %w", item.Key, err)
 		}
 	}

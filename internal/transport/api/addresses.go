@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 )
 
 // OfAddress names one of this instance's lightning addresses.
@@ -43,8 +44,14 @@ func (r *Registry) addressOperations() []*Operation {
 			ID: "lightning_address_get_invoice", Title: "Get an invoice from an address", Tag: "addresses",
 			Description: "Get a new invoice from a lightning address at any domain. It pays nothing. To pay an address, use wallet_send.",
 			Class:       access.Read, Route: "POST /api/invoices/request", Tool: true, OpenWorld: true,
-		}, func(ctx context.Context, _ *access.Caller, in addressQuote) (address.Quote, error) {
-			return r.Addresses.GetInvoice(ctx, in.Address, in.AmountSats, in.Comment)
+		}, func(ctx context.Context, caller *access.Caller, in addressQuote) (address.Quote, error) {
+			quote, err := r.Addresses.GetInvoice(ctx, in.Address, in.AmountSats, in.Comment)
+			if err != nil {
+				return quote, err
+			}
+			return quote, r.Payments.RememberSource(ctx, caller, payment.FetchedInvoice{
+				Address: quote.Address, Bolt11: quote.Bolt11, VerifyURL: quote.VerifyURL, Comment: in.Comment,
+			})
 		}),
 		operation(Operation{
 			ID: "list_lightning_addresses", Title: "List lightning addresses", Tag: "addresses",

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 )
 
 const (
@@ -23,7 +25,7 @@ func editReceipts(result any, edit func(*payment.Receipt)) any {
 	case payment.Receipt:
 		edit(&r)
 		return r
-	case payment.L402Result:
+	case purchase.Result:
 		if r.Payment != nil {
 			r.Payment = new(*r.Payment)
 			edit(r.Payment)
@@ -82,9 +84,9 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 		switch {
 		case op.ID != fetchL402:
 			return op.outcome(receipt, receipt.Failure())
-		case receipt.Status != payment.Succeeded:
+		case receipt.Status != ledger.Succeeded:
 			note := "Nothing was fetched. If the payment succeeds, repeat this call to fetch what it bought."
-			return op.outcome(payment.L402Result{HTTPStatus: http.StatusPaymentRequired, Note: note, Payment: &receipt}, receipt.Failure())
+			return op.outcome(purchase.Result{HTTPStatus: http.StatusPaymentRequired, Note: note, Payment: &receipt}, receipt.Failure())
 		default:
 			return r.fetchBought(ctx, caller, op, arguments, &receipt)
 		}
@@ -96,7 +98,7 @@ func (r *Registry) awaitDecision(ctx context.Context, caller *access.Caller, pay
 	defer stop()
 	for {
 		receipt, err := r.Payments.Status(ctx, caller, paymentID)
-		if err != nil || receipt.Status != payment.AwaitingApproval && receipt.Status != payment.Pending {
+		if err != nil || receipt.Status != ledger.AwaitingApproval && receipt.Status != ledger.Pending {
 			return receipt, err
 		}
 		select {
@@ -108,13 +110,13 @@ func (r *Registry) awaitDecision(ctx context.Context, caller *access.Caller, pay
 }
 
 func (r *Registry) fetchBought(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments, paid *payment.Receipt) Outcome {
-	in, err := bind[purchase](op.InputSchema(), arguments)
+	in, err := bind[paidFetch](op.InputSchema(), arguments)
 	if err != nil {
 		return op.internalFailure(err)
 	}
 	request := in.request()
 	request.BoughtOnly = true
-	result, err := r.Payments.FetchL402(ctx, caller, request)
+	result, err := r.Purchases.Fetch(ctx, caller, request)
 	result.Payment = cmp.Or(result.Payment, paid)
 	return op.outcome(result, err)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
-	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 )
 
@@ -28,7 +28,7 @@ type connectionInfo struct {
 	Scopes      []connection.Scope `json:"scopes"`
 	Via         access.Via         `json:"via"`
 	ClientName  string             `json:"clientName,omitempty"`
-	SpendBudget *payment.Budget    `json:"spendBudget" doc:"Null without the spend scope"`
+	SpendBudget *ledger.Budget     `json:"spendBudget" doc:"Null without the spend scope"`
 }
 
 func (instanceInfo) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Schema {

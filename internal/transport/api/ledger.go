@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 )
 
 type paymentFilter struct {
-	ConnectionID string         `json:"connectionId,omitempty"`
-	Status       payment.Status `json:"status,omitempty" enum:"SUCCEEDED,FAILED,UNKNOWN,PENDING,AWAITING_APPROVAL"`
+	ConnectionID string        `json:"connectionId,omitempty"`
+	Status       ledger.Status `json:"status,omitempty" enum:"SUCCEEDED,FAILED,UNKNOWN,PENDING,AWAITING_APPROVAL"`
 	Period
 	Paging
 }
@@ -47,7 +48,7 @@ func (r *Registry) ledgerOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "resolve_payment", Title: "Settle an unknown payment", Tag: "payments",
-			Description: "Give the owner's word on an UNKNOWN payment. Declaring it failed lets it be paid again, and needs a fresh sign-in.",
+			Description: "Give the owner's word on an UNKNOWN payment, or change that word. Declaring it failed lets it be paid again, and needs a fresh sign-in.",
 			Class:       access.Owner, Route: "POST /api/account/payments/{paymentId}/resolve",
 		}, func(ctx context.Context, caller *access.Caller, in verdict) (payment.Entry, error) {
 			return r.Payments.Resolve(ctx, caller, in.PaymentID, in.Paid)

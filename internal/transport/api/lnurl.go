@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 )
 
 const (
@@ -44,8 +45,12 @@ func (r *Registry) lnurlOperations() []*Operation {
 			ID: "request_address_invoice", Title: "Request an invoice here", Tag: "addresses",
 			Description: "Get a new invoice (pr) from an address on this instance. It pays nothing. The amount is in millisats, unlike everywhere else.",
 			Class:       access.Public, Route: payRequestRoute + "/cb", LNURL: true, Tool: true,
-		}, func(ctx context.Context, _ *access.Caller, in invoiceRequest) (address.Callback, error) {
-			return r.Addresses.RequestInvoice(ctx, in.Username, in.Amount, in.Comment)
+		}, func(ctx context.Context, caller *access.Caller, in invoiceRequest) (address.Callback, error) {
+			made, err := r.Addresses.RequestInvoice(ctx, in.Username, in.Amount, in.Comment)
+			if err != nil {
+				return made, err
+			}
+			return made, r.Payments.RememberSource(ctx, caller, payment.FetchedInvoice{Address: made.Address, Bolt11: made.PR, Comment: in.Comment})
 		}),
 		operation(Operation{
 			ID: "verify_address_payment", Title: "Verify a payment here", Tag: "addresses",

@@ -17,6 +17,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 )
 
 // Operation is one thing that a caller can ask for.
@@ -77,7 +78,7 @@ func partialResult(result any) any {
 	switch kept := result.(type) {
 	case payment.Receipt:
 		return kept.BesideError()
-	case payment.L402Result:
+	case purchase.Result:
 		return kept
 	default:
 		return nil

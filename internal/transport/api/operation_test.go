@@ -10,7 +10,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
@@ -47,7 +49,7 @@ func TestAFaultyDeclarationDoesNotRegister(t *testing.T) {
 }
 
 func TestAFailedCallReturnsOnlyItsPaymentOrPurchase(t *testing.T) {
-	refused, budget := fault.New(fault.BudgetExceeded, "No."), &payment.Budget{LimitSats: 5}
+	refused, budget := fault.New(fault.BudgetExceeded, "No."), &ledger.Budget{LimitSats: 5}
 	const problem = `{"error":{"code":"BUDGET_EXCEEDED","message":"No.","retryable":false}`
 	for want, outcome := range map[string]Outcome{
 		problem + `}`: outcomeOf(t, access.Spend, func() (payment.Receipt, error) { return payment.Receipt{}, refused }),
@@ -55,10 +57,10 @@ func TestAFailedCallReturnsOnlyItsPaymentOrPurchase(t *testing.T) {
 			return payment.Receipt{Budget: budget}, refused
 		}),
 		problem + `,"status":"FAILED","paymentId":"pay_1",`: outcomeOf(t, access.Spend, func() (payment.Receipt, error) {
-			return payment.Receipt{Status: payment.Failed, PaymentID: "pay_1"}, refused
+			return payment.Receipt{Status: ledger.Failed, PaymentID: "pay_1"}, refused
 		}),
-		problem + `,"payment":{"status":"SUCCEEDED",`: outcomeOf(t, access.Spend, func() (payment.L402Result, error) {
-			return payment.L402Result{Payment: &payment.Receipt{Status: payment.Succeeded}}, refused
+		problem + `,"payment":{"status":"SUCCEEDED",`: outcomeOf(t, access.Spend, func() (purchase.Result, error) {
+			return purchase.Result{Payment: &payment.Receipt{Status: ledger.Succeeded}}, refused
 		}),
 	} {
 		if !strings.HasPrefix(string(outcome.JSON), want) {

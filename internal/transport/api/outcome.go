@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
@@ -27,7 +28,7 @@ func (o Outcome) Payment() *payment.Receipt {
 	switch result := o.Result.(type) {
 	case payment.Receipt:
 		return &result
-	case payment.L402Result:
+	case purchase.Result:
 		return result.Payment
 	default:
 		return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -43,6 +44,7 @@ type Services struct {
 	Wallets     *wallet.Service
 	Addresses   *address.Service
 	Payments    *payment.Engine
+	Purchases   *purchase.Service
 	Limiter     *ratelimit.Limiter
 	Log         *slog.Logger
 	// CheckStore fails while the store cannot be written.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
@@ -48,7 +49,7 @@ func (s *Site) approvePayment(ctx context.Context, req *request) error {
 		Signed: signin.Proof{NostrEvent: json.RawMessage(req.field("nostr")), Passkey: req.passkeyAnswer()},
 	})
 	// A failed payment is shown on the page as its outcome, not as an error in the form.
-	if err != nil && receipt.Status != payment.Failed {
+	if err != nil && receipt.Status != ledger.Failed {
 		return err
 	}
 	return req.succeed(approvalPath(req.id()), "")

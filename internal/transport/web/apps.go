@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
-	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 )
@@ -20,12 +20,12 @@ var (
 type connectedApp struct {
 	connection.Summary
 	// Budget is nil for an app that cannot spend.
-	Budget *payment.Budget
+	Budget *ledger.Budget
 }
 
 type connectedApps struct {
 	Apps          []connectedApp
-	AccountBudget *payment.Budget
+	AccountBudget *ledger.Budget
 }
 
 // expiryChoice is an option for when a connection expires. It counts from now,

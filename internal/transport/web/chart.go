@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
 
@@ -31,13 +31,13 @@ type chart struct {
 }
 
 type appTotal struct {
-	ConnectionID, Name string
-	Colour, Payments   int
-	Amount, Fees       msat.Amount
+	AppID, Name      string
+	Colour, Payments int
+	Amount, Fees     msat.Amount
 }
 
 type bar struct {
-	payment.Spent
+	ledger.DaySpending
 	Colour, X int
 	Y, Height float64
 }
@@ -48,23 +48,23 @@ func (t appTotal) Cost() msat.Amount { return t.Amount.Plus(t.Fees) }
 // Cost is the amount with its fees.
 func (b bar) Cost() msat.Amount { return b.Amount.Plus(b.Fees) }
 
-func (t *appTotal) add(spent payment.Spent) {
+func (t *appTotal) add(spent ledger.DaySpending) {
 	t.Payments += spent.Payments
 	t.Amount, t.Fees = t.Amount.Plus(spent.Amount), t.Fees.Plus(spent.Fees)
 }
 
-func newChart(spending []payment.Spent, first, last time.Time) chart {
+func newChart(spending []ledger.DaySpending, first, last time.Time) chart {
 	c := chart{First: first, Last: last, Days: int(last.Sub(first)/day) + 1}
 	apps := map[string]*appTotal{}
 	stacked := make([]msat.Amount, c.Days)
 	for _, spent := range spending {
-		if apps[spent.ConnectionID] == nil {
-			apps[spent.ConnectionID] = &appTotal{ConnectionID: spent.ConnectionID, Name: spent.AppName}
-			c.Apps = append(c.Apps, apps[spent.ConnectionID])
+		if apps[spent.AppID] == nil {
+			apps[spent.AppID] = &appTotal{AppID: spent.AppID, Name: spent.AppName}
+			c.Apps = append(c.Apps, apps[spent.AppID])
 		}
-		apps[spent.ConnectionID].add(spent)
+		apps[spent.AppID].add(spent)
 		c.Total.add(spent)
-		b := bar{Spent: spent, X: int(spent.Day.Sub(first) / day)}
+		b := bar{DaySpending: spent, X: int(spent.Day.Sub(first) / day)}
 		stacked[b.X] = stacked[b.X].Plus(b.Cost())
 		c.Bars = append(c.Bars, b)
 	}
@@ -77,7 +77,7 @@ func newChart(spending []payment.Spent, first, last time.Time) chart {
 	scale := chartHeight / (float64(c.TopSats) * float64(msat.Sat))
 	for i := range c.Bars {
 		b := &c.Bars[i]
-		b.Colour = apps[b.ConnectionID].Colour
+		b.Colour = apps[b.AppID].Colour
 		b.Y, b.Height = chartHeight-float64(stacked[b.X])*scale, float64(b.Cost())*scale
 		stacked[b.X] = stacked[b.X].Minus(b.Cost())
 	}

@@ -91,6 +91,9 @@ func (s *Site) writeCSV(ctx context.Context, req *request, filter payment.Filter
 
 func exportRow(owner *account.Account, p payment.Entry) []string {
 	var resolvedAt, fees, walletName, preimage string
+	if p.AlreadyPaid {
+		p.AmountSats = 0 // It took no money, and is not in the totals.
+	}
 	if p.ResolvedAt != nil {
 		resolvedAt = p.ResolvedAt.UTC().Format(time.RFC3339)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -16,7 +17,7 @@ var homePage = newPage("home", "app-parts", "payment-parts")
 
 type homeView struct {
 	Paused           bool
-	AccountBudget    *payment.Budget
+	AccountBudget    *ledger.Budget
 	Wallets, Removed []wallet.Summary
 	Apps             []connectedApp
 	MCPURL           string
@@ -33,7 +34,7 @@ func (s *Site) showHome(ctx context.Context, req *request) error {
 		apps, err = s.liveApps(ctx, req)
 		return err
 	})
-	for list, status := range map[*store.Page[payment.Entry]]payment.Status{&waiting: payment.AwaitingApproval, &unknown: payment.Unknown, &recent: ""} {
+	for list, status := range map[*store.Page[payment.Entry]]ledger.Status{&waiting: ledger.AwaitingApproval, &unknown: ledger.Unknown, &recent: ""} {
 		reads.Go(func() (err error) {
 			*list, err = s.Payments.History(ctx, req.caller, payment.Filter{Status: status, Paging: store.Paging{Limit: homeRows}})
 			return err

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
@@ -56,12 +56,12 @@ func TestNoPartOfACSVCellStartsAFormula(t *testing.T) {
 func TestBarsStackWithinTheChart(t *testing.T) {
 	first := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	rapid.Check(t, func(t *rapid.T) {
-		var spending []payment.Spent
+		var spending []ledger.DaySpending
 		var total msat.Amount
 		for d := range 3 {
 			for app := range rapid.IntRange(0, 8).Draw(t, "apps") {
 				amount := msat.Amount(rapid.Int64Range(1, 1e10).Draw(t, "msats"))
-				spending = append(spending, payment.Spent{Day: first.AddDate(0, 0, d), ConnectionID: string(rune('a' + app)), Amount: amount, Fees: 7})
+				spending = append(spending, ledger.DaySpending{Day: first.AddDate(0, 0, d), AppID: string(rune('a' + app)), Amount: amount, Fees: 7})
 				total += amount + 7
 			}
 		}

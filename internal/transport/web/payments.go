@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -23,7 +24,7 @@ func paymentPath(id string) string { return paymentsPath + "/" + id }
 // paymentFilter reads the filter that the list and the export share.
 func (req *request) paymentFilter() (*form, payment.Filter) {
 	f := &form{Values: req.r.URL.Query()}
-	filter := payment.Filter{ConnectionID: f.Get("app"), Status: payment.Status(f.Get("status")), Paging: req.paging()}
+	filter := payment.Filter{ConnectionID: f.Get("app"), Status: ledger.Status(f.Get("status")), Paging: req.paging()}
 	filter.From, filter.Until = f.days()
 	return f, filter
 }
@@ -32,7 +33,7 @@ type paymentsView struct {
 	Form          *form
 	Filtered      bool
 	Apps          []connection.Summary
-	Statuses      []payment.Status
+	Statuses      []ledger.Status
 	Chart         chart
 	Payments      []payment.Entry
 	Older, Export page.Verbatim
@@ -56,12 +57,12 @@ func (s *Site) showPayments(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	spending = slices.DeleteFunc(spending, func(spent payment.Spent) bool {
-		return filter.ConnectionID != "" && spent.ConnectionID != filter.ConnectionID
-	})
+	if chosen := slices.IndexFunc(apps, func(c connection.Summary) bool { return c.ID == filter.ConnectionID }); chosen >= 0 {
+		spending = slices.DeleteFunc(spending, func(spent ledger.DaySpending) bool { return !slices.Contains(apps[chosen].AppIDs(), spent.AppID) })
+	}
 	f.Del("cursor")
 	return req.show(paymentsPage, paymentsPath, "Payments", paymentsView{
-		Form: f, Apps: apps, Statuses: payment.Statuses, Chart: newChart(spending, first, last),
+		Form: f, Apps: apps, Statuses: ledger.Statuses, Chart: newChart(spending, first, last),
 		Filtered: filter != payment.Filter{Paging: filter.Paging},
 		Payments: payments.Items, Older: req.pageAfter(payments.Next), Export: page.Verbatim(exportPath + "?" + f.Encode()),
 	})
@@ -110,6 +111,10 @@ func (s *Site) paymentDetails(ctx context.Context, req *request) (paymentView, e
 		return paymentView{}, err
 	}
 	app, err := s.Connections.Get(ctx, req.caller.AccountID, entry.ConnectionID)
+	// An approval is paid under the connection that has replaced the one that asked.
+	for err == nil && entry.Approval != nil && app.ReplacedBy != "" {
+		app, err = s.Connections.Get(ctx, req.caller.AccountID, app.ReplacedBy)
+	}
 	return paymentView{Payment: entry, App: &app, Wallet: req.account().Wallet(entry.WalletID), SteepFee: steepFee(entry)}, err
 }
 

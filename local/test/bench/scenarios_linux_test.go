@@ -141,7 +141,7 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 	case "wallet_pay_invoice":
 		args["bolt11"] = s.in.World.Invoice(1).Text
 	case "wallet_send":
-		args = e2e.Args{"to": s.in.Shop.Address(), "amountSats": 1, "idempotencyKey": newName(), "yes": true}
+		args = e2e.Args{"to": s.in.Shop.Address(), "amountSats": 1, "idempotencyKey": newName(), "comment": newName(), "yes": true}
 	case "l402_fetch":
 		args = e2e.Args{"url": s.in.Shop.ForecastURL() + "?" + newName(), "maxSats": 100}
 	case "api_write":

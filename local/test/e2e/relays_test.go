@@ -18,7 +18,7 @@ func TestPaymentThroughAFaultyRelay(t *testing.T) {
 		paid   int
 	}{
 		"slow":                   {relay.Faults{Delay: 100 * time.Millisecond}, "SUCCEEDED", 1},
-		"refuses":                {relay.Faults{Refuse: "blocked: not a member"}, "FAILED", 0},
+		"refuses, yet forwards":  {relay.Faults{Refuse: "blocked: not a member", ForwardRefused: true}, "SUCCEEDED", 1},
 		"errs, yet forwards":     {relay.Faults{Refuse: "error: try later", ForwardRefused: true}, "SUCCEEDED", 1},
 		"acknowledges nothing":   {relay.Faults{NoOK: true}, "SUCCEEDED", 1},
 		"asks for NIP-42":        {relay.Faults{AuthToPublish: true, AuthToSubscribe: true}, "SUCCEEDED", 1},

@@ -78,10 +78,10 @@ func (p *person) call(d dice, connectionID string, wanted purchase) {
 	var receipt payment.Receipt
 	var err error
 	if wanted.invoice != "" {
-		receipt, err = on.engine.PayInvoice(ctx, caller, payment.PayRequest{Bolt11: wanted.invoice, WalletID: wanted.walletID})
+		receipt, err = on.engine.PayInvoice(ctx, caller, payment.InvoiceRequest{Bolt11: wanted.invoice, Options: payment.Options{WalletID: wanted.walletID}})
 	} else {
 		receipt, err = on.engine.Send(ctx, caller, payment.SendRequest{
-			To: wanted.address, IdempotencyKey: wanted.key, AmountSats: wanted.amountSats, WalletID: wanted.walletID, Yes: true,
+			To: wanted.address, IdempotencyKey: wanted.key, AmountSats: wanted.amountSats, Options: payment.Options{WalletID: wanted.walletID}, Yes: true,
 		})
 	}
 	if !on.crashed.Load() {

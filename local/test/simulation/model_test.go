@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -41,7 +41,7 @@ const paymentSent = "payment sent"
 // stored is what the model reads of a payment's record.
 type stored struct {
 	ID, Account, Connection, Wallet, Hash, EventID string
-	Status                                         payment.Status
+	Status                                         ledger.Status
 	AmountMsat, ReserveMsat                        msat.Amount
 	StartedAt                                      time.Time
 	ByOwner                                        bool
@@ -113,7 +113,7 @@ func (m *model) commit(writes []store.Write) error {
 		a.stored, m.byEvent[now.EventID] = now, a
 		if was != now.Status {
 			m.seen[strings.TrimPrefix(fmt.Sprintf("%s to %s", was, now.Status), " to ")]++
-			a.declaredFailed = a.declaredFailed || now.Status == payment.Failed && now.ByOwner
+			a.declaredFailed = a.declaredFailed || now.Status == ledger.Failed && now.ByOwner
 			m.checkChange(a, writes)
 		}
 	}
@@ -191,12 +191,12 @@ func (m *model) mayPay(a *attempt) bool {
 
 // pickForOwner chooses a payment to attend to. The owner has read the wallet's
 // history, so never one whose request has yet to arrive there.
-func (m *model) pickForOwner(d dice, accountID string) (string, payment.Status) {
+func (m *model) pickForOwner(d dice, accountID string) (string, ledger.Status) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var open []*attempt
 	for _, a := range m.accounts[accountID] {
-		if a.Status == payment.AwaitingApproval || a.Status == payment.Unknown && !a.inTransit && (a.published || time.Since(a.StartedAt) > 2*time.Minute) {
+		if a.Status == ledger.AwaitingApproval || a.Status == ledger.Unknown && !a.inTransit && (a.published || time.Since(a.StartedAt) > 2*time.Minute) {
 			open = append(open, a)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	port "github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -15,10 +17,10 @@ import (
 )
 
 // Open gives the engine a wallet behind a relay that loses and delays things.
-func (p *process) Open(_ string, stored account.Wallet) (*nwc.Wallet, error) {
+func (p *process) Open(_ string, stored account.Wallet) (port.Remote, error) {
 	to := p.world.wallets[stored.ID]
 	publish := func(ctx context.Context, request simulation.Request) error { return p.publish(ctx, to, request) }
-	return &nwc.Wallet{Link: to.relay.Link(publish), Now: p.engine.Now}, nil
+	return nwcwallet.New(&nwc.Wallet{Link: to.relay.Link(publish), Now: p.engine.Now}), nil
 }
 
 func (p *process) publish(ctx context.Context, to *wallet, request simulation.Request) error {
@@ -87,7 +89,7 @@ func feeFor(invoice string) msat.Amount {
 }
 
 // Mint serves transfers between an account's own wallets, which no agent here asks for.
-func (p *process) Mint(context.Context, string, account.Wallet, nwc.InvoiceRequest) (*bolt11.Invoice, error) {
+func (p *process) Mint(context.Context, string, account.Wallet, port.InvoiceRequest) (*bolt11.Invoice, error) {
 	return nil, errUnreachable
 }
 

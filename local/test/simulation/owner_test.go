@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -113,7 +114,7 @@ func (p *person) attend(d dice) {
 		return
 	}
 	yes := d.percent(60)
-	if status == payment.AwaitingApproval && yes {
+	if status == ledger.AwaitingApproval && yes {
 		w.model.approving(id)
 	}
 	var clicks sync.WaitGroup
@@ -128,7 +129,7 @@ func (p *person) attend(d dice) {
 			// Refusals are ordinary here, and whatever is committed or sent is checked.
 			switch {
 			case store.Load(ctx, on, &caller.Account) != nil:
-			case status == payment.Unknown:
+			case status == ledger.Unknown:
 				_, _ = on.engine.Resolve(ctx, caller, id, !yes)
 			case yes:
 				_, _ = on.engine.Approve(ctx, caller, id, payment.ApprovalProof{})

@@ -30,7 +30,7 @@ func (w *world) start(slot int) {
 	d := w.dice("start", fmt.Sprint(slot))
 	skew := pick(d, 0, d.between(-2*time.Second, 2*time.Second), d.between(-time.Minute, time.Minute))
 	p.engine = &payment.Engine{
-		Store: p, Keys: w.keys, Wallets: p, Accounts: p, LNURL: p, Log: slog.New(slog.DiscardHandler),
+		Store: p, Keys: w.keys, Wallets: p, SignIns: p, LNURL: p, Log: slog.New(slog.DiscardHandler),
 		Now:         func() time.Time { return time.Now().Add(skew) },
 		PaymentWait: 25 * time.Second, ReconcileEvery: time.Minute, HandOff: p.handOff,
 	}

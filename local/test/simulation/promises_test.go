@@ -10,6 +10,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -19,7 +20,7 @@ import (
 
 // checkRequest runs as a payment is published.
 func (m *model) checkRequest(a *attempt, c *call) {
-	if a.Status == payment.Failed && !a.declaredFailed {
+	if a.Status == ledger.Failed && !a.declaredFailed {
 		m.broken("recorded before sent", "%s is sent although it is FAILED and holds nothing", a.ID)
 	}
 	rivals := m.byHash[a.Account+a.Hash]
@@ -31,7 +32,7 @@ func (m *model) checkRequest(a *attempt, c *call) {
 		m.byKey[c.key] = append(m.byKey[c.key], a)
 	}
 	for _, rival := range rivals {
-		if rival.published && (rival == a || !rival.declaredFailed && (rival.Status != payment.Failed || m.mayPay(rival))) {
+		if rival.published && (rival == a || !rival.declaredFailed && (rival.Status != ledger.Failed || m.mayPay(rival))) {
 			m.broken("at most once", "%s is sent after %s, which is %s", a.ID, rival.ID, rival.Status)
 		}
 	}
@@ -40,15 +41,15 @@ func (m *model) checkRequest(a *attempt, c *call) {
 // checkChange runs as a change of status is committed.
 func (m *model) checkChange(a *attempt, writes []store.Write) {
 	m.checkHolds(a)
-	if a.Status == payment.Pending {
+	if a.Status == ledger.Pending {
 		m.checkStart(a)
 		return
 	}
 	if !a.ByOwner {
 		m.checkClaim(a, a.Status)
 	}
-	paidTwice := func(other *attempt) bool { return other != a && other.Status == payment.Succeeded }
-	if a.Status == payment.Succeeded && slices.ContainsFunc(m.byHash[a.Account+a.Hash], paidTwice) {
+	paidTwice := func(other *attempt) bool { return other != a && other.Status == ledger.Succeeded }
+	if a.Status == ledger.Succeeded && slices.ContainsFunc(m.byHash[a.Account+a.Hash], paidTwice) {
 		m.broken("within budget", "the hash of %s is charged twice", a.ID)
 	}
 	audited := func(w store.Write) bool {
@@ -60,12 +61,12 @@ func (m *model) checkChange(a *attempt, writes []store.Write) {
 }
 
 // checkClaim holds a status, stored or told to an agent, against the wallets.
-func (m *model) checkClaim(a *attempt, status payment.Status) {
+func (m *model) checkClaim(a *attempt, status ledger.Status) {
 	paid := func(same *attempt) bool { return m.truth(same) == simnet.Settled }
-	if status == payment.Succeeded && !slices.ContainsFunc(m.byHash[a.Account+a.Hash], paid) {
+	if status == ledger.Succeeded && !slices.ContainsFunc(m.byHash[a.Account+a.Hash], paid) {
 		m.broken("no guessing", "%s is SUCCEEDED, and its wallet has it as %q", a.ID, m.truth(a))
 	}
-	if status == payment.Failed && m.mayPay(a) {
+	if status == ledger.Failed && m.mayPay(a) {
 		m.broken("no guessing", "%s is FAILED, and its wallet has it as %q (in transit: %v)", a.ID, m.truth(a), a.inTransit)
 	}
 }
@@ -74,7 +75,7 @@ func (m *model) checkClaim(a *attempt, status payment.Status) {
 func (m *model) checkHolds(a *attempt) {
 	want := map[string]msat.Amount{}
 	for _, other := range m.accounts[a.Account] {
-		if other.Status == payment.Pending || other.Status == payment.Unknown {
+		if other.Status == ledger.Pending || other.Status == ledger.Unknown {
 			want["budget"] += other.AmountMsat + other.ReserveMsat
 			if other.Connection == a.Connection {
 				want["budget#"+a.Connection] += other.AmountMsat + other.ReserveMsat
@@ -131,9 +132,9 @@ func (m *model) checkStart(a *attempt) {
 // the last 24 hours. A fee that the wallet never named counts as the reserve.
 func (m *model) cost(a *attempt, now time.Time) msat.Amount {
 	switch {
-	case a.Status == payment.Pending || a.Status == payment.Unknown:
+	case a.Status == ledger.Pending || a.Status == ledger.Unknown:
 		return a.AmountMsat + a.ReserveMsat
-	case a.Status != payment.Succeeded || now.Sub(a.StartedAt) >= 24*time.Hour:
+	case a.Status != ledger.Succeeded || now.Sub(a.StartedAt) >= 24*time.Hour:
 		return 0
 	case a.Proof.FeeMsat == nil:
 		return a.AmountMsat + a.ReserveMsat
@@ -151,7 +152,7 @@ func (m *model) answered(c *call, accountID string, receipt payment.Receipt, err
 	if receipt.Status == "" {
 		m.seen["refused "+string(fault.From(err).Code)]++
 	}
-	if c.sent != nil && (receipt.PaymentID != c.sent.ID || err != nil && receipt.Status != payment.Failed) {
+	if c.sent != nil && (receipt.PaymentID != c.sent.ID || err != nil && receipt.Status != ledger.Failed) {
 		m.broken("no guessing", "the call that sent %s was answered %q, %v", c.sent.ID, receipt.Status, err)
 	}
 	if a := m.byID[receipt.PaymentID]; a != nil && a.Account == accountID && !a.declaredFailed && !a.ByOwner {
@@ -168,13 +169,13 @@ func (m *model) checkResolved() {
 		showsSuccess := m.truth(a) == simnet.Settled && kind != simnet.CashuMe
 		showsFailure := m.truth(a) == simnet.Failed && (kind == simnet.Standard || kind == simnet.Zeus) &&
 			len(same) == 1 && a.made.CreatedAt.Unix() >= a.StartedAt.Unix()
-		accounted := slices.ContainsFunc(same, func(other *attempt) bool { return other.Status != payment.Failed })
+		accounted := slices.ContainsFunc(same, func(other *attempt) bool { return other.Status != ledger.Failed })
 		switch {
-		case a.Status == payment.Pending, a.Status == payment.AwaitingApproval,
-			a.Status == payment.Unknown && (showsSuccess || showsFailure),
-			a.Status == payment.Failed && showsSuccess && !accounted:
+		case a.Status == ledger.Pending, a.Status == ledger.AwaitingApproval,
+			a.Status == ledger.Unknown && (showsSuccess || showsFailure),
+			a.Status == ledger.Failed && showsSuccess && !accounted:
 			m.broken("resolved in the end", "%s is still %s, and %s has it as %q", a.ID, a.Status, kind.Name, m.truth(a))
-		case a.Status == payment.Unknown:
+		case a.Status == ledger.Unknown:
 			m.seen["left to the owner"]++
 		}
 	}

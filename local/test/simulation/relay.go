@@ -6,6 +6,8 @@ package simulation
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -36,13 +38,21 @@ func (r *Relay) Reply(eventID string, answer simnet.Reply) {
 		return
 	}
 	time.Sleep(answer.Delay)
-	reply := nwc.Reply{Result: answer.Result, Error: (*nwc.WalletError)(answer.Error)}
+	reply := nwc.Reply{Result: answer.Result, Error: (*nwc.WalletError)(answer.Error), At: time.Now().Truncate(time.Second)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, listener := range r.listeners[eventID] {
 		listener <- reply
 	}
-	delete(r.listeners, eventID)
+}
+
+func (r *Relay) unsubscribe(eventID string, listener chan nwc.Reply) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listeners[eventID] = slices.DeleteFunc(r.listeners[eventID], func(other chan nwc.Reply) bool { return other == listener })
+	if len(r.listeners[eventID]) == 0 {
+		delete(r.listeners, eventID)
+	}
 }
 
 func (r *Relay) subscribe(eventID string) chan nwc.Reply {
@@ -51,7 +61,7 @@ func (r *Relay) subscribe(eventID string) chan nwc.Reply {
 	if r.listeners == nil {
 		r.listeners = map[string][]chan nwc.Reply{}
 	}
-	listener := make(chan nwc.Reply, 1)
+	listener := make(chan nwc.Reply, 8)
 	r.listeners[eventID] = append(r.listeners[eventID], listener)
 	return listener
 }
@@ -82,23 +92,35 @@ func (l *link) Prepare(ctx context.Context, method string, params any, _ time.Ti
 	return &exchange{link: l, request: request, replies: l.relay.subscribe(request.EventID)}, ctx.Err()
 }
 
-func (l *link) Listen(ctx context.Context, eventID string) (nwc.Reply, error) {
-	return (&exchange{replies: l.relay.subscribe(eventID)}).Await(ctx)
+func (l *link) Listen(eventID string) nwc.Listener {
+	return &exchange{link: l, request: Request{EventID: eventID}, replies: l.relay.subscribe(eventID)}
 }
 
 type exchange struct {
 	link    *link
 	request Request
 	replies chan nwc.Reply
+	// refusal is what the next Await reports of the relay.
+	refusal error
 }
 
 func (x *exchange) EventID() string { return x.request.EventID }
 
-func (x *exchange) Send(ctx context.Context) error { return x.link.publish(ctx, x.request) }
+func (x *exchange) Send(ctx context.Context) error {
+	err := x.link.publish(ctx, x.request)
+	if errors.Is(err, nwc.ErrRelayRefused) {
+		x.refusal, err = fault.New(fault.WalletUnavailable, "The wallet's relay refused the request.").Because(err), nil
+	}
+	return err
+}
 
 func (x *exchange) Await(ctx context.Context) (nwc.Reply, error) {
 	if len(x.replies) > 0 {
 		return <-x.replies, nil // Left to select, a tie would fall at random.
+	}
+	if refusal := x.refusal; refusal != nil {
+		x.refusal = nil
+		return nwc.Reply{}, refusal
 	}
 	select {
 	case reply := <-x.replies:
@@ -108,4 +130,4 @@ func (x *exchange) Await(ctx context.Context) (nwc.Reply, error) {
 	}
 }
 
-func (x *exchange) Close() {}
+func (x *exchange) Close() { x.link.relay.unsubscribe(x.request.EventID, x.replies) }

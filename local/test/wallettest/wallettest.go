@@ -17,6 +17,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -48,7 +49,7 @@ func New(t testing.TB, s store.Store) *Fixture {
 	f.World = sandboxtest.New(t, simnet.Config{Now: now})
 	pool := &nwc.Pool{Client: f.Egress.Client(), Now: now, Patience: time.Minute}
 	t.Cleanup(pool.Close)
-	f.Service = &wallet.Service{Store: s, Keys: vault.Generate(), Relays: pool, Now: now}
+	f.Service = &wallet.Service{Store: s, Keys: vault.Generate(), Connector: &nwcwallet.Connector{Relays: pool}, Now: now}
 	return f
 }
 

@@ -68,7 +68,7 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	case "wallet_pay_invoice":
 		return e2e.Args{"walletId": wallet, "bolt11": world.Invoice(1).Text}
 	case "wallet_send":
-		return e2e.Args{"walletId": wallet, "to": e.in.Shop.Address(), "amountSats": 1, "idempotencyKey": unique(), "yes": true}
+		return e2e.Args{"walletId": wallet, "to": e.in.Shop.Address(), "amountSats": 1, "idempotencyKey": unique(), "comment": unique(), "yes": true}
 	case "l402_fetch":
 		return e2e.Args{"walletId": wallet, "url": e.in.Shop.ForecastURL() + "?" + unique(), "maxSats": 100}
 	case "wallet_payment_status", "send_approval_code", "approve_payment", "deny_payment":

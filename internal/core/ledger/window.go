@@ -1,4 +1,4 @@
-package payment
+package ledger
 
 import (
 	"maps"
@@ -41,8 +41,13 @@ func (w window[N]) plus(s span, n N, at, now time.Time) window[N] {
 	next[s.slotOf(at)] = saturated(next[s.slotOf(at)] + n)
 	// One slot of grace, so that a process whose clock is ahead drops nothing
 	// that the others still count.
-	maps.DeleteFunc(next, func(slot int64, _ N) bool { return slot < s.oldestSlot(now)-1 })
+	maps.DeleteFunc(next, func(slot int64, sum N) bool { return sum == 0 || slot < s.oldestSlot(now)-1 })
 	return next
+}
+
+// moved returns a copy in which a payment's share has changed from one value and time to another.
+func (w window[N]) moved(s span, from N, fromAt time.Time, to N, toAt, now time.Time) window[N] {
+	return w.plus(s, -from, fromAt, now).plus(s, to, toAt, now)
 }
 
 // saturated keeps a sum between zero and a figure past every limit, well short of overflow.

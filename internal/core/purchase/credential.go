@@ -1,4 +1,4 @@
-package payment
+package purchase
 
 import (
 	"context"
@@ -8,16 +8,18 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/l402"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-const purchaseKind = "l402"
+const orderKind = "l402"
 
-// purchase is a challenge and the request that met it, after any redirects.
-// Its credential goes to that origin and no other.
-type purchase struct {
+// credential is a challenge and the request that met it, after any redirects.
+// It goes to that origin and no other.
+type credential struct {
 	l402.Challenge
 	Request webRequest `json:"request"`
 }
@@ -25,7 +27,7 @@ type purchase struct {
 // present shows the credential to its seller, by way of a redirecting URL if via
 // is set. binding is false if a redirect dropped the credential, so that a
 // challenge rejects nothing.
-func (p *purchase) present(ctx context.Context, guard *egress.Guard, body, preimage string, via *webRequest) (_ *egress.Response, binding bool, _ error) {
+func (p *credential) present(ctx context.Context, guard *egress.Guard, body, preimage string, via *webRequest) (_ *egress.Response, binding bool, _ error) {
 	to := p.Request
 	if via != nil {
 		response, err := via.do(ctx, guard, body, "")
@@ -42,14 +44,14 @@ func (p *purchase) present(ctx context.Context, guard *egress.Guard, body, preim
 // collect fetches what was bought. A URL that redirected may lead elsewhere each
 // time, so a repeat follows it again only once the seller has answered. Until
 // then, a new challenge there would be a second payment for one purchase.
-func (e *Engine) collect(ctx context.Context, t *ticket, bought *purchase, asked webRequest, body, preimage string) (_ *egress.Response, binding bool, _ error) {
-	if t.record.Value.Answered {
-		return bought.present(ctx, e.Egress, body, preimage, &asked)
+func (s *Service) collect(ctx context.Context, order *payment.Order, bought *credential, asked webRequest, body, preimage string) (_ *egress.Response, binding bool, _ error) {
+	if order.Record.Value.Answered {
+		return bought.present(ctx, s.Egress, body, preimage, &asked)
 	}
-	response, binding, err := bought.present(ctx, e.Egress, body, preimage, nil)
+	response, binding, err := bought.present(ctx, s.Egress, body, preimage, nil)
 	if err == nil && asked != bought.Request && !worthRepeating(response.Status) {
-		t.record.Value.Answered = true
-		_ = store.Save(ctx, e.Store, t.record.Put()) // Otherwise the next repeat asks the same seller.
+		order.Record.Value.Answered = true
+		_ = store.Save(ctx, s.Store, order.Record.Put()) // Otherwise the next repeat asks the same seller.
 	}
 	return response, binding, err
 }
@@ -58,27 +60,27 @@ func worthRepeating(status int) bool {
 	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
-func (e *Engine) sealPurchase(at store.Key, p *purchase) []byte {
+func (s *Service) seal(at store.Key, p *credential) []byte {
 	plain, _ := json.Marshal(p) //nolint:errchkjson // It has only strings.
-	return e.Keys.Seal(plain, at.Partition, at.Sort)
+	return s.Keys.Seal(plain, at.Partition, at.Sort)
 }
 
-func (e *Engine) openPurchase(record *store.Record[claim], paymentID string) (*purchase, error) {
-	plain, err := e.Keys.Open(record.Value.Challenges[paymentID], record.Key.Partition, record.Key.Sort)
+func (s *Service) open(at store.Key, sealed []byte) (*credential, error) {
+	plain, err := s.Keys.Open(sealed, at.Partition, at.Sort)
 	if err != nil {
 		return nil, err
 	}
-	var p purchase
+	var p credential
 	return &p, json.Unmarshal(plain, &p)
 }
 
 // Reseal moves an account's L402 credentials to the newest key, so that
 // retiring an older one does not lose what was paid for.
-func (e *Engine) Reseal(ctx context.Context, accountID string) error {
-	r := store.Range{Partition: partition(accountID), Prefix: purchaseKind + "#", Paging: store.Paging{Limit: store.MaxPageSize}}
-	outdated := func(sealed []byte) bool { return !e.Keys.Current(sealed) }
+func (s *Service) Reseal(ctx context.Context, accountID string) error {
+	r := store.Range{Partition: ledger.Partition(accountID), Prefix: orderKind + "#", Paging: store.Paging{Limit: store.MaxPageSize}}
+	outdated := func(sealed []byte) bool { return !s.Keys.Current(sealed) }
 	for {
-		page, err := store.Query[claim](ctx, e.Store, r)
+		page, err := store.Query[ledger.Order](ctx, s.Store, r)
 		if err != nil {
 			return err
 		}
@@ -86,7 +88,7 @@ func (e *Engine) Reseal(ctx context.Context, accountID string) error {
 			if !slices.ContainsFunc(slices.Collect(maps.Values(record.Value.Challenges)), outdated) {
 				continue
 			}
-			if err := store.Retry(ctx, func() error { return e.reseal(ctx, record) }); err != nil {
+			if err := store.Retry(ctx, func() error { return s.reseal(ctx, record) }); err != nil {
 				return err
 			}
 		}
@@ -96,16 +98,16 @@ func (e *Engine) Reseal(ctx context.Context, accountID string) error {
 	}
 }
 
-func (e *Engine) reseal(ctx context.Context, record *store.Record[claim]) error {
-	if err := store.Load(ctx, e.Store, record); err != nil {
+func (s *Service) reseal(ctx context.Context, record *store.Record[ledger.Order]) error {
+	if err := store.Load(ctx, s.Store, record); err != nil {
 		return err
 	}
-	for id := range record.Value.Challenges {
-		p, err := e.openPurchase(record, id)
+	for id, sealed := range record.Value.Challenges {
+		p, err := s.open(record.Key, sealed)
 		if err != nil {
 			return err
 		}
-		record.Value.Challenges[id] = e.sealPurchase(record.Key, p)
+		record.Value.Challenges[id] = s.seal(record.Key, p)
 	}
-	return store.Save(ctx, e.Store, record.Put())
+	return store.Save(ctx, s.Store, record.Put())
 }

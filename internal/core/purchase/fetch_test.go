@@ -1,4 +1,4 @@
-package payment_test
+package purchase_test
 
 import (
 	"context"
@@ -12,18 +12,26 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 )
 
+type buyer struct {
+	*paymenttest.Fixture
+	purchases *purchase.Service
+}
+
 // webFixture has real servers, and so the real clock.
-func webFixture(t *testing.T) *fixture {
-	f := newFixture(t)
+func webFixture(t *testing.T) *buyer {
+	f := &buyer{Fixture: paymenttest.New(t)}
 	guard, err := egress.New([]string{"127.0.0.1"})
-	f.ok(err)
-	f.Egress = guard
+	f.OK(err)
+	f.purchases = &purchase.Service{Store: f.Store, Keys: f.Engine.Keys, Egress: guard, Payments: f.Engine}
 	return f
 }
 
@@ -39,28 +47,28 @@ func seller(t *testing.T, invoice simnet.Invoice, paid http.HandlerFunc) string 
 	}))
 }
 
-func (f *fixture) fetch(url string) (payment.L402Result, error) {
-	return f.FetchL402(context.Background(), f.agent(app), payment.L402Request{URL: url, MaxSats: 100})
+func (f *buyer) fetch(url string) (purchase.Result, error) {
+	return f.purchases.Fetch(context.Background(), f.Agent(paymenttest.App), purchase.Request{URL: url, MaxSats: 100})
 }
 
 func TestAChallengeFromBeyondARedirectIsNotPaid(t *testing.T) {
 	f := webFixture(t)
-	elsewhere := seller(t, f.invoice(20), func(http.ResponseWriter, *http.Request) { t.Error("a credential left its origin") })
-	shop := seller(t, f.invoice(10), func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere, http.StatusFound) })
+	elsewhere := seller(t, f.Invoice(20), func(http.ResponseWriter, *http.Request) { t.Error("a credential left its origin") })
+	shop := seller(t, f.Invoice(10), func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere, http.StatusFound) })
 	for range 2 {
 		if result, err := f.fetch(shop); err != nil || result.HTTPStatus != http.StatusPaymentRequired {
 			t.Fatalf("got %+v, %v", result, err)
 		}
 	}
-	f.wantRequests(1)
+	f.WantRequests(1)
 }
 
 func TestAnotherServerCannotFishForAPreimage(t *testing.T) {
 	f := webFixture(t)
 	var shown atomic.Int32
-	invoice, count := f.invoice(10), func(http.ResponseWriter, *http.Request) { shown.Add(1) }
+	invoice, count := f.Invoice(10), func(http.ResponseWriter, *http.Request) { shown.Add(1) }
 	_, err := f.fetch(seller(t, invoice, count))
-	f.ok(err)
+	f.OK(err)
 	if _, err := f.fetch(seller(t, invoice, count)); !fault.Is(err, fault.Conflict) || shown.Load() != 1 {
 		t.Errorf("got %v, and the preimage was shown %d times", err, shown.Load())
 	}
@@ -68,7 +76,7 @@ func TestAnotherServerCannotFishForAPreimage(t *testing.T) {
 
 func TestAnEchoedCredentialNeverReachesTheAgent(t *testing.T) {
 	f := webFixture(t)
-	result, err := f.fetch(seller(t, f.invoice(10), func(w http.ResponseWriter, r *http.Request) {
+	result, err := f.fetch(seller(t, f.Invoice(10), func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", r.Header.Get("Authorization"))
 		fmt.Fprint(w, r.Header.Get("Authorization"))
 	}))
@@ -79,7 +87,7 @@ func TestAnEchoedCredentialNeverReachesTheAgent(t *testing.T) {
 
 func TestARepeatFollowsARedirectAfreshWithTheCredentialItHas(t *testing.T) {
 	f := webFixture(t)
-	shop := seller(t, f.invoice(10), func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
+	shop := seller(t, f.Invoice(10), func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) })
 	var edition atomic.Int32
 	latest := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, fmt.Sprint(shop, "/", edition.Add(1)), http.StatusFound)
@@ -89,12 +97,12 @@ func TestARepeatFollowsARedirectAfreshWithTheCredentialItHas(t *testing.T) {
 			t.Errorf("got %+v, %v; want %s", result, err, want)
 		}
 	}
-	f.wantRequests(1)
+	f.WantRequests(1)
 }
 
 // shop issues a new challenge each time, whose token is good for that path only.
 type shop struct {
-	f      *fixture
+	f      *buyer
 	mu     sync.Mutex
 	tokens map[string]string
 	broken atomic.Bool
@@ -112,13 +120,13 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "content")
 		return
 	}
-	invoice := s.f.invoice(10)
+	invoice := s.f.Invoice(10)
 	s.tokens[invoice.PaymentHash] = r.URL.Path
 	w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon=%q, invoice=%q`, invoice.PaymentHash, invoice.Text))
 	w.WriteHeader(http.StatusPaymentRequired)
 }
 
-func newShop(f *fixture) *shop { return &shop{f: f, tokens: map[string]string{}} }
+func newShop(f *buyer) *shop { return &shop{f: f, tokens: map[string]string{}} }
 
 func serve(t *testing.T, h http.Handler) string {
 	server := httptest.NewServer(h)
@@ -146,7 +154,7 @@ func TestAFailedDeliveryBehindARedirectIsNotPaidAgain(t *testing.T) {
 				if result, err := f.fetch(front); err != nil || result.Body != "content" {
 					t.Fatalf("got %+v, %v", result, err)
 				}
-				f.wantRequests(payments)
+				f.WantRequests(payments)
 			}
 		})
 	}
@@ -164,66 +172,66 @@ func TestARejectionAfterASameOriginRedirectIsAnswered(t *testing.T) {
 		s.ServeHTTP(w, r)
 	})) + "/report"
 	_, err := f.fetch(url)
-	f.ok(err)
+	f.OK(err)
 	moved.Store(true)
 	for range 2 {
 		if result, err := f.fetch(url); err != nil || result.Body != "content" {
 			t.Fatalf("got %+v, %v", result, err)
 		}
 	}
-	f.wantRequests(2)
+	f.WantRequests(2)
 }
 
-func TestAWrittenOffPurchaseThatWasPaidIsNotBoughtAgain(t *testing.T) {
+func TestADeclaredFailedPurchaseThatWasPaidIsNotBoughtAgain(t *testing.T) {
 	for _, between := range []string{"failure", "approval"} {
 		t.Run(between, func(t *testing.T) {
 			f := impatientWebFixture(t)
 			url := serve(t, newShop(f))
 			fetch := f.fetching(url)
-			first := f.writeOff(fetch)
-			var frozen string
+			first := f.DeclareFailed(fetch)
+			var waiting string
 			if between == "failure" {
-				f.wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
-				fetch().is(fault.PaymentFailed)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				fetch().Is(fault.PaymentFailed)
 			} else {
-				f.editApp(app, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-				frozen = fetch().is(payment.AwaitingApproval).PaymentID
+				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+				waiting = fetch().Is(ledger.AwaitingApproval).PaymentID
 			}
-			f.wallet.Resolve("")
-			f.answer(f.Status(context.Background(), f.agent(app), first)).is(payment.Succeeded)
-			if frozen != "" {
-				f.approve(frozen, f.lastCode()).is(fault.Conflict)
+			f.Wallet.Resolve("")
+			f.Answer(f.Engine.Status(context.Background(), f.Agent(paymenttest.App), first)).Is(ledger.Succeeded)
+			if waiting != "" {
+				f.Approve(waiting, f.LastCode()).Is(fault.Conflict)
 			}
 			if result, err := f.fetch(url); err != nil || result.Body != "content" || result.Payment.PaymentID != first {
 				t.Errorf("got %+v, %v", result, err)
 			}
-			f.wantSpent(10)
+			f.WantSpent(10)
 		})
 	}
 }
 
 // impatientWebFixture is for payments that stay in flight.
-func impatientWebFixture(t *testing.T) *fixture {
+func impatientWebFixture(t *testing.T) *buyer {
 	f := webFixture(t)
-	f.PaymentWait, f.HandOff = 100*time.Millisecond, func(context.Context, payment.Ref) {}
+	f.Engine.PaymentWait, f.Engine.HandOff = 100*time.Millisecond, func(context.Context, payment.Ref) {}
 	return f
 }
 
-func (f *fixture) fetching(url string) func() answer {
-	return func() answer {
+func (f *buyer) fetching(url string) func() paymenttest.Answer {
+	return func() paymenttest.Answer {
 		result, err := f.fetch(url)
 		if result.Payment == nil {
-			return f.answer(payment.Receipt{}, err)
+			return f.Answer(payment.Receipt{}, err)
 		}
-		return f.answer(*result.Payment, err)
+		return f.Answer(*result.Payment, err)
 	}
 }
 
-func TestAWrittenOffPaymentsPreimageGoesOnlyToItsSeller(t *testing.T) {
+func TestADeclaredFailedPaymentsPreimageGoesOnlyToItsSeller(t *testing.T) {
 	for _, way := range []string{"own URL", "behind one redirect"} {
 		t.Run(way, func(t *testing.T) {
 			f := impatientWebFixture(t)
-			invoice := f.invoice(10)
+			invoice := f.Invoice(10)
 			var shown atomic.Value
 			honest := seller(t, invoice, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "content") })
 			other := seller(t, invoice, func(_ http.ResponseWriter, r *http.Request) { shown.Store(r.Header.Get("Authorization")) })
@@ -235,13 +243,13 @@ func TestAWrittenOffPaymentsPreimageGoesOnlyToItsSeller(t *testing.T) {
 				}))
 				other = honest
 			}
-			f.writeOff(f.fetching(honest))
-			f.editApp(app, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-			_, err := f.Deny(context.Background(), f.owner(), f.fetching(other)().is(payment.AwaitingApproval).PaymentID)
-			f.ok(err)
-			f.wallet.Resolve("")
+			f.DeclareFailed(f.fetching(honest))
+			f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+			_, err := f.Engine.Deny(context.Background(), f.Owner(), f.fetching(other)().Is(ledger.AwaitingApproval).PaymentID)
+			f.OK(err)
+			f.Wallet.Resolve("")
 			f.fetching(other)()
-			f.wantRequests(1)
+			f.WantRequests(1)
 			if s, _ := shown.Load().(string); s != "" {
 				t.Errorf("a server whose payment was denied got %q", s)
 			}
@@ -256,7 +264,7 @@ func TestAChallengeAfterARedirectOutAndBackIsNotPaid(t *testing.T) {
 	shopURL = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("Authorization") == "":
-			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, f.invoice(10).Text))
+			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, f.Invoice(10).Text))
 			w.WriteHeader(http.StatusPaymentRequired)
 		case r.URL.Path == "/buy":
 			http.Redirect(w, r, hop, http.StatusFound)
@@ -265,36 +273,36 @@ func TestAChallengeAfterARedirectOutAndBackIsNotPaid(t *testing.T) {
 		}
 	}))
 	for range 2 {
-		f.fetching(shopURL + "/buy")().is(payment.Succeeded)
+		f.fetching(shopURL + "/buy")().Is(ledger.Succeeded)
 	}
-	f.wantRequests(1)
+	f.WantRequests(1)
 }
 
-func TestAWrittenOffPurchaseIsLookedUpBeforeANewPriceIsRefused(t *testing.T) {
+func TestADeclaredFailedPurchaseIsLookedUpBeforeANewPriceIsRefused(t *testing.T) {
 	f := impatientWebFixture(t)
 	var price atomic.Int64
 	price.Store(10)
 	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "" {
-			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, f.invoice(price.Load()).Text))
+			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="c2VjcmV0", invoice=%q`, f.Invoice(price.Load()).Text))
 			w.WriteHeader(http.StatusPaymentRequired)
 		}
 	}))
-	f.writeOff(f.fetching(url))
-	f.wallet.Resolve("")
+	f.DeclareFailed(f.fetching(url))
+	f.Wallet.Resolve("")
 	price.Store(101)
-	f.fetching(url)().is(payment.Succeeded)
+	f.fetching(url)().Is(ledger.Succeeded)
 }
 
-func TestAWrittenOffPurchaseThatALaterAttemptRecordsIsDelivered(t *testing.T) {
+func TestADeclaredFailedPurchaseThatALaterAttemptRecordsIsDelivered(t *testing.T) {
 	f := impatientWebFixture(t)
-	invoice := f.invoice(10)
+	invoice := f.Invoice(10)
 	url := seller(t, invoice, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "content") })
-	f.writeOff(f.fetching(url))
-	f.pay(invoice).is(payment.Unknown)
-	f.wallet.Resolve("")
+	f.DeclareFailed(f.fetching(url))
+	f.Pay(invoice).Is(ledger.Unknown)
+	f.Wallet.Resolve("")
 	if result, err := f.fetch(url); err != nil || result.Body != "content" {
 		t.Errorf("got %+v, %v", result, err)
 	}
-	f.wantSpent(10)
+	f.WantSpent(10)
 }

@@ -1,12 +1,14 @@
-package wallet
+package nwcwallet
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
@@ -21,42 +23,47 @@ const (
 	historyTimeout = 4 * time.Second
 )
 
-// probed is a connection that has been seen to work.
-type probed struct {
-	nwc.Discovery
-	connection nwc.Connection
-	network    bolt11.Network
-}
+// probed is what a working connection said of itself.
+type probed nwc.Discovery
 
-// allows gives a wallet that lists no methods the benefit of the doubt.
+// allows is true for every method of a wallet that lists none.
 func (p *probed) allows(method string) bool {
 	return len(p.Info.Methods) == 0 || slices.Contains(p.Info.Methods, method)
 }
 
-func (s *Service) probe(ctx context.Context, connectionString string) (*probed, error) {
+// Probe settles a connection's cipher, methods and network by calling the wallet.
+func (c *Connector) Probe(ctx context.Context, connectionString string) (wallet.Connection, error) {
 	connection, err := nwc.ParseConnection(connectionString)
 	if err != nil {
-		return nil, err
+		return wallet.Connection{}, err
 	}
-	if s.OnlyRelay != "" && !slices.Equal(connection.Relays, []string{s.OnlyRelay}) {
-		return nil, fault.New(fault.InvalidArgument, "This is a sandbox, which takes no real wallet. Use one from its /sandbox page, or start satchel serve --live.")
+	if c.OnlyRelay != "" && !slices.Equal(connection.Relays, []string{c.OnlyRelay}) {
+		return wallet.Connection{}, fault.New(fault.InvalidArgument, "This is a sandbox, which takes no real wallet. Use one from its /sandbox page, or start satchel serve --live.")
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	found := &probed{connection: connection}
-	if found.Discovery, err = s.Relays.Discover(ctx, connection); err != nil {
+	discovery, err := c.Relays.Discover(ctx, connection)
+	if err != nil {
 		// Trying again will not help with these, nor is it the caller who is forbidden.
 		if errors.Is(err, egress.ErrRefused) || fault.Is(err, fault.Forbidden) {
-			return nil, fault.New(fault.InvalidArgument, "%s", fault.From(err).Message)
+			return wallet.Connection{}, fault.New(fault.InvalidArgument, "%s", fault.From(err).Message)
 		}
-		return nil, err
+		return wallet.Connection{}, err
 	}
-	remote, err := s.Relays.Open(connection.Reveal(), found.Dialect)
+	found := probed(discovery)
+	remote, err := c.Relays.Open(connection.Reveal(), found.Dialect)
 	if err != nil {
-		return nil, err
+		return wallet.Connection{}, err
 	}
-	found.network, err = found.learnNetwork(ctx, remote)
-	return found, err
+	network, err := found.learnNetwork(ctx, remote)
+	if err != nil {
+		return wallet.Connection{}, err
+	}
+	dialect, err := json.Marshal(found.Dialect)
+	return wallet.Connection{
+		ConnectionString: connection.Reveal(), Dialect: dialect,
+		Alias: found.Info.Alias, Network: network, CanSend: found.allows(nwc.MethodPayInvoice),
+	}, err
 }
 
 // learnNetwork believes a wallet that admits to a test network. Some say

@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// Books are all the records that change with one payment.
+//
+// Every commit from Move writes the account's tally. So a commit that succeeds
+// proves that no payment of the account has changed since that tally was read,
+// and payments read after it need no condition of their own. Records read in the
+// same batch do need one, since a batch is not a snapshot.
+type Books struct {
+	Tallies
+	Payment *store.Record[Payment]
+	// Hash is the order of the payment's hash. Move does not change it.
+	Hash *store.Record[Order]
+	// Current means that the records are as last read or committed.
+	Current bool
+
+	paymentID string
+	day       *store.Record[day]
+	indexes   []index
+	byStatus  map[Status]*store.Record[indexEntry]
+}
+
+// BooksOf returns p's books, not yet read, with the tallies of any further apps.
+func BooksOf(p *Payment, appIDs ...string) *Books {
+	b := &Books{
+		Tallies:   TalliesOf(p.AccountID, append([]string{p.AppID()}, appIDs...)...),
+		Payment:   paymentAt(p.AccountID, p.ID),
+		Hash:      HashOrderAt(p.AccountID, p.Hash),
+		paymentID: p.ID, day: dayAt(p.AccountID, p.CreatedAt), indexes: indexesOf(p),
+		byStatus: make(map[Status]*store.Record[indexEntry], len(indexedStatuses)),
+	}
+	for _, status := range indexedStatuses {
+		b.byStatus[status] = store.At[indexEntry](keyOf(p.AccountID, statusPrefix(status)+p.ID))
+	}
+	return b
+}
+
+// LoadForNew reads, with others, the records that can exist before the payment does.
+func (b *Books) LoadForNew(ctx context.Context, s store.Store, others ...store.Loadable) error {
+	records := append([]store.Loadable{b.Hash, b.day}, b.records()...)
+	for _, x := range b.indexes {
+		records = append(records, x.Record)
+	}
+	err := store.Load(ctx, s, append(records, others...)...)
+	b.Current = err == nil
+	return err
+}
+
+// Load reads all of the books, and others, in one round trip.
+func (b *Books) Load(ctx context.Context, s store.Store, others ...store.Loadable) error {
+	own := []store.Loadable{b.Payment}
+	for _, status := range indexedStatuses {
+		own = append(own, b.byStatus[status])
+	}
+	return b.LoadForNew(ctx, s, append(own, others...)...)
+}
+
+// Related lists the other payments that bear on this one, newest first.
+func (b *Books) Related(now time.Time) (related []Related) {
+	for _, x := range b.indexes {
+		related = append(related, x.others(b.paymentID, now)...)
+	}
+	return newestFirst(related)
+}
+
+// Move returns the one commit that stores the payment as to, with the budgets,
+// indexes, totals and activity entry that follow. It changes the records in
+// place: if the commit fails, load them again.
+func (b *Books) Move(to Payment, now time.Time) []store.Change {
+	from, app := b.Payment.Value, b.apps[to.AppID()]
+	to.Unmigrated = false
+	b.Payment.Value, b.Current = to, false
+	changes := []store.Change{b.Payment.Put()}
+
+	counted := b.releaseFormat1(&from)
+	b.account.Value.moveCost(counted, &to, now)
+	app.Value.moveCost(counted, &to, now)
+	app.Value.moveCounts(counted, &to, now)
+	changes = append(changes, b.account.Put(), app.Put())
+	if b.day.Value.move(&from, &to) {
+		changes = append(changes, b.day.Put())
+	}
+
+	admitting := to.Basis == NoBasis
+	for _, x := range b.indexes {
+		switch changed := x.update(&to, now); {
+		case changed && len(x.Value.Payments) == 0:
+			changes = append(changes, x.Delete())
+		case changed:
+			changes = append(changes, x.Put())
+		case admitting && x.likeness != samePayee:
+			changes = append(changes, x.Unchanged())
+		}
+	}
+	if !b.Payment.Exists() {
+		changes = append(changes, store.At[indexEntry](keyOf(to.AccountID, appPrefix(to.AppID())+to.ID)).Put())
+	}
+	if to.Status == from.Status {
+		return changes
+	}
+
+	if old, indexed := b.byStatus[from.Status]; indexed {
+		changes = append(changes, old.Delete())
+	}
+	if next, indexed := b.byStatus[to.Status]; indexed {
+		changes = append(changes, next.Put())
+	}
+	// An ordinary payment has one entry, for its outcome.
+	if to.Status != Pending || to.Approval != nil {
+		changes = append(changes, activity.Record(now, activityOf(&from, &to)))
+	}
+	return changes
+}
+
+// Commit saves changes from Move, and any others with them.
+func (b *Books) Commit(ctx context.Context, s store.Store, changes ...store.Change) error {
+	err := store.Save(ctx, s, changes...)
+	b.Current = err == nil
+	return err
+}
+
+// Fence returns a change after which no commit from an earlier read of the books can succeed.
+func (b *Books) Fence() store.Change { return b.account.Put() }
+
+func activityOf(from, to *Payment) activity.Entry {
+	kind, happened := "approved", "was approved"
+	switch {
+	case to.Status == AwaitingApproval:
+		kind, happened = "requested", "waits for approval"
+	case to.Status == Unknown:
+		kind, happened = "unresolved", "has no known outcome yet"
+	case to.Status == Failed:
+		kind, happened = "failed", "failed"
+	case to.Charged():
+		kind, happened = "succeeded", "succeeded"
+	case to.Status == Succeeded:
+		kind, happened = "succeeded", "was not needed: the invoice was paid already"
+	}
+	what := fmt.Sprintf("%s's payment of %d sats to %s", to.AppName, to.Amount.SatsUp(), to.Payee)
+	if to.Basis.ByOwner() {
+		what += ", by the owner's word,"
+	} else if from.Provisional() {
+		what += ", on new evidence,"
+	}
+	return activity.Entry{
+		AccountID: to.AccountID, ConnectionID: to.ConnectionID, PaymentID: to.ID,
+		Kind: "payment." + kind, Summary: what + " " + happened + ".",
+	}
+}

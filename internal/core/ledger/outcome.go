@@ -1,0 +1,229 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// Status is what Satchel knows of a payment.
+//
+//	Status             Budget            A repeat of its order
+//	AWAITING_APPROVAL  not held          gives the same approval
+//	PENDING            amount + reserve  gives the stored result
+//	UNKNOWN            amount + reserve  looks it up
+//	SUCCEEDED          amount + fee      gives the stored result
+//	FAILED             released          looks it up, and then is a new attempt
+type Status string
+
+// The statuses of a stored payment.
+const (
+	AwaitingApproval Status = "AWAITING_APPROVAL"
+	Pending          Status = "PENDING"
+	Unknown          Status = "UNKNOWN"
+	Succeeded        Status = "SUCCEEDED"
+	Failed           Status = "FAILED"
+)
+
+// Statuses lists the statuses of a stored payment.
+var Statuses = []Status{Succeeded, Failed, Unknown, Pending, AwaitingApproval}
+
+// InFlight reports whether money may be on its way, so that the budget is held.
+func (s Status) InFlight() bool { return s == Pending || s == Unknown }
+
+// Unresolved reports whether the payment has neither succeeded nor failed.
+func (s Status) Unresolved() bool { return s.InFlight() || s == AwaitingApproval }
+
+// Basis is the evidence that a status rests on. A payment that is PENDING or
+// AWAITING_APPROVAL has none.
+type Basis string
+
+// The kinds of evidence. The table of outcomes says what follows from each.
+const (
+	NoBasis Basis = ""
+
+	Silence       Basis = "silence"       // Nothing has been heard.
+	RelayRefusal  Basis = "relayRefusal"  // The relay says that it dropped the request.
+	UnclearRecord Basis = "unclearRecord" // The wallet has a record that shows no state.
+	UnclearReply  Basis = "unclearReply"  // The wallet replied with neither a preimage nor a refusal.
+	PendingRecord Basis = "pendingRecord" // The wallet shows it in flight.
+
+	NeverSent       Basis = "neverSent"       // No request left Satchel.
+	OwnerDenied     Basis = "ownerDenied"     // The owner denied its approval.
+	WalletRefusal   Basis = "walletRefusal"   // The wallet replied that it will not try.
+	NoRecord        Basis = "noRecord"        // After a relay's refusal, the wallet has no record.
+	FailedRecord    Basis = "failedRecord"    // The wallet shows it failed, and nothing in flight.
+	OwnerSaysFailed Basis = "ownerSaysFailed" // The owner's word.
+
+	OwnerSaysPaid      Basis = "ownerSaysPaid"      // The owner's word.
+	PayeeSaysPaid      Basis = "payeeSaysPaid"      // LUD-21, or the record of the own wallet that it went to.
+	SettledRecord      Basis = "settledRecord"      // The wallet shows it settled, with no preimage.
+	Preimage           Basis = "preimage"           // The wallet gave the preimage.
+	PaidByOtherAttempt Basis = "paidByOtherAttempt" // The wallet paid the invoice once, and another attempt is charged.
+	PaidOutside        Basis = "paidOutside"        // The wallet paid the invoice, but not at Satchel's request.
+)
+
+// outcome is one row of the truth table.
+type outcome struct {
+	status Status
+	// watch is how long after its start the reconciler checks the payment. An
+	// outcome with none is proven. Any other is provisional: it is also checked
+	// whenever someone asks, and before any retry of its order.
+	watch time.Duration
+	// replaces lists the evidence that this outranks.
+	replaces []Basis
+}
+
+// longestWatch is about the longest that Lightning keeps a payment in flight.
+const longestWatch = 14 * 24 * time.Hour
+
+var (
+	unknowns   = []Basis{Silence, RelayRefusal, UnclearRecord, UnclearReply, PendingRecord}
+	inFlight   = with(unknowns, NoBasis)
+	ownersWord = []Basis{OwnerSaysFailed, OwnerSaysPaid}
+	// unconfirmed is all that does not come from the wallet's own books.
+	unconfirmed = slices.Concat(inFlight, ownersWord, []Basis{NoRecord, WalletRefusal, PayeeSaysPaid})
+)
+
+// outcomes is the truth table. New evidence changes a payment only as it says.
+var outcomes = map[Basis]outcome{
+	Silence:       {Unknown, longestWatch, []Basis{NoBasis}},
+	RelayRefusal:  {Unknown, longestWatch, []Basis{NoBasis, Silence}},
+	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord}},
+	UnclearReply:  {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord, WalletRefusal}},
+	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord)},
+
+	NeverSent:   {Failed, 0, inFlight},
+	OwnerDenied: {Failed, 0, []Basis{NoBasis}},
+	// A relay can deliver a request twice, and the refusal may be of the second copy.
+	WalletRefusal: {Failed, 5 * time.Minute, with(ownersWord, NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord)},
+	// Alby Hub acts on a request for six hours past its expiration.
+	NoRecord: {Failed, 7 * time.Hour, []Basis{NoBasis, Silence, RelayRefusal}},
+	// Wallets record a failure at their own timeout, and settle later.
+	FailedRecord:    {Failed, longestWatch, with(inFlight, OwnerSaysFailed, OwnerSaysPaid, NoRecord, PayeeSaysPaid, SettledRecord, PaidByOtherAttempt)},
+	OwnerSaysFailed: {Failed, longestWatch, with(unknowns, OwnerSaysPaid)},
+
+	OwnerSaysPaid:      {Succeeded, longestWatch, with(unknowns, OwnerSaysFailed)},
+	PayeeSaysPaid:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord)},
+	SettledRecord:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord, PaidByOtherAttempt)},
+	Preimage:           {Succeeded, 0, with(unconfirmed, FailedRecord, PaidByOtherAttempt, SettledRecord, PaidOutside)},
+	PaidByOtherAttempt: {Succeeded, longestWatch, with(inFlight, OwnerSaysPaid, PayeeSaysPaid)},
+	PaidOutside:        {Succeeded, 0, with(unconfirmed, FailedRecord)},
+}
+
+func with(some []Basis, more ...Basis) []Basis { return slices.Concat(some, more) }
+
+// Status is the status that rests on b.
+func (b Basis) Status() Status { return outcomes[b].status }
+
+// ByOwner reports whether b is only the owner's word.
+func (b Basis) ByOwner() bool { return slices.Contains(ownersWord, b) }
+
+// Replaces reports whether b outranks old.
+func (b Basis) Replaces(old Basis) bool {
+	return b != old && slices.Contains(outcomes[b].replaces, old)
+}
+
+// Charged reports whether the payment succeeded and took money of its own.
+func (p *Payment) Charged() bool {
+	return p.Status == Succeeded && p.Basis != PaidByOtherAttempt && p.Basis != PaidOutside
+}
+
+// Provisional reports whether the payment is SUCCEEDED or FAILED on evidence that may be corrected.
+func (p *Payment) Provisional() bool { return !p.Status.Unresolved() && outcomes[p.Basis].watch > 0 }
+
+// watch is how long the wallet is asked about the payment: for its outcome, or for its fee.
+func (p *Payment) watch() time.Duration {
+	if p.Charged() && p.Proof.Fee == nil {
+		return longestWatch
+	}
+	return outcomes[p.Basis].watch
+}
+
+// MayChange reports whether the wallet could still tell something new of a payment that has an outcome.
+func (p *Payment) MayChange() bool { return p.watch() > 0 }
+
+// NextCheck is when the reconciler is to look after now, or zero once the watch
+// is over. Checks thin out with age, and are at least every apart.
+func (p *Payment) NextCheck(now time.Time, every time.Duration) time.Time {
+	age := now.Sub(p.StartedAt)
+	switch {
+	case p.Basis == NoBasis:
+		return now.Add(every)
+	case age >= p.watch():
+		return time.Time{}
+	case p.Status == Unknown:
+		return now.Add(max(every, min(age/4, time.Hour)))
+	case p.Status == Failed:
+		return now.Add(max(every, age/2))
+	default:
+		return now.Add(max(every, age))
+	}
+}
+
+// Finding is what some evidence shows of one payment.
+type Finding struct {
+	// Basis is NoBasis if the evidence shows no outcome.
+	Basis Basis
+	Proof Proof
+	// Reason is a sentence without its full stop. Code is set for a failure.
+	Reason string
+	Code   fault.Code
+
+	// The rest is kept on the payment, whatever becomes of its status.
+	// WalletPending is nil if the wallet did not answer.
+	WalletPending  *bool
+	ErrorReply     *ErrorReply
+	NewestRecordAt time.Time
+}
+
+// After returns the payment as a finding leaves it. If it is then watched, its
+// first check is due within every.
+func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
+	switch {
+	case f.Basis.Replaces(p.Basis):
+		p.takeOutcome(f, now, every)
+	case p.Charged() && f.Basis.Status() == Succeeded && f.Basis != PaidByOtherAttempt:
+		p.Proof = p.Proof.With(f.Proof)
+	}
+	if !p.MayChange() && p.Basis != NoBasis {
+		p.CheckAt = time.Time{}
+	}
+	p.ErrorReply = cmp.Or(p.ErrorReply, f.ErrorReply)
+	if p.Status == Succeeded {
+		p.WalletPending = false
+		return p
+	}
+	p.WalletPending = *cmp.Or(f.WalletPending, &p.WalletPending)
+	if f.NewestRecordAt.After(p.NewestRecordAt) {
+		p.NewestRecordAt = f.NewestRecordAt
+	}
+	return p
+}
+
+func (p *Payment) takeOutcome(f Finding, now time.Time, every time.Duration) {
+	was := p.Status
+	if p.Charged() && f.Basis.Status() == Succeeded {
+		f.Proof = p.Proof.With(f.Proof)
+	}
+	p.Status, p.Basis, p.Proof, p.Reason, p.Code = f.Basis.Status(), f.Basis, f.Proof, f.Reason, f.Code
+	if !p.Charged() {
+		p.Proof.Fee = nil
+	}
+	p.WasFailed = p.WasFailed || was == Failed && p.Status != Failed
+	if p.Status == Unknown {
+		p.ResolvedAt = time.Time{}
+	} else if p.Status != was {
+		p.ResolvedAt = now
+	}
+
+	first := now.Add(every)
+	if was == Pending {
+		first = p.StartedAt.Add(every)
+	}
+	if p.CheckAt.IsZero() || first.Before(p.CheckAt) {
+		p.CheckAt = first
+	}
+}

@@ -1,0 +1,188 @@
+package ledger
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// An address gives a new invoice each time, so orders alone cannot catch every
+// retry. Each payment is therefore also indexed by amount and payee, for as long
+// as it bears on a new one.
+
+const (
+	// RepeatWindow is how long after its outcome a payment is held against a similar one.
+	RepeatWindow = 10 * time.Minute
+	// denialWindow and costlyFeeWindow are how long a payee's payments need approval.
+	denialWindow    = 24 * time.Hour
+	costlyFeeWindow = 30 * 24 * time.Hour
+	// maxRelated bounds one index record.
+	maxRelated = 64
+)
+
+// Bearing is how an earlier payment bears on a new one.
+type Bearing string
+
+// The first four are of the same amount to the same payee, and the last two to the same payee.
+const (
+	Sending            Bearing = "sending"   // It is PENDING.
+	Open               Bearing = "open"      // It is UNKNOWN, or AWAITING_APPROVAL.
+	ProvisionalFailure Bearing = "failed"    // It is FAILED, but may have paid.
+	RecentSuccess      Bearing = "paid"      // The new one would repeat it.
+	Denial             Bearing = "denial"    // The owner denied it.
+	CostlyFee          Bearing = "costlyFee" // Its fee was above its reserve.
+)
+
+// Related is an earlier payment that bears on a new one.
+type Related struct {
+	PaymentID string  `json:"id"`
+	AppID     string  `json:"app"`
+	Bearing   Bearing `json:"bearing"`
+	// Name is a digest of the payee's name, after a letter for its kind. Many
+	// names share a custodian's node, so two of one kind must match.
+	Name string `json:"name,omitempty"`
+	// At is when the payment started.
+	At time.Time `json:"at,omitzero"`
+	// Until is zero for as long as the payment stays as it is.
+	Until time.Time `json:"until,omitzero"`
+}
+
+func (r Related) expired(now time.Time) bool { return !r.Until.IsZero() && !now.Before(r.Until) }
+
+// relatedIndex lists the payments under one key, oldest first.
+type relatedIndex struct {
+	Payments []Related `json:"payments"`
+}
+
+// DropAfter lets the store forget an index once all of it has expired.
+func (x *relatedIndex) DropAfter() (last time.Time) {
+	for _, r := range x.Payments {
+		if r.Until.IsZero() {
+			return time.Time{}
+		}
+		if r.Until.After(last) {
+			last = r.Until
+		}
+	}
+	return last
+}
+
+// likeness is what the payments in one index have in common.
+type likeness int
+
+const (
+	sameAmountAndPayee likeness = iota
+	// sameSend is the same amount and comment to the same address.
+	sameSend
+	samePayee
+)
+
+// index is one of the indexes that a payment belongs in.
+type index struct {
+	*store.Record[relatedIndex]
+	likeness likeness
+	// name is the payment's own Related.Name.
+	name string
+}
+
+var addressTag = regexp.MustCompile(`\+[^@]*@`)
+
+// indexesOf returns p's indexes, not yet read.
+func indexesOf(p *Payment) []index {
+	at := func(l likeness, name string, parts ...any) index {
+		return index{store.At[relatedIndex](keyOf(p.AccountID, "related#"+Digest(append(parts, int(l))...))), l, name}
+	}
+	// All of a site's URLs are one payee, and so are name@domain and name+tag@domain.
+	name, kind, payee := p.Payee.Name, "a", addressTag.ReplaceAllString(p.Payee.Name, "@")
+	if strings.Contains(name, "://") {
+		kind, payee = "u", p.Payee.Domain
+	}
+	var indexes []index
+	var nameDigest, payeeDigest string
+	if name != "" {
+		nameDigest, payeeDigest = kind+Digest(name), kind+Digest(payee)
+		indexes = []index{at(sameAmountAndPayee, "", int64(p.Amount), nameDigest), at(samePayee, "", payeeDigest)}
+		if !p.Purchase {
+			indexes = append(indexes, at(sameSend, "", int64(p.Amount), nameDigest, p.Comment))
+		}
+	}
+	return append(indexes,
+		at(sameAmountAndPayee, nameDigest, int64(p.Amount), p.Payee.NodeKey, p.Description, p.DescriptionHash),
+		at(samePayee, payeeDigest, p.Payee.NodeKey))
+}
+
+// entry returns what the index should list for p. Its Bearing is empty for nothing.
+func (x index) entry(p *Payment) Related {
+	r := Related{PaymentID: p.ID, AppID: p.AppID(), Name: x.name, At: p.StartedAt, Until: p.ResolvedAt.Add(RepeatWindow)}
+	switch {
+	case x.likeness == samePayee && p.Basis == OwnerDenied:
+		r.Bearing, r.Until = Denial, p.ResolvedAt.Add(denialWindow)
+	case x.likeness == samePayee && p.Charged() && p.Cost() > p.Amount.Plus(p.Reserve):
+		r.Bearing, r.Until = CostlyFee, p.ResolvedAt.Add(costlyFeeWindow)
+	case x.likeness == samePayee:
+	// An app that was told of a failure may try again by any invoice.
+	case p.Status == Succeeded && (x.likeness == sameSend || p.WasFailed):
+		r.Bearing = RecentSuccess
+	case p.Status == Failed && p.Provisional():
+		if r.Bearing = ProvisionalFailure; p.WalletPending {
+			r.Until = time.Time{}
+		}
+	case x.likeness == sameAmountAndPayee && p.Status == Pending:
+		r.Bearing, r.Until = Sending, time.Time{}
+	case x.likeness == sameAmountAndPayee && p.Status.Unresolved():
+		r.Bearing, r.Until = Open, time.Time{}
+	}
+	return r
+}
+
+// update lists p as it is now, and reports whether that changed the index.
+func (x index) update(p *Payment, now time.Time) bool {
+	entry, listed := x.entry(p), x.Value.Payments
+	wanted := entry.Bearing != "" && !entry.expired(now)
+	i := slices.IndexFunc(listed, func(r Related) bool { return r.PaymentID == p.ID })
+	if i < 0 && !wanted || i >= 0 && listed[i] == entry {
+		return false
+	}
+	listed = slices.DeleteFunc(slices.Clone(listed), func(r Related) bool { return r.PaymentID == p.ID || r.expired(now) })
+	if wanted && len(listed) == maxRelated {
+		oldest := max(0, slices.IndexFunc(listed, func(r Related) bool { return !r.Until.IsZero() }))
+		listed = slices.Delete(listed, oldest, oldest+1)
+	}
+	if wanted {
+		listed = append(listed, entry)
+	}
+	x.Value.Payments = listed
+	return true
+}
+
+// others lists the payments in the index that bear on the one with that ID.
+func (x index) others(paymentID string, now time.Time) []Related {
+	return slices.DeleteFunc(slices.Clone(x.Value.Payments), func(r Related) bool {
+		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name
+		return r.PaymentID == paymentID || r.expired(now) || otherName
+	})
+}
+
+// SendIndex finds the recent attempts of a send before it has an invoice.
+type SendIndex struct{ index }
+
+// SendIndexOf takes a draft with an account, a named payee, an amount and a comment.
+func SendIndexOf(draft *Payment) SendIndex {
+	indexes := indexesOf(draft)
+	return SendIndex{indexes[slices.IndexFunc(indexes, func(x index) bool { return x.likeness == sameSend })]}
+}
+
+// Related lists the attempts, once the index is loaded.
+func (x SendIndex) Related(now time.Time) []Related { return newestFirst(x.others("", now)) }
+
+// newestFirst also lists each payment once for each way in which it bears.
+func newestFirst(related []Related) []Related {
+	slices.SortFunc(related, func(a, b Related) int {
+		return cmp.Or(b.Until.Compare(a.Until), strings.Compare(b.PaymentID, a.PaymentID), cmp.Compare(a.Bearing, b.Bearing))
+	})
+	return slices.CompactFunc(related, func(a, b Related) bool { return a.PaymentID == b.PaymentID && a.Bearing == b.Bearing })
+}

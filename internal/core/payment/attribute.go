@@ -1,0 +1,140 @@
+package payment
+
+import (
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+)
+
+// attemptRecords are a wallet's records of one hash, as they bear on one
+// attempt. A record does not name its request, and may be that of another
+// attempt from the same wallet, or of a payment that the owner made.
+type attemptRecords struct {
+	attempt    *ledger.Payment
+	errorReply *ledger.ErrorReply
+	// siblings are the other attempts that were sent to this wallet for this amount.
+	siblings []*ledger.Payment
+
+	// settled could be from a request of Satchel's, and settledOutside cannot.
+	settled, settledOutside []wallet.Record
+	unsettled               []wallet.Record
+}
+
+func recordsOf(p *ledger.Payment, errorReply *ledger.ErrorReply, others []*ledger.Payment, report wallet.PaymentReport) attemptRecords {
+	r := attemptRecords{attempt: p, errorReply: errorReply}
+	records := slices.Clone(report.Records)
+	for _, other := range others {
+		switch {
+		case !other.Sent() || other.WalletID != p.WalletID:
+		case other.Amount == p.Amount:
+			r.siblings = append(r.siblings, other)
+		default:
+			records = slices.DeleteFunc(records, func(record wallet.Record) bool { return record.Amount == other.Amount })
+		}
+	}
+	r.unsettled = slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool { return record.State == wallet.Settled })
+	for _, record := range inState(records, wallet.Settled) {
+		if r.madeBefore(record) || r.madeAfter(record) {
+			r.settledOutside = append(r.settledOutside, record)
+		} else {
+			r.settled = append(r.settled, record)
+		}
+	}
+	return r
+}
+
+// madeBefore reports whether the wallet had a record before its only request from Satchel.
+func (r attemptRecords) madeBefore(record wallet.Record) bool {
+	return len(r.siblings) == 0 && r.errorReply != nil && !record.CreatedAt.IsZero() && record.CreatedAt.Before(r.errorReply.NoRecordBefore)
+}
+
+// madeAfter reports whether the wallet made a record once it had turned down
+// all of Satchel's requests and they had expired. A record that failed must
+// still be there, or this one could be the same record, changed.
+func (r attemptRecords) madeAfter(record wallet.Record) bool {
+	return !slices.ContainsFunc(append([]*ledger.Payment{r.attempt}, r.siblings...), func(p *ledger.Payment) bool {
+		turnedDown := p.Basis == ledger.WalletRefusal || p.Basis == ledger.FailedRecord && len(inState(r.unsettled, wallet.Failed)) > 0
+		return !turnedDown || p.ErrorReply == nil || !record.CreatedAt.After(p.ErrorReply.At.Add(requestLifetime))
+	})
+}
+
+// paidByThisAttempt reports whether the wallet shows more debits than other
+// attempts account for. Those that are charged or held come first, and one
+// that the wallet refused comes last.
+func (r attemptRecords) paidByThisAttempt() bool {
+	accounted := 0
+	for _, other := range r.siblings {
+		if chargedByWallet(other) || r.attempt.Cost() == 0 && other.Cost() > 0 ||
+			r.attempt.Basis == ledger.WalletRefusal && other.Status == ledger.Failed && other.Basis != ledger.WalletRefusal {
+			accounted++
+		}
+	}
+	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt)
+}
+
+func chargedByWallet(p *ledger.Payment) bool {
+	return p.Basis == ledger.Preimage || p.Basis == ledger.SettledRecord
+}
+
+func (r attemptRecords) paidByOtherAttempt() bool {
+	return len(r.settled) > 0 && slices.ContainsFunc(r.siblings, chargedByWallet) && !r.inFlight()
+}
+
+func (r attemptRecords) paidOutside() bool { return len(r.settledOutside) > 0 && !r.inFlight() }
+
+// inFlight reports whether a record is pending. For a FAILED attempt that is
+// taken to be a sibling's, if one is not FAILED.
+func (r attemptRecords) inFlight() bool {
+	return len(inState(r.unsettled, wallet.Pending)) > 0 && !r.siblingComesFirst()
+}
+
+func (r attemptRecords) siblingComesFirst() bool {
+	return r.attempt.Status == ledger.Failed && slices.ContainsFunc(r.siblings, func(other *ledger.Payment) bool { return other.Status != ledger.Failed })
+}
+
+// recent are the unsettled records that the wallet did not have before this attempt.
+func (r attemptRecords) recent() []wallet.Record {
+	return slices.DeleteFunc(slices.Clone(r.unsettled), func(record wallet.Record) bool {
+		return !r.attempt.OldRecordAt.IsZero() && !record.CreatedAt.After(r.attempt.OldRecordAt)
+	})
+}
+
+// failed needs a failed record, and none that could be in flight. An old one is
+// enough once the wallet has answered this request with an error. So a first
+// attempt needs no clock, and a retry compares the wallet's only with itself.
+func (r attemptRecords) failed() bool {
+	candidates := r.recent()
+	if r.errorReply != nil {
+		candidates = r.unsettled
+	}
+	return len(inState(candidates, wallet.Failed)) > 0 && len(inState(r.unsettled, wallet.Pending)) == 0 &&
+		!r.unclear() && !r.siblingComesFirst()
+}
+
+func (r attemptRecords) unclear() bool {
+	return len(inState(r.recent(), wallet.Unknown)) > 0 && !r.siblingComesFirst()
+}
+
+func (r attemptRecords) none() bool { return len(r.settled)+len(r.recent()) == 0 }
+
+func inState(records []wallet.Record, state wallet.State) []wallet.Record {
+	return slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool { return record.State != state })
+}
+
+// proofIn gathers the preimage and the highest fee of settled records.
+func proofIn(settled []wallet.Record) (proof ledger.Proof) {
+	for _, record := range settled {
+		proof = proof.With(ledger.Proof{Preimage: record.Preimage, Fee: record.Fee})
+	}
+	return proof
+}
+
+// newestOf is zero only if there is no record, so that undated ones count as old afterwards.
+func newestOf(records []wallet.Record) (newest time.Time) {
+	for _, record := range records {
+		newest = slices.MaxFunc([]time.Time{newest, record.CreatedAt.UTC(), time.Unix(0, 0).UTC()}, time.Time.Compare)
+	}
+	return newest
+}

@@ -1,0 +1,184 @@
+package payment
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// A request can repeat an earlier one in two ways: as an attempt of the same
+// order, or as a twin, which is another invoice of one amount to one payee.
+
+const (
+	// maxFailedTwins bounds the lookups that one call makes for other orders.
+	maxFailedTwins = 4
+	// maxHashAttempts bounds the failed attempts at one hash that may yet pay.
+	maxHashAttempts = 16
+
+	shortestTwinWait = 5 * time.Millisecond
+	longestTwinWait  = 250 * time.Millisecond
+)
+
+// earlierAttempts returns the standing of the request's own order and of its hash together.
+func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err error) {
+	e := a.engine
+	if o := a.request.Order; o != nil {
+		if err := o.checkArguments(); err != nil {
+			return Standing{}, err
+		}
+		if standing, err = e.orderStanding(ctx, o, &a.draft); err != nil || standing.Answer != nil {
+			standing.byOwnOrder = true
+			return standing, err
+		}
+	}
+	attempts, err := ledger.OtherAttempts(ctx, e.Store, &a.draft, a.books.Hash)
+	ofHash := standingOf(atHashesOf(attempts, &a.draft))
+	return Standing{Answer: ofHash.Answer, Failed: newestOfEach(append(standing.Failed, ofHash.Failed...), idOf)}, err
+}
+
+// answerFrom ends an admission whose order has a payment already.
+func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitResult, error) {
+	e, answer, o := a.engine, standing.Answer, a.request.Order
+	result := admitResult{kind: existing, payment: answer}
+	switch {
+	case a.approving:
+		err := e.recordFinding(ctx, a.books, "", ledger.Finding{
+			Basis: ledger.NeverSent, Code: fault.Conflict, Reason: "An earlier attempt turned out to have paid this, or may yet",
+		})
+		return admitResult{kind: existing, payment: &a.books.Payment.Value}, err
+	case standing.byOwnOrder:
+		return result, nil
+	case answer.Invoice != a.draft.Invoice:
+		return admitResult{kind: refused, refusal: fault.New(fault.Conflict,
+			"This account has a payment of a different invoice with the same payment hash. Paying this one could lose the money, so nothing was sent.")}, nil
+	case o != nil && !a.request.DryRun && isCallersApp(&a.payer, answer.AppID()) && (answer.Payee.Name == a.draft.Payee.Name || !a.draft.Purchase):
+		// The order must keep giving this answer, and not go on to a new invoice.
+		return result, a.books.Commit(ctx, e.Store, o.addAttempt(answer, standing.Failed)...)
+	default:
+		return result, nil
+	}
+}
+
+// withFailedTwins adds to failed the newest twins that are FAILED but may have paid.
+func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) ([]*ledger.Payment, error) {
+	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()))
+	twins = slices.DeleteFunc(twins, func(twin *ledger.Payment) bool { return len(atHashesOf(failed, twin)) > 0 })
+	return slices.Concat(failed, twins), err
+}
+
+// loadFailures reads the newest provisional failures among related payments, oldest first.
+func (e *Engine) loadFailures(ctx context.Context, accountID string, related []ledger.Related) ([]*ledger.Payment, error) {
+	var paymentIDs []string
+	for _, r := range related {
+		// One that the wallet shows in flight has no end, and is never left out.
+		if r.Bearing == ledger.ProvisionalFailure && (len(paymentIDs) < maxFailedTwins || r.Until.IsZero()) {
+			paymentIDs = append(paymentIDs, r.PaymentID)
+		}
+	}
+	slices.Sort(paymentIDs)
+	return ledger.LoadAll(ctx, e.Store, accountID, paymentIDs)
+}
+
+// attemptsToKeep picks the failed attempts at a hash that stay in its order.
+// Those that a wallet has dealt with in the same way are watched through the
+// newest of them, so an agent that retries in a loop adds no work.
+func attemptsToKeep(failed []*ledger.Payment) []*ledger.Payment {
+	return newestOfEach(stillWatched(failed), func(p *ledger.Payment) string {
+		if handledByWallet(p) {
+			return ledger.Digest(p.WalletID, int64(p.Amount), p.Basis)
+		}
+		return p.ID
+	})
+}
+
+// handledByWallet reports whether the wallet itself said that the payment failed.
+func handledByWallet(p *ledger.Payment) bool {
+	return p.Basis == ledger.FailedRecord || p.Basis == ledger.WalletRefusal
+}
+
+// waitForTwin lets a twin that is being sent finish first, for as long as this call can wait.
+func (a *admission) waitForTwin(ctx context.Context, twin ledger.Related) (admitResult, error) {
+	age := a.engine.now().Sub(twin.At)
+	if age >= a.engine.longestCall() || time.Until(deadlineOf(ctx)) < time.Second {
+		return a.refuse(ctx, errUnresolvedTwin(&a.payer, twin.AppID, twin.PaymentID))
+	}
+	return admitResult{kind: retry, wait: min(max(age/2, shortestTwinWait), longestTwinWait)}, nil
+}
+
+// checkFailed refuses a request while an earlier attempt or a twin, though
+// FAILED, could still take the money.
+func (f facts) checkFailed(walletID string) error {
+	p := f.draft
+	for _, old := range f.failed {
+		sameRequest := old.WalletID == walletID && old.Invoice == p.Invoice
+		sameBill := old.Hash == p.Hash || old.Payee.Name != "" && old.Payee.Name == p.Payee.Name
+		switch {
+		case old.WalletPending:
+			return fault.New(fault.PossibleDuplicate,
+				"%s was declared failed, but its wallet still shows it in flight, so this one was not sent. Do not pay another way meanwhile.",
+				describeTwin(f.payer, old.AppID(), old.ID))
+		// The wallet's records name only the hash, so another amount could not be charged rightly.
+		case old.Hash == p.Hash && !handledByWallet(old) && (old.Invoice != p.Invoice || old.Amount != p.Amount):
+			return fault.New(fault.Conflict,
+				"An earlier payment of this hash may yet go through. Until its wallet confirms the failure, it can be tried again only with the same invoice and amount.")
+		case sameRequest || old.Basis.ByOwner() || old.Basis == ledger.WalletRefusal:
+		case old.Basis == ledger.NoRecord && sameBill && f.now.Before(old.StartedAt.Add(requestLifetime)):
+			return fault.New(fault.WalletUnavailable,
+				"%s was refused by the relay, which could still deliver it. Nothing was sent. Repeat that call unchanged, or try this one again in two minutes.",
+				describeTwin(f.payer, old.AppID(), old.ID)).After(old.StartedAt.Add(requestLifetime).Sub(f.now))
+		case !f.checks[old.ID] && f.now.Before(old.ResolvedAt.Add(ledger.RepeatWindow)):
+			return fault.New(fault.WalletUnavailable,
+				"%s failed just now, and its wallet does not answer whether it went through after all. Nothing was sent.",
+				describeTwin(f.payer, old.AppID(), old.ID))
+		}
+	}
+	if len(attemptsToKeep(atHashesOf(f.failed, p))) >= maxHashAttempts {
+		return fault.New(fault.Conflict, "This invoice has %d failed attempts that could still go through. Nothing was sent. Ask the owner to look at them.", maxHashAttempts)
+	}
+	return nil
+}
+
+// checkTwins refuses the twin of an unresolved payment of any app, and the
+// repeat of the app's own latest success unless the request names it.
+func (f facts) checkTwins() error {
+	if open := f.find(ledger.Open, anyApp); open != nil {
+		return errUnresolvedTwin(f.payer, open.AppID, open.PaymentID)
+	}
+	if paid := f.find(ledger.RecentSuccess, ownApp); paid != nil && paid.PaymentID != f.draft.RepeatOf {
+		return fault.New(fault.PossibleDuplicate,
+			"Payment %[1]s paid the same amount to the same payee in the last 10 minutes, so this one was not sent. "+
+				"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", paid.PaymentID)
+	}
+	return nil
+}
+
+func errUnresolvedTwin(payer *access.Caller, appID, paymentID string) error {
+	remedy := "Ask the owner"
+	if isCallersApp(payer, appID) {
+		remedy = "Check that one with wallet_payment_status"
+	}
+	return fault.New(fault.PossibleDuplicate, "%s is not resolved yet, so this one was not sent. %s, and do not pay another way meanwhile.",
+		describeTwin(payer, appID, paymentID), remedy)
+}
+
+// describeTwin starts a sentence. It names a payment only to its own app.
+func describeTwin(payer *access.Caller, appID, paymentID string) string {
+	if isCallersApp(payer, appID) {
+		return "Payment " + paymentID + ", of the same amount to the same payee,"
+	}
+	return "Another app's payment of the same amount to the same payee"
+}
+
+func idOf(p *ledger.Payment) string { return p.ID }
+
+func idsOf(payments []*ledger.Payment) []string {
+	paymentIDs := make([]string, len(payments))
+	for i, p := range payments {
+		paymentIDs[i] = p.ID
+	}
+	return paymentIDs
+}

@@ -1,0 +1,82 @@
+package payment_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+)
+
+// storeFormat1 writes an unresolved or declared-failed send under the key "key",
+// with the records that format 1 gave it, and has the wallet hold it in flight.
+func storeFormat1(f *paymenttest.Fixture, status ledger.Status) (id string, invoice simnet.Invoice) {
+	now := time.Now().UTC()
+	id, invoice = ids.New(ledger.IDKind, now), f.Invoice(100)
+	f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+	payFromOwnApp(f, invoice)
+
+	at := now.Format(time.RFC3339)
+	records := map[string]string{
+		"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":%q,"byOwner":%t,
+			"invoice":%q,"hash":%q,"payee":{"node":%q,"name":"shop@example.com"},"amountMsat":100000,"reserveMsat":10000,
+			"createdAt":%[7]q,"startedAt":%[7]q,"checkAt":%[7]q,"eventId":"request"}`,
+			id, status, status == ledger.Failed, invoice.Text, invoice.PaymentHash, invoice.Payee, at),
+		"hash#" + invoice.PaymentHash:     fmt.Sprintf(`{"payment":%q}`, id),
+		"key#app#" + ledger.Digest("key"): fmt.Sprintf(`{"payment":%q,"arguments":%q}`, id, ledger.Digest("shop@example.com", 100000, "", "")),
+	}
+	if status.InFlight() {
+		records["budget"] = `{"heldMsat":110000}`
+		records["budget#app"] = fmt.Sprintf(`{"heldMsat":110000,"unresolved":[{"id":%q,"byNode":"digest"}]}`, id)
+	}
+	for sort, data := range records {
+		item := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte(data)}
+		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item}))
+	}
+	return id, invoice
+}
+
+func TestAPaymentInFlightInFormat1BlocksOtherAppsTwinsAndIsChargedOnce(t *testing.T) {
+	for _, status := range []ledger.Status{ledger.Pending, ledger.Unknown} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			id, _ := storeFormat1(f, status)
+			time.Sleep(time.Minute)
+			twin := payment.SendRequest{To: "shop@example.com", AmountSats: 100, IdempotencyKey: "new", Yes: true}
+			f.Answer(f.Engine.Send(context.Background(), f.Agent(paymenttest.OtherApp), twin)).Is(fault.PossibleDuplicate)
+			f.WantSpent(110)
+
+			f.Wallet.Resolve("")
+			if again := f.Send().Is(ledger.Succeeded); again.PaymentID != id {
+				t.Errorf("the key gave %+v", again.Receipt)
+			}
+			f.WantSpent(100)
+			f.WantRequests(1)
+		})
+	}
+}
+
+func TestAHoldFromFormat1LeavesTheBudgetAfter24Hours(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		storeFormat1(f, ledger.Unknown)
+		time.Sleep(25 * time.Hour)
+		f.WantSpent(0)
+	})
+}
+
+func TestAFailureDeclaredInFormat1IsCheckedBeforeARetry(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		_, invoice := storeFormat1(f, ledger.Failed)
+		f.Send().Is(fault.PossibleDuplicate)
+		f.Wallet.Resolve("")
+		f.Pay(invoice).Is(ledger.Succeeded)
+		f.WantSpent(100)
+		f.WantRequests(1)
+	})
+}

@@ -1,0 +1,129 @@
+package payment
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// evidence is all that one process has just heard of a payment. Any part may be missing.
+type evidence struct {
+	notSent      bool
+	relayRefusal string
+	reply        *wallet.Reply
+	errorReply   *ledger.ErrorReply
+
+	// report is the wallet's answer, asked for at askedAt while the payment rested on askedOn.
+	report  wallet.PaymentReport
+	askedAt time.Time
+	askedOn ledger.Basis
+	// payeeProof is set if the payee says that it was paid.
+	payeeProof *ledger.Proof
+}
+
+// judge is the one place that says what evidence shows of a payment. others are
+// the other attempts at its hash. The ledger's table says what may follow.
+func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
+	switch {
+	case ev.notSent:
+		return neverSent("No relay took the request")
+	case ev.reply != nil && ev.reply.Preimage != "":
+		proof := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}
+		return ledger.Finding{Basis: ledger.Preimage, Proof: proof.With(proofIn(inState(ev.report.Records, wallet.Settled)))}
+	case ev.reply != nil && ev.reply.Refusal != "":
+		return ledger.Finding{Basis: ledger.WalletRefusal, Code: ev.reply.Refusal, Reason: ev.replyInWords(), ErrorReply: ev.errorReply}
+	}
+
+	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report)
+	f := ev.weigh(p, records, others)
+	// The wallet may have moved on while this answer was on its way.
+	if f.Basis.Status() == ledger.Failed && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
+		return ledger.Finding{}
+	}
+	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
+	if ev.report.Answered {
+		f.WalletPending = new(records.inFlight())
+	}
+	return f
+}
+
+// weigh goes from the strongest evidence to the weakest.
+func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*ledger.Payment) ledger.Finding {
+	paid := proofIn(records.settled)
+	switch {
+	case records.paidByThisAttempt() && paid.Preimage != "":
+		return ledger.Finding{Basis: ledger.Preimage, Proof: paid}
+	case records.paidByThisAttempt():
+		return ledger.Finding{Basis: ledger.SettledRecord, Proof: paid.With(*cmp.Or(ev.payeeProof, &paid))}
+	case records.inFlight() && !ev.payeeVouchesFor(others):
+		return ledger.Finding{Basis: ledger.PendingRecord, Reason: ev.because("The wallet shows it as still in flight")}
+	case records.paidByOtherAttempt():
+		return ledger.Finding{Basis: ledger.PaidByOtherAttempt, Proof: paid}
+	case records.paidOutside():
+		return ledger.Finding{Basis: ledger.PaidOutside}
+	case records.failed():
+		return ledger.Finding{Basis: ledger.FailedRecord, Code: fault.PaymentFailed, Reason: ev.because("The wallet's records show that it failed")}
+	case ev.payeeVouchesFor(others):
+		return ledger.Finding{Basis: ledger.PayeeSaysPaid, Proof: *ev.payeeProof}
+	case ev.reply != nil:
+		return ledger.Finding{Basis: ledger.UnclearReply, Reason: ev.replyInWords()}
+	case records.unclear():
+		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: "The wallet's records do not show how it ended"}
+	case ev.relayRefusal == "" && p.Basis != ledger.RelayRefusal:
+		return ledger.Finding{Basis: ledger.Silence, Reason: "The wallet has not replied"}
+	case ev.report.Complete && records.none() && !ev.askedAt.Before(p.StartedAt.Add(relayRefusalGrace)):
+		return ledger.Finding{Basis: ledger.NoRecord, Code: fault.WalletUnavailable, Reason: cmp.Or(ev.relayRefusal, p.Reason) + ". The wallet has no record of it"}
+	default:
+		return ledger.Finding{Basis: ledger.RelayRefusal, Reason: ev.relayRefusal}
+	}
+}
+
+// payeeVouchesFor reports whether the payee's word is about this attempt. It
+// says only that the invoice was paid, so it counts if no other can have paid it.
+func (ev evidence) payeeVouchesFor(others []*ledger.Payment) bool {
+	return ev.payeeProof != nil && !slices.ContainsFunc(others, func(other *ledger.Payment) bool { return other.Cost() > 0 })
+}
+
+func (ev evidence) replyInWords() string {
+	if ev.reply.Error == "" {
+		return "The wallet replied without proof of payment"
+	}
+	return fmt.Sprintf("The wallet said %q", ev.reply.Error)
+}
+
+// because puts the wallet's own words, if there are any, before a reason.
+func (ev evidence) because(reason string) string {
+	if ev.reply == nil {
+		return reason
+	}
+	return ev.replyInWords() + ". " + reason
+}
+
+func neverSent(why string) ledger.Finding {
+	return ledger.Finding{Basis: ledger.NeverSent, Code: fault.WalletUnavailable, Reason: why + ", so it never reached the wallet"}
+}
+
+// Whether the process that hears a reply is the one that dated the payment's start.
+const (
+	sameClock  = true
+	otherClock = false
+)
+
+// errorReplyOf dates the request by the wallet's clock, from the time on its
+// reply. That bounds the request's own record tightly only if the wallet also
+// says that it did not try, since its records may have a clock of their own.
+func errorReplyOf(p *ledger.Payment, reply wallet.Reply, now time.Time, clockIsSame bool) *ledger.ErrorReply {
+	if reply.Error == "" {
+		return nil
+	}
+	sentAt := reply.At.Add(-now.Sub(p.StartedAt)).Truncate(time.Second).UTC()
+	if declined := reply.AlreadyPaid || reply.Refusal != ""; !declined || !clockIsSame {
+		sentAt = sentAt.Add(-clockMargin)
+	}
+	return &ledger.ErrorReply{At: reply.At.UTC(), NoRecordBefore: sentAt}
+}

@@ -1,0 +1,250 @@
+package payment
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// maxOrderInvoices bounds the failed invoices that one order keeps. Older ones
+// are still watched and charged, but are no longer checked before a retry.
+const maxOrderInvoices = 8
+
+// Order is one call's view of an app's own order: an idempotency key or a
+// purchase. It makes calls that come with different invoices one payment.
+type Order struct {
+	// Arguments is a digest of what must be the same whenever the order comes again.
+	Arguments string
+	// SealChallenge, if set, gives what the record at that key keeps for a new attempt.
+	SealChallenge func(at store.Key) []byte
+	// UsedUp is a payment that succeeded, but no longer answers the order.
+	UsedUp *ledger.Payment
+
+	// Find and Pay set Record, and Challenge if a payment answers the order. It
+	// is what SealChallenge gave for the order's own attempt at that payment's
+	// invoice, and nil if the invoice was paid for something else.
+	Record    *store.Record[ledger.Order]
+	Challenge []byte
+
+	// records has one place for each of the connection's app IDs.
+	records []*store.Record[ledger.Order]
+	// anyArguments is for an approval, whose payment is in the order already.
+	anyArguments bool
+	// failed are the order's own attempts that were sent and are FAILED.
+	failed []*ledger.Payment
+	checks checks
+}
+
+// NewOrder names one of the caller's orders. The parts of name are strings and numbers.
+func NewOrder(caller *access.Caller, kind string, name ...any) *Order {
+	o := &Order{checks: checks{}}
+	for _, appID := range caller.Connection.Value.AppIDs() {
+		o.records = append(o.records, ledger.AppOrderAt(caller.AccountID, kind, appID, ledger.Digest(name...)))
+	}
+	return o
+}
+
+func (o *Order) loadables() (records []store.Loadable) {
+	for _, record := range o.records {
+		records = append(records, record)
+	}
+	return records
+}
+
+// Standing is what the ledger has on an order.
+type Standing struct {
+	// Answer is the payment that succeeded or is unresolved. If it is nil, the
+	// order may take a new attempt.
+	Answer *ledger.Payment
+	// Failed are the attempts that were sent and are FAILED, oldest first.
+	Failed []*ledger.Payment
+	// byOwnOrder means that Answer was found through the key or purchase, not the request's hash.
+	byOwnOrder bool
+}
+
+func standingOf(attempts []*ledger.Payment) (s Standing) {
+	rank := func(p *ledger.Payment) int {
+		switch {
+		case p == nil || p.Status == ledger.Failed:
+			return 0
+		case p.Status == ledger.AwaitingApproval:
+			return 1
+		case p.Status.InFlight():
+			return 2
+		case !p.Charged():
+			return 3
+		default:
+			return 4
+		}
+	}
+	for _, p := range attempts {
+		if rank(p) >= max(1, rank(s.Answer)) {
+			s.Answer = p
+		} else if p.Status == ledger.Failed && p.Sent() {
+			s.Failed = append(s.Failed, p)
+		}
+	}
+	return s
+}
+
+// InvoiceToRetry returns the newest failed attempt that may have paid after all,
+// if its invoice can still be paid. A retry should use that invoice, since a
+// payee settles an invoice only once. Both results are nil if there is none.
+func (s Standing) InvoiceToRetry(now time.Time) (*ledger.Payment, *bolt11.Invoice) {
+	for _, p := range slices.Backward(s.Failed) {
+		if p.Basis == ledger.WalletRefusal {
+			continue
+		}
+		if invoice, err := bolt11.Decode(p.Invoice); err == nil && now.Add(callTime).Before(invoice.ExpiresAt()) {
+			return p, invoice
+		}
+	}
+	return nil, nil
+}
+
+// Find returns an order's standing, once the wallets have been asked about its
+// failed attempts. It saves a repeat from fetching an invoice, which may fail.
+// Only Pay's commit makes sure that an order is paid once.
+// Any others are read in the same round trip as the order.
+func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, others ...store.Loadable) (Standing, error) {
+	for {
+		if err := store.Load(ctx, e.Store, append(o.loadables(), others...)...); err != nil {
+			return Standing{}, err
+		}
+		if err := o.checkArguments(); err != nil {
+			return Standing{}, err
+		}
+		standing, err := e.orderStanding(ctx, o, &ledger.Payment{AccountID: caller.AccountID})
+		if err != nil || standing.Answer != nil {
+			return standing, err
+		}
+		if asked, err := e.checkFailures(ctx, &caller.Account.Value, o.checks, standing.Failed); err != nil || !asked {
+			return standing, err
+		}
+	}
+}
+
+// matching lists the order's records that exist with its Arguments.
+func (o *Order) matching() []*store.Record[ledger.Order] {
+	return slices.DeleteFunc(slices.Clone(o.records), func(r *store.Record[ledger.Order]) bool {
+		return !r.Exists() || r.Value.Arguments != o.Arguments && !o.anyArguments
+	})
+}
+
+func (o *Order) checkArguments() error {
+	used := slices.IndexFunc(o.records, (*store.Record[ledger.Order]).Exists)
+	if used < 0 || len(o.matching()) > 0 {
+		return nil
+	}
+	attempts := o.records[used].Value.Attempts
+	return fault.New(fault.IdempotencyConflict,
+		"This idempotencyKey was used for payment %s, with other arguments. Nothing was sent. "+
+			"Repeat those arguments to get that payment, or use a new key for a different one.", attempts[len(attempts)-1])
+}
+
+// orderStanding reads the attempts of a loaded order other than own. An invoice
+// that failed may since have been tried by another way, so those attempts count too.
+func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Payment) (Standing, error) {
+	records := o.matching()
+	o.Record, o.Challenge = append(records, o.records[0])[0], nil
+	attempts, err := ledger.OtherAttempts(ctx, e.Store, own, records...)
+	if err != nil {
+		return Standing{}, err
+	}
+	attempts = slices.DeleteFunc(attempts, o.isUsedUp)
+	standing := standingOf(attempts)
+	if o.failed = standing.Failed; standing.Answer == nil && len(o.failed) > 0 {
+		if standing, err = e.invoicesStanding(ctx, own, o.failed); err != nil {
+			return Standing{}, err
+		}
+	}
+	for _, p := range attempts {
+		if standing.Answer == nil || p.Hash != standing.Answer.Hash || p.Status == ledger.Failed && !p.Sent() {
+			continue
+		}
+		for _, record := range records {
+			if sealed := record.Value.Challenges[p.ID]; sealed != nil {
+				o.Record, o.Challenge = record, sealed
+			}
+		}
+	}
+	return standing, nil
+}
+
+func (o *Order) isUsedUp(p *ledger.Payment) bool {
+	return o.UsedUp != nil && (p.Hash == o.UsedUp.Hash || p.Status == ledger.Succeeded && p.ID < o.UsedUp.ID)
+}
+
+// invoicesStanding covers every attempt, other than own, at the hashes of failed payments.
+func (e *Engine) invoicesStanding(ctx context.Context, own *ledger.Payment, failed []*ledger.Payment) (Standing, error) {
+	var orders []*store.Record[ledger.Order]
+	var loadables []store.Loadable
+	for _, p := range failed {
+		order := ledger.HashOrderAt(p.AccountID, p.Hash)
+		orders, loadables = append(orders, order), append(loadables, order)
+	}
+	if err := store.Load(ctx, e.Store, loadables...); err != nil {
+		return Standing{}, err
+	}
+	attempts, err := ledger.OtherAttempts(ctx, e.Store, own, orders...)
+	return standingOf(atHashesOf(attempts, failed...)), err
+}
+
+// atHashesOf keeps the attempts that have the hash of one of the payments.
+func atHashesOf(attempts []*ledger.Payment, payments ...*ledger.Payment) []*ledger.Payment {
+	return slices.DeleteFunc(slices.Clone(attempts), func(attempt *ledger.Payment) bool {
+		return !slices.ContainsFunc(payments, func(p *ledger.Payment) bool { return p.Hash == attempt.Hash })
+	})
+}
+
+// stillWatched keeps the failed attempts that a later retry must ask about again.
+func stillWatched(failed []*ledger.Payment) []*ledger.Payment {
+	return slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool { return p.CheckAt.IsZero() && !p.Basis.ByOwner() })
+}
+
+// addAttempt returns the changes that make p the order's latest attempt. Of the
+// earlier ones it keeps one for each invoice that has a failure still watched.
+func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.Change {
+	kept := newestOfEach(atHashesOf(o.failed, stillWatched(failed)...), func(p *ledger.Payment) string { return p.Hash })
+	next := ledger.Order{Arguments: o.Arguments, Challenges: map[string][]byte{}}
+	for _, earlier := range kept[max(0, len(kept)-maxOrderInvoices):] {
+		next.Attempts = append(next.Attempts, earlier.ID)
+		if sealed := o.Record.Value.Challenges[earlier.ID]; sealed != nil {
+			next.Challenges[earlier.ID] = sealed
+		}
+	}
+	next.Attempts = append(next.Attempts, p.ID)
+	if o.SealChallenge != nil {
+		o.Challenge = o.SealChallenge(o.Record.Key)
+		next.Challenges[p.ID] = o.Challenge
+	}
+	o.Record.Value = next
+
+	changes := []store.Change{o.Record.Put()}
+	for _, other := range o.records {
+		if other != o.Record {
+			changes = append(changes, other.Unchanged())
+		}
+	}
+	return changes
+}
+
+// newestOfEach keeps the newest of the payments that have one key, oldest first.
+func newestOfEach(payments []*ledger.Payment, key func(*ledger.Payment) string) []*ledger.Payment {
+	byID := func(a, b *ledger.Payment) int { return cmp.Compare(a.ID, b.ID) }
+	var kept []*ledger.Payment
+	for _, p := range slices.Backward(slices.SortedFunc(slices.Values(payments), byID)) {
+		if !slices.ContainsFunc(kept, func(newer *ledger.Payment) bool { return key(newer) == key(p) }) {
+			kept = append(kept, p)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}

@@ -1,0 +1,108 @@
+package nwcwallet
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+// searchMargin widens the search of a history, for a wallet that is slow or whose clock is off.
+const searchMargin = 10 * time.Minute
+
+// FindPayment asks for a lookup, and then for the history. A lookup gives one
+// record, so a failed one may hide another in flight; some lack the fee; and
+// Zeus looks up no payments at all.
+func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
+	lookingUp, cancel := withHalfTheTime(ctx)
+	defer cancel()
+	tx, lookupErr := r.client.Lookup(lookingUp, query.PaymentHash)
+	lookedUp := outgoingRecords(query, fromLookup, tx)
+	if len(lookedUp) == 1 && !query.EveryRecord {
+		if found := lookedUp[0]; found.State == wallet.Pending || found.State == wallet.Settled && found.Fee != nil {
+			return wallet.PaymentReport{Records: lookedUp, Answered: true}
+		}
+	}
+
+	listing, cancel := withHalfTheTime(ctx)
+	defer cancel()
+	listed, searchedAll, listErr := r.searchOutgoing(listing, query)
+	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
+	lookupForbidden, listForbidden := fault.Is(lookupErr, fault.Forbidden), fault.Is(listErr, fault.Forbidden)
+	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
+	return wallet.PaymentReport{
+		Records:   merge(lookedUp, listed),
+		Answered:  len(lookedUp) > 0 || listErr == nil || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
+		Complete:  lookupAnswered && (searchedAll || listForbidden) || lookupForbidden && searchedAll,
+		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
+		Throttled: either(fault.RateLimited),
+	}
+}
+
+// merge prefers the listed records, and adds what only the lookup knew.
+func merge(lookedUp, listed []wallet.Record) []wallet.Record {
+	if len(lookedUp) == 0 || len(listed) == 0 {
+		return append(listed, lookedUp...)
+	}
+	one := lookedUp[0]
+	if one.State != wallet.Settled && one.State != wallet.Pending {
+		return listed
+	}
+	i := slices.IndexFunc(listed, func(r wallet.Record) bool { return r.State == one.State })
+	if i < 0 {
+		return append(listed, one)
+	}
+	listed[i].Preimage, listed[i].Fee = cmp.Or(listed[i].Preimage, one.Preimage), cmp.Or(one.Fee, listed[i].Fee)
+	return listed
+}
+
+// searchOutgoing looks first among the newest records, and then, if later
+// payments have buried this one, around the time that it was sent. searchedAll
+// is false if it gave up before it had passed that time.
+func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (found []wallet.Record, searchedAll bool, _ error) {
+	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
+	earliest, latest := query.SentAt.Add(-searchMargin), query.SentAt.Add(searchMargin)
+	for range maxSearchPages {
+		page, err := r.client.Transactions(ctx, filter)
+		if err != nil {
+			return nil, false, err
+		}
+		if found = outgoingRecords(query, fromList, page...); len(found) > 0 || len(page) < nwc.MaxPage {
+			return found, true, nil
+		}
+		oldest := page[len(page)-1].CreatedAt
+		if !oldest.IsZero() && oldest.Before(earliest) {
+			return nil, true, nil
+		}
+		filter.Offset += len(page)
+		if filter.Until.IsZero() && oldest.After(latest) {
+			filter.Until, filter.Offset = latest, 0
+		}
+	}
+	return nil, false, nil
+}
+
+// outgoingRecords leaves out unrelated records, and the incoming side of a
+// payment within one wallet service, whose preimage is known while it is unpaid.
+func outgoingRecords(query wallet.PaymentQuery, from source, transactions ...nwc.Transaction) (records []wallet.Record) {
+	for _, tx := range transactions {
+		if tx.PaymentHash == "" && strings.EqualFold(tx.Invoice, query.Invoice) {
+			tx.PaymentHash = query.PaymentHash
+		}
+		if tx.Direction == nwc.Outgoing && tx.PaymentHash == query.PaymentHash {
+			records = append(records, classify(tx, from))
+		}
+	}
+	return records
+}
+
+// withHalfTheTime leaves time for the next source of evidence when this one is silent.
+func withHalfTheTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return context.WithTimeout(ctx, time.Until(deadline)/2)
+}

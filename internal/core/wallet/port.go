@@ -1,0 +1,170 @@
+package wallet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// Connector reaches wallets by their connection strings. Package nwcwallet is
+// the adapter for Nostr Wallet Connect.
+type Connector interface {
+	// Probe checks a pasted connection string against the wallet itself.
+	Probe(ctx context.Context, connectionString string) (Connection, error)
+	// Open takes the ConnectionString and Dialect that Probe gave. It dials nothing.
+	Open(connectionString string, dialect json.RawMessage) (Remote, error)
+}
+
+// Connection is a connection that has been seen to work.
+type Connection struct {
+	// ConnectionString is the clean form of what was pasted. It is a secret.
+	ConnectionString string
+	// Dialect is what the adapter learnt of how to speak to this wallet.
+	Dialect json.RawMessage
+	Alias   string
+	Network bolt11.Network
+	CanSend bool
+}
+
+// Remote is all that Satchel needs of a wallet. Its answers are already free of
+// the wallet's quirks, and its errors are faults that a caller may be shown.
+type Remote interface {
+	Balance(ctx context.Context) (msat.Amount, error)
+	// MakeInvoice returns the invoice's text, unchecked.
+	MakeInvoice(ctx context.Context, request InvoiceRequest) (string, error)
+	// History reads a page of the wallet's records, newest first.
+	History(ctx context.Context, paging store.Paging) (store.Page[Record], error)
+	// FindInvoice returns the record of an invoice that the wallet issued, or NOT_FOUND.
+	FindInvoice(ctx context.Context, paymentHash string) (Record, error)
+	// FindPayment asks for the wallet's records of paying an invoice. ctx must have a deadline.
+	FindPayment(ctx context.Context, query PaymentQuery) PaymentReport
+	// PreparePayment proves the way to the wallet open and signs a request to
+	// pay. Nothing is sent yet. Every error is WALLET_UNAVAILABLE.
+	PreparePayment(ctx context.Context, request PaymentRequest) (PreparedPayment, error)
+	// Listen hears late replies to a payment that another process sent.
+	Listen(requestID, paymentHash string) Replies
+}
+
+// InvoiceRequest describes an invoice to issue.
+type InvoiceRequest struct {
+	Amount          msat.Amount
+	Description     string
+	DescriptionHash string
+	// ExpirySeconds is zero for the wallet's default.
+	ExpirySeconds int64
+}
+
+// Direction says which way money went. Empty means that the wallet did not say.
+type Direction string
+
+// The directions.
+const (
+	Incoming Direction = "incoming"
+	Outgoing Direction = "outgoing"
+)
+
+// State is what a record shows.
+type State string
+
+// The states. Only an incoming record can be Expired.
+const (
+	Settled State = "settled"
+	Pending State = "pending"
+	Failed  State = "failed"
+	Expired State = "expired"
+	Unknown State = "unknown"
+)
+
+// Record is an entry in a wallet's books. Its times are by the wallet's clock,
+// and zero if the wallet gave none.
+type Record struct {
+	Direction   Direction
+	State       State
+	PaymentHash string
+	// Preimage is set only if the record is Settled and it hashes to PaymentHash.
+	Preimage    string
+	Description string
+	Amount      msat.Amount
+	// Fee is nil if the wallet named none.
+	Fee                  *msat.Amount
+	CreatedAt, SettledAt time.Time
+}
+
+// PaymentQuery names a payment to look for.
+type PaymentQuery struct {
+	Invoice, PaymentHash string
+	// SentAt is near the time of its record.
+	SentAt time.Time
+	// EveryRecord goes on after a record that is settled or pending, for a hash
+	// that the wallet may have tried more than once.
+	EveryRecord bool
+}
+
+// PaymentReport is what came of asking a wallet about a payment.
+type PaymentReport struct {
+	// Records are the outgoing ones of the payment's hash.
+	Records []Record
+	// Answered means that asking again now would show no more.
+	Answered bool
+	// Complete means that the wallet would have shown any record that it has.
+	Complete bool
+	// Silent and Throttled say why a wallet did not answer.
+	Silent, Throttled bool
+}
+
+// PaymentRequest asks a wallet to pay.
+type PaymentRequest struct {
+	Invoice, PaymentHash string
+	// Amount is zero if the invoice names it.
+	Amount msat.Amount
+	// ExpiresAt lets the wallet drop a request that reaches it later. Not all do.
+	ExpiresAt time.Time
+}
+
+// PreparedPayment is a signed request to pay, and the replies to it.
+type PreparedPayment interface {
+	Replies
+	// RequestID is different for every request.
+	RequestID() string
+	// Send publishes the request. It is called at most once.
+	Send(ctx context.Context) error
+}
+
+// Replies are a wallet's answers to one request to pay. It may give several.
+type Replies interface {
+	// Next waits for a reply. One that has already come is returned even if ctx
+	// has ended. It may be called again after ctx's error or ErrRelayRefused.
+	Next(ctx context.Context) (Reply, error)
+	// Close stops listening. It must always be called.
+	Close()
+}
+
+var (
+	// ErrNotSent is proof that a request never left Satchel.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrRelayRefused is a relay's claim to have dropped a request. It proves nothing.
+	ErrRelayRefused = errors.New("the relay refused the request")
+)
+
+// Reply is a wallet's answer to a request to pay.
+type Reply struct {
+	// Preimage is set only if it hashes to the payment hash. Fee goes with it,
+	// and is nil if the wallet named none.
+	Preimage string
+	Fee      *msat.Amount
+	// Error is the wallet's own words, cut short and redacted.
+	Error string
+	// Refusal is set if Error is one that wallets give before they try to pay.
+	// It is the code to report the failure under.
+	Refusal fault.Code
+	// AlreadyPaid means that Error says the invoice is paid, or is being paid, already.
+	AlreadyPaid bool
+	// At is when the wallet replied, by its own clock, to the second.
+	At time.Time
+}
