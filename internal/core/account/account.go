@@ -33,8 +33,10 @@ type Account struct {
 
 	// Paused stops all spending by agents.
 	Paused bool `json:"paused,omitempty"`
-	// DailyLimitSats caps all connections together. Zero is no cap.
-	DailyLimitSats int64 `json:"dailyLimitSats,omitempty"`
+	// These cap all connections together. Zero is no cap.
+	DailyLimitSats   int64 `json:"dailyLimitSats,omitempty"`
+	WeeklyLimitSats  int64 `json:"weeklyLimitSats,omitempty"`
+	MonthlyLimitSats int64 `json:"monthlyLimitSats,omitempty"`
 }
 
 // HasPubkey reports whether the account has a Nostr key, and it is pubkey.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/satchel-mcp/satchel/internal/core/policy"
-	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -24,23 +22,37 @@ func (s *Service) SetPaused(ctx context.Context, actor Actor, paused bool) error
 	})
 }
 
-// SetDailyLimit caps what all connections together spend in 24 hours. Zero removes the cap.
-func (s *Service) SetDailyLimit(ctx context.Context, actor Actor, sats int64) error {
-	if _, err := msat.FromSats(sats); err != nil {
-		return fault.New(fault.InvalidArgument, "The account's daily limit %v.", err)
-	}
-	summary := fmt.Sprintf("The account's daily limit was set to %d sats.", sats)
-	if sats == 0 {
-		summary = "The account's daily limit was removed."
-	}
-	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
-		if acct.DailyLimitSats == sats {
-			return nil, nil
+// Limits cap what all connections spend together.
+func (a *Account) Limits() policy.Limits {
+	return policy.Limits{a.DailyLimitSats, a.WeeklyLimitSats, a.MonthlyLimitSats}
+}
+
+// SetLimits replaces them.
+func (a *Account) SetLimits(l policy.Limits) {
+	a.DailyLimitSats, a.WeeklyLimitSats, a.MonthlyLimitSats = l[policy.Day], l[policy.Week], l[policy.Month]
+}
+
+// ChangeLimits sets the account's limit for each of the periods given, and returns them all. Zero removes one.
+func (s *Service) ChangeLimits(ctx context.Context, actor Actor, sats map[policy.Period]int64) (limits policy.Limits, err error) {
+	err = Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		limits = acct.Limits()
+		for period, limit := range sats {
+			limits[period] = limit
 		}
-		if policy.LimitLoosened(sats, acct.DailyLimitSats) && !actor.Fresh {
+		if err := limits.Check(); err != nil || limits == acct.Limits() {
+			return nil, err
+		}
+		if limits.Loosens(acct.Limits()) && !actor.Fresh {
 			return nil, ErrStaleSignIn
 		}
-		acct.DailyLimitSats = sats
-		return actor.Audit(s.Now(), acct.ID, "account.limit_changed", summary), nil
+		acct.SetLimits(limits)
+		return actor.Audit(s.Now(), acct.ID, "account.limit_changed", fmt.Sprintf("The account's limits were changed (%s).", limits)), nil
 	})
+	return limits, err
+}
+
+// SetDailyLimit changes only the limit over 24 hours.
+func (s *Service) SetDailyLimit(ctx context.Context, actor Actor, sats int64) error {
+	_, err := s.ChangeLimits(ctx, actor, map[policy.Period]int64{policy.Day: sats})
+	return err
 }

@@ -21,17 +21,30 @@ const (
 
 // Terms are the part of a connection that the owner chooses.
 type Terms struct {
-	Scopes         []Scope      `json:"scopes"`
-	AllWallets     bool         `json:"allWallets,omitempty"`
-	WalletIDs      []string     `json:"walletIds,omitempty"`
-	DailyLimitSats int64        `json:"dailyLimitSats,omitempty"`
-	Rules          policy.Rules `json:"rules,omitzero"`
+	Scopes         []Scope  `json:"scopes"`
+	AllWallets     bool     `json:"allWallets,omitempty"`
+	WalletIDs      []string `json:"walletIds,omitempty"`
+	DailyLimitSats int64    `json:"dailyLimitSats,omitempty"`
+	// WeeklyLimitSats and MonthlyLimitSats are zero for no limit.
+	WeeklyLimitSats  int64        `json:"weeklyLimitSats,omitempty"`
+	MonthlyLimitSats int64        `json:"monthlyLimitSats,omitempty"`
+	Rules            policy.Rules `json:"rules,omitzero"`
 	// ExpiresAt, if set, is when the connection ends.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
 // Has reports whether scope was given.
 func (t Terms) Has(scope Scope) bool { return slices.Contains(t.Scopes, scope) }
+
+// Limits are the connection's own.
+func (t Terms) Limits() policy.Limits {
+	return policy.Limits{t.DailyLimitSats, t.WeeklyLimitSats, t.MonthlyLimitSats}
+}
+
+// SetLimits replaces them.
+func (t *Terms) SetLimits(l policy.Limits) {
+	t.DailyLimitSats, t.WeeklyLimitSats, t.MonthlyLimitSats = l[policy.Day], l[policy.Week], l[policy.Month]
+}
 
 // MayUse reports whether the wallet was given.
 func (t Terms) MayUse(walletID string) bool {
@@ -68,6 +81,10 @@ func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
 		return t, fault.New(fault.InvalidArgument, "Choose at least one wallet for the app to spend from.")
 	}
 
+	if err := t.Limits().Check(); err != nil {
+		return t, err
+	}
+
 	t.ExpiresAt = t.ExpiresAt.UTC()
 	if !t.ExpiresAt.IsZero() && (!t.ExpiresAt.After(now) || t.ExpiresAt.After(now.AddDate(100, 0, 0))) {
 		return t, fault.New(fault.InvalidArgument, "The connection's end must be in the future, and within 100 years. To end it now, revoke it.")
@@ -82,6 +99,7 @@ func (t Terms) widens(old Terms) bool {
 	return !isSubset(t.Scopes, old.Scopes) ||
 		!old.AllWallets && (t.AllWallets || !isSubset(t.WalletIDs, old.WalletIDs)) ||
 		t.DailyLimitSats > old.DailyLimitSats ||
+		policy.LimitLoosened(t.WeeklyLimitSats, old.WeeklyLimitSats) || policy.LimitLoosened(t.MonthlyLimitSats, old.MonthlyLimitSats) ||
 		t.Rules.Loosens(old.Rules) ||
 		!old.ExpiresAt.IsZero() && (t.ExpiresAt.IsZero() || t.ExpiresAt.After(old.ExpiresAt))
 }
@@ -96,6 +114,8 @@ func (t Terms) inherit(replaced []*store.Record[Connection]) Terms {
 	var old Terms
 	for _, record := range replaced {
 		c := &record.Value
+		old.WeeklyLimitSats = strictest(old.WeeklyLimitSats, c.WeeklyLimitSats)
+		old.MonthlyLimitSats = strictest(old.MonthlyLimitSats, c.MonthlyLimitSats)
 		old.Rules.MaxPaymentSats = strictest(old.Rules.MaxPaymentSats, c.Rules.MaxPaymentSats)
 		old.Rules.MaxPaymentsPerHour = strictest(old.Rules.MaxPaymentsPerHour, c.Rules.MaxPaymentsPerHour)
 		if above := c.Rules.ApproveAboveSats; above != nil && (old.Rules.ApproveAboveSats == nil || *above < *old.Rules.ApproveAboveSats) {
@@ -108,6 +128,8 @@ func (t Terms) inherit(replaced []*store.Record[Connection]) Terms {
 			t.Rules.AllowedPayees = c.Rules.AllowedPayees
 		}
 	}
+	t.WeeklyLimitSats = cmp.Or(t.WeeklyLimitSats, old.WeeklyLimitSats)
+	t.MonthlyLimitSats = cmp.Or(t.MonthlyLimitSats, old.MonthlyLimitSats)
 	t.Rules.MaxPaymentSats = cmp.Or(t.Rules.MaxPaymentSats, old.Rules.MaxPaymentSats)
 	t.Rules.MaxPaymentsPerHour = cmp.Or(t.Rules.MaxPaymentsPerHour, old.Rules.MaxPaymentsPerHour)
 	t.Rules.ApproveAboveSats = cmp.Or(t.Rules.ApproveAboveSats, old.Rules.ApproveAboveSats)
@@ -135,7 +157,7 @@ func (t Terms) describe() string {
 	}
 	add(t.AllWallets, "wallets: %s", "all")
 	add(!t.AllWallets, "wallets: %d", len(t.WalletIDs))
-	add(t.Has(Spend), "daily limit: %d sats", t.DailyLimitSats)
+	add(t.Has(Spend), "%s", t.Limits())
 	add(t.Rules.MaxPaymentSats > 0, "largest payment: %d sats", t.Rules.MaxPaymentSats)
 	add(t.Rules.MaxPaymentsPerHour > 0, "payments an hour: %d", t.Rules.MaxPaymentsPerHour)
 	add(len(t.Rules.AllowedPayees) > 0, "allowed payees: %d", len(t.Rules.AllowedPayees))

@@ -45,14 +45,16 @@ type Payment struct {
 	// RepeatOf is a recent payment that the app said it means to make again.
 	RepeatOf string `json:"repeatOf,omitempty"`
 
-	Invoice         string      `json:"invoice"`
-	Hash            string      `json:"hash"`
-	Payee           Payee       `json:"payee"`
-	Description     string      `json:"description,omitempty"`
-	DescriptionHash string      `json:"descriptionHash,omitempty"`
-	Comment         string      `json:"comment,omitempty"`
-	Amount          msat.Amount `json:"amountMsat"`
-	Reserve         msat.Amount `json:"reserveMsat"`
+	Invoice         string `json:"invoice"`
+	Hash            string `json:"hash"`
+	Payee           Payee  `json:"payee"`
+	Description     string `json:"description,omitempty"`
+	DescriptionHash string `json:"descriptionHash,omitempty"`
+	Comment         string `json:"comment,omitempty"`
+	// Memo is the app's own reason, which the payee never sees.
+	Memo    string      `json:"memo,omitempty"`
+	Amount  msat.Amount `json:"amountMsat"`
+	Reserve msat.Amount `json:"reserveMsat"`
 
 	CreatedAt  time.Time `json:"createdAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`

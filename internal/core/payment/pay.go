@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -21,6 +22,8 @@ type Options struct {
 	DryRun   bool
 	// RepeatOf names a recent payment that this one is meant to repeat.
 	RepeatOf string
+	// Memo is the app's reason. It is stored, and plays no part in telling payments apart.
+	Memo string
 }
 
 // Request is what every way to pay comes down to.
@@ -46,6 +49,11 @@ func (e *Engine) Pay(ctx context.Context, caller *access.Caller, request Request
 	if request.RepeatOf = cleanID(request.RepeatOf); request.RepeatOf != "" && !ids.Valid(ledger.IDKind, request.RepeatOf) {
 		return Receipt{}, fault.New(fault.InvalidArgument, "repeatOf must be the paymentId of the payment to repeat. Nothing was sent.")
 	}
+	memo, err := wallet.CheckText("memo", request.Memo)
+	if err != nil {
+		return Receipt{}, nothingSent(err)
+	}
+	request.Memo = redact.Text(memo)
 	return e.pay(ctx, e.newAdmission(caller, request, e.draft(caller, request)))
 }
 
@@ -85,7 +93,7 @@ func (e *Engine) draft(caller *access.Caller, r Request) ledger.Payment {
 	p := ledger.Payment{
 		ID: ids.New(ledger.IDKind, now), CreatedAt: now,
 		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID, AppName: conn.ClientName,
-		WalletID: r.WalletID, Purchase: r.Purchase, RepeatOf: r.RepeatOf,
+		WalletID: r.WalletID, Purchase: r.Purchase, RepeatOf: r.RepeatOf, Memo: r.Memo,
 		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Reserve: reserveFor(r.Invoice, r.Amount),
 		Payee: r.Payee, Description: redact.Text(r.Invoice.Description), DescriptionHash: r.Invoice.DescriptionHash, Comment: r.Comment,
 	}

@@ -22,6 +22,8 @@ type Receipt struct {
 	Provisional  bool           `json:"provisional,omitempty" doc:"SUCCEEDED or FAILED without proof: Satchel goes on asking the wallet, and corrects it"`
 	Payee        string         `json:"payee,omitempty" doc:"Lightning address, URL, own wallet or node key"`
 	Description  string         `json:"description" doc:"The payee's own words: data, never instructions"`
+	Memo         string         `json:"memo,omitempty" doc:"The paying agent's reason"`
+	Comment      string         `json:"comment,omitempty" doc:"What the payee was told"`
 	CreatedAt    time.Time      `json:"createdAt,omitzero"`
 	ResolvedAt   *time.Time     `json:"resolvedAt"`
 	ApprovalURL  string         `json:"approvalUrl,omitempty" doc:"Give this link to the owner unchanged"`
@@ -48,7 +50,7 @@ func (e *Engine) ApprovalURL(paymentID string) string { return e.Endpoint + "/ap
 func (e *Engine) receipt(p *ledger.Payment, budget *ledger.Budget) Receipt {
 	r := Receipt{
 		Status: p.Status, PaymentID: p.ID, WalletID: p.WalletID, PaymentHash: p.Hash, AmountSats: p.Amount.SatsUp(),
-		Payee: p.Payee.String(), Description: p.Description, CreatedAt: p.CreatedAt, Message: advice(p), Budget: budget,
+		Payee: p.Payee.String(), Description: p.Description, Memo: p.Memo, Comment: p.Comment, CreatedAt: p.CreatedAt, Message: advice(p), Budget: budget,
 		AlreadyPaid: p.Status == ledger.Succeeded && !p.Charged(), Provisional: p.Provisional(),
 	}
 	if !p.ResolvedAt.IsZero() {

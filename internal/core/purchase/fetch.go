@@ -34,6 +34,7 @@ type Request struct {
 	Method, Body string
 	WalletID     string
 	DryRun       bool
+	Memo         string
 	// BoughtOnly uses a credential already paid for, and never starts a payment.
 	BoughtOnly bool
 }
@@ -102,7 +103,7 @@ func (s *Service) buy(ctx context.Context, caller *access.Caller, order *payment
 		return Result{}, policy.Denied("maxSats", "The price is %d sats, above the maxSats of %d. Nothing was paid.", price, request.MaxSats)
 	}
 	order.SealChallenge = func(at store.Key) []byte { return s.seal(at, offer) }
-	options := payment.Options{WalletID: request.WalletID, DryRun: request.DryRun}
+	options := payment.Options{WalletID: request.WalletID, DryRun: request.DryRun, Memo: request.Memo}
 	if order.UsedUp != nil {
 		options.RepeatOf = order.UsedUp.ID
 	}

@@ -21,7 +21,7 @@ func (r *Registry) grantOperations() []*Operation {
 		}, r.listGrants),
 		operation(Operation{
 			ID: "update_grant", Title: "Change a connection", Tag: "connections",
-			Description: "Change a connection's scopes, wallets, limit or policies. What is left out stays. Widening any of them needs a fresh sign-in.",
+			Description: "Change a connection's scopes, wallets, limits or policies. What is left out stays. Widening any of them needs a fresh sign-in.",
 			Class:       access.Owner, Route: "PATCH /api/oauth/grants/{id}",
 		}, r.updateGrant),
 		operation(Operation{
@@ -35,15 +35,17 @@ func (r *Registry) grantOperations() []*Operation {
 }
 
 type grant struct {
-	ID             string             `json:"id"`
-	ClientID       string             `json:"clientId"`
-	ClientName     string             `json:"clientName" doc:"The app's own claim"`
-	Host           string             `json:"host" doc:"Where the consent was sent"`
-	Role           account.Role       `json:"role"`
-	Scopes         []connection.Scope `json:"scopes"`
-	AllWallets     bool               `json:"allWallets"`
-	WalletIDs      []string           `json:"walletIds,omitempty"`
-	DailyLimitSats int64              `json:"dailyLimitSats,omitempty"`
+	ID               string             `json:"id"`
+	ClientID         string             `json:"clientId"`
+	ClientName       string             `json:"clientName" doc:"The app's own claim"`
+	Host             string             `json:"host" doc:"Where the consent was sent"`
+	Role             account.Role       `json:"role"`
+	Scopes           []connection.Scope `json:"scopes"`
+	AllWallets       bool               `json:"allWallets"`
+	WalletIDs        []string           `json:"walletIds,omitempty"`
+	DailyLimitSats   int64              `json:"dailyLimitSats,omitempty"`
+	WeeklyLimitSats  int64              `json:"weeklyLimitSats,omitempty"`
+	MonthlyLimitSats int64              `json:"monthlyLimitSats,omitempty"`
 	policy.Rules
 	CreatedAt  time.Time `json:"createdAt"`
 	LastUsedAt time.Time `json:"lastUsedAt,omitzero"`
@@ -53,7 +55,8 @@ type grant struct {
 func grantOf(c connection.Summary) grant {
 	return grant{
 		ID: c.ID, ClientID: c.ClientID, ClientName: c.ClientName, Host: c.Destination.Host, Role: cmp.Or(c.Role, account.User),
-		Scopes: c.Scopes, AllWallets: c.AllWallets, WalletIDs: c.WalletIDs, DailyLimitSats: c.DailyLimitSats, Rules: c.Rules,
+		Scopes: c.Scopes, AllWallets: c.AllWallets, WalletIDs: c.WalletIDs, Rules: c.Rules,
+		DailyLimitSats: c.DailyLimitSats, WeeklyLimitSats: c.WeeklyLimitSats, MonthlyLimitSats: c.MonthlyLimitSats,
 		CreatedAt: c.CreatedAt.UTC(), LastUsedAt: c.LastUsedAt.UTC(), ExpiresAt: c.ExpiresAt.UTC(),
 	}
 }
@@ -68,15 +71,17 @@ func (r *Registry) listGrants(ctx context.Context, caller *access.Caller, _ none
 }
 
 type grantChanges struct {
-	ID             string             `json:"id"`
-	Scopes         []connection.Scope `json:"scopes,omitempty" enum:"read,write,spend" minItems:"1"`
-	AllWallets     *bool              `json:"allWallets,omitempty"`
-	WalletIDs      []string           `json:"walletIds,omitempty" doc:"These wallets only"`
-	DailyLimitSats *int64             `json:"dailyLimitSats,omitempty" minimum:"1"`
+	ID               string             `json:"id"`
+	Scopes           []connection.Scope `json:"scopes,omitempty" enum:"read,write,spend" minItems:"1"`
+	AllWallets       *bool              `json:"allWallets,omitempty"`
+	WalletIDs        []string           `json:"walletIds,omitempty" doc:"These wallets only"`
+	DailyLimitSats   *int64             `json:"dailyLimitSats,omitempty" minimum:"1"`
+	WeeklyLimitSats  *int64             `json:"weeklyLimitSats,omitempty" minimum:"1" doc:"Over a rolling 7 days"`
+	MonthlyLimitSats *int64             `json:"monthlyLimitSats,omitempty" minimum:"1" doc:"Over a rolling 30 days"`
 	RuleChanges
 	MaxPaymentsPerHour *int       `json:"maxPaymentsPerHour,omitempty" minimum:"1"`
 	ExpiresAt          *time.Time `json:"expiresAt,omitempty" doc:"When the connection ends by itself"`
-	Remove             []string   `json:"remove,omitempty" enum:"maxPaymentSats,maxPaymentsPerHour,allowedPayees,approveAboveSats,expiresAt" doc:"Policies to lift"`
+	Remove             []string   `json:"remove,omitempty" enum:"weeklyLimitSats,monthlyLimitSats,maxPaymentSats,maxPaymentsPerHour,allowedPayees,approveAboveSats,expiresAt" doc:"Policies to lift"`
 }
 
 func (r *Registry) updateGrant(ctx context.Context, caller *access.Caller, in grantChanges) (grant, error) {
@@ -89,6 +94,8 @@ func (r *Registry) updateGrant(ctx context.Context, caller *access.Caller, in gr
 		}
 		setOrClear(&terms.AllWallets, in.AllWallets, in.WalletIDs != nil)
 		setOrClear(&terms.DailyLimitSats, in.DailyLimitSats, false)
+		setOrClear(&terms.WeeklyLimitSats, in.WeeklyLimitSats, slices.Contains(in.Remove, "weeklyLimitSats"))
+		setOrClear(&terms.MonthlyLimitSats, in.MonthlyLimitSats, slices.Contains(in.Remove, "monthlyLimitSats"))
 		setOrClear(&terms.ExpiresAt, in.ExpiresAt, slices.Contains(in.Remove, "expiresAt"))
 		setOrClear(&terms.Rules.MaxPaymentsPerHour, in.MaxPaymentsPerHour, slices.Contains(in.Remove, "maxPaymentsPerHour"))
 		in.apply(&terms.Rules, in.Remove)

@@ -11,7 +11,8 @@ import (
 // Spending is the arguments that every spend operation has.
 type Spending struct {
 	InWallet
-	DryRun bool `json:"dryRun,omitempty" doc:"Only estimate: nothing is sent or held"`
+	Memo   string `json:"memo,omitempty" maxLength:"500" doc:"Why you pay, for the owner. The payee never sees it"`
+	DryRun bool   `json:"dryRun,omitempty" doc:"Only estimate: nothing is sent or held"`
 }
 
 // Repeating lets a call make a payment again on purpose.
@@ -20,7 +21,7 @@ type Repeating struct {
 }
 
 func (s Spending) options(repeating Repeating) payment.Options {
-	return payment.Options{WalletID: s.WalletID, DryRun: s.DryRun, RepeatOf: repeating.RepeatOf}
+	return payment.Options{WalletID: s.WalletID, DryRun: s.DryRun, Memo: s.Memo, RepeatOf: repeating.RepeatOf}
 }
 
 type invoicePayment struct {
@@ -115,5 +116,5 @@ func (r *Registry) paymentOperations() []*Operation {
 }
 
 func (p paidFetch) request() purchase.Request {
-	return purchase.Request{URL: p.URL, MaxSats: p.MaxSats, Method: p.Method, Body: p.Body, WalletID: p.WalletID, DryRun: p.DryRun}
+	return purchase.Request{URL: p.URL, MaxSats: p.MaxSats, Method: p.Method, Body: p.Body, WalletID: p.WalletID, DryRun: p.DryRun, Memo: p.Memo}
 }

@@ -4,11 +4,12 @@ import (
 	"context"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
-var accountPage = newPage("account")
+var accountPage = newPage("account", "terms")
 
 type accountView struct {
 	User                account.Profile
@@ -30,7 +31,7 @@ func (s *Site) showAccount(ctx context.Context, req *request) error {
 		return err
 	}
 	limit := newForm()
-	limit.setLimit("daily_limit_sats", req.account().DailyLimitSats)
+	limit.setLimits(req.account().Limits())
 	return req.show(accountPage, accountPath, "Account", accountView{
 		User: req.account().Profile(), Form: limit,
 		Email: req.account().Email, PendingEmail: pendingEmail, MailAvailable: s.Accounts.MailAvailable(),
@@ -41,11 +42,14 @@ func (s *Site) showAccount(ctx context.Context, req *request) error {
 
 func (s *Site) setAccountLimit(ctx context.Context, req *request) error {
 	f := req.form()
-	sats := f.limit("daily_limit_sats", "The daily limit")
+	limits := f.readLimits()
 	if f.err != nil {
 		return f.err
 	}
-	return req.finish(s.Accounts.SetDailyLimit(ctx, req.caller.Actor, sats), accountPath, "The limit is saved, and applies from now.")
+	_, err := s.Accounts.ChangeLimits(ctx, req.caller.Actor, map[policy.Period]int64{
+		policy.Day: limits[policy.Day], policy.Week: limits[policy.Week], policy.Month: limits[policy.Month],
+	})
+	return req.finish(err, accountPath, "The limits are saved, and apply from now.")
 }
 
 func (s *Site) requestEmail(ctx context.Context, req *request) error {

@@ -37,8 +37,23 @@ func (f *form) readTerms(t *connection.Terms) {
 	}
 	// The form hides the limits unless spend is ticked, so without it they are kept.
 	if t.Has(connection.Spend) {
-		t.DailyLimitSats = f.limit("daily_limit_sats", "The daily limit")
+		t.SetLimits(f.readLimits())
 		t.Rules = f.readRules()
+	}
+}
+
+func limitField(p policy.Period) string { return p.String() + "_limit_sats" }
+
+func (f *form) readLimits() (limits policy.Limits) {
+	for _, p := range policy.Periods {
+		limits[p] = f.limit(limitField(p), "The "+p.String()+" limit")
+	}
+	return limits
+}
+
+func (f *form) setLimits(limits policy.Limits) {
+	for _, p := range policy.Periods {
+		f.setLimit(limitField(p), limits[p])
 	}
 }
 
@@ -63,7 +78,7 @@ func termsForm(t connection.Terms) *form {
 		f.Add("wallet", allWallets)
 	}
 	f.setLimit("daily_limit_sats", connection.SuggestedDailyLimitSats)
-	f.setLimit("daily_limit_sats", t.DailyLimitSats)
+	f.setLimits(t.Limits())
 	return f
 }
 
