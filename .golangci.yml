@@ -66,7 +66,7 @@ linters:
             - &policy github.com/satchel-mcp/satchel/internal/core/policy
             - &token github.com/satchel-mcp/satchel/internal/core/token
         core-settings:
-          files: ["**/internal/core/settings/**", "!$test"]
+          files: ["**/internal/core/settings/**", "**/internal/core/notify/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
           allow: [*activity, *label, *policy, *token, &account github.com/satchel-mcp/satchel/internal/core/account]
@@ -84,7 +84,7 @@ linters:
           files: ["**/internal/core/connection/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *label, *policy, *token, *account, *settings, *signin, &client github.com/satchel-mcp/satchel/internal/core/client]
+          allow: [*activity, *label, *policy, *token, *account, *settings, *signin, &client github.com/satchel-mcp/satchel/internal/core/client, &notify github.com/satchel-mcp/satchel/internal/core/notify]
         core-access:
           files: ["**/internal/core/access/**", "!$test"]
           list-mode: lax
@@ -94,22 +94,22 @@ linters:
           files: ["**/internal/core/ledger/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity]
+          allow: [*activity, *notify, *account]
         core-wallet:
           files: ["**/internal/core/wallet/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *label, *policy, *account, &access github.com/satchel-mcp/satchel/internal/core/access, &wallet github.com/satchel-mcp/satchel/internal/core/wallet]
+          allow: [*activity, *notify, *label, *policy, *account, &access github.com/satchel-mcp/satchel/internal/core/access, &wallet github.com/satchel-mcp/satchel/internal/core/wallet]
         core-address:
           files: ["**/internal/core/address/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *label, *account, *access, *wallet]
+          allow: [*activity, *notify, *label, *account, *access, *wallet]
         core-payment:
           files: ["**/internal/core/payment/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *policy, *token, *account, *signin, *connection, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
+          allow: [*activity, *notify, *policy, *token, *account, *signin, *connection, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
         wallet-port:
           files: ["**/internal/core/**", "!**/nwcwallet/**", "!$test"]
           deny:

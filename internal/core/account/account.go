@@ -24,6 +24,11 @@ type Account struct {
 	Pubkey string `json:"pubkey,omitempty"`
 	// Email is set only once it is verified.
 	Email string `json:"email,omitempty"`
+	// NotifiedEvents are the types of event that any webhook or device chose, so that
+	// a commit needs no read to tell whether to add one. Package notify keeps it.
+	NotifiedEvents []string `json:"notifiedEvents,omitempty"`
+	// MailedEvents are those that go to Email. Nil means the default ones.
+	MailedEvents *[]string `json:"mailedEvents,omitempty"`
 	// Generation is part of every cookie and API token. Signing out everywhere raises it.
 	Generation int `json:"generation,omitempty"`
 
