@@ -83,6 +83,12 @@ func (w *Wallet) Lookup(ctx context.Context, paymentHash string) (Transaction, e
 
 // Transactions calls list_transactions. Wallets may ignore any of the filter.
 func (w *Wallet) Transactions(ctx context.Context, filter Filter) ([]Transaction, error) {
+	transactions, _, err := w.DatedTransactions(ctx, filter)
+	return transactions, err
+}
+
+// DatedTransactions is Transactions, with the time of the reply by the wallet's clock.
+func (w *Wallet) DatedTransactions(ctx context.Context, filter Filter) (_ []Transaction, repliedAt time.Time, err error) {
 	if filter.Limit <= 0 || filter.Limit > MaxPage {
 		filter.Limit = MaxPage
 	}
@@ -95,14 +101,14 @@ func (w *Wallet) Transactions(ctx context.Context, filter Filter) ([]Transaction
 		Offset int       `json:"offset,omitempty"`
 	}{filter.Direction, max(filter.From.Unix(), 0), max(filter.Until.Unix(), 0), filter.Unpaid, filter.Limit, filter.Offset}
 	var result struct{ Transactions []transactionJSON }
-	if err := w.call(ctx, MethodListTransactions, params, &result); err != nil {
-		return nil, err
+	if repliedAt, err = w.datedCall(ctx, MethodListTransactions, params, &result); err != nil {
+		return nil, repliedAt, err
 	}
 	transactions := make([]Transaction, len(result.Transactions))
 	for i, listed := range result.Transactions {
 		transactions[i] = listed.transaction()
 	}
-	return transactions, nil
+	return transactions, repliedAt, nil
 }
 
 // PreparePayment proves the way to the wallet open and signs a pay_invoice
@@ -123,19 +129,23 @@ func (w *Wallet) PreparePayment(ctx context.Context, invoice string, amount msat
 }
 
 func (w *Wallet) call(ctx context.Context, method string, params, result any) error {
+	_, err := w.datedCall(ctx, method, params, result)
+	return err
+}
+
+// datedCall is call, with the time of the reply by the wallet's clock.
+func (w *Wallet) datedCall(ctx context.Context, method string, params, result any) (repliedAt time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, w.readTimeout())
 	defer cancel()
 	reply, err := w.exchange(ctx, method, params)
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case reply.Error != nil:
+		err = refused(method, reply.Error)
+	case json.Unmarshal(reply.Result, result) != nil:
+		err = unreadable(method)
 	}
-	if reply.Error != nil {
-		return refused(method, reply.Error)
-	}
-	if json.Unmarshal(reply.Result, result) != nil {
-		return unreadable(method)
-	}
-	return nil
+	return reply.At, err
 }
 
 // readLifetime is generous, so that a wallet whose clock is ahead still answers.

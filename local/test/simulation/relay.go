@@ -28,17 +28,30 @@ type Request struct {
 // Relay stands in, without sockets, for the relays of one wallet. As on a real
 // one, a reply reaches only those who are listening when it comes.
 type Relay struct {
+	// Now is the wallet's clock, which dates its replies. Nil is time.Now.
+	Now func() time.Time
+
 	mu        sync.Mutex
 	listeners map[string][]chan nwc.Reply
 }
 
-// Reply passes on a wallet's answer, after its delay.
+// Reply passes on a wallet's answer after its delay, and any errors ahead of it at once.
 func (r *Relay) Reply(eventID string, answer simnet.Reply) {
-	if answer.Silent {
-		return
+	for _, failure := range answer.ErrorsFirst {
+		r.deliver(eventID, simnet.Reply{Error: &failure})
 	}
-	time.Sleep(answer.Delay)
-	reply := nwc.Reply{Result: answer.Result, Error: (*nwc.WalletError)(answer.Error), At: time.Now().Truncate(time.Second)}
+	if !answer.Silent {
+		time.Sleep(answer.Delay)
+		r.deliver(eventID, answer)
+	}
+}
+
+func (r *Relay) deliver(eventID string, answer simnet.Reply) {
+	now := time.Now
+	if r.Now != nil {
+		now = r.Now
+	}
+	reply := nwc.Reply{Result: answer.Result, Error: (*nwc.WalletError)(answer.Error), At: now().Truncate(time.Second)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, listener := range r.listeners[eventID] {

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// searchMargin widens the search of a history, for a wallet that is slow or whose clock is off.
+// searchMargin widens the search of a history, for a wallet that is slow.
 const searchMargin = 10 * time.Minute
 
 // FindPayment asks for a lookup, and then for the history. A lookup gives one
@@ -66,16 +66,20 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 // is false if it gave up before it had passed that time.
 func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (found []wallet.Record, searchedAll bool, _ error) {
 	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
-	earliest, latest := query.SentAt.Add(-searchMargin), query.SentAt.Add(searchMargin)
 	for range maxSearchPages {
-		page, err := r.client.Transactions(ctx, filter)
+		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
 		if err != nil {
 			return nil, false, err
 		}
 		if found = outgoingRecords(query, fromList, page...); len(found) > 0 || len(page) < nwc.MaxPage {
 			return found, true, nil
 		}
-		oldest := page[len(page)-1].CreatedAt
+		// Records are dated by the wallet's clock, which its reply shows.
+		sentAt := query.SentAt
+		if !repliedAt.IsZero() {
+			sentAt = sentAt.Add(repliedAt.Sub(r.now()))
+		}
+		earliest, latest, oldest := sentAt.Add(-searchMargin), sentAt.Add(searchMargin), page[len(page)-1].CreatedAt
 		if !oldest.IsZero() && oldest.Before(earliest) {
 			return nil, true, nil
 		}

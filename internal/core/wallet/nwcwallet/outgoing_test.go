@@ -1,0 +1,49 @@
+package nwcwallet_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
+)
+
+func TestBuriedPaymentIsFoundWhateverTheWalletsClockSays(t *testing.T) {
+	for _, skew := range []time.Duration{0, -3 * time.Hour, 3 * time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			// Zeus shows payments only in its list.
+			zeus := simnet.New(simnet.Config{}).NewWallet(simnet.Zeus, 1000*msat.Sat)
+			zeus.SetClockSkew(skew)
+			pay := func() simnet.Invoice {
+				invoice := zeus.Network().Register(simnet.Order{Amount: msat.Sat})
+				if err := zeus.PayFromOwnApp(invoice.Text); err != nil {
+					t.Fatal(err)
+				}
+				return invoice
+			}
+			buried, sentAt := pay(), time.Now()
+			for range 150 {
+				time.Sleep(time.Minute)
+				pay()
+			}
+
+			relay := &simulation.Relay{Now: zeus.Now}
+			remote := nwcwallet.New(&nwc.Wallet{Link: relay.Link(func(_ context.Context, request simulation.Request) error {
+				relay.Reply(request.EventID, zeus.Handle(request.Method, request.Params))
+				return nil
+			})})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			report := remote.FindPayment(ctx, wallet.PaymentQuery{Invoice: buried.Text, PaymentHash: buried.PaymentHash, SentAt: sentAt})
+			if len(report.Records) != 1 || report.Records[0].Preimage != buried.Preimage {
+				t.Errorf("with the wallet's clock off by %s: %+v", skew, report)
+			}
+		})
+	}
+}
