@@ -3,92 +3,172 @@ package simulation_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
-// purchase is something that agents try to buy, and try again.
-type purchase struct {
-	invoice, address, key string
-	amountSats            int64
-	walletID              string
+// task is something that agents try to pay for, and try again.
+type task struct {
+	// tool is how to pay.
+	tool tool
+	// to is an invoice, a lightning address or an own wallet.
+	to, comment   string
+	amountSats    int64
+	walletID      string
+	key, repeatOf string
+	// wait comes before the first call.
+	wait time.Duration
 }
 
-// shop is an impatient agent. It does not wait for answers, repeats itself and
-// the account's other agents, and pays no heed to "do not retry".
-func (p *person) shop(seat int, end time.Time) {
+func (t task) options() payment.Options {
+	return payment.Options{WalletID: t.walletID, RepeatOf: t.repeatOf}
+}
+
+// tool makes the calls that pay for a task.
+type tool func(context.Context, *process, *access.Caller, task) (payment.Receipt, error)
+
+func payInvoice(ctx context.Context, on *process, caller *access.Caller, t task) (payment.Receipt, error) {
+	return on.engine.PayInvoice(ctx, caller, payment.InvoiceRequest{Bolt11: t.to, Options: t.options()})
+}
+
+func send(ctx context.Context, on *process, caller *access.Caller, t task) (payment.Receipt, error) {
+	return on.engine.Send(ctx, caller, payment.SendRequest{
+		To: t.to, IdempotencyKey: t.key, AmountSats: t.amountSats, Comment: t.comment, Options: t.options(), Yes: true,
+	})
+}
+
+// fetchAndPay gets an invoice from an address through Satchel, and pays that.
+func fetchAndPay(ctx context.Context, on *process, caller *access.Caller, t task) (payment.Receipt, error) {
+	target, err := lnurl.Parse(t.to)
+	on.world.must(err)
+	invoice, verifyURL, err := on.Invoice(ctx, target, msat.Amount(t.amountSats)*msat.Sat, t.comment)
+	if err == nil {
+		err = on.engine.RememberSource(ctx, caller, payment.FetchedInvoice{Address: t.to, Bolt11: invoice.Text, VerifyURL: verifyURL, Comment: t.comment})
+	}
+	if err != nil {
+		return payment.Receipt{}, err
+	}
+	t.to = invoice.Text
+	return payInvoice(ctx, on, caller, t)
+}
+
+// shopUntil is an impatient agent. It does not wait for answers, repeats itself
+// and the account's other agents, and pays no heed to "do not retry".
+func (o *owner) shopUntil(end time.Time, agent int) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	for time.Now().Before(end) {
-		d := p.world.dice("agent", p.id, fmt.Sprint(seat))
+		d := o.world.dice("agent", o.id, fmt.Sprint(agent))
 		time.Sleep(d.between(time.Millisecond, pick(d, 50*time.Millisecond, 2*time.Second, 30*time.Second)))
-		connectionID, wanted := p.connectionAt(seat), p.choose(d)
-		calls.Go(func() { p.call(d, connectionID, wanted) })
+		t := o.chooseTask(d)
+		calls.Go(func() { o.work(d, agent, t) })
 	}
 }
 
-func (p *person) choose(d dice) purchase {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if recent := p.purchases[max(0, len(p.purchases)-5):]; len(recent) > 0 && d.percent(35) {
-		again := pick(d, recent...)
-		if d.percent(20) {
-			again.key, again.walletID = fmt.Sprint("again", d.Uint64()), pick(d, p.walletIDs...)
+func (o *owner) chooseTask(d dice) task {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.tasks) > 0 && d.percent(30) {
+		return o.varied(d, pick(d, o.tasks[max(0, len(o.tasks)-pick(d, 5, 5, 20, len(o.tasks))):]...))
+	}
+	t := task{tool: send, amountSats: 1 + d.Int64N(pick[int64](d, 90, 90, 90, 400)), walletID: pick(d, o.walletIDs...), key: fmt.Sprint("key", len(o.tasks))}
+	switch roll := d.IntN(100); {
+	case roll < 20:
+		t = task{tool: payInvoice, to: o.world.merchantInvoice(d, msat.Amount(t.amountSats)*msat.Sat), walletID: t.walletID}
+		if d.percent(25) {
+			t.wait = d.between(time.Millisecond, 30*time.Second)
+			o.payFromOwnApp(d, t)
 		}
-		return again
+	case roll < 28:
+		t.to = pick(d, slices.DeleteFunc(slices.Clone(o.walletIDs), func(id string) bool { return id == t.walletID })...)
+	default:
+		t.to, t.comment = fmt.Sprint("shop", d.IntN(60), "@example.com"), pick(d, "", "", "thanks")
 	}
-	next := purchase{amountSats: 1 + d.Int64N(pick[int64](d, 90, 90, 90, 400)), walletID: pick(d, p.walletIDs...)}
-	if d.percent(15) {
-		next.invoice = p.world.invoice(simnet.Order{Amount: msat.Amount(next.amountSats) * msat.Sat}, true).Text
-	} else {
-		next.address, next.key = fmt.Sprint("shop", d.IntN(20), "@example.com"), fmt.Sprint("key", len(p.purchases))
-	}
-	p.purchases = append(p.purchases, next)
-	return next
+	o.tasks = append(o.tasks, t)
+	return t
 }
 
-func (p *person) call(d dice, connectionID string, wanted purchase) {
-	w, on := p.world, p.world.anyProcess(d)
-	c := &call{key: connectionID + wanted.key}
-	if wanted.key == "" {
-		c.key = ""
+// varied is a task as a model retries it: as it was, or with a new key, another
+// wallet or another tool.
+func (o *owner) varied(d dice, t task) task {
+	if t.key != "" && d.percent(35) {
+		t.key = fmt.Sprint("retry", d.Uint64())
+	} else if t.key != "" && d.percent(35) && !slices.Contains(o.walletIDs, t.to) {
+		t.tool, t.key = fetchAndPay, ""
 	}
-	ctx, hangUp := context.WithTimeout(context.WithValue(context.Background(), callKey{}, c), 28*time.Second)
+	if d.percent(15) {
+		t.walletID = pick(d, o.walletIDs...)
+	}
+	return t
+}
+
+// work makes a call. After it, the agent may check on the payment, retry at
+// once or soon, or pay the same again on purpose.
+func (o *owner) work(d dice, agent int, t task) {
+	time.Sleep(t.wait)
+	for range 4 {
+		receipt := o.call(d, agent, t)
+		time.Sleep(d.between(time.Millisecond, pick(d, time.Second, time.Minute, 3*time.Minute)))
+		switch {
+		case receipt.Status == ledger.Succeeded && t.key != "" && d.percent(8):
+			t.key, t.repeatOf = fmt.Sprint("repeat", d.Uint64()), receipt.PaymentID
+		case receipt.Status == ledger.Failed && d.percent(50), receipt.Status == ledger.Unknown && d.percent(25):
+			t = o.varied(d, t)
+		case receipt.PaymentID != "" && receipt.Status != ledger.Succeeded && d.percent(30):
+			on := o.world.anyProcess(d)
+			ctx, cancel := context.WithTimeout(context.Background(), callTime)
+			if caller := o.authenticate(ctx, on, agent); caller != nil {
+				_, _ = on.engine.Status(ctx, caller, receipt.PaymentID) // What it commits is checked.
+			}
+			cancel()
+			return
+		default:
+			return
+		}
+	}
+}
+
+func (o *owner) call(d dice, agent int, t task) payment.Receipt {
+	w, on := o.world, o.world.anyProcess(d)
+	c := &call{key: t.key, repeatOf: t.repeatOf}
+	ctx, hangUp := c.begin()
 	defer hangUp()
 	if w.fault(d, 5, "caller hangs up") {
 		defer time.AfterFunc(d.between(time.Millisecond, time.Second), hangUp).Stop()
 	}
+	caller := o.authenticate(ctx, on, agent)
+	if caller == nil {
+		return payment.Receipt{}
+	}
+	c.connectionID = caller.ConnectionID
+	receipt, err := t.tool(ctx, on, caller, t)
+	if on.crashed.Load() {
+		return payment.Receipt{}
+	}
+	w.oracle.answered(c, receipt, err)
+	return receipt
+}
 
+// authenticate reads an agent's account and connection, as each request does.
+// It is nil if that fails or the connection has ended.
+func (o *owner) authenticate(ctx context.Context, on *process, agent int) *access.Caller {
+	connectionID := o.connectionOf(agent)
 	caller := &access.Caller{
-		Actor: account.Actor{AccountID: p.id, ConnectionID: connectionID}, Via: access.OAuth,
-		Account: *account.At(p.id), Connection: *connection.At(p.id, connectionID),
+		Actor: account.Actor{AccountID: o.id, ConnectionID: connectionID}, Via: access.OAuth,
+		Account: *account.At(o.id), Connection: *connection.At(o.id, connectionID),
 	}
 	if store.Load(ctx, on, &caller.Account, &caller.Connection) != nil || !caller.Connection.Value.EndedAt.IsZero() {
-		return
+		return nil
 	}
-
-	var receipt payment.Receipt
-	var err error
-	if wanted.invoice != "" {
-		receipt, err = on.engine.PayInvoice(ctx, caller, payment.InvoiceRequest{Bolt11: wanted.invoice, Options: payment.Options{WalletID: wanted.walletID}})
-	} else {
-		receipt, err = on.engine.Send(ctx, caller, payment.SendRequest{
-			To: wanted.address, IdempotencyKey: wanted.key, AmountSats: wanted.amountSats, Options: payment.Options{WalletID: wanted.walletID}, Yes: true,
-		})
-	}
-	if !on.crashed.Load() {
-		w.model.answered(c, p.id, receipt, err)
-	}
-	if receipt.PaymentID != "" && receipt.Status.Unresolved() && d.percent(30) {
-		time.Sleep(d.between(time.Millisecond, time.Minute))
-		_, _ = on.engine.Status(context.Background(), caller, receipt.PaymentID) // What it commits is checked.
-	}
+	return caller
 }

@@ -10,12 +10,17 @@ import (
 // and what they are for, so the order in which goroutines wake changes nothing.
 type dice struct{ *rand.Rand }
 
-func (w *world) dice(purpose ...string) dice {
+func (w *world) dice(purpose ...string) dice { return w.diceAt(time.Now(), purpose...) }
+
+// fixedDice fall the same way throughout a run.
+func (w *world) fixedDice(purpose ...string) dice { return w.diceAt(time.Unix(0, 0), purpose...) }
+
+func (w *world) diceAt(moment time.Time, purpose ...string) dice {
 	hash := fnv.New64a()
 	for _, part := range purpose {
 		hash.Write([]byte(part))
 	}
-	return dice{rand.New(rand.NewPCG(w.seed^hash.Sum64(), uint64(time.Now().UnixNano())))}
+	return dice{rand.New(rand.NewPCG(w.seed^hash.Sum64(), uint64(moment.UnixNano())))}
 }
 
 func (d dice) percent(chance float64) bool { return d.Float64()*100 < chance }

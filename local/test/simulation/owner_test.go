@@ -2,7 +2,6 @@ package simulation_test
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -11,111 +10,94 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
-	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
-const lowestThresholdSats = 100
-
-// person is an account's owner, with a seat for each of their agents.
-type person struct {
+// owner is a person with an account, wallets and agents.
+type owner struct {
 	world     *world
 	id        string
 	walletIDs []string
+	// consent is the authorization request of the one client that all the agents use.
+	consent connection.Request
 
 	mu          sync.Mutex
-	seats       [agentsPerAccount]string
-	connections int
-	purchases   []purchase
+	connections [agentsPerAccount]string
+	tasks       []task
 }
 
-func newPerson(w *world, d dice, owner account.Account) *person {
-	p := &person{world: w, id: owner.ID}
-	for _, wallet := range owner.Wallets {
-		p.walletIDs = append(p.walletIDs, wallet.ID)
+func newOwner(w *world, d dice, accountID string) *owner {
+	o := &owner{world: w, id: accountID}
+	// Two wallets are often of one make, so that transfers stay within a provider.
+	usual := pick(d, simnet.Personalities...)
+	change(w, account.At(o.id), func(a *account.Account) {
+		a.ID, a.Role = o.id, account.User
+		for range walletsPerAccount {
+			added := w.newWallet(d, pick(d, usual, simnet.Standard, pick(d, simnet.Personalities...), pick(d, simnet.Personalities...)))
+			a.Wallets = append(a.Wallets, account.Wallet{ID: added.id, Network: "regtest", CanSend: true})
+			o.walletIDs = append(o.walletIDs, added.id)
+		}
+	})
+	o.registerClient()
+	for agent := range o.connections {
+		o.connect(d, agent)
 	}
-	change(w, account.At(p.id), func(a *account.Account) { *a = owner })
-	for seat := range p.seats {
-		p.connect(d, seat)
-	}
-	return p
+	return o
 }
 
 // change commits an owner's change at once, as the other services would.
 func change[T any](w *world, record *store.Record[T], edit func(*T)) {
-	err := store.Load(context.Background(), w.store, record)
+	w.must(store.Load(context.Background(), w.store, record))
 	edit(&record.Value)
-	if err == nil {
-		err = store.Save(context.Background(), w.store, record.Put())
-	}
-	if err != nil {
-		w.t.Error(err)
-	}
+	w.must(store.Save(context.Background(), w.store, record.Put()))
 }
 
-func (p *person) connectionAt(seat int) string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.seats[seat]
-}
-
-func (p *person) connect(d dice, seat int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.connections++
-	id := fmt.Sprint(p.id, "connection", p.connections)
-	p.seats[seat] = id
-	change(p.world, connection.At(p.id, id), func(c *connection.Connection) {
-		c.ID, c.AccountID, c.Scopes, c.AllWallets = id, p.id, []connection.Scope{connection.Spend}, true
-		setRules(d, c)
-	})
-}
-
-func setRules(d dice, c *connection.Connection) {
-	c.DailyLimitSats = pick[int64](d, 1500, 5000, 20_000)
-	c.Rules = policy.Rules{
-		MaxPaymentSats:     pick[int64](d, 0, 0, 60, 300),
-		MaxPaymentsPerHour: pick(d, 0, 0, 0, 15),
-		ApproveAboveSats:   pick(d, nil, new(int64(lowestThresholdSats)), new(int64(250))),
-	}
-}
-
-// own changes rules, and answers for payments, while the agents shop.
-func (p *person) own(end time.Time) {
-	w := p.world
+// actUntil changes connections and rules, and answers for payments, while the agents shop.
+func (o *owner) actUntil(end time.Time) {
+	w := o.world
 	var visits sync.WaitGroup
 	defer visits.Wait()
 	for time.Now().Before(end) {
-		d := w.dice("owner", p.id)
+		d := w.dice("owner", o.id)
 		time.Sleep(d.between(time.Millisecond, 6*time.Second))
-		seat := d.IntN(agentsPerAccount)
+		agent := d.IntN(agentsPerAccount)
 		switch roll := d.IntN(100); {
-		case roll < 4:
-			change(w, connection.At(p.id, p.connectionAt(seat)), func(c *connection.Connection) { c.EndedAt = time.Now() })
-			p.connect(d, seat)
-		case roll < 16:
-			change(w, connection.At(p.id, p.connectionAt(seat)), func(c *connection.Connection) { setRules(d, c) })
-		case roll < 36:
-			change(w, account.At(p.id), func(a *account.Account) {
-				a.Paused, a.DailyLimitSats = d.percent(15), pick[int64](d, 0, 0, 0, 12_000)
+		case roll < 2:
+			o.revoke(agent)
+			o.connect(d, agent)
+		case roll < 6:
+			w.oracle.count("connection replaced")
+			o.connect(d, agent, o.connectionOf(agent))
+		case roll < 7:
+			w.oracle.count("two connections replaced at once")
+			other := (agent + 1) % agentsPerAccount
+			o.connect(d, agent, o.connectionOf(agent), o.connectionOf(other))
+			o.connect(d, other)
+		case roll < 17:
+			change(w, connection.At(o.id, o.connectionOf(agent)), func(c *connection.Connection) { c.Terms = randomTerms(d) })
+		case roll < 35:
+			change(w, account.At(o.id), func(a *account.Account) {
+				a.Paused, a.DailyLimitSats = d.percent(5), pick[int64](d, 0, 0, 0, 12_000)
 			})
 		default:
-			visits.Go(func() { p.attend(d) })
+			visits.Go(func() { o.attend(d) })
 		}
 	}
 }
 
 // attend approves, denies or settles a payment, by a double click on two
 // instances. The owner settles without knowing the truth, and is often wrong.
-func (p *person) attend(d dice) {
-	w := p.world
-	id, status := w.model.pickForOwner(d, p.id)
-	if id == "" {
+func (o *owner) attend(d dice) {
+	w := o.world
+	id, status := w.oracle.pickForOwner(d, o.id)
+	// Some owners seldom settle anything, and leave it all to the wallets.
+	if id == "" || status != ledger.AwaitingApproval && !d.percent(pick(w.fixedDice("settles", o.id), 5., 30, 100)) {
 		return
 	}
-	yes := d.percent(60)
-	if status == ledger.AwaitingApproval && yes {
-		w.model.approving(id)
+	approves, saysPaid := status == ledger.AwaitingApproval && d.percent(75), d.percent(40)
+	if approves {
+		w.oracle.approving(id)
 	}
 	var clicks sync.WaitGroup
 	defer clicks.Wait()
@@ -123,19 +105,35 @@ func (p *person) attend(d dice) {
 		on := w.anyProcess(d)
 		time.Sleep(d.between(time.Millisecond, 30*time.Millisecond))
 		clicks.Go(func() {
-			ctx, cancel := context.WithTimeout(context.Background(), 28*time.Second)
+			ctx, cancel := new(call).begin()
 			defer cancel()
-			caller := &access.Caller{Actor: account.Actor{AccountID: p.id, Fresh: true}, Via: access.Cookie, Account: *account.At(p.id)}
+			caller := &access.Caller{Actor: o.actor(), Via: access.Cookie, Account: *account.At(o.id)}
 			// Refusals are ordinary here, and whatever is committed or sent is checked.
 			switch {
 			case store.Load(ctx, on, &caller.Account) != nil:
-			case status == ledger.Unknown:
-				_, _ = on.engine.Resolve(ctx, caller, id, !yes)
-			case yes:
+			case status != ledger.AwaitingApproval:
+				_, _ = on.engine.Resolve(ctx, caller, id, saysPaid)
+			case approves:
 				_, _ = on.engine.Approve(ctx, caller, id, payment.ApprovalProof{})
 			default:
 				_, _ = on.engine.Deny(ctx, caller, id)
 			}
 		})
 	}
+}
+
+// payFromOwnApp has the owner pay a task's invoice in a wallet's own app, at once or soon.
+func (o *owner) payFromOwnApp(d dice, t task) {
+	w := o.world
+	payer, delay := w.wallets[pick(d, t.walletID, t.walletID, pick(d, o.walletIDs...))], pick(d, 1, d.between(time.Millisecond, time.Minute))
+	w.background.Go(func() {
+		time.Sleep(delay)
+		if payer.PayFromOwnApp(t.to) == nil {
+			w.oracle.count("owner pays outside")
+		}
+	})
+}
+
+func (o *owner) actor() account.Actor {
+	return account.Actor{AccountID: o.id, Role: account.User, Fresh: true}
 }

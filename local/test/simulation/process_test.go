@@ -11,35 +11,37 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// process is one life of an instance. Once it has crashed, its goroutines run
+// process is one run of an instance, from its start to a crash. Once it has crashed, its goroutines run
 // on but reach nothing, and their answers go nowhere.
 type process struct {
-	world   *world
-	slot    int
-	engine  *payment.Engine
-	crashed atomic.Bool
+	world    *world
+	instance int
+	engine   *payment.Engine
+	crashed  atomic.Bool
 }
 
 var errUnreachable = errors.New("simulated failure")
 
-func (w *world) start(slot int) {
-	p := &process{world: w, slot: slot}
-	d := w.dice("start", fmt.Sprint(slot))
+func (w *world) startProcess(instance int) {
+	p := &process{world: w, instance: instance}
+	d := w.dice("start", fmt.Sprint(instance))
 	skew := pick(d, 0, d.between(-2*time.Second, 2*time.Second), d.between(-time.Minute, time.Minute))
 	p.engine = &payment.Engine{
 		Store: p, Keys: w.keys, Wallets: p, SignIns: p, LNURL: p, Log: slog.New(slog.DiscardHandler),
 		Now:         func() time.Time { return time.Now().Add(skew) },
 		PaymentWait: 25 * time.Second, ReconcileEvery: time.Minute, HandOff: p.handOff,
+		Limiter: &ratelimit.Limiter{Store: p, Now: time.Now},
 	}
-	w.slots[slot].Store(p)
+	w.processes[instance].Store(p)
 }
 
 func (p *process) mayCrash(d dice, when string) {
 	if p.world.fault(d, 0.4, "crash "+when) && !p.crashed.Swap(true) {
-		p.world.start(p.slot)
+		p.world.startProcess(p.instance)
 	}
 }
 
@@ -60,12 +62,14 @@ func (p *process) travel(ctx context.Context, d dice) error {
 	return nil
 }
 
-// label names a record by the part of its key that does not vary between runs.
+// label names a record by the part of its key that does not vary between runs:
+// a payment by the time in its ID, and any other by its kind.
 func label(key store.Key) string {
 	if strings.HasPrefix(key.Sort, "payment#") {
 		return key.Partition + key.Sort[:len("payment#pay_")+10]
 	}
-	return key.Partition + key.Sort
+	kind, _, _ := strings.Cut(key.Sort, "#")
+	return key.Partition + kind
 }
 
 // read makes a read that can fail, and whose result ages on its way back.
@@ -82,15 +86,18 @@ func read[T any](ctx context.Context, p *process, name string, do func() (T, err
 }
 
 func (p *process) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
-	// As in DynamoDB, a batch is not a snapshot.
-	half := len(keys) / 2
-	var early []store.Item
-	if half > 0 {
-		early, _ = p.world.store.Get(ctx, keys[:half]...)
+	// As in DynamoDB, a batch is not a snapshot: each item is read early or late.
+	d := p.world.dice("batch", label(keys[0]))
+	early, err := p.world.store.Get(ctx, keys...)
+	if err != nil {
+		return nil, err
 	}
 	return read(ctx, p, label(keys[0]), func() ([]store.Item, error) {
-		late, err := p.world.store.Get(ctx, keys[half:]...)
-		return append(early, late...), err
+		items, err := p.world.store.Get(ctx, keys...)
+		for i := range items {
+			items[i] = pick(d, early[i], items[i])
+		}
+		return items, err
 	})
 }
 
@@ -122,11 +129,11 @@ func (p *process) Commit(ctx context.Context, writes ...store.Write) error {
 		delay := d.between(time.Millisecond, pick(d, 100*time.Millisecond, 40*time.Second))
 		w.background.Go(func() {
 			time.Sleep(delay)
-			_ = w.model.commit(writes) // Nobody is left to hear.
+			_ = w.oracle.commit(callIn(ctx), writes) // Nobody is left to hear.
 		})
 		return errUnreachable
 	}
-	err := w.model.commit(writes)
+	err := w.oracle.commit(callIn(ctx), writes)
 	p.mayCrash(d, "after commit")
 	if lost := p.travel(ctx, d); lost != nil || w.fault(d, 2, "commit's answer lost") {
 		return errUnreachable

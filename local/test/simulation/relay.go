@@ -39,6 +39,7 @@ type Relay struct {
 func (r *Relay) Reply(eventID string, answer simnet.Reply) {
 	for _, failure := range answer.ErrorsFirst {
 		r.deliver(eventID, simnet.Reply{Error: &failure})
+		time.Sleep(time.Microsecond) // On a simulated clock, this lets the listener take each in turn.
 	}
 	if !answer.Silent {
 		time.Sleep(answer.Delay)

@@ -16,13 +16,14 @@ const quickBatch = 1000
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed to run")
 	payments  = flag.Int("payments", quickBatch, "run seeds until this many payments were sent")
+	keepGoing = flag.Bool("keep-going", false, "run further seeds after one has failed")
 )
 
-func simulate(t *testing.T, seed uint64, bursts int) (seen tally) {
+func simulate(t *testing.T, seed uint64, rounds int) (seen counts) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, seed)
-		w.run(bursts)
-		seen = w.model.seen
+		w.run(rounds)
+		seen = w.oracle.counts
 	})
 	return seen
 }
@@ -30,21 +31,21 @@ func simulate(t *testing.T, seed uint64, bursts int) (seen tally) {
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	var (
 		mu      sync.Mutex
-		total   = tally{}
+		total   = counts{}
 		seeds   atomic.Uint64
 		workers sync.WaitGroup
 	)
 	enough := func() bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return total[paymentSent] >= *payments || t.Failed()
+		return total[paymentSent] >= *payments || t.Failed() && !*keepGoing
 	}
 	for range 2 {
 		workers.Go(func() {
 			for !enough() {
 				seed := *firstSeed + seeds.Add(1) - 1
 				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-					seen := simulate(t, seed, 8)
+					seen := simulate(t, seed, 4)
 					mu.Lock()
 					defer mu.Unlock()
 					for event, count := range seen {
@@ -70,9 +71,15 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 var mustMeet = []string{
 	"crash before commit", "crash after commit", "crash before publish", "crash after publish",
-	"commit's answer lost", "commit lands late", "injected conflict", "reply lost", "request lost",
+	"commit's answer lost", "commit lands late", "injected conflict",
+	"reply lost", "request lost", "relay refuses truly", "relay refuses and forwards", "relay repeats a request",
+	"costly route hint", "fee known late", "no fee in the reply", "errors before the reply",
+	"recorded as failed, then settled", "recorded as settled, then failed",
+	"connection replaced", "two connections replaced at once", "owner pays outside",
+	"retry of the same invoice", "retry of the same key", "retry of the same send within ten minutes",
 	"PENDING to SUCCEEDED", "PENDING to FAILED", "PENDING to UNKNOWN", "UNKNOWN to SUCCEEDED", "UNKNOWN to FAILED",
-	"FAILED to SUCCEEDED", "AWAITING_APPROVAL to PENDING", "AWAITING_APPROVAL to FAILED", "hash tried again",
+	"FAILED to SUCCEEDED", "SUCCEEDED to FAILED", "AWAITING_APPROVAL to PENDING", "AWAITING_APPROVAL to FAILED",
+	"evidence: noRecord", "evidence: paidOutside", "evidence: payeeSaysPaid", "evidence: ownerSaysPaid", "evidence: ownerSaysFailed",
 	"refused BUDGET_EXCEEDED", "refused POSSIBLE_DUPLICATE", "refused POLICY_DENIED", "refused FORBIDDEN",
 }
 

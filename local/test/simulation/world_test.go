@@ -9,103 +9,105 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	"github.com/satchel-mcp/satchel/local/test/simulation"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 const (
-	instances          = 3
-	accounts           = 2
-	walletsPerAccount  = 3
-	agentsPerAccount   = 3
-	burstTime          = 4 * time.Minute
-	calmTime           = 3 * time.Hour
-	longestWalletDelay = 5 * time.Minute
+	instances         = 3
+	accounts          = 2
+	walletsPerAccount = 3
+	agentsPerAccount  = 3
+	// shoppingTime is how long the agents and owners act without a break.
+	shoppingTime = 90 * time.Second
+	// longestDelay bounds each of a request's way, a payment's flight and a reply's way.
+	longestDelay = 5 * time.Minute
+	// callTime is the deadline of one request to an instance.
+	callTime = 28 * time.Second
 )
 
-// world is one seed's instances, people, wallets and store.
+// world is one seed's instances, owners, wallets, payees and store.
 type world struct {
 	t       *testing.T
 	seed    uint64
 	store   store.Store
 	keys    *vault.Keyring
 	network *simnet.Network
-	model   *model
+	books   *books
+	oracle  *oracle
 	wallets map[string]*wallet
-	people  []*person
+	owners  []*owner
 
-	// severity scales the chance of every fault, and faulty switches them off.
-	severity float64
-	faulty   atomic.Bool
-	slots    [instances]atomic.Pointer[process]
+	// severity scales the chance of every fault, and faultsOn switches them all.
+	severity  float64
+	faultsOn  atomic.Bool
+	processes [instances]atomic.Pointer[process]
 	// background is all that outlives a call: listeners, requests and replies.
 	background sync.WaitGroup
 }
 
-type wallet struct {
-	*simnet.Wallet
-	relay simulation.Relay
-}
-
 func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, seed: seed, store: storetest.NewMemory(), keys: vault.Generate(), wallets: map[string]*wallet{}}
-	w.model = newModel(w)
-	w.network = simnet.New(simnet.Config{Rand: rand.NewPCG(seed, 0), Save: w.model.walletChanged})
+	w := &world{t: t, seed: seed, store: storetest.NewMemory(), keys: vault.Generate(), books: newBooks(), wallets: map[string]*wallet{}}
+	w.oracle = newOracle(w)
+	w.network = simnet.New(simnet.Config{Rand: rand.NewPCG(seed, 0), Save: w.books.save})
 	d := w.dice("world")
-	w.severity = pick(d, 0.2, 1, 1, 3)
+	w.severity = pick(d, 0.2, 1, 1, 2)
 	for i := range accounts {
-		owner := account.Account{ID: fmt.Sprint("account", i), Role: account.User}
-		for j := range walletsPerAccount {
-			id := fmt.Sprint("wallet", i, j)
-			w.wallets[id] = &wallet{Wallet: w.network.NewWallet(pick(d, simnet.Personalities...), pick[msat.Amount](d, 3000, 1e6, 1e6, 1e6)*msat.Sat)}
-			owner.Wallets = append(owner.Wallets, account.Wallet{ID: id, Network: "regtest", CanSend: true})
-		}
-		w.people = append(w.people, newPerson(w, d, owner))
+		w.owners = append(w.owners, newOwner(w, d, fmt.Sprint("account", i)))
 	}
-	for slot := range w.slots {
-		w.start(slot)
+	for instance := range w.processes {
+		w.startProcess(instance)
 	}
 	return w
 }
 
-// run has everyone act in bursts, hours apart so that budgets roll over. Then
-// the faults stop, and the reconcilers have time to finish.
-func (w *world) run(bursts int) {
-	w.faulty.Store(true)
-	for range bursts {
-		end := time.Now().Add(burstTime)
-		actors := w.reconcileUntil(end, time.Minute)
-		for _, p := range w.people {
-			actors.Go(func() { p.own(end) })
-			for seat := range agentsPerAccount {
-				actors.Go(func() { p.shop(seat, end) })
-			}
-		}
-		actors.Wait()
-		time.Sleep(w.dice("lull").between(time.Minute, 9*time.Hour))
-	}
+// run plays rounds. In each, everyone acts twice under faults, minutes apart.
+// Then the faults stop for hours, in which the reconcilers finish and budgets
+// roll over, and the oracle compares the ledger with the wallets' books.
+func (w *world) run(rounds int) {
+	for range rounds {
+		d := w.dice("round")
+		w.faultsOn.Store(true)
+		w.shop()
+		time.Sleep(d.between(time.Second, 20*time.Minute))
+		w.shop()
 
-	w.faulty.Store(false)
+		w.faultsOn.Store(false)
+		w.background.Wait()
+		w.reconcileUntil(time.Now().Add(d.between(4*time.Hour, 13*time.Hour)), 45*time.Minute).Wait()
+		w.oracle.audit()
+		if w.t.Failed() {
+			break
+		}
+	}
 	w.background.Wait()
-	w.reconcileUntil(time.Now().Add(calmTime), 30*time.Minute).Wait()
-	w.model.checkResolved()
+}
+
+// shop has the agents, owners and reconcilers act at once for shoppingTime.
+func (w *world) shop() {
+	end := time.Now().Add(shoppingTime)
+	actors := w.reconcileUntil(end, time.Minute)
+	for _, o := range w.owners {
+		actors.Go(func() { o.actUntil(end) })
+		for agent := range agentsPerAccount {
+			actors.Go(func() { o.shopUntil(end, agent) })
+		}
+	}
+	actors.Wait()
 }
 
 // reconcileUntil starts a schedule on each instance. Their runs overlap.
 func (w *world) reconcileUntil(end time.Time, longestGap time.Duration) *sync.WaitGroup {
 	var schedules sync.WaitGroup
-	for slot := range w.slots {
+	for instance := range w.processes {
 		schedules.Go(func() {
 			for time.Now().Before(end) {
-				time.Sleep(w.dice("schedule", fmt.Sprint(slot)).between(time.Millisecond, longestGap))
+				time.Sleep(w.dice("schedule", fmt.Sprint(instance)).between(time.Millisecond, longestGap))
 				ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-				if _, err := w.slots[slot].Load().engine.Reconcile(ctx); err != nil {
-					w.model.note("reconciler failed")
+				if _, err := w.processes[instance].Load().engine.Reconcile(ctx); err != nil {
+					w.oracle.count("reconciler failed")
 				}
 				cancel()
 			}
@@ -114,13 +116,21 @@ func (w *world) reconcileUntil(end time.Time, longestGap time.Duration) *sync.Wa
 	return &schedules
 }
 
-// fault reports whether a fault with that chance, in percent, happens now.
+// fault reports whether a fault with that chance, in percent, happens now. Each
+// seed makes some faults rarer and others more common, so that unlikely ones meet.
 func (w *world) fault(d dice, chance float64, name string) bool {
-	happens := d.percent(chance*w.severity) && w.faulty.Load()
+	happens := d.percent(chance*w.severity*pick(w.fixedDice(name), 0.3, 1, 1, 4)) && w.faultsOn.Load()
 	if happens {
-		w.model.note(name)
+		w.oracle.count(name)
 	}
 	return happens
 }
 
-func (w *world) anyProcess(d dice) *process { return w.slots[d.IntN(instances)].Load() }
+func (w *world) anyProcess(d dice) *process { return w.processes[d.IntN(instances)].Load() }
+
+// must fails the test on an error of the simulation's own.
+func (w *world) must(err error) {
+	if err != nil {
+		w.t.Errorf("seed %d: %v", w.seed, err)
+	}
+}
