@@ -53,7 +53,7 @@ linters:
             - &transport { pkg: github.com/satchel-mcp/satchel/internal/transport, desc: imports point down }
         # Within core, each of these may import only the core packages that it allows.
         core-base:
-          files: ["**/internal/core/activity/**", "**/internal/core/label/**", "**/internal/core/policy/**", "**/internal/core/token/**", "!$test"]
+          files: ["**/internal/core/activity/**", "**/internal/core/label/**", "**/internal/core/policy/**", "**/internal/core/price/**", "**/internal/core/token/**", "!$test"]
           deny: &rest-of-core
             - { pkg: github.com/satchel-mcp/satchel/internal/core, desc: imports within core follow the order in docs/architecture.md }
         core-account:
@@ -64,6 +64,7 @@ linters:
             - &activity github.com/satchel-mcp/satchel/internal/core/activity
             - &label github.com/satchel-mcp/satchel/internal/core/label
             - &policy github.com/satchel-mcp/satchel/internal/core/policy
+            - &price github.com/satchel-mcp/satchel/internal/core/price
             - &token github.com/satchel-mcp/satchel/internal/core/token
         core-settings:
           files: ["**/internal/core/settings/**", "**/internal/core/notify/**", "!$test"]

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
@@ -38,6 +39,7 @@ type App struct {
 	Adapters
 	Egress  *egress.Guard
 	Limiter *ratelimit.Limiter
+	Prices  *price.Service
 
 	Identity
 	Lightning
@@ -70,6 +72,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 		return nil, err
 	}
 	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}
+	a.Prices = a.wirePrices()
 	a.Identity = a.wireIdentity()
 	a.Lightning = a.wireLightning()
 	a.Payments = a.wirePayments()

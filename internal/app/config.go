@@ -38,6 +38,7 @@ type Config struct {
 	Admin        string   `placeholder:"NPUB" help:"Nostr public key, npub or hex, of the administrator."`
 	Registration string   `placeholder:"open|closed" help:"Fixes whether anyone may make an account. Without it, an administrator chooses in the settings, and it starts closed unless the instance is on loopback."`
 	AllowHost    []string `placeholder:"HOST[:PORT]" help:"A private host that outgoing calls may reach, also by plain ws: or http:. Repeatable."`
+	PriceSource  []string `placeholder:"NAME=URL" help:"Origin of a bitcoin price source: coinbase, kraken, mempool or bitstamp. Repeatable, and replaces the default set."`
 
 	RateLimit          int           `default:"300" help:"Requests a minute for each account's tokens."`
 	RateLimitAnonymous int           `default:"60" help:"Anonymous requests a minute from each IP address."`
@@ -143,6 +144,8 @@ func (c Config) Checked() (Config, error) {
 			check("admin", fmt.Errorf("the key %w. Give the administrator's public key, which starts with npub1", err))
 		}
 	}
+	_, err = c.priceSources()
+	check("price-source", err)
 	_, err = c.Level()
 	check("log-level", err)
 

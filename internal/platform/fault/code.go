@@ -27,6 +27,7 @@ const (
 	NotFound             Code = "NOT_FOUND"
 	Conflict             Code = "CONFLICT"
 	UpstreamFailed       Code = "UPSTREAM_FAILED"
+	PriceUnavailable     Code = "PRICE_UNAVAILABLE"
 	RateLimited          Code = "RATE_LIMITED"
 	Maintenance          Code = "MAINTENANCE"
 	Internal             Code = "INTERNAL"
@@ -35,7 +36,7 @@ const (
 // Retryable reports whether the same request, unchanged, may soon succeed.
 func (c Code) Retryable() bool {
 	switch c {
-	case WalletUnavailable, UpstreamFailed, RateLimited, Maintenance, Internal:
+	case WalletUnavailable, UpstreamFailed, PriceUnavailable, RateLimited, Maintenance, Internal:
 		return true
 	default:
 		return false
@@ -61,7 +62,7 @@ func (c Code) HTTPStatus() int {
 		return http.StatusTooManyRequests
 	case UpstreamFailed:
 		return http.StatusBadGateway
-	case WalletUnavailable, Maintenance:
+	case WalletUnavailable, PriceUnavailable, Maintenance:
 		return http.StatusServiceUnavailable
 	default:
 		return http.StatusInternalServerError

@@ -63,6 +63,7 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 	config := app.DefaultConfig()
 	config.Live, config.Addr, config.Endpoint = true, "127.0.0.1:0", in.URL
 	config.AllowHost = []string{in.World.Relay.Host, shopHost}
+	config.PriceSource = []string{"coinbase=http://" + shopHost} // It has no prices, and keeps the default sources out.
 	config.RateLimit, config.RateLimitAnonymous = unlimited, unlimited
 	for _, change := range configure {
 		change(&config)
@@ -76,7 +77,7 @@ func Start(t testing.TB, target Target, configure ...func(*app.Config)) *Instanc
 }
 
 // Sandbox makes Start run a sandbox. It has a world of its own, and reaches no other.
-func Sandbox(c *app.Config) { c.Live, c.AllowHost = false, nil }
+func Sandbox(c *app.Config) { c.Live, c.AllowHost, c.PriceSource = false, nil, nil }
 
 // OnLocalhost gives the instance a name in place of an IP address, as passkeys need.
 func OnLocalhost(c *app.Config) { c.Endpoint = onLocalhost(c.Endpoint) }

@@ -45,7 +45,8 @@ func (s Setup) Env() []string {
 	var env []string
 	for name, value := range map[string]any{
 		"ENDPOINT": c.Endpoint, "ADMIN": c.Admin, "REGISTRATION": c.Registration,
-		"ALLOW_HOST": strings.Join(c.AllowHost, ","), "TRUSTED_PROXY": strings.Join(c.TrustedProxy, ","),
+		"PRICE_SOURCE": strings.Join(c.PriceSource, ","),
+		"ALLOW_HOST":   strings.Join(c.AllowHost, ","), "TRUSTED_PROXY": strings.Join(c.TrustedProxy, ","),
 		"RATE_LIMIT": c.RateLimit, "RATE_LIMIT_ANONYMOUS": c.RateLimitAnonymous,
 		"PAYMENT_WAIT": c.PaymentWait, "RECONCILE_EVERY": c.ReconcileEvery,
 		"SMTP_URL": c.SMTPURL, "MAIL_FROM": c.MailFrom, "LOG_LEVEL": c.LogLevel,
