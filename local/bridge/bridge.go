@@ -24,7 +24,7 @@ const bridgeInstructions = "\n\nThe first call that needs a connection asks the 
 type Options struct {
 	// Instance is left zero for a private sandbox.
 	Instance signin.Instance
-	// Token is an API token to use in place of signing in.
+	// Token is an agent key or an API token to use in place of signing in.
 	Token   string
 	DataDir string
 	// NoKeyring and CallbackPort are those of package signin.

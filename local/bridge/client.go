@@ -16,8 +16,8 @@ const tokenMargin = 2 * time.Minute
 // instanceClient holds the bridge's credentials and its sessions with the instance.
 type instanceClient struct {
 	client *signin.Client
-	// apiToken, if set, takes the place of signing in.
-	apiToken         string
+	// fixedToken, if set, takes the place of signing in.
+	fixedToken       string
 	signedIn, public *upstream
 	// sandbox is nil for an instance elsewhere.
 	sandbox *privateSandbox
@@ -26,9 +26,9 @@ type instanceClient struct {
 	consent *signin.Consent
 }
 
-func newInstanceClient(client *signin.Client, apiToken string, sandbox *privateSandbox) *instanceClient {
+func newInstanceClient(client *signin.Client, fixedToken string, sandbox *privateSandbox) *instanceClient {
 	return &instanceClient{
-		client: client, apiToken: apiToken, sandbox: sandbox,
+		client: client, fixedToken: fixedToken, sandbox: sandbox,
 		signedIn: newUpstream(client.MCPURL(), client.HTTP),
 		public:   newUpstream(client.MCPURL()+"/public", client.HTTP),
 	}
@@ -37,8 +37,8 @@ func newInstanceClient(client *signin.Client, apiToken string, sandbox *privateS
 // do runs act with the connection's token, or fails with signin.ErrSignedOut.
 // It tries again only after a 401, which the instance gives before it acts.
 func (l *instanceClient) do(ctx context.Context, act sessionRequest) error {
-	if l.apiToken != "" {
-		return l.signedIn.do(ctx, l.apiToken, act)
+	if l.fixedToken != "" {
+		return l.signedIn.do(ctx, l.fixedToken, act)
 	}
 	token, err := l.client.Token(ctx, tokenMargin)
 	if err != nil {

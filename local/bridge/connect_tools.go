@@ -21,7 +21,7 @@ const (
 	consentState = "consent"
 )
 
-var errUsesAPIToken = fault.New(fault.Forbidden, "This bridge uses the API token in SATCHEL_TOKEN, so it neither connects nor disconnects. The owner can remove that variable from its configuration.")
+var errUsesFixedToken = fault.New(fault.Forbidden, "This bridge uses the agent key or API token in SATCHEL_TOKEN, so it neither connects nor disconnects. The owner can remove that variable from its configuration.")
 
 func isBridgeTool(name string) bool {
 	return slices.Contains([]string{connectTool, disconnectTool, statusTool}, name)
@@ -79,8 +79,8 @@ func (b *bridge) connect(ctx context.Context, r *mcp.CallToolRequest, l *instanc
 }
 
 func (b *bridge) reconnect(ctx context.Context, r *mcp.CallToolRequest, l *instanceClient) *mcp.CallToolResult {
-	if l.apiToken != "" {
-		return failure(errUsesAPIToken)
+	if l.fixedToken != "" {
+		return failure(errUsesFixedToken)
 	}
 	if early := b.connect(ctx, r, l); early != nil {
 		return early
@@ -89,8 +89,8 @@ func (b *bridge) reconnect(ctx context.Context, r *mcp.CallToolRequest, l *insta
 }
 
 func (b *bridge) disconnect(ctx context.Context, r *mcp.CallToolRequest, l *instanceClient) *mcp.CallToolResult {
-	if l.apiToken != "" {
-		return failure(errUsesAPIToken)
+	if l.fixedToken != "" {
+		return failure(errUsesFixedToken)
 	}
 	l.cancelConsent()
 	if err := l.client.SignOut(ctx); err != nil && !errors.Is(err, signin.ErrSignedOut) {

@@ -29,7 +29,7 @@ type bridgeCommand struct {
 }
 
 func (*bridgeCommand) Help() string {
-	return "Set " + tokenVariable + " to use an API token in place of signing in. Such a token cannot spend."
+	return "Set " + tokenVariable + " to use an agent key in place of signing in. An API token works too, but cannot spend."
 }
 
 func (c *bridgeCommand) Run(ctx context.Context) (err error) {

@@ -38,13 +38,19 @@ func BearerToken(authorization string) string {
 	return strings.TrimSpace(text)
 }
 
-// Bearer authenticates an OAuth access token or an API token.
+// Bearer authenticates an OAuth access token, an agent key or an API token.
 func (a *Authenticator) Bearer(ctx context.Context, text string) (*Caller, error) {
 	switch {
 	case text == "":
 		return nil, ErrNoCredential
 	case strings.HasPrefix(text, string(token.Access)):
 		return a.accessToken(ctx, text)
+	case strings.HasPrefix(text, connection.KeyPrefix):
+		state, err := connection.LoadByKey(ctx, a.Store, text)
+		if err != nil {
+			return nil, err
+		}
+		return a.connectionCaller(ctx, state, 0)
 	case strings.HasPrefix(text, string(token.Refresh)):
 		return nil, fault.New(fault.Unauthenticated, "This is a refresh token. Exchange it for an access token first.")
 	}
@@ -100,8 +106,7 @@ func (a *Authenticator) ownerCaller(ctx context.Context, via Via, claims token.C
 }
 
 func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, error) {
-	now := a.Now()
-	claims, err := connection.ReadAccess(a.Tokens, text, now)
+	claims, err := connection.ReadAccess(a.Tokens, text, a.Now())
 	if err != nil {
 		return nil, invalidCredential(err, "access token", "Refresh it, or connect the app again.")
 	}
@@ -109,18 +114,25 @@ func (a *Authenticator) accessToken(ctx context.Context, text string) (*Caller, 
 	if err != nil {
 		return nil, err
 	}
+	return a.connectionCaller(ctx, state, claims.Generation)
+}
+
+// connectionCaller checks that a genuine credential's connection still works. generation
+// is the access token's, and zero for an agent key.
+func (a *Authenticator) connectionCaller(ctx context.Context, state connection.State, generation int) (*Caller, error) {
+	c, now := &state.Connection.Value, a.Now()
 	if reason := state.Ended(now); reason != "" {
-		return nil, fault.New(fault.Unauthenticated, "%s", reason.Explain())
+		return nil, fault.New(fault.Unauthenticated, "%s", c.ExplainEnd(reason))
 	}
 	if state.Account.Value.Disabled {
 		return nil, account.ErrDisabled
 	}
-	if err := state.RecordUse(ctx, a.Store, claims.Generation, now); err != nil {
-		a.Log.WarnContext(ctx, "last use not recorded", "connectionId", claims.ConnectionID, "error", err)
+	if err := state.RecordUse(ctx, a.Store, generation, now); err != nil {
+		a.Log.WarnContext(ctx, "last use not recorded", "connectionId", c.ID, "error", err)
 	}
-	role := state.Account.Value.Role.CappedAt(state.Connection.Value.Role)
+	role := state.Account.Value.Role.CappedAt(c.Role)
 	return &Caller{
-		Actor: account.Actor{AccountID: claims.AccountID, Role: role, ConnectionID: claims.ConnectionID},
+		Actor: account.Actor{AccountID: c.AccountID, Role: role, ConnectionID: c.ID},
 		Via:   OAuth, Account: *state.Account, Connection: *state.Connection, Settings: state.Settings.Value,
 	}, nil
 }

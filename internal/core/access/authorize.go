@@ -32,7 +32,7 @@ var (
 
 	errSignInRequired = fault.New(fault.Unauthenticated, "This needs a sign-in. Connect through /api/mcp with OAuth, or send an API token.")
 	errOwnerOnly      = fault.New(fault.Forbidden, "Only the owner can do this, signed in to Satchel's web app. No token can.")
-	errOnlyAppsPay    = fault.New(fault.ScopeRequired, "This needs the spend scope, which only an app connected through OAuth can be given. API tokens and the web app's cookie never spend.")
+	errOnlyAppsPay    = fault.New(fault.ScopeRequired, "This needs the spend scope, which only an app connected through OAuth or an agent key can be given. API tokens and the web app's cookie never spend.")
 	errUnknownClass   = fault.New(fault.Forbidden, "This operation has no access class, so nobody may call it.")
 )
 

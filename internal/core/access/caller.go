@@ -13,7 +13,7 @@ import (
 // Via is the kind of credential that a caller showed.
 type Via string
 
-// The kinds of credential.
+// The kinds of credential. OAuth stands for a connection's: an access token or an agent key.
 const (
 	Anonymous Via = "anonymous"
 	OAuth     Via = "oauth"

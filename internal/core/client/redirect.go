@@ -26,6 +26,8 @@ const (
 	Web      Kind = "web"
 	Loopback Kind = "loopback"
 	App      Kind = "app"
+	// AgentKey marks a connection that the owner made directly, with no redirect.
+	AgentKey Kind = "key"
 )
 
 // Destination is who receives the answer to a consent request.

@@ -1,5 +1,5 @@
 // Package connection is an app's access to an account: the owner's consent, the terms that
-// it sets, and the OAuth codes and tokens.
+// it sets, and its OAuth codes and tokens or its agent key.
 package connection
 
 import (
@@ -25,6 +25,11 @@ type Connection struct {
 	// Epoch is the instance's epoch at consent. The connection ends when that changes.
 	Epoch string `json:"epoch,omitempty"`
 
+	// OwnersName is what the owner calls an OAuth app. A key's name is its ClientName.
+	OwnersName string `json:"name,omitempty"`
+	// KeyDigest is the hash of the agent key, if the connection has one.
+	KeyDigest string `json:"keyDigest,omitempty"`
+
 	// InheritedAppIDs are the AppIDs of the connections that this one replaced.
 	InheritedAppIDs []string `json:"inheritedAppIds,omitempty"`
 
@@ -37,17 +42,25 @@ type Connection struct {
 }
 
 const (
-	idKind     = "conn"
-	sortPrefix = "connection#"
-	expiryList = "connections.expiring"
+	idKind         = "conn"
+	sortPrefix     = "connection#"
+	expiryList     = "connections.expiring"
+	endlessKeyList = "connections.endless-keys"
 )
 
-// Listing puts a connection with an expiry in the list that Sweep reads.
+// Listing puts a connection with an expiry in the list that Sweep reads. A key without
+// one is listed for EndEverything, which finds OAuth connections by their usage.
 func (c *Connection) Listing() store.Listing {
-	if c.ExpiresAt.IsZero() || !c.EndedAt.IsZero() {
+	switch {
+	case !c.EndedAt.IsZero():
+		return store.Listing{}
+	case !c.ExpiresAt.IsZero():
+		return store.Listing{List: expiryList, At: c.ExpiresAt}
+	case c.HasKey():
+		return store.Listing{List: endlessKeyList, At: c.CreatedAt}
+	default:
 		return store.Listing{}
 	}
-	return store.Listing{List: expiryList, At: c.ExpiresAt}
 }
 
 // At returns the connection's record, not yet loaded.

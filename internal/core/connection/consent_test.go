@@ -218,7 +218,7 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 	consent.AllWallets = true
 	app := w.Connect(owner, w.NewRequest(), consent)
 	manage := func(actor account.Actor, edit func(*connection.Terms)) error {
-		_, err := w.Connections.Manage(t.Context(), actor, app.ID, edit)
+		_, err := w.Connections.Manage(t.Context(), actor, app.ID, connection.Edit{Terms: edit})
 		return err
 	}
 	terms := func() connection.Terms {

@@ -50,6 +50,14 @@ func (r EndReason) Explain() string {
 	return "This connection " + r.Phrase() + ". Connect the app again."
 }
 
+// ExplainEnd is the error message for whoever uses c after it has ended.
+func (c *Connection) ExplainEnd(reason EndReason) string {
+	if c.HasKey() {
+		return "This agent key " + reason.Phrase() + ". The owner can make a new one under Connected apps."
+	}
+	return reason.Explain()
+}
+
 func (r EndReason) activityKind() string {
 	if r == Expired || r == Idle {
 		return "connection.expired"
@@ -84,6 +92,6 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 func (s *Service) markEnded(c *store.Record[Connection], live *liveIndex, reason EndReason) []store.Change {
 	c.Value.EndedAt, c.Value.EndReason = s.Now().UTC(), reason
 	live.remove(c.Value.ID)
-	summary := fmt.Sprintf("The connection of “%s” %s.", c.Value.ClientName, reason.Phrase())
+	summary := fmt.Sprintf("The connection of “%s” %s.", c.Value.Name(), reason.Phrase())
 	return []store.Change{c.Put(), s.audit(&c.Value, reason.activityKind(), summary)}
 }

@@ -1,44 +1,109 @@
 package connection
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/label"
+	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// Manage changes a live connection's terms. edit may run more than once.
-func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, edit func(*Terms)) (changed Summary, err error) {
+var errChangedMeanwhile = fault.New(fault.Conflict, "This app was changed after you opened this page, so nothing was saved. Reload the page to see what holds now.")
+
+// Edit is a change to a connection. What is left zero stays.
+type Edit struct {
+	// Name is the owner's name for it. An empty one gives an OAuth app its own name back.
+	Name *string
+	// Terms may run more than once.
+	Terms func(*Terms)
+	// Revision, if set, must still be the connection's.
+	Revision string
+}
+
+// Name is the owner's name for the connection, or else the app's own.
+func (c *Connection) Name() string { return cmp.Or(c.OwnersName, c.ClientName) }
+
+// Revision changes whenever the name or the terms do.
+func (c *Connection) Revision() string {
+	text, _ := json.Marshal([]any{c.Name(), c.Terms}) // They were stored as JSON.
+	return token.Digest(string(text))
+}
+
+func (c *Connection) rename(typed string) error {
+	switch name := label.Clean(typed); {
+	case c.HasKey() && name == "":
+		return fault.New(fault.InvalidArgument, "An agent key needs a name, such as that of the server or job that will use it.")
+	case c.HasKey():
+		c.ClientName = name
+	case name == c.ClientName:
+		c.OwnersName = ""
+	default:
+		c.OwnersName = name
+	}
+	return nil
+}
+
+// Manage changes a live connection's name and terms.
+func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, edit Edit) (changed Summary, err error) {
 	err = store.Retry(ctx, func() error {
-		state, err := s.loadExisting(ctx, actor.AccountID, id)
+		state, err := s.loadLive(ctx, actor.AccountID, id)
 		if err != nil {
 			return err
 		}
-		c, now := &state.Connection.Value, s.Now()
-		if reason := state.Ended(now); reason != "" {
-			return fault.New(fault.Conflict, "%s", reason.Explain())
-		}
-		old, terms := c.Terms, c.clone()
-		edit(&terms)
-		if terms, err = terms.clean(&state.Account.Value, now); err != nil {
+		c, old, now := &state.Connection.Value, state.Connection.Value, s.Now()
+		if err := c.apply(edit, &state.Account.Value, now); err != nil {
 			return err
 		}
-		if terms.widens(old) && !actor.Fresh {
+		changed = state.summary(now)
+		var entries []store.Change
+		if c.Name() != old.Name() {
+			entries = append(entries, s.audit(c, "connection.renamed", fmt.Sprintf("The connection “%s” was renamed “%s”.", old.Name(), c.Name())))
+		}
+		if !reflect.DeepEqual(c.Terms, old.Terms) {
+			entries = append(entries, s.audit(c, "connection.changed", fmt.Sprintf("The connection of “%s” was changed (%s).", c.Name(), c.describe())))
+		}
+		switch {
+		case len(entries) == 0:
+			return nil
+		case edit.Revision != "" && edit.Revision != old.Revision():
+			return errChangedMeanwhile
+		case c.widens(old.Terms) && !actor.Fresh:
 			return account.ErrStaleSignIn
 		}
-		c.Terms = terms
-		changed = state.summary(now)
-		if reflect.DeepEqual(terms, old) {
-			return nil
-		}
-		summary := fmt.Sprintf("The connection of “%s” was changed (%s).", c.ClientName, terms.describe())
-		return store.Save(ctx, s.Store, state.Connection.Put(), s.audit(c, "connection.changed", summary))
+		return store.Save(ctx, s.Store, append(entries, state.Connection.Put())...)
 	})
 	if err != nil {
 		return Summary{}, err
 	}
 	return changed, nil
+}
+
+func (c *Connection) apply(edit Edit, acct *account.Account, now time.Time) (err error) {
+	if edit.Name != nil {
+		err = c.rename(*edit.Name)
+	}
+	if edit.Terms != nil && err == nil {
+		terms := c.clone()
+		edit.Terms(&terms)
+		c.Terms, err = terms.clean(acct, now)
+	}
+	return err
+}
+
+func (s *Service) loadLive(ctx context.Context, accountID, id string) (State, error) {
+	state, err := s.loadExisting(ctx, accountID, id)
+	if err != nil {
+		return state, err
+	}
+	if reason := state.Ended(s.Now()); reason != "" {
+		return state, fault.New(fault.Conflict, "%s", state.Connection.Value.ExplainEnd(reason))
+	}
+	return state, nil
 }

@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -83,6 +84,9 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	// Policies and spending carry over even from a connection that has ended since the consent,
 	// or an app could escape them by revoking its old token before redeeming.
 	c.Terms, c.InheritedAppIDs = c.inherit(replaced), appIDsOf(replaced)
+	for _, old := range replaced {
+		c.OwnersName = cmp.Or(c.OwnersName, old.Value.OwnersName)
+	}
 	if !c.Live(now) {
 		return Tokens{}, badGrant(Expired.Explain())
 	}
@@ -106,7 +110,7 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
 	made.Value, usage.Value = *c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)
-	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.ClientName, c.Destination.Host, c.describe())
+	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.Name(), c.Destination.Host, c.describe())
 	changes = append(changes, pending.Put(), made.Put(), usage.Put(), live.Put(), s.audit(c, "connection.created", summary))
 	if !app.Value.Connected {
 		app.Value.Connected = true

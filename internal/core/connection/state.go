@@ -37,7 +37,7 @@ func (s State) Ended(now time.Time) EndReason {
 		return Restored
 	case !c.Live(now):
 		return Expired
-	case now.Sub(s.Usage.Value.activeAt()) >= IdleLimit:
+	case !c.HasKey() && now.Sub(s.Usage.Value.activeAt()) >= IdleLimit:
 		return Idle
 	default:
 		return ""

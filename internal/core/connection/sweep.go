@@ -40,13 +40,21 @@ func (s *Service) EndEverything(ctx context.Context) (connections int, err error
 	if err := settings.NewEpoch(ctx, s.Store); err != nil {
 		return 0, err
 	}
-	err = forEachListed(ctx, s.Store, store.ListRange{List: activeList}, func(usage *store.Record[Usage]) error {
-		ended, err := s.endIfLapsed(ctx, usage.Value.AccountID, usage.Value.ConnectionID)
+	end := func(accountID, id string) error {
+		ended, err := s.endIfLapsed(ctx, accountID, id)
 		if ended {
 			connections++
 		}
 		return err
+	}
+	err = forEachListed(ctx, s.Store, store.ListRange{List: activeList}, func(usage *store.Record[Usage]) error {
+		return end(usage.Value.AccountID, usage.Value.ConnectionID)
 	})
+	for _, list := range []string{expiryList, endlessKeyList} {
+		err = errors.Join(err, forEachListed(ctx, s.Store, store.ListRange{List: list}, func(c *store.Record[Connection]) error {
+			return end(c.Value.AccountID, c.Value.ID)
+		}))
+	}
 	return connections, err
 }
 

@@ -74,7 +74,7 @@ func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
 
 	switch {
 	case !t.Has(Spend):
-		t.DailyLimitSats = 0
+		// Its limits are kept, for when it may spend again.
 	case t.DailyLimitSats < 1 || t.DailyLimitSats > MaxDailyLimitSats:
 		return t, fault.New(fault.InvalidArgument, "An app that may spend needs a daily limit from 1 to 10,000,000 sats.")
 	case !t.AllWallets && len(t.WalletIDs) == 0:

@@ -3,6 +3,7 @@ package connection
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -118,9 +119,12 @@ func (s *Service) refresh(ctx context.Context, credentials client.Credentials, c
 	return s.issue(c, usage.Generation), nil
 }
 
-// RevokeToken ends the connection of an access or refresh token. As RFC 7009 asks, an
-// invalid token is not an error.
+// RevokeToken ends the connection of an access token, a refresh token or an agent key. As
+// RFC 7009 asks, an invalid token is not an error.
 func (s *Service) RevokeToken(ctx context.Context, credentials client.Credentials, text string) error {
+	if strings.HasPrefix(text, KeyPrefix) {
+		return s.revokeKey(ctx, text)
+	}
 	claims, err := s.ReadRefresh(text)
 	if err != nil {
 		claims, err = ReadAccess(s.Tokens, text, s.Now())

@@ -14,7 +14,7 @@ import (
 
 // Filter selects payments. Zero fields select all.
 type Filter struct {
-	// ConnectionID selects a connection's payments, with those that it inherited.
+	// ConnectionID selects the payments of that connection's app, before and after any reconnection.
 	ConnectionID string
 	Status       ledger.Status
 	// From is included and Until is not.
@@ -26,6 +26,7 @@ type Filter struct {
 type Entry struct {
 	Receipt
 	ConnectionID string `json:"connectionId"`
+	AppID        string `json:"appId" doc:"Stays the same when the app connects again"`
 	AppName      string `json:"appName"`
 	Bolt11       string `json:"bolt11"`
 	NodeKey      string `json:"nodeKey"`
@@ -50,7 +51,7 @@ type Approval struct {
 
 func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 	entry := Entry{
-		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppName: p.AppName,
+		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppID: p.AppID(), AppName: p.AppName,
 		Bolt11: p.Invoice, NodeKey: p.Payee.NodeKey, ReserveSats: p.Reserve.SatsUp(),
 		ByOwner: p.Basis.ByOwner(), WalletPending: p.WalletPending,
 	}
@@ -66,6 +67,12 @@ func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 	return entry
 }
 
+// named gives an entry its app's present name.
+func (entry Entry) named(apps connection.Apps) Entry {
+	entry.AppID, entry.AppName = apps.AppID(entry.AppID), apps.Name(entry.AppID, entry.AppName)
+	return entry
+}
+
 // History lists the account's payments, newest first, those of ended
 // connections included. With two filters a page may be short and have a next.
 func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filter) (store.Page[Entry], error) {
@@ -76,7 +83,13 @@ func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filt
 		return store.Page[Entry]{}, fault.New(fault.InvalidArgument, "%.40q is not a status. Use one of %v.", filter.Status, ledger.Statuses)
 	}
 	query := ledger.Query{Status: filter.Status, From: filter.From, Until: filter.Until, Paging: filter.Paging}
-	if filter.ConnectionID != "" {
+	apps, err := connection.LoadApps(ctx, e.Store, caller.AccountID)
+	if err != nil {
+		return store.Page[Entry]{}, err
+	}
+	if app := apps.Find(filter.ConnectionID); app != nil {
+		query.AppIDs = app.AppIDs()
+	} else if filter.ConnectionID != "" {
 		conn := connection.At(caller.AccountID, filter.ConnectionID)
 		if err := store.Load(ctx, e.Store, conn); err != nil || !conn.Exists() {
 			return store.Page[Entry]{}, err
@@ -86,7 +99,7 @@ func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filt
 	page, err := ledger.Find(ctx, e.Store, caller.AccountID, query)
 	entries := make([]Entry, len(page.Items))
 	for i, p := range page.Items {
-		entries[i] = e.entry(caller, p)
+		entries[i] = e.entry(caller, p).named(apps)
 	}
 	return store.Page[Entry]{Items: entries, Next: page.Next}, err
 }

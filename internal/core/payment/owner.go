@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -31,7 +32,11 @@ func (e *Engine) Details(ctx context.Context, caller *access.Caller, paymentID s
 	if err != nil {
 		return Entry{}, err
 	}
-	return e.entry(caller, e.recheck(ctx, &caller.Account.Value, p)), nil
+	apps, err := connection.LoadApps(ctx, e.Store, caller.AccountID)
+	if err != nil {
+		return Entry{}, err
+	}
+	return e.entry(caller, e.recheck(ctx, &caller.Account.Value, p)).named(apps), nil
 }
 
 // Resolve takes the owner's word on an UNKNOWN payment, or in place of their

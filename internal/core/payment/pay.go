@@ -92,7 +92,7 @@ func (e *Engine) draft(caller *access.Caller, r Request) ledger.Payment {
 	now, conn := e.now(), &caller.Connection.Value
 	p := ledger.Payment{
 		ID: ids.New(ledger.IDKind, now), CreatedAt: now,
-		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID, AppName: conn.ClientName,
+		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID, AppName: conn.Name(),
 		WalletID: r.WalletID, Purchase: r.Purchase, RepeatOf: r.RepeatOf, Memo: r.Memo,
 		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Reserve: reserveFor(r.Invoice, r.Amount),
 		Payee: r.Payee, Description: redact.Text(r.Invoice.Description), DescriptionHash: r.Invoice.DescriptionHash, Comment: r.Comment,

@@ -31,6 +31,9 @@ func Valid(kind, id string) bool {
 	return err == nil && format(kind, parsed) == id
 }
 
+// Bare returns an ID without its kind.
+func Bare(id string) string { return id[strings.LastIndexByte(id, '_')+1:] }
+
 func format(kind string, id ulid.ULID) string {
 	return kind + "_" + strings.ToLower(id.String())
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // mayHoldSecret is a cheap filter. Every secret contains "walletconnect:",
-// "secret=" or "nsec1", or else an escape that may hide one of those.
+// "secret=", "nsec1" or "ak_", or else an escape that may hide one of those.
 func mayHoldSecret[T string | []byte](s T) bool {
 	for i := range len(s) {
 		switch s[i] {
@@ -24,6 +24,10 @@ func mayHoldSecret[T string | []byte](s T) bool {
 			}
 		case '=':
 			if endsWith(s[:i], "secret") {
+				return true
+			}
+		case '_':
+			if endsWith(s[:i], "ak") {
 				return true
 			}
 		case '1':

@@ -1,5 +1,5 @@
-// Package redact removes wallet connection strings and Nostr secret keys from
-// text that is about to leave the process. It is the second line of defence:
+// Package redact removes wallet connection strings, Nostr secret keys and agent keys
+// from text that is about to leave the process. It is the second line of defence:
 // no result or log line is meant to hold one in the first place.
 package redact
 
@@ -21,6 +21,7 @@ const (
 var patterns = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(nostr[+ ]?walletconnect:/*[0-9a-z][^\s"'<>]*)` +
 		`|nsec1[02-9ac-hj-np-z]{20,}` +
+		`|satchel_ak_[0-9a-z_-]{8,}` +
 		// A connection string that was cut short or broken across lines.
 		`|secret=[0-9a-f]{20,}`)
 })

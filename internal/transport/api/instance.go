@@ -57,6 +57,9 @@ func (r *Registry) instanceOperation() *Operation {
 			Pubkey: caller.Account.Value.Pubkey, Role: caller.Role, Scopes: caller.Scopes(), Via: caller.Via,
 			ClientName: caller.Connection.Value.ClientName, SpendBudget: budget,
 		}
+		if caller.Connection.Value.HasKey() {
+			info.Connection.Via = "agent_key"
+		}
 		return info, err
 	})
 }

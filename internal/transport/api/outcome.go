@@ -77,7 +77,10 @@ func (o *Outcome) encode() error {
 			members = append(members, inner)
 		}
 	}
-	o.JSON = redact.JSON(append(append([]byte{'{'}, bytes.Join(members, []byte{','})...), '}'))
+	o.JSON = append(append([]byte{'{'}, bytes.Join(members, []byte{','})...), '}')
+	if _, showsKey := o.Result.(grantWithKey); !showsKey {
+		o.JSON = redact.JSON(o.JSON)
+	}
 	return nil
 }
 

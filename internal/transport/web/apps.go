@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -13,12 +14,16 @@ import (
 
 var (
 	appsPage = newPage("apps", "app-parts")
-	appPage  = newPage("app", "app-parts", "terms")
+	appPage  = newPage("app", "app-parts", "key-parts", "terms")
 )
 
 // connectedApp is a connection with what it has used of its limit.
 type connectedApp struct {
 	connection.Summary
+	// Label tells it from other apps of the same name.
+	Label string
+	// Wallets are those that it was given, less any that were removed.
+	Wallets []account.Wallet
 	// Budget is nil for an app that cannot spend.
 	Budget *ledger.Budget
 }
@@ -26,13 +31,15 @@ type connectedApp struct {
 type connectedApps struct {
 	Apps          []connectedApp
 	AccountBudget *ledger.Budget
+	// Others are the account's apps that are not in Apps.
+	Others []*connection.App
 }
 
 // expiryChoice is an option for when a connection expires. It counts from now,
 // so the form does not need the browser's time zone.
 type expiryChoice struct {
 	Value, Label string
-	after        time.Duration
+	After        time.Duration
 }
 
 var expiryChoices = []expiryChoice{
@@ -42,6 +49,7 @@ var expiryChoices = []expiryChoice{
 	{"week", "In 7 days", 7 * day},
 	{"month", "In 30 days", 30 * day},
 	{"quarter", "In 90 days", 90 * day},
+	{"year", "In a year", 365 * day},
 }
 
 func (s *Site) mcpURL() string { return s.Endpoint + oauth.ResourcePath }
@@ -61,16 +69,25 @@ func (s *Site) withBudgets(ctx context.Context, req *request, summaries ...conne
 			spenders = append(spenders, c.Connection)
 		}
 	}
+	known, err := connection.LoadApps(ctx, s.Connections.Store, req.caller.AccountID)
+	if err != nil {
+		return connectedApps{}, err
+	}
 	budgets, err := s.Payments.Budgets(ctx, req.account(), spenders...)
-	apps := connectedApps{AccountBudget: budgets.Account}
+	apps := connectedApps{AccountBudget: budgets.Account, Others: known.All}
 	for _, c := range summaries {
-		apps.Apps = append(apps.Apps, connectedApp{Summary: c, Budget: budgets.Connections[c.ID]})
+		apps.Apps = append(apps.Apps, connectedApp{
+			Summary: c, Label: known.Name(c.ID, c.Name()), Budget: budgets.Connections[c.ID],
+			Wallets: slices.DeleteFunc(req.caller.Wallets(), func(w account.Wallet) bool { return !c.MayUse(w.ID) }),
+		})
+		apps.Others = slices.DeleteFunc(apps.Others, func(app *connection.App) bool { return app.ID == c.ID })
 	}
 	return apps, err
 }
 
 type appsView struct {
 	Apps             []connectedApp
+	Ended            []*connection.App
 	MCPURL, Endpoint string
 }
 
@@ -79,14 +96,15 @@ func (s *Site) showApps(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	return req.show(appsPage, appsPath, "Connected apps", appsView{Apps: apps.Apps, MCPURL: s.mcpURL(), Endpoint: s.Endpoint})
+	return req.show(appsPage, appsPath, "Connected apps", appsView{Apps: apps.Apps, Ended: apps.Others, MCPURL: s.mcpURL(), Endpoint: s.Endpoint})
 }
 
 type appView struct {
-	App           connectedApp
-	Live          bool
-	Terms         termsView
-	ExpiryChoices []expiryChoice
+	App                        *connectedApp
+	Live                       bool
+	Terms                      termsView
+	ExpiryChoices              []expiryChoice
+	Revision, Endpoint, MCPURL string
 }
 
 func (s *Site) showApp(ctx context.Context, req *request) error {
@@ -98,38 +116,56 @@ func (s *Site) showApp(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	return req.show(appPage, appsPath, "Manage "+c.ClientName, appView{
-		App: apps.Apps[0], Live: c.Live(s.Now()), ExpiryChoices: expiryChoices,
-		Terms: termsView{Form: termsForm(c.Terms), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID, AllRules: true},
+	return req.show(appPage, appsPath, "Manage "+c.Name(), appView{
+		App: &apps.Apps[0], Live: c.Live(s.Now()), ExpiryChoices: expiryChoices,
+		Terms: req.allTermsView(c.Terms), Revision: c.Revision(), Endpoint: s.Endpoint, MCPURL: s.mcpURL(),
 	})
 }
 
-func (s *Site) manageApp(ctx context.Context, req *request) error {
+// allTermsView shows every term, as the Manage page and a new key's do.
+func (req *request) allTermsView(t connection.Terms) termsView {
+	return termsView{Form: termsForm(t), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID, AllRules: true}
+}
+
+// termsEdit reads a form that shows every term.
+func (req *request) termsEdit() (func(*connection.Terms), error) {
 	f := req.form()
 	if f.readTerms(new(connection.Terms)); f.err != nil {
-		return f.err
+		return nil, f.err
 	}
 	chosen := slices.IndexFunc(expiryChoices, func(e expiryChoice) bool { return e.Value == f.Get("ends") })
 	if chosen < 0 && f.Get("ends") != "" {
-		return fault.New(fault.InvalidArgument, "Choose from the list when the connection ends.")
+		return nil, fault.New(fault.InvalidArgument, "Choose from the list when the connection ends.")
 	}
-	_, err := s.Connections.Manage(ctx, req.caller.Actor, req.id(), func(terms *connection.Terms) {
+	return func(terms *connection.Terms) {
 		// The form does not show removed wallets, which may yet be restored.
 		removed := slices.DeleteFunc(terms.WalletIDs, func(id string) bool { w := req.account().Wallet(id); return w == nil || !w.Removed() })
 		f.readTerms(terms)
 		terms.WalletIDs = slices.Concat(terms.WalletIDs, removed)
 		if chosen >= 0 {
-			terms.ExpiresAt = expiryChoices[chosen].from(s.Now())
+			terms.ExpiresAt = expiryChoices[chosen].from(req.site.Now())
 		}
-	})
+	}, nil
+}
+
+func (s *Site) manageApp(ctx context.Context, req *request) error {
+	terms, err := req.termsEdit()
+	if err != nil {
+		return err
+	}
+	edit := connection.Edit{Terms: terms, Revision: req.field("revision")}
+	if req.form().Has("name") {
+		edit.Name = new(req.field("name"))
+	}
+	_, err = s.Connections.Manage(ctx, req.caller.Actor, req.id(), edit)
 	return req.finish(err, appsPath, "The changes are saved, and apply from now.")
 }
 
 func (e expiryChoice) from(now time.Time) time.Time {
-	if e.after == 0 {
+	if e.After == 0 {
 		return time.Time{}
 	}
-	return now.Add(e.after).UTC()
+	return now.Add(e.After).UTC()
 }
 
 func (s *Site) revokeApp(ctx context.Context, req *request) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
@@ -51,6 +52,26 @@ func (b bar) Cost() msat.Amount { return b.Amount.Plus(b.Fees) }
 func (t *appTotal) add(spent ledger.DaySpending) {
 	t.Payments += spent.Payments
 	t.Amount, t.Fees = t.Amount.Plus(spent.Amount), t.Fees.Plus(spent.Fees)
+}
+
+// byApp gives each app its present name, and one row a day however often it has reconnected.
+func byApp(spending []ledger.DaySpending, apps connection.Apps) (merged []ledger.DaySpending) {
+	type appDay struct {
+		appID string
+		day   int64
+	}
+	rows := map[appDay]int{}
+	for _, spent := range spending {
+		spent.AppID, spent.AppName = apps.AppID(spent.AppID), apps.Name(spent.AppID, spent.AppName)
+		key := appDay{spent.AppID, spent.Day.Unix()}
+		if i, seen := rows[key]; seen {
+			row := &merged[i]
+			row.Payments, row.Amount, row.Fees = row.Payments+spent.Payments, row.Amount.Plus(spent.Amount), row.Fees.Plus(spent.Fees)
+		} else {
+			rows[key], merged = len(merged), append(merged, spent)
+		}
+	}
+	return merged
 }
 
 func newChart(spending []ledger.DaySpending, first, last time.Time) chart {

@@ -10,7 +10,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
@@ -32,7 +31,7 @@ func (req *request) paymentFilter() (*form, payment.Filter) {
 type paymentsView struct {
 	Form          *form
 	Filtered      bool
-	Apps          []connection.Summary
+	Apps          []*connection.App
 	Statuses      []ledger.Status
 	Chart         chart
 	Payments      []payment.Entry
@@ -48,7 +47,11 @@ func (s *Site) showPayments(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	apps, err := s.appChoices(ctx, req, filter.ConnectionID)
+	apps, err := connection.LoadApps(ctx, s.Connections.Store, req.caller.AccountID)
+	if err != nil {
+		return err
+	}
+	chosen, err := s.chosenApp(ctx, req, &apps, filter.ConnectionID)
 	if err != nil {
 		return err
 	}
@@ -57,25 +60,28 @@ func (s *Site) showPayments(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	if chosen := slices.IndexFunc(apps, func(c connection.Summary) bool { return c.ID == filter.ConnectionID }); chosen >= 0 {
-		spending = slices.DeleteFunc(spending, func(spent ledger.DaySpending) bool { return !slices.Contains(apps[chosen].AppIDs(), spent.AppID) })
+	if chosen != nil {
+		f.Set("app", chosen.ID)
+		spending = slices.DeleteFunc(spending, func(spent ledger.DaySpending) bool { return !slices.Contains(chosen.AppIDs(), spent.AppID) })
 	}
 	f.Del("cursor")
 	return req.show(paymentsPage, paymentsPath, "Payments", paymentsView{
-		Form: f, Apps: apps, Statuses: ledger.Statuses, Chart: newChart(spending, first, last),
+		Form: f, Apps: apps.All, Statuses: ledger.Statuses, Chart: newChart(byApp(spending, apps), first, last),
 		Filtered: filter != payment.Filter{Paging: filter.Paging},
 		Payments: payments.Items, Older: req.pageAfter(payments.Next), Export: page.Verbatim(exportPath + "?" + f.Encode()),
 	})
 }
 
-// appChoices lists the newest connections, ended ones too, and always the chosen one.
-func (s *Site) appChoices(ctx context.Context, req *request, chosenID string) ([]connection.Summary, error) {
-	newest, err := s.Connections.History(ctx, req.caller.AccountID, store.Paging{Limit: store.MaxPageSize})
-	if err != nil || chosenID == "" || slices.ContainsFunc(newest.Items, func(c connection.Summary) bool { return c.ID == chosenID }) {
-		return newest.Items, err
+// chosenApp finds the app that a filter names, if any, and adds it to apps if it ended
+// too long ago to be among them.
+func (s *Site) chosenApp(ctx context.Context, req *request, apps *connection.Apps, id string) (*connection.App, error) {
+	if app := apps.Find(id); app != nil || id == "" {
+		return app, nil
 	}
-	chosen, err := s.Connections.Get(ctx, req.caller.AccountID, chosenID)
-	return append(newest.Items, chosen), err
+	old, err := s.Connections.Get(ctx, req.caller.AccountID, id)
+	app := &connection.App{Connection: old.Connection, Label: apps.Name(id, old.Name())}
+	apps.All = append(apps.All, app)
+	return app, err
 }
 
 // chartDays is the filter's range of days: the last 30 if it has none, and its

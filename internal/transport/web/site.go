@@ -85,8 +85,11 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /wallet/wallets/{id}/restore", s.restoreWallet)
 
 	owner("GET /wallet/apps", s.showApps)
+	owner("GET /wallet/apps/keys/new", s.showNewKey)
+	owner("POST /wallet/apps/keys", s.createKey)
 	owner("GET /wallet/apps/{id}", s.showApp)
 	owner("POST /wallet/apps/{id}", s.manageApp)
+	owner("POST /wallet/apps/{id}/key", s.replaceKey)
 	owner("POST /wallet/apps/{id}/revoke", s.revokeApp)
 
 	owner("GET /wallet/payments", s.showPayments)

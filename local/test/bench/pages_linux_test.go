@@ -19,7 +19,7 @@ var historyPages = []string{
 
 var otherPages = []string{
 	"/wallet", "/wallet/wallets/new", "/wallet/wallets/{walletId}", "/wallet/wallets/{walletId}/balance",
-	"/wallet/apps", "/wallet/apps/{id}", "/wallet/payments/{paymentId}", "/approve/{paymentId}",
+	"/wallet/apps", "/wallet/apps/keys/new", "/wallet/apps/{id}", "/wallet/payments/{paymentId}", "/approve/{paymentId}",
 	"/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account",
 	"/admin", "/admin/users/{accountId}", "/admin/invitations", "/admin/settings",
 }
@@ -60,6 +60,8 @@ var forms = []form{
 	{"remove_wallet", "/wallet/wallets/{walletId}/remove", ""},
 	{"restore_wallet", "/wallet/wallets/{walletId}/restore", ""},
 	{"update_grant", "/wallet/apps/{id}", "scope=write&scope=spend&wallet=all&daily_limit_sats=10000000&max_payment_sats={maxPaymentSats}"},
+	{"create_grant", "/wallet/apps/keys", "name={name}&scope=read&wallet=all"},
+	{"replace_grant_key", "/wallet/apps/{id}/key", ""},
 	{"revoke_grant", "/wallet/apps/{id}/revoke", ""},
 	{"resolve_payment", "/wallet/payments/{paymentId}/settle", "outcome=paid"},
 	{"approve_payment", "/approve/{paymentId}", "nostr={nostrEvent}"},

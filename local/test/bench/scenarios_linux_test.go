@@ -205,6 +205,11 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 	case "delete_lightning_address":
 		owner, _ = s.newOwner()
 		args["username"] = s.newAddress(owner)
+	case "create_grant":
+		owner, _ = s.newOwner()
+	case "replace_grant_key":
+		owner, _ = s.newOwner()
+		args["id"] = owner.CreateKey(e2e.Args{"name": newName()}).ConnectionID
 	case "revoke_grant":
 		owner, _ = s.newOwner()
 		args["id"] = owner.Connect(e2e.Consent{}).ConnectionID

@@ -124,6 +124,15 @@ func (o *Owner) Connect(consent Consent) *Agent {
 	return agent
 }
 
+// CreateKey makes an agent key. The agent has no MCP session: it calls with Post.
+func (o *Owner) CreateKey(args Args) *Agent {
+	o.t.Helper()
+	o.SignIn()
+	var made struct{ ID, Name, Key string }
+	o.Call(http.MethodPost, "/api/oauth/grants", args, &made)
+	return &Agent{Name: made.Name, ConnectionID: made.ID, Token: made.Key, in: o.in, t: o.t}
+}
+
 // Revoke ends an agent's connection.
 func (o *Owner) Revoke(agent *Agent) {
 	o.t.Helper()

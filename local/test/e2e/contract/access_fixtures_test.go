@@ -93,6 +93,10 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	case "delete_lightning_address":
 		return e2e.Args{"username": e.newAddress()}
 
+	case "create_grant":
+		return e2e.Args{"name": unique()}
+	case "replace_grant_key":
+		return e2e.Args{"id": e.cookie.rest("create_grant", e2e.Args{"name": unique()}).field(e.t, "id")}
 	case "update_grant":
 		return e2e.Args{"id": e.grantID, "maxPaymentSats": 1000}
 	case "revoke_grant":

@@ -62,6 +62,8 @@ set_address_wallet            -   U FFFFy Fy Fy FyFF FFW
 set_primary_address           -   U FFFFy Fy Fy FyFF FFN
 delete_lightning_address      -   U FFFFy Fy Fy FyFF FFN
 list_grants                   -   U FFFFy Fy Fy FyFF FFy
+create_grant                  -   U FFFFy Fy Fy FyFF FFy
+replace_grant_key             -   U FFFFy Fy Fy FyFF FFN
 update_grant                  -   U FFFFy Fy Fy FyFF FFN
 revoke_grant                  -   U FFFFy Fy Fy FyFF FFN
 list_account_payments         -   U FFFFy Fy Fy FyFF FFy

@@ -78,6 +78,9 @@ function follow(form, outcome) {
   if (outcome.reveal) {
     const slot = find(form, "[data-reveal]", HTMLElement);
     find(slot, "code", HTMLElement).textContent = outcome.reveal;
+    for (const place of slot.querySelectorAll("[data-secret]")) place.textContent = outcome.reveal;
+    // Without its fields and button, the form cannot make a second secret by mistake.
+    form.querySelector("[data-until-revealed]")?.remove();
     slot.hidden = false;
     find(slot, "button", HTMLElement).focus();
     return false;
