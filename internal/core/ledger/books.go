@@ -97,7 +97,7 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 			changes = append(changes, x.Delete())
 		case changed:
 			changes = append(changes, x.Put())
-		case admitting && x.likeness != samePayee:
+		case admitting:
 			changes = append(changes, x.Unchanged())
 		}
 	}
