@@ -58,7 +58,7 @@ func (o *oracle) checkEarlierAttempts(a *attempt, c *call) {
 }
 
 // excuse names the reason why no engine could have kept both attempts from
-// being paid, or is empty. docs/security.md lists the same three.
+// being paid, or is empty. docs/security.md lists the same ones.
 func (r retry) excuse() string {
 	switch {
 	case r.answer == notAsked || r.answer == saidPendingOrPaid:
@@ -67,6 +67,8 @@ func (r retry) excuse() string {
 		return "the wallet paid one hash twice"
 	case r.answer == saidFailed:
 		return "the wallet said failed just before the retry"
+	case r.evidence == ledger.WalletRefusal && r.earlier.copies > 1:
+		return "the wallet refused a request and paid a copy of it"
 	case r.evidence == ledger.OwnerSaysFailed:
 		return "the owner wrongly said failed"
 	default:

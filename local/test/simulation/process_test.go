@@ -15,8 +15,8 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// process is one run of an instance, from its start to a crash. Once it has crashed, its goroutines run
-// on but reach nothing, and their answers go nowhere.
+// process is one run of an instance. Once it has crashed, its goroutines run on
+// but reach nothing, and their answers go nowhere.
 type process struct {
 	world    *world
 	instance int
