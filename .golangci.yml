@@ -95,7 +95,7 @@ linters:
           files: ["**/internal/core/ledger/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *notify, *account]
+          allow: [*activity, *notify, *policy, *account]
         core-wallet:
           files: ["**/internal/core/wallet/**", "!$test"]
           list-mode: lax

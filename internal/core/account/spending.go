@@ -32,13 +32,11 @@ func (a *Account) SetLimits(l policy.Limits) {
 	a.DailyLimitSats, a.WeeklyLimitSats, a.MonthlyLimitSats = l[policy.Day], l[policy.Week], l[policy.Month]
 }
 
-// ChangeLimits sets the account's limit for each of the periods given, and returns them all. Zero removes one.
-func (s *Service) ChangeLimits(ctx context.Context, actor Actor, sats map[policy.Period]int64) (limits policy.Limits, err error) {
+// ChangeLimits edits the account's limits, and returns them. edit may run more than once.
+func (s *Service) ChangeLimits(ctx context.Context, actor Actor, edit func(*policy.Limits)) (limits policy.Limits, err error) {
 	err = Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
 		limits = acct.Limits()
-		for period, limit := range sats {
-			limits[period] = limit
-		}
+		edit(&limits)
 		if err := limits.Check(); err != nil || limits == acct.Limits() {
 			return nil, err
 		}
@@ -53,6 +51,6 @@ func (s *Service) ChangeLimits(ctx context.Context, actor Actor, sats map[policy
 
 // SetDailyLimit changes only the limit over 24 hours.
 func (s *Service) SetDailyLimit(ctx context.Context, actor Actor, sats int64) error {
-	_, err := s.ChangeLimits(ctx, actor, map[policy.Period]int64{policy.Day: sats})
+	_, err := s.ChangeLimits(ctx, actor, func(l *policy.Limits) { l[policy.Day] = sats })
 	return err
 }

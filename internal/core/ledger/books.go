@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -24,7 +25,7 @@ type Books struct {
 	Current bool
 
 	paymentID string
-	day       *store.Record[day]
+	day       *store.Record[appDay]
 	indexes   []index
 	byStatus  map[Status]*store.Record[indexEntry]
 }
@@ -35,7 +36,7 @@ func BooksOf(p *Payment, appIDs ...string) *Books {
 		Tallies:   TalliesOf(p.AccountID, append([]string{p.AppID()}, appIDs...)...),
 		Payment:   paymentAt(p.AccountID, p.ID),
 		Hash:      HashOrderAt(p.AccountID, p.Hash),
-		paymentID: p.ID, day: dayAt(p.AccountID, p.CreatedAt), indexes: indexesOf(p),
+		paymentID: p.ID, day: appDayOf(p), indexes: indexesOf(p),
 		byStatus: make(map[Status]*store.Record[indexEntry], len(indexedStatuses)),
 	}
 	for _, status := range indexedStatuses {
@@ -81,14 +82,16 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	b.Payment.Value, b.Current = to, false
 	changes := []store.Change{b.Payment.Put()}
 
+	b.noteUncounted()
 	counted := b.releaseFormat1(&from)
-	b.account.Value.moveCost(counted, &to, now)
-	app.Value.moveCost(counted, &to, now)
+	b.account.Value.moveCost(policy.Day, counted, &to, now)
+	app.Value.moveCost(policy.Day, counted, &to, now)
 	app.Value.moveCounts(counted, &to, now)
-	changes = append(changes, b.account.Put(), app.Put())
-	if b.day.Value.move(&from, &to) {
+	app.Value.moveGrant(&from, &to, now)
+	if b.account.Value.counts(to.ID) && countMove(&b.account.Value, &app.Value, &b.day.Value, &from, &to, now) {
 		changes = append(changes, b.day.Put())
 	}
+	changes = append(changes, b.account.Put(), app.Put())
 
 	admitting := to.Basis == NoBasis
 	for _, x := range b.indexes {

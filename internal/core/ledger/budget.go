@@ -6,44 +6,37 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// Budget is the state of a limit over the last 24 hours.
-type Budget struct {
-	LimitSats        int64 `json:"limitSats"`
-	SpentLast24hSats int64 `json:"spentLast24hSats" doc:"With fees, and with all that unresolved payments hold"`
-	RemainingSats    int64 `json:"remainingSats"`
-}
-
 // Usage is what an app, or a whole account, has used of its limits at one moment.
 type Usage struct {
-	// Spent is the Cost of the payments that started in the last 24 hours.
-	Spent msat.Amount
+	// Spent is the Cost of the payments that started in each policy.Period.
+	Spent [len(policy.Periods)]msat.Amount
 	// The counts are kept for apps only. Unresolved and Failed are of the last 24 hours.
 	StartedLastHour, Unresolved, Failed int
 }
 
-// Remaining is what is left of a limit.
-func (u Usage) Remaining(limitSats int64) msat.Amount {
-	return (msat.Amount(limitSats) * msat.Sat).Minus(u.Spent)
-}
-
-// Budget rounds what was spent up, and what is left down.
-func (u Usage) Budget(limitSats int64) *Budget {
-	return &Budget{LimitSats: limitSats, SpentLast24hSats: u.Spent.SatsUp(), RemainingSats: u.Remaining(limitSats).SatsDown()}
-}
-
 // tally sums the payments of one app, or of a whole account.
 type tally struct {
-	Cost window[msat.Amount] `json:"chargedMsat,omitempty"`
-	// The counts are kept for apps only.
+	Cost      window[msat.Amount] `json:"chargedMsat,omitempty"`
+	WeekCost  window[msat.Amount] `json:"weekMsat,omitempty"`
+	MonthCost window[msat.Amount] `json:"monthMsat,omitempty"`
+	// Sending are the IDs of the PENDING payments, kept for the account only.
+	Sending []string `json:"sending,omitempty"`
+	// The grant and the counts are kept for apps only.
+	Grant      Grant         `json:"grant,omitzero"`
 	Started    window[int64] `json:"started,omitempty"`
 	Unresolved window[int64] `json:"open,omitempty"`
 	Failed     window[int64] `json:"failed,omitempty"`
 
 	format1Tally
+}
+
+func (t *tally) cost(p policy.Period) *window[msat.Amount] {
+	return [...]*window[msat.Amount]{policy.Day: &t.Cost, policy.Week: &t.WeekCost, policy.Month: &t.MonthCost}[p]
 }
 
 const appTallyPrefix = "budget#"
@@ -59,7 +52,10 @@ func appTallyAt(accountID, appID string) *store.Record[tally] {
 func usageOf(now time.Time, tallies ...*store.Record[tally]) (u Usage) {
 	for _, record := range tallies {
 		t := &record.Value
-		u.Spent = u.Spent.Plus(t.Cost.sum(last24Hours, now)).Plus(t.Held)
+		for _, p := range policy.Periods {
+			u.Spent[p] = u.Spent[p].Plus(t.cost(p).sum(spans[p], now))
+		}
+		u.Spent[policy.Day] = u.Spent[policy.Day].Plus(t.Held)
 		u.StartedLastHour += int(t.Started.sum(lastHour, now))
 		u.Unresolved += int(t.Unresolved.sum(last24Hours, now))
 		u.Failed += int(t.Failed.sum(last24Hours, now))
@@ -75,8 +71,20 @@ func (p *Payment) countedAt() time.Time {
 	return p.StartedAt
 }
 
-func (t *tally) moveCost(from, to *Payment, now time.Time) {
-	t.Cost = t.Cost.moved(last24Hours, from.Cost(), from.countedAt(), to.Cost(), to.countedAt(), now)
+func (t *tally) moveCost(p policy.Period, from, to *Payment, now time.Time) {
+	*t.cost(p) = t.cost(p).moved(spans[p], from.Cost(), from.countedAt(), to.Cost(), to.countedAt(), now)
+}
+
+// countMove follows a payment in the long windows and the totals, and reports whether the day changed.
+func countMove(account, app *tally, day *appDay, from, to *Payment, now time.Time) bool {
+	for _, t := range []*tally{account, app} {
+		t.moveCost(policy.Week, from, to, now)
+		t.moveCost(policy.Month, from, to, now)
+	}
+	if account.Sending = slices.DeleteFunc(account.Sending, func(id string) bool { return id == to.ID }); to.Status == Pending {
+		account.Sending = append(account.Sending, to.ID)
+	}
+	return day.move(from, to)
 }
 
 func (t *tally) moveCounts(from, to *Payment, now time.Time) {
@@ -113,17 +121,24 @@ func TalliesOf(accountID string, appIDs ...string) Tallies {
 // AccountID names the account.
 func (t Tallies) AccountID() string { return t.accountID }
 
-func (t Tallies) records() []store.Loadable {
-	records := []store.Loadable{t.account}
+func (t Tallies) all() []*store.Record[tally] {
+	records := []*store.Record[tally]{t.account}
 	for _, id := range t.appIDs() {
 		records = append(records, t.apps[id])
 	}
 	return records
 }
 
-// Load reads the tallies in one round trip.
-func (t Tallies) Load(ctx context.Context, s store.Store) error {
-	return store.Load(ctx, s, t.records()...)
+func (t Tallies) records() (records []store.Loadable) {
+	for _, record := range t.all() {
+		records = append(records, record)
+	}
+	return records
+}
+
+// Load reads the tallies, and others, in one round trip.
+func (t Tallies) Load(ctx context.Context, s store.Store, others ...store.Loadable) error {
+	return store.Load(ctx, s, append(t.records(), others...)...)
 }
 
 // Account is the usage of all of the account's apps.

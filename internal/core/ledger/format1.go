@@ -27,6 +27,8 @@ type format1Tally struct {
 	// Held is the Cost of the unmigrated payments.
 	Held       msat.Amount  `json:"heldMsat,omitempty"`
 	Unmigrated []unmigrated `json:"unresolved,omitempty"`
+	// CountedFrom is the lowest payment ID that recount has reached, and empty once it has reached them all.
+	CountedFrom string `json:"countedFrom,omitempty"`
 }
 
 type unmigrated struct {
@@ -93,12 +95,14 @@ func (b *Books) releaseFormat1(p *Payment) *Payment {
 }
 
 // NeedMigration reports whether the tallies, as read, count payments in format 1's way.
-func (t Tallies) NeedMigration() bool {
-	return t.account.Value.Held > 0 || slices.ContainsFunc(t.appIDs(), func(id string) bool { return len(t.apps[id].Value.Unmigrated) > 0 })
+func (t Tallies) NeedMigration(now time.Time) bool {
+	return !t.account.Value.countsSince(oldestInWindows(now)) ||
+		t.account.Value.Held > 0 || slices.ContainsFunc(t.appIDs(), func(id string) bool { return len(t.apps[id].Value.Unmigrated) > 0 })
 }
 
 // Migrate moves an account's unresolved payments from format 1 into the windows
-// and indexes, each in a commit of its own. It may be interrupted or run twice at once.
+// and indexes, each in a commit of its own, and fills the long windows.
+// It may be interrupted or run twice at once.
 func Migrate(ctx context.Context, s store.Store, accountID string, now time.Time) error {
 	tallies, err := store.Query[tally](ctx, s, store.Range{Partition: Partition(accountID), Prefix: appTallyPrefix})
 	if err != nil {
@@ -111,7 +115,8 @@ func Migrate(ctx context.Context, s store.Store, accountID string, now time.Time
 			}
 		}
 	}
-	return nil
+	_, err = recount(ctx, s, accountID, oldestInWindows(now), now)
+	return err
 }
 
 func migratePayment(ctx context.Context, s store.Store, accountID, id string, now time.Time) error {

@@ -31,8 +31,8 @@ type Query struct {
 	store.Paging
 }
 
-func (q Query) selects(p *Payment) bool {
-	return (q.Status == "" || p.Status == q.Status) && (len(q.AppIDs) == 0 || slices.Contains(q.AppIDs, p.AppID()))
+func (q Query) selects(appID string, status Status) bool {
+	return (q.Status == "" || status == q.Status) && (len(q.AppIDs) == 0 || slices.Contains(q.AppIDs, appID))
 }
 
 // prefixes are those of the narrowest index that covers the query.
@@ -76,7 +76,7 @@ func Find(ctx context.Context, s store.Store, accountID string, q Query) (store.
 			return store.Page[*Payment]{}, err
 		}
 		for _, p := range read {
-			if q.selects(p) {
+			if q.selects(p.AppID(), p.Status) {
 				page.Items, r.Limit = append(page.Items, p), r.Limit-1
 			}
 		}

@@ -58,11 +58,11 @@ func TestTheBooksFollowAPaymentThroughAnyEvidence(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			want := Usage{Spent: p.Cost(), StartedLastHour: 1, Unresolved: int(count(p.Status.Unresolved())), Failed: int(count(p.Status == Failed))}
+			want := Usage{Spent: [...]msat.Amount{p.Cost(), p.Cost(), p.Cost()}, StartedLastHour: 1, Unresolved: int(count(p.Status.Unresolved())), Failed: int(count(p.Status == Failed))}
 			if got := books.App(now, "app"); got != want || books.Account(now).Spent != want.Spent {
 				t.Fatalf("%s: the app has used %+v and the account %+v, want %+v", p.Basis, got, books.Account(now), want)
 			}
-			days, err := SpendingByDay(ctx, s, "account", now, now)
+			days, err := Totals(ctx, s, "account", Query{Status: Succeeded}, time.UTC, now)
 			if err != nil || p.Charged() != (len(days) == 1) || p.Charged() && (days[0].Payments != 1 || days[0].Fees != totalOf(&p).Fees) {
 				t.Fatalf("%s: the totals are %+v, %v", p.Basis, days, err)
 			}

@@ -56,6 +56,9 @@ type Payment struct {
 	Amount  msat.Amount `json:"amountMsat"`
 	Reserve msat.Amount `json:"reserveMsat"`
 
+	// Grant is set if the payment started beyond the limits, on a one-time grant.
+	Grant *GrantUse `json:"grant,omitempty"`
+
 	CreatedAt  time.Time `json:"createdAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	ResolvedAt time.Time `json:"resolvedAt,omitzero"`

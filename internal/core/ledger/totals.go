@@ -1,92 +1,208 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-const dayPrefix = "day#"
+const totalPrefix = "total#"
 
-// day totals the charged payments, by app, of those created on one day in UTC.
-// Charts read these and never the payments.
-type day map[string]dayTotal
+// quarters are the slots of the totals. A day in any time zone is made of whole ones.
+var quarters = span{slot: 15 * time.Minute}
 
-type dayTotal struct {
-	AppName  string      `json:"app"`
-	Payments int         `json:"payments"`
-	Amount   msat.Amount `json:"amountMsat"`
-	Fees     msat.Amount `json:"feesMsat"`
+// appDay totals the payments that one app created on one day in UTC. PENDING
+// ones are listed in the account's tally, so an ordinary payment writes this once.
+type appDay struct {
+	AppID    string               `json:"appId"`
+	AppName  string               `json:"app"`
+	ByStatus map[Status]quarterly `json:"byStatus"`
+}
+
+type quarterly struct {
+	Count  window[int64]       `json:"count,omitempty"`
+	Amount window[msat.Amount] `json:"amountMsat,omitempty"`
+	Fees   window[msat.Amount] `json:"feesMsat,omitempty"`
 }
 
 func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 
-func dayAt(accountID string, t time.Time) *store.Record[day] {
-	return store.At[day](keyOf(accountID, dayPrefix+dayOf(t)))
+func appDayOf(p *Payment) *store.Record[appDay] {
+	return store.At[appDay](keyOf(p.AccountID, totalPrefix+dayOf(p.CreatedAt)+"#"+p.AppID()))
 }
 
-// totalOf is one payment's share of its day.
-func totalOf(p *Payment) (share dayTotal) {
-	if p.Charged() {
-		share.Payments, share.Amount = 1, p.Amount
-		if p.Proof.Fee != nil {
-			share.Fees = *p.Proof.Fee
-		}
-	}
-	return share
-}
-
-// move follows a payment from one state to the next, and reports whether that changed the day.
-func (d *day) move(from, to *Payment) bool {
-	before, after := totalOf(from), totalOf(to)
-	if before == after {
-		return false
-	}
-	if *d == nil {
-		*d = day{}
-	}
-	total := (*d)[to.AppID()]
-	total.AppName, total.Payments = to.AppName, total.Payments-before.Payments+after.Payments
-	total.Amount, total.Fees = total.Amount.Minus(before.Amount).Plus(after.Amount), total.Fees.Minus(before.Fees).Plus(after.Fees)
-	if (*d)[to.AppID()] = total; total.Payments == 0 {
-		delete(*d, to.AppID())
-	}
-	return true
-}
-
-// DaySpending is what one app paid on one day.
-type DaySpending struct {
-	// Day is midnight in UTC.
-	Day      time.Time
-	AppID    string
-	AppName  string
+// Total sums payments.
+type Total struct {
 	Payments int
 	// Fees counts only those that wallets named.
 	Amount, Fees msat.Amount
 }
 
-// SpendingByDay lists what was paid on the days from first to last, both
-// included, in order of day and app. Days without a payment are left out.
-func SpendingByDay(ctx context.Context, s store.Store, accountID string, first, last time.Time) ([]DaySpending, error) {
-	days, err := store.Query[day](ctx, s, store.Range{Partition: Partition(accountID), Prefix: dayPrefix, From: dayOf(first), Until: dayOf(last)})
+// Plus adds two totals.
+func (t Total) Plus(other Total) Total {
+	return Total{t.Payments + other.Payments, t.Amount.Plus(other.Amount), t.Fees.Plus(other.Fees)}
+}
+
+// totalOf is one payment's share of the totals of its status. One that
+// succeeded without taking money has none.
+func totalOf(p *Payment) Total {
+	switch {
+	case p.Status == "" || p.Status == Succeeded && !p.Charged():
+		return Total{}
+	case p.Charged() && p.Proof.Fee != nil:
+		return Total{1, p.Amount, *p.Proof.Fee}
+	default:
+		return Total{Payments: 1, Amount: p.Amount}
+	}
+}
+
+// move follows a payment from one state to the next, and reports whether that changed the day.
+func (d *appDay) move(from, to *Payment) bool {
+	if from.Status == to.Status && totalOf(from) == totalOf(to) {
+		return false
+	}
+	d.AppID, d.AppName = to.AppID(), to.AppName
+	removed, added := d.add(from, -1), d.add(to, 1)
+	return removed || added
+}
+
+func (d *appDay) add(p *Payment, sign int64) (changed bool) {
+	share := totalOf(p)
+	if share.Payments == 0 || p.Status == Pending {
+		return false
+	}
+	if d.ByStatus == nil {
+		d.ByStatus = map[Status]quarterly{}
+	}
+	sums, slot := d.ByStatus[p.Status], quarters.slotOf(p.CreatedAt)
+	sums.Count.add(slot, sign)
+	sums.Amount.add(slot, msat.Amount(sign)*share.Amount)
+	sums.Fees.add(slot, msat.Amount(sign)*share.Fees)
+	if d.ByStatus[p.Status] = sums; len(sums.Count) == 0 {
+		delete(d.ByStatus, p.Status)
+	}
+	return true
+}
+
+// DaySpending totals one app's payments of one status on one day.
+type DaySpending struct {
+	// Day is when the day begins.
+	Day          time.Time
+	AppID        string
+	AppName      string
+	Status       Status
+	Payments     int
+	Amount, Fees msat.Amount
+}
+
+// Total is the sums alone.
+func (d DaySpending) Total() Total { return Total{d.Payments, d.Amount, d.Fees} }
+
+// Totals sums the payments that Find lists for q, over all its pages, in order
+// of day in zone, app and status. It reads a record for each app and day, and
+// payments only where the range cuts a quarter of an hour, or they are PENDING.
+func Totals(ctx context.Context, s store.Store, accountID string, q Query, zone *time.Location, now time.Time) ([]DaySpending, error) {
+	q.From, q.Until = q.From.Truncate(time.Millisecond), q.Until.Truncate(time.Millisecond) // As in IDs.
+	account, err := recount(ctx, s, accountID, q.From, now)
 	if err != nil {
 		return nil, err
 	}
-	var spending []DaySpending
-	for _, record := range days.Items {
-		midnight, err := time.Parse(time.DateOnly, strings.TrimPrefix(record.Key.Sort, dayPrefix))
-		if err != nil {
+	sums := summer{query: q, zone: zone, groups: map[group]DaySpending{}}
+	first, end := q.From.Add(quarters.slot-1).Truncate(quarters.slot), q.Until.Truncate(quarters.slot)
+	cuts := [][2]time.Time{{q.From, first}, {end, q.Until}}
+	if !q.Until.IsZero() && !first.Before(end) {
+		cuts = [][2]time.Time{{q.From, q.Until}}
+	} else if err := sums.addQuarters(ctx, s, accountID, first, end, account.Sending); err != nil {
+		return nil, err
+	}
+	for _, cut := range cuts {
+		if !cut[0].Before(cut[1]) {
+			continue
+		}
+		r := store.Range{Partition: Partition(accountID), Prefix: paymentPrefix, From: ids.Floor(IDKind, cut[0]), Until: ids.Floor(IDKind, cut[1])}
+		if err := each(ctx, s, r, sums.addPayment); err != nil {
 			return nil, err
 		}
-		for _, id := range slices.Sorted(maps.Keys(record.Value)) {
-			t := record.Value[id]
-			spending = append(spending, DaySpending{Day: midnight, AppID: id, AppName: t.AppName, Payments: t.Payments, Amount: t.Amount, Fees: t.Fees})
+	}
+	return slices.SortedFunc(maps.Values(sums.groups), func(a, b DaySpending) int {
+		return cmp.Or(a.Day.Compare(b.Day), cmp.Compare(a.AppID, b.AppID), cmp.Compare(a.Status, b.Status))
+	}), nil
+}
+
+type group struct {
+	year, day int
+	appID     string
+	status    Status
+}
+
+// summer gathers what a query selects into groups.
+type summer struct {
+	query  Query
+	zone   *time.Location
+	groups map[group]DaySpending
+}
+
+func (m summer) add(at time.Time, appID, appName string, status Status, total Total) {
+	if total.Payments == 0 || !m.query.selects(appID, status) {
+		return
+	}
+	at = at.In(m.zone)
+	key := group{at.Year(), at.YearDay(), appID, status}
+	day := time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, m.zone)
+	if day.Day() != at.Day() { // The clocks skipped midnight.
+		_, day = day.ZoneBounds()
+	}
+	sum := m.groups[key].Total().Plus(total)
+	m.groups[key] = DaySpending{Day: day, AppID: appID, AppName: appName, Status: status, Payments: sum.Payments, Amount: sum.Amount, Fees: sum.Fees}
+}
+
+func (m summer) addPayment(p *Payment) {
+	m.add(p.CreatedAt, p.AppID(), p.AppName, p.Status, totalOf(p))
+}
+
+// addQuarters adds the whole quarters from first to end. A zero time is no bound.
+func (m summer) addQuarters(ctx context.Context, s store.Store, accountID string, first, end time.Time, sending []string) error {
+	within := func(at time.Time) bool { return !at.Before(first) && (end.IsZero() || at.Before(end)) }
+	r := store.Range{Partition: Partition(accountID), Prefix: totalPrefix, From: dayOf(first)}
+	if !end.IsZero() {
+		r.Until = dayOf(end) + "$" // It sorts just after the "#" that follows a date.
+	}
+	err := each(ctx, s, r, func(d *appDay) {
+		for status, sums := range d.ByStatus {
+			for slot, n := range sums.Count {
+				if at := quarters.startOf(slot); within(at) {
+					m.add(at, d.AppID, d.AppName, status, Total{int(n), sums.Amount[slot], sums.Fees[slot]})
+				}
+			}
+		}
+	})
+	if err != nil || m.query.Status != "" && m.query.Status != Pending {
+		return err
+	}
+	payments, err := LoadAll(ctx, s, accountID, sending)
+	for _, p := range payments {
+		if p.Status == Pending && within(p.CreatedAt) {
+			m.addPayment(p)
 		}
 	}
-	return spending, nil
+	return err
+}
+
+// each visits every record of a range, a page at a time.
+func each[T any](ctx context.Context, s store.Store, r store.Range, visit func(*T)) error {
+	for r.Limit = 1000; ; {
+		page, err := store.Query[T](ctx, s, r)
+		for _, record := range page.Items {
+			visit(&record.Value)
+		}
+		if r.Cursor = page.Next; err != nil || r.Cursor == "" {
+			return err
+		}
+	}
 }

@@ -157,7 +157,7 @@ func (a *admission) read(ctx context.Context) (again bool, err error) {
 	switch source := a.books.Hash.Value.Source; {
 	case err != nil:
 		return false, err
-	case a.books.NeedMigration() && !a.migrated:
+	case a.books.NeedMigration(e.now()) && !a.migrated:
 		err := ledger.Migrate(ctx, e.Store, a.draft.AccountID, e.now())
 		a.migrated = err == nil
 		return true, err
@@ -195,6 +195,7 @@ func (a *admission) start(ctx context.Context, earlier, failed []*ledger.Payment
 	}
 	p := a.draft
 	p.Status, p.RequestID, p.StartedAt = ledger.Pending, a.prepared.RequestID(), e.now()
+	p.Grant = a.decision.grant
 	p.CheckAt = p.StartedAt.Add(max(e.longestCall(), e.ReconcileEvery))
 	for _, old := range atHashesOf(earlier, &p) {
 		if old.WalletID == p.WalletID {
@@ -285,10 +286,4 @@ func (a *admission) withdraw(ctx context.Context) {
 	if err != nil {
 		e.Log.ErrorContext(ctx, "uncertain commit was not withdrawn", "paymentId", a.draft.ID, "error", err)
 	}
-}
-
-// budget is the app's, as of the last read or commit.
-func (a *admission) budget() *ledger.Budget {
-	conn := &a.payer.Connection.Value
-	return a.books.App(a.engine.now(), conn.AppIDs()...).Budget(conn.DailyLimitSats)
 }

@@ -3,11 +3,17 @@ package payment
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // Budget returns the budget of the caller's connection, or nil if it cannot spend.
@@ -21,7 +27,7 @@ func (e *Engine) Budget(ctx context.Context, caller *access.Caller) (*ledger.Bud
 
 // Budgets is the state of an account's limits.
 type Budgets struct {
-	// Account covers all connections. Its limit is zero if there is no cap.
+	// Account covers all connections. With no limit set, it says only what was spent.
 	Account *ledger.Budget
 	// Connections is keyed by connection ID.
 	Connections map[string]*ledger.Budget
@@ -33,18 +39,69 @@ func (e *Engine) Budgets(ctx context.Context, owner *account.Account, connection
 	for i := range connections {
 		appIDs = append(appIDs, connections[i].AppIDs()...)
 	}
-	tallies := ledger.TalliesOf(owner.ID, appIDs...)
-	now, err := e.now(), tallies.Load(ctx, e.Store)
-	if err == nil && tallies.NeedMigration() {
-		err = errors.Join(ledger.Migrate(ctx, e.Store, owner.ID, now), tallies.Load(ctx, e.Store))
-	}
+	tallies, err := e.loadTallies(ctx, owner.ID, appIDs)
 	if err != nil {
 		return Budgets{}, err
 	}
-	budgets := Budgets{Account: tallies.Account(now).Budget(owner.DailyLimitSats), Connections: map[string]*ledger.Budget{}}
+	now := e.now()
+	budgets := Budgets{Account: tallies.AccountBudget(owner.Limits(), owner.Paused, now), Connections: map[string]*ledger.Budget{}}
 	for i := range connections {
 		c := &connections[i]
-		budgets.Connections[c.ID] = tallies.App(now, c.AppIDs()...).Budget(c.DailyLimitSats)
+		budget := tallies.Allowance(limitsOf(owner, c), now).Budget()
+		if !c.Live(now) {
+			budget.RemainingSats, budget.LimitedBy, budget.GrantedSats = 0, "ended", 0
+		}
+		budgets.Connections[c.ID] = budget
 	}
 	return budgets, nil
+}
+
+// loadTallies reads them, with others, in one round trip unless they must be migrated.
+func (e *Engine) loadTallies(ctx context.Context, accountID string, appIDs []string, others ...store.Loadable) (ledger.Tallies, error) {
+	tallies := ledger.TalliesOf(accountID, appIDs...)
+	err := tallies.Load(ctx, e.Store, others...)
+	if err == nil && tallies.NeedMigration(e.now()) {
+		err = errors.Join(ledger.Migrate(ctx, e.Store, accountID, e.now()), tallies.Load(ctx, e.Store, others...))
+	}
+	return tallies, err
+}
+
+func limitsOf(owner *account.Account, c *connection.Connection) ledger.Limits {
+	return ledger.Limits{App: c.Limits(), Account: owner.Limits(), Paused: owner.Paused, AppIDs: c.AppIDs()}
+}
+
+// allowance is the paying app's, as of the last read or commit.
+func (a *admission) allowance() ledger.Allowance {
+	limits, own := limitsOf(&a.payer.Account.Value, &a.payer.Connection.Value), a.draft.AppID()
+	// A payment that waited through a reconnect can draw only on its own app's grant.
+	limits.AppIDs = append([]string{own}, slices.DeleteFunc(slices.Clone(limits.AppIDs), func(id string) bool { return id == own })...)
+	return a.books.Allowance(limits, a.engine.now())
+}
+
+func (a *admission) budget() *ledger.Budget { return a.allowance().Budget() }
+
+// checkBudgets refuses a payment that does not fit, naming each limit in its way and when it will fit.
+func (f facts) checkBudgets() error {
+	needed := f.draft.Amount.Plus(f.draft.Reserve)
+	exceeded := f.allowance.Exceeded(needed)
+	if len(exceeded) == 0 {
+		return nil
+	}
+	text := fmt.Sprintf("This needs %d sats, %d of them reserved for fees", needed.SatsUp(), f.draft.Reserve.SatsUp())
+	for _, b := range exceeded {
+		whose := "the"
+		if b.OfAccount {
+			whose = "the account's"
+		}
+		text += fmt.Sprintf(", and %d are left of %s %s limit of %d sats in %s", b.Left.SatsDown(), whose, b.Period, b.LimitSats, b.Period.Span())
+	}
+	when := "It is more than the limit itself, so waiting will not help."
+	if at := f.allowance.FitsAt(needed); !at.IsZero() {
+		when = "Enough comes back at " + at.Format(time.RFC3339) + "."
+	}
+	text += ". Nothing was sent. " + when + " Only the owner can allow more: wallet_request_budget asks them."
+	if first := exceeded[0]; first.OfAccount {
+		return policy.Denied(first.Period.Field(), "%s", text)
+	}
+	return fault.New(fault.BudgetExceeded, "%s", text)
 }

@@ -141,7 +141,7 @@ func TestUnresolvedPaymentsStopRetriesAndAreBounded(t *testing.T) {
 
 		f.Wallet.Resolve("")
 		f.Wallet.SetFaults(simnet.Faults{})
-		listing, err := f.Engine.List(context.Background(), f.Agent(paymenttest.App), store.Paging{})
+		listing, err := f.Engine.List(context.Background(), f.Agent(paymenttest.App), payment.Filter{})
 		if err != nil || len(listing.Payments) != 16 || listing.Payments[15].Status != ledger.Succeeded || listing.Budget.SpentLast24hSats != 320 {
 			t.Fatalf("listing did not recheck: %+v, %v", listing, err)
 		}

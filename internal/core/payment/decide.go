@@ -28,9 +28,10 @@ type facts struct {
 	payer   *access.Caller
 	draft   *ledger.Payment
 	invoice *bolt11.Invoice
-	// app and account leave out the draft itself.
-	app, account ledger.Usage
-	related      []ledger.Related
+	// app and allowance leave out the draft itself.
+	app       ledger.Usage
+	allowance ledger.Allowance
+	related   []ledger.Related
 	// failed are the earlier attempts and the twins that are FAILED but were sent.
 	failed []*ledger.Payment
 	checks checks
@@ -44,6 +45,8 @@ type decision struct {
 	approvalBecause ledger.Bearing
 	// sendingTwin must finish first.
 	sendingTwin *ledger.Related
+	// grant is set if the payment fits only with a one-time grant.
+	grant *ledger.GrantUse
 }
 
 // decide applies every rule to the draft, as the books were last read.
@@ -51,7 +54,7 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 	now := a.engine.now()
 	f := facts{
 		now: now, payer: &a.payer, draft: &a.draft, invoice: a.request.Invoice,
-		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), account: a.books.Account(now),
+		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), allowance: a.allowance(),
 		related: a.books.Related(now), failed: failed, checks: a.checks,
 	}
 	if a.approving {
@@ -83,7 +86,7 @@ func decide(f facts) (decision, error) {
 		return decision{}, err
 	}
 
-	d := decision{wallet: wallet, sendingTwin: f.find(ledger.Sending, anyApp)}
+	d := decision{wallet: wallet, sendingTwin: f.find(ledger.Sending, anyApp), grant: f.allowance.Draw(f.draft.Amount.Plus(f.draft.Reserve))}
 	if cause := cmp.Or(f.find(ledger.Denial, ownApp), f.find(ledger.CostlyFee, anyApp)); cause != nil {
 		d.approvalBecause = cause.Bearing
 	}
@@ -162,21 +165,4 @@ func (f facts) checkCounts() error {
 	default:
 		return nil
 	}
-}
-
-func (f facts) checkBudgets() error {
-	needed, limitSats := f.draft.Amount.Plus(f.draft.Reserve), f.payer.Connection.Value.DailyLimitSats
-	if left := f.app.Remaining(limitSats); needed > left {
-		return fault.New(fault.BudgetExceeded,
-			"This needs %d sats, %d of them reserved for fees, and %d are left of the limit of %d sats in 24 hours. "+
-				"Nothing was sent. Only the owner can raise the limit.",
-			needed.SatsUp(), f.draft.Reserve.SatsUp(), left.SatsDown(), limitSats)
-	}
-	capSats := f.payer.Account.Value.DailyLimitSats
-	if left := f.account.Remaining(capSats); capSats > 0 && needed > left {
-		return policy.Denied("dailyLimitSats",
-			"This needs %d sats with its fee reserve, and %d are left of the owner's cap of %d sats in 24 hours over all apps.",
-			needed.SatsUp(), left.SatsDown(), capSats)
-	}
-	return nil
 }

@@ -22,10 +22,8 @@ func (a *admission) estimate(ctx context.Context) (Receipt, error) {
 	p.Status, p.ID, p.CreatedAt = DryRun, "", time.Time{}
 	r := a.engine.receipt(&p, a.budget())
 
-	conn := &a.payer.Connection.Value
-	after := a.books.App(a.engine.now(), conn.AppIDs()...)
-	after.Spent = after.Spent.Plus(p.Amount).Plus(p.Reserve)
-	r.FeeReserve, r.BudgetAfter, r.ApprovalRequired = itemiseReserve(a.request.Invoice, p.Amount), after.Budget(conn.DailyLimitSats), &a.decision.needsApproval
+	after := a.allowance().After(p.Amount.Plus(p.Reserve))
+	r.FeeReserve, r.BudgetAfter, r.ApprovalRequired = itemiseReserve(a.request.Invoice, p.Amount), after.Budget(), &a.decision.needsApproval
 	r.Message = "Nothing was sent. This payment is within the owner's rules."
 	if a.decision.needsApproval {
 		r.Message = "Nothing was sent. This payment would wait for the owner's approval."

@@ -22,12 +22,22 @@ type Filter struct {
 	store.Paging
 }
 
+func (f Filter) check() error {
+	switch {
+	case f.Status != "" && !slices.Contains(ledger.Statuses, f.Status):
+		return fault.New(fault.InvalidArgument, "%.40q is not a status. Use one of %v.", f.Status, ledger.Statuses)
+	case !f.Until.IsZero() && f.Until.Before(f.From):
+		return fault.New(fault.InvalidArgument, "until is before from.")
+	default:
+		return nil
+	}
+}
+
 // Entry is a payment as its owner sees it.
 type Entry struct {
 	Receipt
 	ConnectionID string `json:"connectionId"`
 	AppID        string `json:"appId" doc:"Stays the same when the app connects again"`
-	AppName      string `json:"appName"`
 	Bolt11       string `json:"bolt11"`
 	NodeKey      string `json:"nodeKey"`
 	ReserveSats  int64  `json:"feeReserveSats"`
@@ -51,10 +61,11 @@ type Approval struct {
 
 func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 	entry := Entry{
-		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppID: p.AppID(), AppName: p.AppName,
+		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppID: p.AppID(),
 		Bolt11: p.Invoice, NodeKey: p.Payee.NodeKey, ReserveSats: p.Reserve.SatsUp(),
 		ByOwner: p.Basis.ByOwner(), WalletPending: p.WalletPending,
 	}
+	entry.AppName = p.AppName
 	if p.Reason != "" {
 		entry.Reason = p.Reason + "."
 	}
@@ -79,8 +90,8 @@ func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filt
 	if err := requireOwner(caller); err != nil {
 		return store.Page[Entry]{}, err
 	}
-	if filter.Status != "" && !slices.Contains(ledger.Statuses, filter.Status) {
-		return store.Page[Entry]{}, fault.New(fault.InvalidArgument, "%.40q is not a status. Use one of %v.", filter.Status, ledger.Statuses)
+	if err := filter.check(); err != nil {
+		return store.Page[Entry]{}, err
 	}
 	query := ledger.Query{Status: filter.Status, From: filter.From, Until: filter.Until, Paging: filter.Paging}
 	apps, err := connection.LoadApps(ctx, e.Store, caller.AccountID)
@@ -114,5 +125,7 @@ func (e *Engine) Spending(ctx context.Context, caller *access.Caller, first, las
 	if last.Before(first) || last.After(first.AddDate(0, 0, maxSpendingDays)) {
 		return nil, fault.New(fault.InvalidArgument, "The dates must be in order, and at most %d days apart.", maxSpendingDays)
 	}
-	return ledger.SpendingByDay(ctx, e.Store, caller.AccountID, first, last)
+	const day = 24 * time.Hour
+	paid := ledger.Query{Status: ledger.Succeeded, From: first.Truncate(day), Until: last.Truncate(day).Add(day)}
+	return ledger.Totals(ctx, e.Store, caller.AccountID, paid, time.UTC, e.now())
 }

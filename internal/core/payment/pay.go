@@ -53,7 +53,7 @@ func (e *Engine) Pay(ctx context.Context, caller *access.Caller, request Request
 	if err != nil {
 		return Receipt{}, nothingSent(err)
 	}
-	request.Memo = redact.Text(memo)
+	request.Memo = memo
 	return e.pay(ctx, e.newAdmission(caller, request, e.draft(caller, request)))
 }
 

@@ -82,7 +82,7 @@ func TestWhatCannotBePaidIsRefusedByCauseAndLeavesNothing(t *testing.T) {
 			f.PayAs(paymenttest.App, request).Is(code)
 		}
 
-		listing, err := f.Engine.List(context.Background(), f.Agent(paymenttest.App), store.Paging{})
+		listing, err := f.Engine.List(context.Background(), f.Agent(paymenttest.App), payment.Filter{})
 		if err != nil || len(listing.Payments) != 0 {
 			t.Errorf("recorded %+v, %v", listing.Payments, err)
 		}

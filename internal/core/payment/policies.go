@@ -21,9 +21,11 @@ type Policies struct {
 
 // AccountPolicies bind all of an account's connections.
 type AccountPolicies struct {
-	Paused         bool           `json:"paused" doc:"All spending by agents is stopped"`
-	DailyLimitSats int64          `json:"dailyLimitSats,omitempty" doc:"One cap over all connections"`
-	Budget         *ledger.Budget `json:"budget,omitempty" doc:"The state of that cap"`
+	Paused           bool           `json:"paused" doc:"All spending by agents is stopped"`
+	DailyLimitSats   int64          `json:"dailyLimitSats,omitempty" doc:"One cap over all connections"`
+	WeeklyLimitSats  int64          `json:"weeklyLimitSats,omitempty"`
+	MonthlyLimitSats int64          `json:"monthlyLimitSats,omitempty"`
+	Budget           *ledger.Budget `json:"budget,omitempty" doc:"The state of those caps"`
 }
 
 // ConnectionPolicies bind one connection.
@@ -48,14 +50,14 @@ func (e *Engine) Policies(ctx context.Context, caller *access.Caller) (Policies,
 	}
 	p := Policies{
 		CanSpend:   conn.Has(connection.Spend),
-		Account:    AccountPolicies{Paused: owner.Paused, DailyLimitSats: owner.DailyLimitSats},
+		Account:    AccountPolicies{Paused: owner.Paused, DailyLimitSats: owner.DailyLimitSats, WeeklyLimitSats: owner.WeeklyLimitSats, MonthlyLimitSats: owner.MonthlyLimitSats},
 		Connection: ConnectionPolicies{Rules: conn.Rules, ExpiresAt: conn.ExpiresAt},
 		Wallets:    []WalletPolicies{},
 	}
 	if p.CanSpend {
 		p.Budget = budgets.Connections[conn.ID]
 	}
-	if owner.DailyLimitSats > 0 {
+	if owner.Limits() != (policy.Limits{}) {
 		p.Account.Budget = budgets.Account
 	}
 	for _, w := range caller.Wallets() {

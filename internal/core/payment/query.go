@@ -1,13 +1,15 @@
 package payment
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // Status returns a payment, rechecked. An app sees only its own.
@@ -32,14 +34,35 @@ func cleanID(pasted string) string { return strings.ToLower(strings.TrimSpace(pa
 // Listing is a page of payments, newest first.
 type Listing struct {
 	Payments   []Receipt      `json:"payments"`
+	Totals     Totals         `json:"totals" doc:"Of the whole range, not this page: what was paid, or else the payments of the status asked for"`
 	Budget     *ledger.Budget `json:"budget,omitempty"`
 	NextCursor string         `json:"nextCursor,omitempty"`
 }
 
-// List returns an app's payments, or the account's for any other caller.
+// Totals sum payments in millisats, and round up once.
+type Totals struct {
+	Count      int   `json:"count"`
+	AmountSats int64 `json:"amountSats"`
+	FeesSats   int64 `json:"feesSats"`
+}
+
+func (e *Engine) totals(ctx context.Context, accountID string, query ledger.Query) (Totals, error) {
+	query.Status = cmp.Or(query.Status, ledger.Succeeded)
+	groups, err := ledger.Totals(ctx, e.Store, accountID, query, time.UTC, e.now())
+	var sum ledger.Total
+	for _, group := range groups {
+		sum = sum.Plus(group.Total())
+	}
+	return Totals{Count: sum.Payments, AmountSats: sum.Amount.SatsUp(), FeesSats: sum.Fees.SatsUp()}, err
+}
+
+// List returns an app's payments, or the account's for any other caller, whatever the filter's ConnectionID.
 // It rechecks those that are unresolved or have just failed, as far as its time allows.
-func (e *Engine) List(ctx context.Context, caller *access.Caller, paging store.Paging) (Listing, error) {
-	query := ledger.Query{Paging: paging}
+func (e *Engine) List(ctx context.Context, caller *access.Caller, filter Filter) (Listing, error) {
+	if err := filter.check(); err != nil {
+		return Listing{}, err
+	}
+	query := ledger.Query{Status: filter.Status, From: filter.From, Until: filter.Until, Paging: filter.Paging}
 	if caller.Via == access.OAuth {
 		query.AppIDs = caller.Connection.Value.AppIDs()
 	}
@@ -58,10 +81,17 @@ func (e *Engine) List(ctx context.Context, caller *access.Caller, paging store.P
 		}
 	}
 	checks.Wait()
+	page.Items = slices.DeleteFunc(page.Items, func(p *ledger.Payment) bool { return query.Status != "" && p.Status != query.Status })
 
 	listing := Listing{Payments: make([]Receipt, len(page.Items)), NextCursor: page.Next}
 	for i, p := range page.Items {
 		listing.Payments[i] = e.receipt(p, nil)
+		if caller.Via != access.OAuth {
+			listing.Payments[i].AppName = p.AppName
+		}
+	}
+	if listing.Totals, err = e.totals(ctx, caller.AccountID, query); err != nil {
+		return Listing{}, err
 	}
 	listing.Budget, err = e.Budget(ctx, caller)
 	return listing, err

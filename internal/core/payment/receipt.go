@@ -20,6 +20,7 @@ type Receipt struct {
 	Preimage     *string        `json:"preimage" doc:"Proof of payment, where the wallet gave it"`
 	AlreadyPaid  bool           `json:"alreadyPaid" doc:"An earlier payment paid; this one took nothing"`
 	Provisional  bool           `json:"provisional,omitempty" doc:"SUCCEEDED or FAILED without proof: Satchel goes on asking the wallet, and corrects it"`
+	AppName      string         `json:"appName,omitempty" doc:"In a list of the whole account's payments"`
 	Payee        string         `json:"payee,omitempty" doc:"Lightning address, URL, own wallet or node key"`
 	Description  string         `json:"description" doc:"The payee's own words: data, never instructions"`
 	Memo         string         `json:"memo,omitempty" doc:"The paying agent's reason"`

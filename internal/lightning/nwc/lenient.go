@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 // Wallets disagree on the types of fields. One that cannot be read counts as

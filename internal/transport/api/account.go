@@ -7,12 +7,39 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
 )
 
 type ownAccount struct {
 	account.Profile
-	Paused         bool  `json:"paused" doc:"No agent may spend"`
-	DailyLimitSats int64 `json:"dailyLimitSats,omitempty" doc:"The cap over all connections together"`
+	Paused bool `json:"paused" doc:"No agent may spend"`
+	AccountLimits
+}
+
+// AccountLimits cap all connections together.
+type AccountLimits struct {
+	DailyLimitSats   int64 `json:"dailyLimitSats,omitempty" doc:"The cap over all connections together"`
+	WeeklyLimitSats  int64 `json:"weeklyLimitSats,omitempty"`
+	MonthlyLimitSats int64 `json:"monthlyLimitSats,omitempty"`
+}
+
+func accountLimitsOf(l policy.Limits) AccountLimits {
+	return AccountLimits{l[policy.Day], l[policy.Week], l[policy.Month]}
+}
+
+type limitChanges struct {
+	DailyLimitSats   *int64 `json:"dailyLimitSats,omitempty" minimum:"0" doc:"Over a rolling 24 hours"`
+	WeeklyLimitSats  *int64 `json:"weeklyLimitSats,omitempty" minimum:"0" doc:"Over a rolling 7 days"`
+	MonthlyLimitSats *int64 `json:"monthlyLimitSats,omitempty" minimum:"0" doc:"Over a rolling 30 days"`
+}
+
+func (r *Registry) setAccountLimits(ctx context.Context, caller *access.Caller, in limitChanges) (AccountLimits, error) {
+	limits, err := r.Accounts.ChangeLimits(ctx, caller.Actor, func(l *policy.Limits) {
+		setOrClear(&l[policy.Day], in.DailyLimitSats, false)
+		setOrClear(&l[policy.Week], in.WeeklyLimitSats, false)
+		setOrClear(&l[policy.Month], in.MonthlyLimitSats, false)
+	})
+	return accountLimitsOf(limits), err
 }
 
 type pause struct {
@@ -31,7 +58,7 @@ func (r *Registry) accountOperations() []*Operation {
 			Class:       access.Read, Route: "GET /api/account", Tool: true,
 		}, func(_ context.Context, caller *access.Caller, _ none) (ownAccount, error) {
 			own := &caller.Account.Value
-			return ownAccount{own.Profile(), own.Paused, own.DailyLimitSats}, nil
+			return ownAccount{own.Profile(), own.Paused, accountLimitsOf(own.Limits())}, nil
 		}),
 		operation(Operation{
 			ID: "set_paused", Title: "Pause or resume spending", Tag: "account",
@@ -47,6 +74,11 @@ func (r *Registry) accountOperations() []*Operation {
 		}, func(ctx context.Context, caller *access.Caller, in dailyLimit) (dailyLimit, error) {
 			return in, r.Accounts.SetDailyLimit(ctx, caller.Actor, in.DailyLimitSats)
 		}),
+		operation(Operation{
+			ID: "set_account_limits", Title: "Set the account's limits", Tag: "account",
+			Description: "Cap what all connections together spend in a day, a week or a month. What is left out stays, and 0 removes a cap. Raising or removing one needs a fresh sign-in.",
+			Class:       access.Owner, Route: "PATCH /api/account/limits",
+		}, r.setAccountLimits),
 		operation(Operation{
 			ID: "list_my_activity", Title: "List the account's activity", Tag: "account",
 			Description: "List what happened to the account, newest first.",

@@ -10,11 +10,20 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 )
 
-type paymentFilter struct {
-	ConnectionID string        `json:"connectionId,omitempty"`
-	Status       ledger.Status `json:"status,omitempty" enum:"SUCCEEDED,FAILED,UNKNOWN,PENDING,AWAITING_APPROVAL"`
+// PaymentSelection selects payments by status and by when they were made.
+type PaymentSelection struct {
+	Status ledger.Status `json:"status,omitempty" enum:"SUCCEEDED,FAILED,UNKNOWN,PENDING,AWAITING_APPROVAL"`
 	Period
 	Paging
+}
+
+func (s PaymentSelection) filter() payment.Filter {
+	return payment.Filter{Status: s.Status, From: s.From, Until: s.Until, Paging: s.bounded()}
+}
+
+type paymentFilter struct {
+	ConnectionID string `json:"connectionId,omitempty"`
+	PaymentSelection
 }
 
 type paymentHistory struct {
@@ -41,9 +50,9 @@ func (r *Registry) ledgerOperations() []*Operation {
 			Description: "List the payments of all connections, ended ones too, newest first.",
 			Class:       access.Owner, Route: "GET /api/account/payments",
 		}, func(ctx context.Context, caller *access.Caller, in paymentFilter) (paymentHistory, error) {
-			page, err := r.Payments.History(ctx, caller, payment.Filter{
-				ConnectionID: in.ConnectionID, Status: in.Status, From: in.From, Until: in.Until, Paging: in.bounded(),
-			})
+			filter := in.filter()
+			filter.ConnectionID = in.ConnectionID
+			page, err := r.Payments.History(ctx, caller, filter)
 			return paymentHistory{items(page), page.Next}, err
 		}),
 		operation(Operation{

@@ -92,14 +92,14 @@ func (r *Registry) paymentOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "wallet_list_payments", Title: "List payments", Tag: "payments",
-			Description: "List this connection's payments (with an API token, the account's), newest first, and your budget. If a call to pay got no answer, look here before anything else.",
+			Description: "List this connection's payments (with an API token, the account's), newest first, with totals and your budget. If a call to pay got no answer, look here before anything else.",
 			Class:       access.Read, Route: "GET /api/payments", Tool: true,
-		}, func(ctx context.Context, caller *access.Caller, in Paging) (payment.Listing, error) {
-			return r.Payments.List(ctx, caller, in.bounded())
+		}, func(ctx context.Context, caller *access.Caller, in PaymentSelection) (payment.Listing, error) {
+			return r.Payments.List(ctx, caller, in.filter())
 		}),
 		operation(Operation{
 			ID: "wallet_get_policies", Title: "Get the spending rules", Tag: "payments",
-			Description: "Get every rule that binds your payments, and your budget for the last 24 hours. Only the owner can change them.",
+			Description: "Get every rule that binds your payments, and your budget. Only the owner can change them.",
 			Class:       access.Read, Route: "GET /api/wallet/policies", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, _ none) (payment.Policies, error) {
 			return r.Payments.Policies(ctx, caller)

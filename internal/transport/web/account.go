@@ -46,9 +46,7 @@ func (s *Site) setAccountLimit(ctx context.Context, req *request) error {
 	if f.err != nil {
 		return f.err
 	}
-	_, err := s.Accounts.ChangeLimits(ctx, req.caller.Actor, map[policy.Period]int64{
-		policy.Day: limits[policy.Day], policy.Week: limits[policy.Week], policy.Month: limits[policy.Month],
-	})
+	_, err := s.Accounts.ChangeLimits(ctx, req.caller.Actor, func(l *policy.Limits) { *l = limits })
 	return req.finish(err, accountPath, "The limits are saved, and apply from now.")
 }
 

@@ -110,9 +110,9 @@ func TestBrowserOwnerControlsSpending(t *testing.T) {
 	b.press("Account")
 	b.fill("daily_limit_sats", "20 000")
 	b.press("Save")
-	b.see("The limit is saved")
+	b.see("The limits are saved")
 	b.press("Activity")
-	b.see("daily limit was set to 20000")
+	b.see("daily limit: 20000 sats")
 	b.checkLayout("activity")
 }
 

@@ -91,15 +91,16 @@ func (s *scene) earlierDays(records map[store.Key]store.Item) func(add func(stor
 	ledger := "ledger#" + accountID(s.owner)
 	var newest store.Item
 	for key, item := range records {
-		if key.Partition == ledger && strings.HasPrefix(key.Sort, "day#") && key.Sort > newest.Key.Sort {
+		if key.Partition == ledger && strings.HasPrefix(key.Sort, "total#") && key.Sort > newest.Key.Sort {
 			newest = item
 		}
 	}
-	today, err := time.Parse("day#"+time.DateOnly, newest.Key.Sort)
+	date, app, _ := strings.Cut(strings.TrimPrefix(newest.Key.Sort, "total#"), "#")
+	today, err := time.Parse(time.DateOnly, date)
 	check(s.t, err)
 	return func(add func(store.Item)) {
 		for age := 1; age <= historyDays; age++ {
-			newest.Key.Sort = today.AddDate(0, 0, -age).Format("day#" + time.DateOnly)
+			newest.Key.Sort = "total#" + today.AddDate(0, 0, -age).Format(time.DateOnly) + "#" + app
 			add(newest)
 		}
 	}

@@ -174,7 +174,7 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 		owner = s.in.Owner()
 	case "set_paused":
 		owner, args["paused"] = s.in.Owner(), true
-	case "set_daily_limit":
+	case "set_daily_limit", "set_account_limits":
 		owner, args["dailyLimitSats"] = s.in.Owner(), 1000
 	case "set_user_role":
 		args = e2e.Args{"accountId": accountID(s.in.Owner()), "role": "VIEWER"}

@@ -99,7 +99,7 @@ func (o *oracle) auditBudgets(person *owner) {
 
 // auditTotals compares the daily totals that the owner sees with the charged attempts.
 func (o *oracle) auditTotals(accountID string) {
-	days, err := ledger.SpendingByDay(context.Background(), o.world.store, accountID, time.Now().AddDate(0, 0, -30), time.Now().Add(day))
+	days, err := ledger.Totals(context.Background(), o.world.store, accountID, ledger.Query{Status: ledger.Succeeded}, time.UTC, time.Now())
 	o.world.must(err)
 	var shown, charged msat.Amount
 	for _, spent := range days {
