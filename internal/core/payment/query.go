@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 )
 
@@ -83,11 +84,16 @@ func (e *Engine) List(ctx context.Context, caller *access.Caller, filter Filter)
 	checks.Wait()
 	page.Items = slices.DeleteFunc(page.Items, func(p *ledger.Payment) bool { return query.Status != "" && p.Status != query.Status })
 
+	var apps connection.Apps
+	if caller.Via != access.OAuth {
+		if apps, err = connection.LoadApps(ctx, e.Store, caller.AccountID); err != nil {
+			return Listing{}, err
+		}
+	}
 	listing := Listing{Payments: make([]Receipt, len(page.Items)), NextCursor: page.Next}
 	for i, p := range page.Items {
-		listing.Payments[i] = e.receipt(p, nil)
-		if caller.Via != access.OAuth {
-			listing.Payments[i].AppName = p.AppName
+		if listing.Payments[i] = e.receipt(p, nil); caller.Via != access.OAuth {
+			listing.Payments[i].AppName = apps.Name(p.AppID(), p.AppName)
 		}
 	}
 	if listing.Totals, err = e.totals(ctx, caller.AccountID, query); err != nil {

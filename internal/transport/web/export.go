@@ -31,7 +31,7 @@ var exportPartsPage = newPage("export-parts")
 var exportColumns = []string{
 	"created_at", "resolved_at", "status", "amount_sats", "fees_sats", "app", "wallet",
 	"payee", "description", "payment_id", "payment_hash", "preimage",
-	"app_id", "connection_id",
+	"app_id", "connection_id", "memo", "comment",
 }
 
 type exportPartsView struct {
@@ -110,7 +110,7 @@ func exportRow(owner *account.Account, p payment.Entry) []string {
 	return []string{
 		p.CreatedAt.UTC().Format(time.RFC3339), resolvedAt, string(p.Status), strconv.FormatInt(p.AmountSats, 10), fees,
 		textCell(p.AppName), textCell(walletName), textCell(p.Payee), textCell(p.Description), p.PaymentID, p.PaymentHash, preimage,
-		p.AppID, p.ConnectionID,
+		p.AppID, p.ConnectionID, textCell(p.Memo), textCell(p.Comment),
 	}
 }
 
