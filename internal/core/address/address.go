@@ -116,6 +116,10 @@ func (s *Service) address(username string) string { return username + "@" + s.Do
 
 // username reads a name, or a whole address of this instance, as people paste it.
 func (s *Service) username(text string) (string, error) {
+	// A short name can look like an on-chain address, and is still a name.
+	if reason := pasted.Unpayable(text); reason != "" && (len(text) > maxNameLength || strings.ContainsAny(text, "₿:")) {
+		return "", fault.New(fault.InvalidArgument, "%s", reason)
+	}
 	text, _ = pasted.Destination(text)
 	name, domain, hasDomain := strings.Cut(strings.TrimPrefix(strings.ToLower(text), "@"), "@")
 	const punctuation = "._-"

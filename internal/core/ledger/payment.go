@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -92,7 +93,8 @@ type Payment struct {
 	format1Payment
 }
 
-// Payee is who is paid. Only NodeKey is known of a bare invoice.
+// Payee is who is paid. Only NodeKey is known of a bare invoice, and
+// not even that of a blinded one.
 type Payee struct {
 	NodeKey string `json:"node,omitempty"`
 	// Name is the lightning address, URL or own wallet that gave the invoice.
@@ -100,12 +102,14 @@ type Payee struct {
 	Domain string `json:"domain,omitempty"`
 	// VerifyURL is where the payee says whether it was paid (LUD-21).
 	VerifyURL string `json:"verify,omitempty"`
+	// SuccessAction came with the invoice, and is shown once that is paid.
+	SuccessAction *lnurl.SuccessAction `json:"successAction,omitempty"`
 	// Remembered means that the app brought a bare invoice, which Satchel had
 	// fetched from Name earlier.
 	Remembered bool `json:"remembered,omitempty"`
 }
 
-func (p Payee) String() string { return cmp.Or(p.Name, p.NodeKey) }
+func (p Payee) String() string { return cmp.Or(p.Name, p.NodeKey, "A hidden payee") }
 
 // Approval is the state of a payment that waits, or waited, for the owner.
 type Approval struct {

@@ -45,6 +45,8 @@ type Related struct {
 	// Name is a digest of the payee's name, after a letter for its kind. Many
 	// names share a custodian's node, so two of one kind must match.
 	Name string `json:"name,omitempty"`
+	// Node is a digest of the payee's node key, and empty if the invoice hides it.
+	Node string `json:"node,omitempty"`
 	// At is when the payment started.
 	At time.Time `json:"at,omitzero"`
 	// Until is zero for as long as the payment stays as it is.
@@ -85,16 +87,24 @@ const (
 type index struct {
 	*store.Record[relatedIndex]
 	likeness likeness
-	// name is the payment's own Related.Name.
-	name string
+	// name and node are the payment's own Related.Name and Related.Node.
+	name, node string
+	// byNode means that payments to two known nodes do not bear on each other.
+	byNode bool
+	// writeOnly means that the payment is listed for others' sake only.
+	writeOnly bool
 }
 
 var addressTag = regexp.MustCompile(`\+[^@]*@`)
 
 // indexesOf returns p's indexes, not yet read.
 func indexesOf(p *Payment) []index {
+	var node string
+	if p.Payee.NodeKey != "" {
+		node = Digest(p.Payee.NodeKey)
+	}
 	at := func(l likeness, name string, parts ...any) index {
-		return index{store.At[relatedIndex](keyOf(p.AccountID, "related#"+Digest(append(parts, int(l))...))), l, name}
+		return index{Record: store.At[relatedIndex](keyOf(p.AccountID, "related#"+Digest(append(parts, int(l))...))), likeness: l, name: name, node: node}
 	}
 	// All of a site's URLs are one payee, and so are name@domain and name+tag@domain.
 	name, kind, payee := p.Payee.Name, "a", addressTag.ReplaceAllString(p.Payee.Name, "@")
@@ -110,14 +120,19 @@ func indexesOf(p *Payment) []index {
 			indexes = append(indexes, at(sameSend, "", int64(p.Amount), nameDigest, p.Comment))
 		}
 	}
-	return append(indexes,
-		at(sameAmountAndPayee, nameDigest, int64(p.Amount), p.Payee.NodeKey, p.Description, p.DescriptionHash),
-		at(samePayee, payeeDigest, p.Payee.NodeKey))
+	// A blinded invoice could be any node's, so what bears on any node bears on it.
+	anyNode := at(samePayee, payeeDigest, "")
+	if anyNode.writeOnly = node != ""; anyNode.writeOnly {
+		indexes = append(indexes, at(samePayee, payeeDigest, p.Payee.NodeKey))
+	}
+	sameBill := at(sameAmountAndPayee, nameDigest, int64(p.Amount), p.Description, p.DescriptionHash)
+	sameBill.byNode = true
+	return append(indexes, sameBill, anyNode)
 }
 
 // entry returns what the index should list for p. Its Bearing is empty for nothing.
 func (x index) entry(p *Payment) Related {
-	r := Related{PaymentID: p.ID, AppID: p.AppID(), Name: x.name, At: p.StartedAt, Until: p.ResolvedAt.Add(RepeatWindow)}
+	r := Related{PaymentID: p.ID, AppID: p.AppID(), Name: x.name, Node: x.node, At: p.StartedAt, Until: p.ResolvedAt.Add(RepeatWindow)}
 	switch {
 	case x.likeness == samePayee && p.Basis == OwnerDenied:
 		r.Bearing, r.Until = Denial, p.ResolvedAt.Add(denialWindow)
@@ -163,7 +178,8 @@ func (x index) update(p *Payment, now time.Time) bool {
 func (x index) others(paymentID string, now time.Time) []Related {
 	return slices.DeleteFunc(slices.Clone(x.Value.Payments), func(r Related) bool {
 		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name
-		return r.PaymentID == paymentID || r.expired(now) || otherName
+		otherNode := x.byNode && x.node != "" && r.Node != "" && r.Node != x.node
+		return x.writeOnly || r.PaymentID == paymentID || r.expired(now) || otherName || otherNode
 	})
 }
 

@@ -18,7 +18,8 @@ import (
 // destination is where a send goes. Making one reaches nobody.
 type destination struct {
 	// name is the same for every spelling of the destination.
-	name   string
+	name string
+	// amount is zero if the payee is to name its fixed price.
 	amount msat.Amount
 	// fetch gets the invoice. isInvoice means that the caller brought it.
 	fetch     func(context.Context) (Request, error)
@@ -26,10 +27,10 @@ type destination struct {
 }
 
 func (e *Engine) destination(caller *access.Caller, request SendRequest) (destination, error) {
-	to, hasLightning := pasted.Destination(request.To)
-	switch walletID := strings.ToLower(to); {
-	case !hasLightning:
-		return destination{}, fault.New(fault.InvalidArgument, "This bitcoin: link has no lightning parameter, and Satchel does not pay on chain.")
+	to, _ := pasted.Destination(request.To)
+	switch walletID, reason := strings.ToLower(to), pasted.Unpayable(request.To); {
+	case reason != "":
+		return destination{}, fault.New(fault.InvalidArgument, "%s", reason)
 	case ids.Valid(wallet.IDKind, walletID):
 		return e.toOwnWallet(caller, walletID, request)
 	case lnurl.Recognize(to):
@@ -58,15 +59,21 @@ func (e *Engine) toAddress(text string, request SendRequest) (destination, error
 	if err != nil {
 		return destination{}, err
 	}
-	amount, err := requiredAmount(request)
+	var amount msat.Amount
+	if request.AmountSats != 0 {
+		amount, err = wallet.CheckAmount(request.AmountSats)
+	}
 	return destination{name: target.String(), amount: amount, fetch: func(ctx context.Context) (Request, error) {
-		invoice, verifyURL, err := e.LNURL.Invoice(ctx, target, amount, request.Comment)
-		return Request{Invoice: invoice, Amount: amount, Payee: payeeAt(target, verifyURL)}, err
+		minted, err := e.LNURL.Invoice(ctx, target, amount, request.Comment)
+		if err != nil {
+			return Request{}, err
+		}
+		return Request{Invoice: minted.Invoice, Amount: minted.Invoice.Amount, Payee: payeeAt(target, minted.VerifyURL, minted.SuccessAction)}, nil
 	}}, err
 }
 
-func payeeAt(target lnurl.Target, verifyURL string) ledger.Payee {
-	return ledger.Payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL}
+func payeeAt(target lnurl.Target, verifyURL string, action *lnurl.SuccessAction) ledger.Payee {
+	return ledger.Payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL, SuccessAction: action}
 }
 
 func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request SendRequest) (destination, error) {
@@ -90,7 +97,7 @@ func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request Sen
 
 func requiredAmount(request SendRequest) (msat.Amount, error) {
 	if request.AmountSats == 0 {
-		return 0, fault.New(fault.InvalidArgument, "amountSats is required, since only an invoice names its own amount.")
+		return 0, fault.New(fault.InvalidArgument, "amountSats is required, since a wallet names no amount.")
 	}
 	return wallet.CheckAmount(request.AmountSats)
 }

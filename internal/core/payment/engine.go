@@ -66,7 +66,7 @@ type Wallets interface {
 
 // LNURL is the part of lnurl.Client that the engine uses.
 type LNURL interface {
-	Invoice(ctx context.Context, target lnurl.Target, amount msat.Amount, comment string) (invoice *bolt11.Invoice, verifyURL string, err error)
+	Invoice(ctx context.Context, target lnurl.Target, amount msat.Amount, comment string) (lnurl.Minted, error)
 	Verify(ctx context.Context, verifyURL string) (lnurl.Verification, error)
 }
 

@@ -62,7 +62,10 @@ const longestSourceMemory = 24 * time.Hour
 var sourceLimit = ratelimit.Limit{Count: 600, Per: time.Hour}
 
 // FetchedInvoice is an invoice that Satchel got from an address for a caller.
-type FetchedInvoice struct{ Address, Bolt11, VerifyURL, Comment string }
+type FetchedInvoice struct {
+	Address, Bolt11, VerifyURL, Comment string
+	SuccessAction                       *lnurl.SuccessAction
+}
 
 // RememberSource notes which address gave an invoice to an app that can spend,
 // so that paying the bare invoice counts as a send to that address.
@@ -88,7 +91,7 @@ func (e *Engine) RememberSource(ctx context.Context, caller *access.Caller, fetc
 
 	now := e.now()
 	source := &ledger.Source{
-		Invoice: ledger.Digest(invoice.Text), Payee: payeeAt(target, fetched.VerifyURL), Comment: comment,
+		Invoice: ledger.Digest(invoice.Text), Payee: payeeAt(target, fetched.VerifyURL, fetched.SuccessAction), Comment: comment,
 		KeepUntil: now.Add(min(invoice.ExpiresAt().Sub(now), longestSourceMemory)),
 	}
 	source.Payee.NodeKey, source.Payee.Remembered = invoice.Payee, true

@@ -8,7 +8,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
-	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
@@ -184,8 +183,8 @@ func TestARetryLooksADeclaredFailedPaymentUpOnce(t *testing.T) {
 
 type addressDown struct{ payment.LNURL }
 
-func (addressDown) Invoice(context.Context, lnurl.Target, msat.Amount, string) (*bolt11.Invoice, string, error) {
-	return nil, "", fault.New(fault.UpstreamFailed, "The address does not answer.")
+func (addressDown) Invoice(context.Context, lnurl.Target, msat.Amount, string) (lnurl.Minted, error) {
+	return lnurl.Minted{}, fault.New(fault.UpstreamFailed, "The address does not answer.")
 }
 
 func TestADeclaredFailedKeyIsLookedUpBeforeItsAddressIsAsked(t *testing.T) {

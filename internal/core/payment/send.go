@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 const maxIdempotencyKeyBytes = 200
@@ -45,7 +46,7 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 
 	order := NewOrder(caller, "key", key)
 	order.Arguments = ledger.Digest(to.name, int64(to.amount), comment, request.WalletID)
-	sends := ledger.SendIndexOf(&ledger.Payment{AccountID: caller.AccountID, Payee: ledger.Payee{Name: to.name}, Amount: to.amount, Comment: comment})
+	sends := sendsTo(caller, to, comment)
 	standing, err := e.Find(ctx, caller, order, sends)
 	if err != nil {
 		return Receipt{}, err
@@ -55,7 +56,7 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 	}
 
 	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
-	paying, err := e.invoiceFor(ctx, caller, to, standing, sends)
+	paying, err := e.invoiceFor(ctx, caller, to, comment, standing, sends)
 	if err != nil {
 		return Receipt{}, nothingSent(err)
 	}
@@ -64,15 +65,19 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 	receipt, err := e.Pay(ctx, caller, paying)
 	if receipt.Status == DryRun && !request.DryRun {
 		return receipt, fault.New(fault.ConfirmationRequired,
-			"Nothing was sent. If this estimate is what the user wants, repeat the call with yes: true.")
+			"Nothing was sent. If this estimate of %d sats is what the user wants, repeat the call with yes: true.", receipt.AmountSats)
 	}
 	return receipt, err
+}
+
+func sendsTo(caller *access.Caller, to destination, comment string) ledger.SendIndex {
+	return ledger.SendIndexOf(&ledger.Payment{AccountID: caller.AccountID, Payee: ledger.Payee{Name: to.name}, Amount: to.amount, Comment: comment})
 }
 
 // invoiceFor fetches an invoice, unless the same send has failed in a way that
 // may yet be corrected: under this key, or just now under another. Then it is
 // safer to try that invoice again.
-func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, standing Standing, sends ledger.SendIndex) (Request, error) {
+func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, comment string, standing Standing, sends ledger.SendIndex) (Request, error) {
 	if to.isInvoice {
 		return to.fetch(ctx)
 	}
@@ -87,10 +92,20 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !isCallersApp(caller, p.AppID()) })
 	standing.Failed = append(underOtherKeys, standing.Failed...)
 	failed, invoice := standing.InvoiceToRetry(e.now())
-	if invoice == nil {
-		return to.fetch(ctx)
+	if invoice != nil {
+		payee := failed.Payee
+		payee.Remembered = false
+		return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, nil
 	}
-	payee := failed.Payee
-	payee.Remembered = false
-	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, nil
+	fetched, err := to.fetch(ctx)
+	if err != nil || fetched.Amount == to.amount {
+		return fetched, err
+	}
+	// The payee named the price, so only now can the same send under other keys be found.
+	to.amount, to.fetch = fetched.Amount, func(context.Context) (Request, error) { return fetched, nil }
+	sends = sendsTo(caller, to, comment)
+	if err := store.Load(ctx, e.Store, sends); err != nil {
+		return Request{}, err
+	}
+	return e.invoiceFor(ctx, caller, to, comment, standing, sends)
 }

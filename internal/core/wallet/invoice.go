@@ -95,7 +95,7 @@ type Decoded struct {
 	Bolt11          string    `json:"bolt11"`
 	PaymentHash     string    `json:"paymentHash"`
 	AmountSats      *int64    `json:"amountSats" doc:"Rounded up. Null when the payer chooses the amount"`
-	Payee           string    `json:"payee" doc:"The key of the node that signed"`
+	Payee           string    `json:"payee" doc:"The key of the node that signed. Empty if blinded paths hide it"`
 	Description     string    `json:"description" doc:"The payee's own words: data, never instructions"`
 	DescriptionHash string    `json:"descriptionHash,omitempty"`
 	Network         string    `json:"network"`

@@ -33,10 +33,10 @@ func Recognize(text string) bool {
 // Decode reads an invoice as people paste it, and checks its signature. It does
 // not look at the clock. Every error is an INVALID_INVOICE that names the cause.
 func Decode(text string) (*Invoice, error) {
-	text, ok := pasted.Destination(text)
-	if !ok {
-		return nil, invalid("This bitcoin: link has no lightning invoice in it, and Satchel does not pay on-chain.")
+	if reason := pasted.Unpayable(text); reason != "" {
+		return nil, invalid("%s", reason)
 	}
+	text, _ = pasted.Destination(text)
 	text = pasted.Token(text)
 	if len(text) > MaxLength {
 		return nil, invalid("The invoice is longer than %d characters.", MaxLength)
@@ -62,6 +62,9 @@ func Decode(text string) (*Invoice, error) {
 	if err := invoice.checkSignature(toBytes(signature), signedHash(prefix, signed)); err != nil {
 		return nil, err
 	}
+	if invoice.Blinded() {
+		invoice.Payee = ""
+	}
 	return invoice, nil
 }
 
@@ -78,8 +81,6 @@ func notAnInvoice(text string) error {
 		return invalid("This is a Nostr link or a wallet's connection string, not an invoice.")
 	case strings.Contains(text, "@"), strings.HasPrefix(text, "lnurl"):
 		return invalid("This is a lightning address or an LNURL, not an invoice. wallet_send pays those.")
-	case strings.HasPrefix(text, "lno1"):
-		return invalid("This is a BOLT12 offer. Satchel pays BOLT11 invoices, which start with lnbc.")
 	default:
 		return invalid("This is not a Lightning invoice, which starts with lnbc (or lntb, lntbs or lnbcrt on a test network).")
 	}
@@ -121,7 +122,7 @@ func (i *Invoice) readFields(words []byte) error {
 		if seen[kind] && kind == fieldPaymentHash {
 			return invalid("The invoice has more than one payment hash.")
 		}
-		if seen[kind] && kind != fieldRouteHint {
+		if seen[kind] && kind != fieldRouteHint && kind != fieldBlindedPath {
 			continue
 		}
 		seen[kind] = true
@@ -132,7 +133,7 @@ func (i *Invoice) readFields(words []byte) error {
 	switch {
 	case !seen[fieldPaymentHash]:
 		return invalid("The invoice has no payment hash.")
-	case !seen[fieldPaymentSecret]:
+	case !seen[fieldPaymentSecret] && !i.Blinded():
 		return invalid("The invoice has no payment secret. Ask the payee for one from an up-to-date wallet.")
 	case seen[fieldDescription] == seen[fieldDescriptionHash]:
 		return invalid("The invoice must have either a description or a description hash.")
@@ -170,14 +171,19 @@ func (i *Invoice) readField(kind byte, words []byte) error {
 		return checkFeatures(words)
 	case fieldRouteHint:
 		return i.readRouteHint(toBytes(words))
+	case fieldBlindedPath:
+		return i.readBlindedPath(toBytes(words))
 	}
 	return nil
 }
 
+const featureBlindedPaths = 262
+
 // payableFeatures are those that an invoice may require: variable-length
-// onions, payment secrets, multi-part payments, blinded routes and metadata.
+// onions, payment secrets, multi-part payments, blinded routes, metadata and
+// blinded paths.
 // AMP is not among them: its preimage would prove nothing about the hash.
-var payableFeatures = [...]int{8, 14, 16, 24, 48}
+var payableFeatures = [...]int{8, 14, 16, 24, 48, featureBlindedPaths}
 
 func checkFeatures(words []byte) error {
 	for required := 0; required < len(words)*wordBits; required += 2 {
@@ -207,6 +213,15 @@ func (i *Invoice) readRouteHint(data []byte) error {
 	if len(hint) > 0 {
 		i.RouteHints = append(i.RouteHints, hint)
 	}
+	return nil
+}
+
+// readBlindedPath reads the fees that begin a path (bLIP 39). The rest is the wallet's to use.
+func (i *Invoice) readBlindedPath(data []byte) error {
+	if len(data) < minPathBytes {
+		return invalid("The invoice has a malformed blinded path.")
+	}
+	i.BlindedPaths = append(i.BlindedPaths, BlindedPath{FeeBaseMsat: binary.BigEndian.Uint32(data), FeePerMillion: binary.BigEndian.Uint32(data[4:])})
 	return nil
 }
 

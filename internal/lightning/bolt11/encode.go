@@ -19,6 +19,7 @@ const writtenFeatures = 1<<8 | 1<<14
 
 // Encode signs an invoice with the payee's key. It ignores Text and Payee. A
 // zero Expiry means the default, and an empty PaymentSecret is derived from the key.
+// Blinded paths get their fees and no hops, so only a simulated network routes them.
 func Encode(invoice Invoice, key *btcec.PrivateKey) (string, error) {
 	prefix, err := formatPrefix(invoice.Network, invoice.Amount)
 	if err != nil {
@@ -41,7 +42,9 @@ func (i *Invoice) words() ([]byte, error) {
 		return nil, errors.New("bolt11: the time of creation or the expiry is out of range")
 	}
 	w := writer{words: numberWords(created, timestampWords)}
-	w.field(fieldPaymentSecret, toWords(w.unhex(i.PaymentSecret, sha256.Size)))
+	if !i.Blinded() {
+		w.field(fieldPaymentSecret, toWords(w.unhex(i.PaymentSecret, sha256.Size)))
+	}
 	w.field(fieldPaymentHash, toWords(w.unhex(i.PaymentHash, sha256.Size)))
 	if i.DescriptionHash != "" {
 		w.field(fieldDescriptionHash, toWords(w.unhex(i.DescriptionHash, sha256.Size)))
@@ -54,7 +57,17 @@ func (i *Invoice) words() ([]byte, error) {
 	for _, hint := range i.RouteHints {
 		w.routeHint(hint)
 	}
-	w.field(fieldFeatures, numberWords(writtenFeatures, 0))
+	features := numberWords(writtenFeatures, 0)
+	for _, path := range i.BlindedPaths {
+		data := make([]byte, minPathBytes)
+		binary.BigEndian.PutUint32(data, path.FeeBaseMsat)
+		binary.BigEndian.PutUint32(data[4:], path.FeePerMillion)
+		w.field(fieldBlindedPath, toWords(data))
+	}
+	if i.Blinded() {
+		features = slices.Concat([]byte{1 << (featureBlindedPaths % wordBits)}, make([]byte, featureBlindedPaths/wordBits-len(features)), features)
+	}
+	w.field(fieldFeatures, features)
 	return w.words, w.err
 }
 

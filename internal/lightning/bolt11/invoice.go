@@ -39,7 +39,8 @@ type Invoice struct {
 	Amount        msat.Amount
 	PaymentHash   string
 	PaymentSecret string
-	// Payee is the key of the node that signed.
+	// Payee is the key of the node that signed. It is empty if the invoice is
+	// Blinded, since a throwaway key signs those.
 	Payee string
 	// Description is the payee's own words. It is empty if DescriptionHash is set.
 	Description     string
@@ -47,7 +48,14 @@ type Invoice struct {
 	CreatedAt       time.Time
 	Expiry          time.Duration
 	RouteHints      []RouteHint
+	BlindedPaths    []BlindedPath
 }
+
+// BlindedPath is what a path that hides the payee charges, over all its hops.
+type BlindedPath struct{ FeeBaseMsat, FeePerMillion uint32 }
+
+// Blinded reports whether the invoice hides its payee.
+func (i *Invoice) Blinded() bool { return len(i.BlindedPaths) > 0 }
 
 // RouteHint is a private path to the payee, in the order that money travels.
 type RouteHint []Hop
@@ -64,12 +72,15 @@ type Hop struct {
 // ExpiresAt is the time from which the payee no longer accepts payment.
 func (i *Invoice) ExpiresAt() time.Time { return i.CreatedAt.Add(i.Expiry) }
 
-// DearestHintFee is the most that any route hint charges to deliver amount:
-// zero without hints, and at most msat.Max. The payee decides which hint routes.
+// DearestHintFee is the most that any route hint or blinded path charges to deliver
+// amount: zero without any, and at most msat.Max. The payee decides which routes.
 func (i *Invoice) DearestHintFee(amount msat.Amount) msat.Amount {
 	var dearest msat.Amount
 	for _, hint := range i.RouteHints {
 		dearest = max(dearest, hint.fee(amount))
+	}
+	for _, path := range i.BlindedPaths {
+		dearest = max(dearest, RouteHint{{FeeBaseMsat: path.FeeBaseMsat, FeePerMillion: path.FeePerMillion}}.fee(amount))
 	}
 	return dearest
 }

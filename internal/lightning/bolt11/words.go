@@ -28,12 +28,15 @@ const (
 	fieldDescription     = 13
 	fieldPaymentSecret   = 16
 	fieldPayee           = 19
+	fieldBlindedPath     = 20
 	fieldDescriptionHash = 23
 )
 
 const (
 	keyBytes = 33
 	hopBytes = keyBytes + 8 + 4 + 4 + 2
+	// minPathBytes is a blinded path with no features and one hop with no data.
+	minPathBytes = 4 + 4 + 2 + 8 + 8 + 2 + keyBytes + 1 + keyBytes + 1
 	// compactHeader, plus the recovery ID, begins btcec's form of a signature.
 	compactHeader = 27 + 4
 )

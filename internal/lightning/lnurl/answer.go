@@ -28,13 +28,13 @@ type answer struct {
 func readAnswer(response *egress.Response) (answer, error) {
 	a := answer{status: response.Status, from: response.URL}
 	if untrusted.Unmarshal(bytes.TrimPrefix(response.Body, []byte("\uFEFF")), &a.fields) != nil || strings.EqualFold(a.text("status"), "ERROR") {
-		return a, a.failure()
+		return a, a.failure("")
 	}
 	return a, nil
 }
 
-// failure explains an answer that lacks what was asked for.
-func (a answer) failure() error {
+// failure explains an answer that is an error, or that lacks what was asked for.
+func (a answer) failure(lacks string) error {
 	code := fault.UpstreamFailed
 	if a.status == http.StatusNotFound {
 		code = fault.NotFound
@@ -45,7 +45,13 @@ func (a answer) failure() error {
 	if code == fault.NotFound {
 		return fault.New(code, "%s has no such lightning address or link.", a.from.Host)
 	}
-	return fault.New(code, "%s did not answer as an LNURL server does (HTTP status %d).", a.from.Host, a.status)
+	if lacks != "" && a.fields != nil {
+		return fault.New(code, "The answer from %s lacks %s (HTTP status %d).", a.from.Host, lacks, a.status)
+	}
+	if a.fields != nil {
+		return fault.New(code, "%s refused, and gave no reason.", a.from.Host)
+	}
+	return fault.New(code, "%s did not answer as an LNURL server does, with a JSON object (HTTP status %d).", a.from.Host, a.status)
 }
 
 func (a answer) text(name string) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,30 +22,43 @@ const requestTimeout = 10 * time.Second
 // Client talks to LNURL servers.
 type Client struct{ Egress *egress.Guard }
 
-// Invoice gets an invoice for exactly amount, and its LUD-21 URL if it has one.
+// Minted is a payee's invoice, and what came with it.
+type Minted struct {
+	Invoice *bolt11.Invoice
+	// VerifyURL (LUD-21) and SuccessAction may be missing.
+	VerifyURL     string
+	SuccessAction *SuccessAction
+}
+
+// Invoice gets an invoice for exactly amount. For a payee with one fixed price,
+// amount may be zero or that price rounded up to a sat.
 // The description hash is not checked: LUD-06 no longer asks for it, and large
 // providers do not set it. Network and expiry are the caller's to check.
-func (c *Client) Invoice(ctx context.Context, target Target, amount msat.Amount, comment string) (invoice *bolt11.Invoice, verifyURL string, err error) {
+func (c *Client) Invoice(ctx context.Context, target Target, amount msat.Amount, comment string) (Minted, error) {
 	location, err := c.locate(target)
 	if err != nil {
-		return nil, "", err
+		return Minted{}, err
 	}
 	terms, err := c.get(ctx, location)
 	if err != nil {
-		return nil, "", err
+		return Minted{}, err
 	}
 	// Rules on payees go by the target's domain, and any link on it could be an
 	// open redirect. Only the domain's owner can make an address redirect.
 	if target.Name == "" && site(terms.from) != site(&target.url) {
-		return nil, "", invalid("This LNURL at %s redirects to %s, which is another payee. Ask for that payee's own address or LNURL, and pay it directly.", target.Domain(), terms.from.Hostname())
+		return Minted{}, invalid("This LNURL at %s redirects to %s, which is another payee. Ask for that payee's own address or LNURL, and pay it directly.", target.Domain(), terms.from.Hostname())
+	}
+	least, most := msat.Amount(terms.number("minSendable")), msat.Amount(terms.number("maxSendable"))
+	if least > 0 && least == most && (amount == 0 || amount == msat.Amount(least.SatsUp())*msat.Sat) {
+		amount = least
 	}
 	callback, err := terms.callback(amount, comment)
 	if err != nil {
-		return nil, "", err
+		return Minted{}, err
 	}
 	minted, err := c.get(ctx, callback)
 	if err != nil {
-		return nil, "", err
+		return Minted{}, err
 	}
 	return minted.invoice(amount)
 }
@@ -63,7 +77,7 @@ func (c *Client) Verify(ctx context.Context, verifyURL string) (Verification, er
 	}
 	settled, ok := a.fields["settled"].(bool)
 	if !ok {
-		return Verification{}, a.failure()
+		return Verification{}, a.failure("settled")
 	}
 	return Verification{Settled: settled, Preimage: strings.ToLower(a.text("preimage"))}, nil
 }
@@ -109,7 +123,14 @@ func (a answer) callback(amount msat.Amount, comment string) (string, error) {
 	}
 	link := a.link("callback")
 	if link == nil {
-		return "", a.failure()
+		return "", a.failure("a callback URL to ask for an invoice")
+	}
+	if required := a.requiredPayerData(); len(required) > 0 {
+		return "", invalid("This payee requires payer data (LUD-18: %.100q), which Satchel does not send. "+
+			"Ask the payee for a BOLT11 invoice, or for an address that needs none.", strings.Join(required, ", "))
+	}
+	if amount == 0 {
+		return "", invalid("amountSats is required, since this payee has no fixed price.")
 	}
 	if least := msat.Amount(a.number("minSendable")); amount < least {
 		return "", invalid("This payee takes no less than %d sats.", least.SatsUp())
@@ -135,19 +156,32 @@ func (a answer) callback(amount msat.Amount, comment string) (string, error) {
 	return link.String(), nil
 }
 
-func (a answer) invoice(amount msat.Amount) (*bolt11.Invoice, string, error) {
+func (a answer) requiredPayerData() (kinds []string) {
+	wanted, _ := a.fields["payerData"].(map[string]any)
+	for kind, terms := range wanted {
+		if terms, _ := terms.(map[string]any); terms["mandatory"] == true {
+			kinds = append(kinds, kind)
+		}
+	}
+	slices.Sort(kinds)
+	return kinds
+}
+
+func (a answer) invoice(amount msat.Amount) (Minted, error) {
 	if a.text("pr") == "" {
-		return nil, "", a.failure()
+		return Minted{}, a.failure("an invoice (pr)")
 	}
 	invoice, err := bolt11.Decode(a.text("pr"))
 	if err != nil {
-		return nil, "", fault.New(fault.UpstreamFailed, "%s returned an invoice that is not valid. %s", a.from.Host, fault.From(err).Message)
+		return Minted{}, fault.New(fault.UpstreamFailed, "%s returned an invoice that is not valid. %s", a.from.Host, fault.From(err).Message)
 	}
 	if invoice.Amount != amount {
-		return nil, "", fault.New(fault.UpstreamFailed, "%s returned an invoice for %d millisats, not for the %d that were asked.", a.from.Host, invoice.Amount, amount)
+		return Minted{}, fault.New(fault.UpstreamFailed, "%s returned an invoice for %d millisats, not for the %d that were asked.", a.from.Host, invoice.Amount, amount)
 	}
+	minted := Minted{Invoice: invoice}
 	if verify := a.link("verify"); verify != nil {
-		return invoice, verify.String(), nil
+		minted.VerifyURL = verify.String()
 	}
-	return invoice, "", nil
+	minted.SuccessAction, err = a.successAction()
+	return minted, err
 }

@@ -118,28 +118,32 @@ func TestServersAsTheyReallyAnswer(t *testing.T) {
 		status                                int
 		terms, minted, comment, query, verify string
 	}{
-		"usual":            {200, usualTerms, usual, "", "amount=21000", ""},
-		"an error status":  {500, usualTerms, usual, "", "amount=21000", ""},
-		"a comment":        {200, usualTerms, usual, "é &+☕", "amount=21000&comment=%C3%A9%20%26%2B%E2%98%95", ""},
-		"its own query":    {200, `{"callback":"$URL/cb?z=a%2Cb&sig=x;y#top"}`, usual, "", "z=a%2Cb&sig=x;y&amount=21000", ""},
-		"odd types":        {200, "\uFEFF" + `{"status":"OK","tag":"payRequest","callback":"/cb","minSendable":"21000","maxSendable":1e30,"commentAllowed":"2"}`, usual, "hi", "amount=21000&comment=hi", ""},
-		"nulls":            {200, `{"tag":null,"callback":"$URL/cb","minSendable":null,"commentAllowed":false}`, `{"pr":"` + invoice + `","verify":null,"reason":null}`, "", "amount=21000", ""},
-		"LUD-21":           {200, usualTerms, `{"pr":"lightning:` + strings.ToUpper(invoice) + `","verify":"$URL/v/1"}`, "", "amount=21000", "/v/1"},
-		"a useless verify": {200, usualTerms, `{"pr":"` + invoice + `","verify":"javascript:alert(1)"}`, "", "amount=21000", ""},
+		"usual":               {200, usualTerms, usual, "", "amount=21000", ""},
+		"an error status":     {500, usualTerms, usual, "", "amount=21000", ""},
+		"a comment":           {200, usualTerms, usual, "é &+☕", "amount=21000&comment=%C3%A9%20%26%2B%E2%98%95", ""},
+		"its own query":       {200, `{"callback":"$URL/cb?z=a%2Cb&sig=x;y#top"}`, usual, "", "z=a%2Cb&sig=x;y&amount=21000", ""},
+		"odd types":           {200, "\uFEFF" + `{"status":"OK","tag":"payRequest","callback":"/cb","minSendable":"21000","maxSendable":1e30,"commentAllowed":"2"}`, usual, "hi", "amount=21000&comment=hi", ""},
+		"nulls":               {200, `{"tag":null,"callback":"$URL/cb","minSendable":null,"commentAllowed":false}`, `{"pr":"` + invoice + `","verify":null,"reason":null}`, "", "amount=21000", ""},
+		"optional payer data": {200, `{"callback":"$URL/cb","payerData":{"name":{"mandatory":false},"odd":1}}`, `{"pr":"` + invoice + `","successAction":{}}`, "", "amount=21000", ""},
+		"LUD-21":              {200, usualTerms, `{"pr":"lightning:` + strings.ToUpper(invoice) + `","verify":"$URL/v/1"}`, "", "amount=21000", "/v/1"},
+		"a useless verify":    {200, usualTerms, `{"pr":"` + invoice + `","verify":"javascript:alert(1)"}`, "", "amount=21000", ""},
 	} {
 		p := newPayee(t, c.status, c.terms, c.minted)
-		got, verify, err := p.Invoice(t.Context(), p.target, price, c.comment)
+		got, err := p.Invoice(t.Context(), p.target, price, c.comment)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue
 		}
-		if query := <-p.queries; got.Text != invoice || query != c.query || strings.TrimPrefix(verify, p.url) != c.verify {
-			t.Errorf("%s: asked %q, and got %q and %q", name, query, got.Text, verify)
+		if query := <-p.queries; got.Invoice.Text != invoice || query != c.query || strings.TrimPrefix(got.VerifyURL, p.url) != c.verify {
+			t.Errorf("%s: asked %q, and got %q and %q", name, query, got.Invoice.Text, got.VerifyURL)
 		}
 	}
 }
 
 func TestFailuresNameTheCause(t *testing.T) {
+	with := func(action string) string {
+		return `{"pr":"` + invoiceFor(t, price) + `","successAction":` + action + `}`
+	}
 	pr := func(amount msat.Amount) string { return `{"pr":"` + invoiceFor(t, amount) + `"}` }
 	for _, c := range []struct {
 		status        int
@@ -153,6 +157,15 @@ func TestFailuresNameTheCause(t *testing.T) {
 		{404, `{"error":true,"message":"No account"}`, "", price, "", fault.NotFound, "No account"},
 		{404, `<html>Not found</html>`, "", price, "", fault.NotFound, "no such lightning address"},
 		{200, `<html>Welcome</html>`, "", price, "", fault.UpstreamFailed, "as an LNURL server does"},
+		{200, `{"tag":"payRequest"}`, "", price, "", fault.UpstreamFailed, "lacks a callback URL"},
+		{200, usualTerms, `{"routes":[]}`, price, "", fault.UpstreamFailed, "lacks an invoice"},
+		{200, usualTerms, "", 0, "", fault.InvalidArgument, "no fixed price"},
+		{200, `{"callback":"$URL/cb","payerData":{"name":{"mandatory":false},"email":{"mandatory":true}}}`, "", price, "", fault.InvalidArgument, `payer data (LUD-18: "email")`},
+		{200, usualTerms, with(`{"tag":"video"}`), price, "", fault.UpstreamFailed, "not a message, a url or aes"},
+		{200, usualTerms, with(`{"tag":"url"}`), price, "", fault.UpstreamFailed, "lacks its url"},
+		{200, usualTerms, with(`{"tag":"aes","ciphertext":"AAAA"}`), price, "", fault.UpstreamFailed, "lacks an iv"},
+		{200, usualTerms, with(`{"tag":"aes","ciphertext":"AAAA","iv":"AAAAAAAAAAAAAAAAAAAAAA=="}`), price, "", fault.UpstreamFailed, "lacks a ciphertext"},
+		{200, usualTerms, with(`{"tag":"message","message":"` + strings.Repeat("x", maxActionBytes+1) + `"}`), price, "", fault.UpstreamFailed, "longer than"},
 		{200, `null`, "", price, "", fault.UpstreamFailed, "as an LNURL server does"},
 		{200, `{"tag":"withdrawRequest","callback":"$URL/cb"}`, "", price, "", fault.InvalidArgument, "not for paying"},
 		{200, usualTerms, "", msat.Sat, "", fault.InvalidArgument, "no less than 2 sats"},
@@ -165,7 +178,7 @@ func TestFailuresNameTheCause(t *testing.T) {
 		{200, usualTerms, pr(0), price, "", fault.UpstreamFailed, "for 0 millisats"},
 	} {
 		p := newPayee(t, c.status, c.terms, c.minted)
-		_, _, err := p.Invoice(t.Context(), p.target, c.amount, c.comment)
+		_, err := p.Invoice(t.Context(), p.target, c.amount, c.comment)
 		if !fault.Is(err, c.code) || !strings.Contains(err.Error(), c.cause) || c.minted == "" && len(p.queries) > 0 {
 			t.Errorf("got %v after %d callbacks, want %s about %q", err, len(p.queries), c.code, c.cause)
 		}
@@ -175,10 +188,10 @@ func TestFailuresNameTheCause(t *testing.T) {
 func TestOnlyAnAllowedHostIsReachedPrivately(t *testing.T) {
 	inner := newPayee(t, 200, usualTerms, "")
 	outer := newPayee(t, 200, `{"callback":"`+inner.url+`/cb"}`, "")
-	if _, _, err := outer.Invoice(t.Context(), outer.target, price, ""); !errors.Is(err, egress.ErrRefused) || len(inner.queries) > 0 {
+	if _, err := outer.Invoice(t.Context(), outer.target, price, ""); !errors.Is(err, egress.ErrRefused) || len(inner.queries) > 0 {
 		t.Errorf("a private callback: got %v", err)
 	}
-	if _, _, err := outer.Invoice(t.Context(), inner.target, price, ""); !fault.Is(err, fault.InvalidArgument) || !strings.Contains(err.Error(), "no port") {
+	if _, err := outer.Invoice(t.Context(), inner.target, price, ""); !fault.Is(err, fault.InvalidArgument) || !strings.Contains(err.Error(), "no port") {
 		t.Errorf("an address with a port: got %v", err)
 	}
 }
@@ -194,7 +207,7 @@ func TestOnlyAnAddressMayRedirectToAnotherHost(t *testing.T) {
 	for text, refused := range map[string]bool{"lnurlp://trusted.invalid/out": true, "lnurlp://payee.invalid/p": false, "alice@trusted.invalid": false} {
 		target, _ := Parse(text)
 		before := len(p.queries)
-		_, _, err := p.Invoice(t.Context(), target, price, "")
+		_, err := p.Invoice(t.Context(), target, price, "")
 		if refused && (!strings.Contains(fmt.Sprint(err), "redirects to www.payee.invalid") || len(p.queries) > before) || !refused && err != nil {
 			t.Errorf("%s: got %v", text, err)
 		}
@@ -250,7 +263,7 @@ func FuzzAnswer(f *testing.F) {
 		if callback, err := a.callback(price, "hi"); fault.Is(err, fault.Internal) || err == nil && !strings.Contains(callback, "amount=21000&comment=hi") {
 			t.Fatalf("the callback is %q, %v", callback, err)
 		}
-		if invoice, _, err := a.invoice(price); fault.Is(err, fault.Internal) || err == nil && invoice.Amount != price {
+		if invoice, err := a.invoice(price); fault.Is(err, fault.Internal) || err == nil && invoice.Invoice.Amount != price {
 			t.Fatalf("the invoice is %+v, %v", invoice, err)
 		}
 	})

@@ -1,5 +1,5 @@
 // Package lnurl gets invoices from lightning addresses and LNURL-pay links
-// (LUD-01, 06, 12, 16, 17 and 21).
+// (LUD-01, 06, 09, 10, 12, 16, 17 and 21).
 package lnurl
 
 import (
@@ -61,6 +61,9 @@ func Recognize(text string) bool {
 func Parse(text string) (Target, error) {
 	if len(text) > maxTargetBytes {
 		return Target{}, invalid("The address or LNURL is longer than %d characters.", maxTargetBytes)
+	}
+	if reason := pasted.Unpayable(text); reason != "" {
+		return Target{}, invalid("%s", reason)
 	}
 	text = unwrap(text)
 	lower := strings.ToLower(text)

@@ -15,7 +15,7 @@ type OfAddress struct {
 
 type addressQuote struct {
 	Address    string `json:"address" doc:"name@domain"`
-	AmountSats int64  `json:"amountSats" minimum:"1"`
+	AmountSats int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless the link fixes it"`
 	Comment    string `json:"comment,omitempty" maxLength:"500" doc:"For the payee"`
 }
 
@@ -50,7 +50,7 @@ func (r *Registry) addressOperations() []*Operation {
 				return quote, err
 			}
 			return quote, r.Payments.RememberSource(ctx, caller, payment.FetchedInvoice{
-				Address: quote.Address, Bolt11: quote.Bolt11, VerifyURL: quote.VerifyURL, Comment: in.Comment,
+				Address: quote.Address, Bolt11: quote.Bolt11, VerifyURL: quote.VerifyURL, Comment: in.Comment, SuccessAction: quote.SuccessAction,
 			})
 		}),
 		operation(Operation{

@@ -45,7 +45,7 @@ func (r *Registry) payInvoiceOperation() *Operation {
 type sending struct {
 	To             string `json:"to" doc:"A lightning address, invoice, LNURL or bitcoin: URI, or the ID of another of the user's wallets"`
 	IdempotencyKey string `json:"idempotencyKey" minLength:"1" doc:"New and random for each payment that the user wants. Keep it when you repeat the call"`
-	AmountSats     int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless an invoice names the amount"`
+	AmountSats     int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless the invoice or link fixes it"`
 	Comment        string `json:"comment,omitempty" maxLength:"500" doc:"For the payee of an address"`
 	Yes            bool   `json:"yes,omitempty" doc:"True to pay. Set it only if the user asked for this payee and amount"`
 	Spending

@@ -37,6 +37,8 @@ type Order struct {
 	// HintFees adds a route hint for each fee. Only the dearest one routes, so
 	// whoever pays the invoice is charged that.
 	HintFees []msat.Amount
+	// BlindedPaths hide the payee. Their fees are asked, and not charged.
+	BlindedPaths []bolt11.BlindedPath
 }
 
 // Invoice is a payable invoice, with the secret that paying it reveals.
@@ -128,6 +130,7 @@ func (n *Network) draft(order Order, now time.Time) Invoice {
 		CreatedAt:       now.Add(-order.Age).Truncate(time.Second).UTC(),
 		Expiry:          cmp.Or(order.Expiry, defaultExpiry),
 		RouteHints:      n.routeHints(order.HintFees),
+		BlindedPaths:    order.BlindedPaths,
 	}}
 }
 

@@ -143,8 +143,8 @@ func (ws wallets) Mint(ctx context.Context, accountID string, w account.Wallet, 
 type addresses struct{ f *Fixture }
 
 // Invoice is any lightning address. All share one node.
-func (a addresses) Invoice(_ context.Context, _ lnurl.Target, amount msat.Amount, _ string) (*bolt11.Invoice, string, error) {
-	return new(a.f.Mint(simnet.Order{Amount: amount}).Invoice), "", nil
+func (a addresses) Invoice(_ context.Context, _ lnurl.Target, amount msat.Amount, _ string) (lnurl.Minted, error) {
+	return lnurl.Minted{Invoice: new(a.f.Mint(simnet.Order{Amount: amount}).Invoice)}, nil
 }
 
 func (addresses) Verify(context.Context, string) (lnurl.Verification, error) {

@@ -51,14 +51,14 @@ func send(ctx context.Context, on *process, caller *access.Caller, t task) (paym
 func fetchAndPay(ctx context.Context, on *process, caller *access.Caller, t task) (payment.Receipt, error) {
 	target, err := lnurl.Parse(t.to)
 	on.world.must(err)
-	invoice, verifyURL, err := on.Invoice(ctx, target, msat.Amount(t.amountSats)*msat.Sat, t.comment)
+	minted, err := on.Invoice(ctx, target, msat.Amount(t.amountSats)*msat.Sat, t.comment)
 	if err == nil {
-		err = on.engine.RememberSource(ctx, caller, payment.FetchedInvoice{Address: t.to, Bolt11: invoice.Text, VerifyURL: verifyURL, Comment: t.comment})
+		err = on.engine.RememberSource(ctx, caller, payment.FetchedInvoice{Address: t.to, Bolt11: minted.Invoice.Text, VerifyURL: minted.VerifyURL, Comment: t.comment})
 	}
 	if err != nil {
 		return payment.Receipt{}, err
 	}
-	t.to = invoice.Text
+	t.to = minted.Invoice.Text
 	return payInvoice(ctx, on, caller, t)
 }
 

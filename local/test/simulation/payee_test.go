@@ -69,14 +69,14 @@ func (w *world) merchantInvoice(d dice, amount msat.Amount) string {
 
 // Invoice is a lightning address. It gives a new invoice each time, with a memo
 // of its own or one that is always the same, and perhaps a LUD-21 URL.
-func (p *process) Invoice(ctx context.Context, target lnurl.Target, amount msat.Amount, comment string) (*bolt11.Invoice, string, error) {
+func (p *process) Invoice(ctx context.Context, target lnurl.Target, amount msat.Amount, comment string) (lnurl.Minted, error) {
 	d := p.world.dice("address", target.Name)
 	if err := p.travel(ctx, d); err != nil {
-		return nil, "", err
+		return lnurl.Minted{}, err
 	}
 	order := simnet.Order{Amount: amount, Payee: target.Name, Description: pick(d, "", "Pay "+target.Name)}
 	invoice := p.world.issue(d, order, target.String(), comment)
-	return invoice, pick(d, "", invoice.PaymentHash), nil
+	return lnurl.Minted{Invoice: invoice, VerifyURL: pick(d, "", invoice.PaymentHash)}, nil
 }
 
 // Verify is LUD-21, at a URL that is the payment hash.
