@@ -48,7 +48,11 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/bojanz/currency v1.5.1
+require (
+	github.com/SherClockHolmes/webpush-go v1.4.0
+	github.com/bojanz/currency v1.5.1
+	github.com/standard-webhooks/standard-webhooks/libraries v1.4.2
+)
 
 require (
 	github.com/andybalholm/cascadia v1.3.5 // indirect

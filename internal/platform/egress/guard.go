@@ -125,7 +125,7 @@ func (g *Guard) dial(ctx context.Context, network, address string) (net.Conn, er
 	// change between the check and the connection.
 	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		if ip, err := netip.ParseAddrPort(resolved); err != nil || !g.permits(ip.Addr(), exempt) {
-			return refusal("%s is at a private address. Satchel reaches only public ones, unless its operator allows the host with --allow-host.", host)
+			return refusePrivate(host)
 		}
 		return nil
 	}}
@@ -159,7 +159,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
-		return nil, refusal("The URL for %s does not use TLS. Satchel reaches only https: and wss: URLs, unless its operator allows the host with --allow-host.", request.URL.Host)
+		return nil, refuseScheme(request.URL.Host)
 	}
 	if alias == "" {
 		return t.next.RoundTrip(request)
