@@ -101,3 +101,42 @@ func TestDoctorTrustsAPrivateAuthority(t *testing.T) {
 	}
 	c.must("doctor", g.URL, "--ca-cert", g.caCertFile)
 }
+
+func TestNamedLoginsAreKeptApart(t *testing.T) {
+	t.Parallel()
+	in, owner, _ := fundedOwner(t)
+	c := newComputer(t)
+	for _, name := range []string{"Reports", "../Nightly build", "reports"} {
+		ended := make(chan outcome, 1)
+		go func() { ended <- c.run("login", in.URL, "--name", name) }()
+		consent(t, owner.Script, c.nextPage(), e2e.Consent{})
+		if got := <-ended; got.status != 0 || !strings.Contains(got.stderr, "satchel token --name") {
+			t.Fatalf("%s: %+v", name, got)
+		}
+	}
+	if grants := grantsOf(owner); len(grants) != 2 || grants[0].ClientName != "Reports" || grants[1].ClientName != "../Nightly build" {
+		t.Errorf("connected: %+v", grants)
+	}
+	c.refuses("--name", "token")
+	reports := c.must("token", "--name", "Reports")
+	c.must("logout", "--name", "Reports")
+	if refused, paid := payWith(in, reports), payWith(in, c.must("token", "--name", "../Nightly build")); refused.Status != http.StatusUnauthorized || !strings.Contains(paid.Body, "SUCCEEDED") {
+		t.Errorf("after one logout: %s and %s", refused, paid)
+	}
+}
+
+func TestTheBridgeSpendsWithAnAgentKey(t *testing.T) {
+	t.Parallel()
+	in, owner, _ := fundedOwner(t)
+	key := owner.CreateKey(e2e.Args{"name": "Job", "scopes": []string{"spend"}, "dailyLimitSats": 100})
+	c := newComputer(t)
+	c.env = append(c.env, "SATCHEL_TOKEN= "+key.Token+"\r\n", "SATCHEL_URL="+in.URL)
+	h := c.launch(claude)
+	h.want("SUCCEEDED", h.call("wallet_pay_invoice", e2e.Args{"bolt11": in.World.Invoice(21).Text}))
+	h.want("agent_key", h.call("satchel_connection_status", nil))
+	owner.Revoke(key)
+	h.want("This agent key was revoked", h.call("wallet_get_balance", nil))
+	if len(c.pages()) > 0 {
+		t.Errorf("opened %v", c.pages())
+	}
+}
