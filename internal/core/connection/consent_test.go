@@ -174,8 +174,8 @@ func TestReplacedConnectionsEndAtRedemptionAndPassOnTheirRules(t *testing.T) {
 		t.Errorf("the new connection is %+v", got)
 	}
 	live, _ := w.Connections.List(t.Context(), owner.Actor.AccountID)
-	all, _ := w.Connections.History(t.Context(), owner.Actor.AccountID, store.Paging{})
-	if len(live) != 2 || live[0].ID != caller.ConnectionID || len(all.Items) != 4 || all.Items[3].EndReason != connection.Replaced {
+	all, _ := store.Query[connection.Connection](t.Context(), w.Store, store.Range{Partition: account.Partition(owner.Actor.AccountID), Prefix: "connection#"})
+	if len(live) != 2 || live[0].ID != caller.ConnectionID || len(all.Items) != 4 || all.Items[0].Value.EndReason != connection.Replaced {
 		t.Errorf("%d connections are live, of %+v", len(live), all.Items)
 	}
 }

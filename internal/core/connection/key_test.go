@@ -86,8 +86,8 @@ func TestAKeyTakesOneReadAndOutlastsTheInstancesKey(t *testing.T) {
 	secret := issued.Key[strings.LastIndexByte(issued.Key, '_')+1:]
 	holdsDigest := false
 	for _, item := range stored.Items {
-		holdsDigest = holdsDigest || strings.Contains(string(item.Value), issued.KeyDigest)
-		if strings.Contains(string(item.Value), secret) {
+		holdsDigest = holdsDigest || strings.Contains(string(item.Data), issued.KeyDigest)
+		if strings.Contains(string(item.Data), secret) {
 			t.Errorf("%v holds the key", item.Key)
 		}
 	}
@@ -135,6 +135,21 @@ func TestReplacingAKeyKeepsItsConnection(t *testing.T) {
 	}
 	w.Must(w.Connections.RevokeToken(t.Context(), client.Credentials{}, next.Key))
 	w.Refused(w.Call(next.Key), fault.Unauthenticated, "revoked by the app itself")
+}
+
+func TestAKeyIsMadeOnceWhenItsCommitIsRepeated(t *testing.T) {
+	w, owner := newWorld(t)
+	w.Store.Decide = func(writes []store.Write) storetest.Fault {
+		w.Store.Decide = nil
+		w.Must(w.Store.Store.Commit(t.Context(), writes...))
+		return storetest.NoFault
+	}
+	issued, err := w.Connections.CreateKey(t.Context(), owner.Actor, "Job", func(terms *connection.Terms) { terms.AllWallets = true })
+	w.Must(err)
+	w.Must(w.Call(issued.Key))
+	if live, err := w.Connections.List(t.Context(), owner.Actor.AccountID); len(live) != 1 {
+		t.Errorf("%d are live (%v)", len(live), err)
+	}
 }
 
 func TestKeysCountAmongTheHundredConnections(t *testing.T) {

@@ -53,20 +53,6 @@ func (s *Service) List(ctx context.Context, accountID string) ([]Summary, error)
 	return slices.DeleteFunc(summaries, func(c Summary) bool { return c.EndReason != "" }), err
 }
 
-// History reads a page of all the connections that an account ever had, newest first.
-func (s *Service) History(ctx context.Context, accountID string, paging store.Paging) (store.Page[Summary], error) {
-	records, err := store.Query[Connection](ctx, s.Store, store.Range{Partition: account.Partition(accountID), Prefix: sortPrefix, Descending: true, Paging: paging.Bounded()})
-	if err != nil {
-		return store.Page[Summary]{}, err
-	}
-	ids := make([]string, len(records.Items))
-	for i, record := range records.Items {
-		ids[i] = record.Value.ID
-	}
-	summaries, err := s.summaries(ctx, accountID, ids)
-	return store.Page[Summary]{Items: summaries, Next: records.Next}, err
-}
-
 func (s *Service) summaries(ctx context.Context, accountID string, ids []string) ([]Summary, error) {
 	if len(ids) == 0 {
 		return nil, nil

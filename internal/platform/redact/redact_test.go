@@ -23,14 +23,16 @@ var (
 
 func TestTextRedactsConnectionStringsAndSecretKeys(t *testing.T) {
 	for text, want := range map[string]string{
-		"use " + connection + " now":                          "use [redacted connection string] now",
-		`"` + strings.ToUpper(connection) + `"`:               `"[redacted connection string]"`,
-		"nostrwalletconnect:abc?secret=nsec1" + nsecBody:      "[redacted connection string]",
-		"?next=" + url.QueryEscape(connection):                "?next=[redacted connection string]",
-		strings.Replace(connection, "&", "\n&", 1):            "[redacted connection string]\n&[redacted secret key]",
-		"key: nsec1" + nsecBody + ", née ☃":                   "key: [redacted secret key], née ☃",
-		"100% of nsec1 keys and nostr+walletconnect://. URIs": "100% of nsec1 keys and nostr+walletconnect://. URIs",
-		`C:\u00 %zz %4`: `C:\u00 %zz %4`,
+		"use " + connection + " now":                              "use [redacted connection string] now",
+		`"` + strings.ToUpper(connection) + `"`:                   `"[redacted connection string]"`,
+		"nostrwalletconnect:abc?secret=nsec1" + nsecBody:          "[redacted connection string]",
+		"?next=" + url.QueryEscape(connection):                    "?next=[redacted connection string]",
+		strings.Replace(connection, "&", "\n&", 1):                "[redacted connection string]\n&[redacted secret key]",
+		"key: nsec1" + nsecBody + ", née ☃":                       "key: [redacted secret key], née ☃",
+		"100% of nsec1 keys and nostr+walletconnect://. URIs":     "100% of nsec1 keys and nostr+walletconnect://. URIs",
+		"Bearer satchel_ak_01jgk3_01jgk4_abc234, or satchel_ak_…": "Bearer [redacted secret key], or satchel_ak_…",
+		"?t=SATCHEL%5FAK%5F01JGK3%5F01J&next":                     "?t=[redacted secret key]&next",
+		`C:\u00 %zz %4`:                                           `C:\u00 %zz %4`,
 	} {
 		if got := redact.Text(text); got != want {
 			t.Errorf("Text(%q)\n got %q\nwant %q", text, got, want)

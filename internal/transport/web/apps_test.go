@@ -23,7 +23,7 @@ func TestListsTellAppsApartAndShowAReconnectedOneAsOne(t *testing.T) {
 	}
 	first := pay(connect(t, in, owner, "Claude", hostedCallback, e2e.Consent{}), 100)
 	namesake := pay(connect(t, in, owner, "Claude", "https://other.example/callback", e2e.Consent{}), 7)
-	again := pay(connect(t, in, owner, "Claude", hostedCallback, e2e.Consent{REPLACE}), 20)
+	again := pay(connect(t, in, owner, "Claude", hostedCallback, e2e.Consent{Replace: []string{first}}), 20)
 
 	getPage(t, owner, "/wallet/apps", "Claude (2)")
 	getPage(t, owner, "/wallet/payments", "Claude 2 payments", "Claude (2) 1 payment,")

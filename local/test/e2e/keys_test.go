@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
@@ -112,8 +114,9 @@ func TestANewAgentKeyIsCheckedAndStartsNarrow(t *testing.T) {
 
 func TestAnAgentKeyWaitsOutMaintenanceAndADisabledAccount(t *testing.T) {
 	t.Parallel()
-	in := e2e.Start(t, e2e.Sandboxed)
-	admin, owner := in.OwnerWith(nil), in.Owner()
+	adminKey := nostrkey.Generate()
+	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Admin = adminKey.Public() })
+	admin, owner := in.OwnerWith(adminKey), in.Owner()
 	key := owner.CreateKey(e2e.Args{"name": "Job", "allWallets": true})
 	use := func() *e2e.Response {
 		return in.Do(http.MethodGet, "/api/account", nil, "Authorization", "Bearer "+key.Token)
@@ -127,7 +130,7 @@ func TestAnAgentKeyWaitsOutMaintenanceAndADisabledAccount(t *testing.T) {
 		}
 	}
 	for _, on := range []bool{true, false} {
-		admin.Call(DISABLE, e2e.Args{"disabled": on}, nil)
+		admin.Call(http.MethodPut, "/api/admin/users/"+user.ID+"/disabled", e2e.Args{"disabled": on}, nil)
 		if on {
 			wantAnswer(t, use(), http.StatusForbidden, "disabled")
 		}
