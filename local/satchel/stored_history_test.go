@@ -47,6 +47,7 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 	h := &history{t: t, in: in, admin: in.OwnerWith(adminKey)}
 	h.furnish()
 	h.spend()
+	h.makeKey()
 	h.startUnfinishedFlows()
 	h.signIn()
 
@@ -142,6 +143,15 @@ func (h *history) spend() {
 	for n, newestFirst := range []*e2e.Agent{revoked, agent} {
 		h.ask(nil, "POST /api/oauth/token", e2e.Args{"grant_type": "refresh_token", "refresh_token": newestFirst.RefreshToken, "client_id": connected.Grants[n].ClientID})
 	}
+}
+
+// makeKey leaves an agent key with no end, and a connection that its owner has renamed.
+func (h *history) makeKey() {
+	owner := h.in.Owner()
+	owner.Call(http.MethodPatch, "/api/oauth/grants/"+owner.Connect(e2e.Consent{Wallets: []string{"all"}}).ConnectionID, e2e.Args{"name": "Work laptop"}, nil)
+	key := owner.CreateKey(e2e.Args{"name": "Nightly build", "allWallets": true, "remove": []string{"expiresAt"}})
+	h.ask(cookieOf(owner), "GET /api/oauth/grants", nil)
+	h.ask(tokenOf(key), "GET /api/account", nil)
 }
 
 // startUnfinishedFlows leaves a mail address to be confirmed, and a consent to be redeemed by a client with a secret.

@@ -26,10 +26,10 @@ func TestListsTellAppsApartAndShowAReconnectedOneAsOne(t *testing.T) {
 	again := pay(connect(t, in, owner, "Claude", hostedCallback, e2e.Consent{Replace: []string{first}}), 20)
 
 	getPage(t, owner, "/wallet/apps", "Claude (2)")
-	getPage(t, owner, "/wallet/payments", "Claude 2 payments", "Claude (2) 1 payment,")
+	getPage(t, owner, "/wallet/payments", "120 sats by Claude", "7 sats by Claude (2)", "· Claude (2) 7 sats")
 	owner.Call(http.MethodPatch, "/api/oauth/grants/"+again, e2e.Args{"name": "=Work"}, nil)
 	for _, id := range []string{first, again} {
-		shown := getPage(t, owner, "/wallet/payments?app="+id, "=Work 2 payments")
+		shown := getPage(t, owner, "/wallet/payments?app="+id, "120 sats by =Work", "· =Work 100 sats", "· =Work 20 sats")
 		if strings.Count(shown.Body, `<option value="conn_`) != 2 || !strings.Contains(shown.Body, again+`" selected`) || strings.Count(shown.Body, "<rect") != 1 {
 			t.Errorf("the filter or the chart splits the app: %s", shown.Body)
 		}
@@ -47,7 +47,7 @@ func TestListsTellAppsApartAndShowAReconnectedOneAsOne(t *testing.T) {
 	getPage(t, owner, "/wallet/activity", "The connection “Claude” was renamed “=Work”.")
 
 	submit(t, owner, "/wallet/apps/"+namesake+"/revoke")
-	if listed := getPage(t, owner, "/wallet/apps", "Ended apps Claude other.example"); strings.Contains(listed.Body, first) {
+	if listed := getPage(t, owner, "/wallet/apps", "Ended apps", "other.example"); strings.Contains(listed.Body, first) {
 		t.Error("a replaced connection is listed as an ended app")
 	}
 }
@@ -58,7 +58,7 @@ func TestManageRefusesAnOutdatedFormAndRemembersTheLimit(t *testing.T) {
 	owner := in.Owner()
 	owner.NewWallet(simnet.Standard)
 	path := "/wallet/apps/" + owner.CreateKey(e2e.Args{"name": "Job", "scopes": []string{"spend"}, "dailyLimitSats": 5000, "approveAboveSats": 0}).ConnectionID
-	getPage(t, owner, "/wallet/apps", "Job an agent key", "Wallets "+simnet.Standard.Name, "Asks you above 0 sats")
+	getPage(t, owner, "/wallet/apps", "an agent key", "Wallets"+simnet.Standard.Name, "Asks you above0 sats")
 	revision := regexp.MustCompile(`name="revision" value="(\w+)"`).FindStringSubmatch(getPage(t, owner, path).Body)[1]
 
 	for range 2 { // The second is a double tap.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -146,12 +147,18 @@ func TestAnAgentKeyIsRedactedWhereverItTurnsUp(t *testing.T) {
 	agent := owner.CreateKey(e2e.Args{"name": "Job", "scopes": []string{"write", "spend"}, "dailyLimitSats": 1000})
 	key := agent.Token
 	var seen []string
+	var minted struct{ Bolt11 string }
+	if response, result := agent.Post("wallet_make_invoice", e2e.Args{"amountSats": 1, "description": key}); result.Decode(&minted) != nil {
+		t.Fatal(response)
+	}
+	if invoice, err := bolt11.Decode(minted.Bolt11); err != nil || invoice.Description != "[redacted secret key]" {
+		t.Errorf("a payer would read %+v (%v)", invoice, err)
+	}
 	for tool, args := range map[string]e2e.Args{
-		"wallet_pay_invoice":  {"bolt11": in.World.Order(simnet.Order{Amount: msat.Sat, Description: key}).Text, "memo": "with " + key},
-		"wallet_make_invoice": {"amountSats": 1, "description": key},
-		"api_write":           {"operationId": "rename_wallet", "params": e2e.Args{"walletId": wallet.ID, "name": key[:100]}},
-		"decode_invoice":      {key: 1},
-		key:                   {},
+		"wallet_pay_invoice": {"bolt11": in.World.Order(simnet.Order{Amount: msat.Sat, Description: key}).Text, "memo": "with " + key},
+		"api_write":          {"operationId": "rename_wallet", "params": e2e.Args{"walletId": wallet.ID, "name": key[:100]}},
+		"decode_invoice":     {key: 1},
+		key:                  {},
 	} {
 		response, _ := agent.Post(tool, args)
 		wantAnswer(t, response, http.StatusOK, "[redacted")
