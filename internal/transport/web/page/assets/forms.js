@@ -82,6 +82,8 @@ function follow(form, outcome) {
     // Without its fields and button, the form cannot make a second secret by mistake.
     form.querySelector("[data-until-revealed]")?.remove();
     slot.hidden = false;
+    // The Back button must not bring the secret back.
+    addEventListener("pageshow", () => location.reload());
     find(slot, "button", HTMLElement).focus();
     return false;
   }
