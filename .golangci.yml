@@ -101,11 +101,16 @@ linters:
           list-mode: lax
           deny: *rest-of-core
           allow: [*activity, *notify, *label, *policy, *account, &access github.com/satchel-mcp/satchel/internal/core/access, &wallet github.com/satchel-mcp/satchel/internal/core/wallet]
+        core-invoice:
+          files: ["**/internal/core/invoice/**", "!$test"]
+          list-mode: lax
+          deny: *rest-of-core
+          allow: [*activity, *account, *notify, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
         core-address:
           files: ["**/internal/core/address/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *notify, *label, *account, *access, *wallet]
+          allow: [*activity, *notify, *label, *account, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/invoice]
         core-payment:
           files: ["**/internal/core/payment/**", "!$test"]
           list-mode: lax

@@ -14,7 +14,7 @@ func (a *App) operations() *api.Registry {
 		Endpoint: a.Config.Endpoint, Version: Version(), Sandbox: a.Config.Sandbox(),
 		RateLimit: a.Config.RateLimit, RateLimitAnonymous: a.Config.RateLimitAnonymous,
 		Auth: a.Auth, Accounts: a.Accounts, SignIns: a.SignIns, Admin: a.Admin, Settings: a.Settings, Connections: a.Connections,
-		Wallets: a.Wallets, Addresses: a.Addresses, Payments: a.Payments, Purchases: a.Purchases,
+		Wallets: a.Wallets, Invoices: a.Invoices, Addresses: a.Addresses, Payments: a.Payments, Purchases: a.Purchases,
 		Limiter: a.Limiter, Log: a.Log, CheckStore: a.newHealth().check,
 	})
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
@@ -18,6 +19,7 @@ type Lightning struct {
 	Relays    *nwc.Pool
 	LNURL     *lnurl.Client
 	Wallets   *wallet.Service
+	Invoices  *invoice.Service
 	Addresses *address.Service
 }
 
@@ -28,8 +30,9 @@ func (a *App) wireLightning() Lightning {
 		connector.OnlyRelay = SandboxRelay
 	}
 	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Connector: connector, Now: a.Now}
+	l.Invoices = &invoice.Service{Store: a.Store, Wallets: l.Wallets, Log: a.Log, Now: a.Now}
 	l.Addresses = &address.Service{
-		Store: a.Store, Wallets: l.Wallets, LNURL: l.LNURL, Limiter: a.Limiter, Now: a.Now, Endpoint: a.Config.Endpoint,
+		Store: a.Store, Incoming: l.Invoices, LNURL: l.LNURL, Limiter: a.Limiter, Now: a.Now, Endpoint: a.Config.Endpoint,
 	}
 	return l
 }

@@ -18,9 +18,10 @@ const (
 )
 
 // runInBackground does what the reconcile function does on AWS: it runs on a
-// schedule, and listens for late replies.
+// schedule, and listens for late replies. It also hears wallets' notifications.
 func (s *Server) runInBackground() {
 	ctx, stop := context.WithCancel(context.Background())
+	stopListening := s.App.Invoices.StartListening()
 	var workers errgroup.Group
 	workers.SetLimit(1 + maxListeners)
 	workers.Go(func() error {
@@ -37,6 +38,7 @@ func (s *Server) runInBackground() {
 	}
 	s.onClose(func() error {
 		stop()
+		stopListening()
 		return workers.Wait()
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -25,11 +25,11 @@ const (
 
 // Service manages addresses and serves their payers.
 type Service struct {
-	Store   store.Store
-	Wallets *wallet.Service
-	LNURL   *lnurl.Client
-	Limiter *ratelimit.Limiter
-	Now     func() time.Time
+	Store    store.Store
+	Incoming *invoice.Service
+	LNURL    *lnurl.Client
+	Limiter  *ratelimit.Limiter
+	Now      func() time.Time
 	// Endpoint is the instance's origin.
 	Endpoint string
 }
@@ -46,10 +46,8 @@ type claim struct {
 	Disabled bool `json:"disabled,omitempty"`
 }
 
-func partition(username string) string { return "address#" + username }
-
 func claimAt(username string) *store.Record[claim] {
-	return store.At[claim](store.Key{Partition: partition(username), Sort: "address"})
+	return store.At[claim](store.Key{Partition: "address#" + username, Sort: "address"})
 }
 
 func inUse(c *store.Record[claim]) bool { return c.Exists() && c.Value.DeletedAt.IsZero() }

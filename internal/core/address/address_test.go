@@ -19,6 +19,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
@@ -44,7 +45,7 @@ func setUpOn(t *testing.T, s store.Store, personality *simnet.Personality) (cont
 	t.Helper()
 	w := wt.New(t, s)
 	f := &fixture{wallets: w, owner: w.Person(account.User), Service: &address.Service{
-		Store: s, Wallets: w.Service, LNURL: &lnurl.Client{Egress: w.Egress}, Now: w.Now,
+		Store: s, Incoming: &invoice.Service{Store: s, Wallets: w.Service, Now: w.Now}, LNURL: &lnurl.Client{Egress: w.Egress}, Now: w.Now,
 		Limiter: &ratelimit.Limiter{Store: s, Now: w.Now}, Endpoint: "https://satchel.invalid",
 	}}
 	f.walletID, f.remote = f.owner.Wallet(personality)
@@ -173,7 +174,7 @@ func TestOthersSeeAndChangeNothing(t *testing.T) {
 	}
 
 	// The default wallet is an agent's to choose, so an address does not follow it.
-	wt.Must(f.Wallets.SetDefault(ctx, f.owner.Agent(other), other))(t)
+	wt.Must(f.wallets.SetDefault(ctx, f.owner.Agent(other), other))(t)
 	wt.Must(f.RequestInvoice(ctx, "alice", 1000, ""))(t)
 	wt.Refused(f.SetWallet(ctx, f.owner.Stale(), "alice", other))(t, fault.Forbidden, "Sign in again")
 	wt.Must(f.SetWallet(ctx, f.owner.Fresh(), "alice", other))(t)
@@ -213,9 +214,9 @@ func TestWhatStopsAnAddress(t *testing.T) {
 	wt.Must(f.SetDisabled(ctx, operator, "alice", false))(t)
 	want(address.Active)
 
-	wt.Must(f.Wallets.Remove(ctx, f.owner.Stale(), f.walletID))(t)
+	wt.Must(f.wallets.Remove(ctx, f.owner.Stale(), f.walletID))(t)
 	want(address.NoWallet)
-	wt.Must(f.Wallets.Restore(ctx, f.owner.Fresh(), f.walletID))(t)
+	wt.Must(f.wallets.Restore(ctx, f.owner.Fresh(), f.walletID))(t)
 	want(address.Active)
 	f.owner.Edit(func(a *account.Account) { a.Disabled = true })
 	want(address.Disabled)
@@ -257,7 +258,7 @@ func TestPayingAnAddressOfEachMakeOfWallet(t *testing.T) {
 
 func TestStrangersLearnNothingElseOfTheWallet(t *testing.T) {
 	ctx, f := setUp(t)
-	private := wt.Must(f.Wallets.MakeInvoice(ctx, f.owner.Stale(), "", 5, ""))(t)
+	private := wt.Must(f.Incoming.Make(ctx, f.owner.Stale(), invoice.Request{AmountSats: 5}))(t)
 	wt.Must(f.wallets.World.PayIn(private.Bolt11))(t)
 	wt.Refused(f.Verify(ctx, "alice", private.PaymentHash))(t, fault.NotFound, "issued no invoice")
 
@@ -292,9 +293,9 @@ func TestPayersShareOneAllowanceForEachWallet(t *testing.T) {
 	for name, hash := range hashes {
 		wt.Refused(f.RequestInvoice(ctx, name, 1000, ""))(t, fault.RateLimited, "")
 		wt.Refused(f.GetInvoice(ctx, name+"@satchel.invalid", 1, ""))(t, fault.RateLimited, "")
-		wt.Refused(f.Verify(ctx, name, hash))(t, fault.RateLimited, "")
+		wt.Must(f.Verify(ctx, name, hash))(t)
 	}
-	if made, checked := f.remote.Requests(nwc.MethodMakeInvoice), f.remote.Requests(nwc.MethodLookupInvoice); made != 10 || checked != 10 {
+	if made, checked := f.remote.Requests(nwc.MethodMakeInvoice), f.remote.Requests(nwc.MethodLookupInvoice); made != 10 || checked != 5 {
 		t.Errorf("the wallet was asked for %d invoices and %d lookups", made, checked)
 	}
 	other, _ := f.owner.Wallet(simnet.Standard)
@@ -311,7 +312,7 @@ func TestAFloodOfInvoicesIsLimitedAndSoonDropped(t *testing.T) {
 	for range 12 {
 		for range 10 {
 			made := wt.Must(f.RequestInvoice(ctx, "alice", 1000, ""))(t)
-			keys = append(keys, store.Key{Partition: "address#alice", Sort: "invoice#" + path.Base(made.Verify)})
+			keys = append(keys, store.Key{Partition: "invoices#" + f.owner.ID, Sort: "invoice#" + path.Base(made.Verify)})
 		}
 		f.wallets.Advance(time.Minute)
 	}
@@ -332,6 +333,7 @@ func TestInvoicesPageNewestFirstAndAreNotAskedAboutForEver(t *testing.T) {
 			wt.Must(f.RequestInvoice(ctx, "alice", 1000*(sats+1), ""))(t)
 		}
 		f.wallets.Advance(26 * time.Hour)
+		wt.Must(0, f.Incoming.Reconcile(ctx))(t)
 		for range 2 {
 			var amounts []int64
 			for paging, more := (store.Paging{Limit: 2}), true; more; more = paging.Cursor != "" {

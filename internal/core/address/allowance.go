@@ -9,12 +9,8 @@ import (
 )
 
 // Anyone can make an owner's wallet work, and some wallets answer only 60
-// requests a minute. So all payers of all of a wallet's addresses share these,
-// which leave room for payments even where two windows meet.
-const (
-	invoicesPerMinute      = 10
-	verificationsPerMinute = 10
-)
+// requests a minute. So all payers of all of a wallet's addresses share this.
+const invoicesPerMinute = 10
 
 // These bound what strangers make the instance store for one wallet.
 const (
@@ -37,8 +33,4 @@ func (s *Service) allowInvoice(ctx context.Context, walletID string) (surplus bo
 		return true, nil
 	}
 	return false, err
-}
-
-func (s *Service) allowVerification(ctx context.Context, walletID string) error {
-	return s.Limiter.Take(ctx, "address-verify#"+walletID, 1, ratelimit.PerMinute(verificationsPerMinute))
 }

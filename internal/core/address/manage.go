@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -151,7 +152,7 @@ func (s *Service) Get(ctx context.Context, c *access.Caller, username string) (A
 // List returns the caller's addresses, oldest first.
 func (s *Service) List(ctx context.Context, c *access.Caller) ([]Address, error) {
 	addresses, err := s.list(ctx, c.AccountID, &c.Account.Value)
-	return slices.DeleteFunc(addresses, func(a Address) bool { return !given(c, a.WalletID) }), err
+	return slices.DeleteFunc(addresses, func(a Address) bool { return !invoice.Given(c, a.WalletID) }), err
 }
 
 // ListOf shows a viewer any account's addresses.
@@ -189,14 +190,8 @@ func (s *Service) list(ctx context.Context, accountID string, owner *account.Acc
 	return addresses, nil
 }
 
-// given is false for a wallet that does not exist for a connection, and so
-// neither do its addresses and invoices.
-func given(c *access.Caller, walletID string) bool {
-	return c.Via != access.OAuth || c.Connection.Value.MayUse(walletID)
-}
-
 func owns(c *access.Caller, record *store.Record[claim]) bool {
-	return inUse(record) && record.Value.AccountID == c.AccountID && given(c, record.Value.WalletID)
+	return inUse(record) && record.Value.AccountID == c.AccountID && invoice.Given(c, record.Value.WalletID)
 }
 
 // edit is change for an address that the caller already has.

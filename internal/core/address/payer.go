@@ -1,14 +1,13 @@
 package address
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -69,41 +68,29 @@ func (s *Service) RequestInvoice(ctx context.Context, username string, amountMsa
 	}, nil
 }
 
-func (s *Service) mint(ctx context.Context, username string, amount msat.Amount, comment string) (*issued, error) {
+func (s *Service) mint(ctx context.Context, username string, amount msat.Amount, comment string) (invoice.Invoice, error) {
 	payee, w, err := s.payable(ctx, username)
 	if err != nil {
-		return nil, err
+		return invoice.Invoice{}, err
 	}
 	if amount < minSendable || amount > maxSendable {
-		return nil, fault.New(fault.InvalidArgument, "The amount must be from %d to %d millisats (%d to %d sats).", minSendable, maxSendable, minSendable.SatsUp(), maxSendable.SatsDown())
+		return invoice.Invoice{}, fault.New(fault.InvalidArgument, "The amount must be from %d to %d millisats (%d to %d sats).", minSendable, maxSendable, minSendable.SatsUp(), maxSendable.SatsDown())
 	}
 	surplus, err := s.allowInvoice(ctx, w.ID)
 	if err != nil {
-		return nil, err
+		return invoice.Invoice{}, err
 	}
 	// Many payers still check the hash, and some wallets want the text behind it.
 	metadata := s.metadata(payee.Username)
 	hash := sha256.Sum256([]byte(metadata))
-	invoice, err := s.Wallets.Mint(ctx, payee.AccountID, w, wallet.InvoiceRequest{Amount: amount, Description: metadata, DescriptionHash: hex.EncodeToString(hash[:])})
-	if err != nil {
-		return nil, forStrangers(err)
-	}
-	record := issuedAt(payee.Username, invoice.PaymentHash)
-	record.Value = issued{
-		Username: payee.Username, AccountID: payee.AccountID, WalletID: w.ID, Bolt11: invoice.Text, PaymentHash: invoice.PaymentHash,
-		Amount: amount, Comment: comment, CreatedAt: s.Now().UTC(), ExpiresAt: invoice.ExpiresAt(), Surplus: surplus,
-	}
-	return &record.Value, store.Retry(ctx, func() error {
-		err := store.Save(ctx, s.Store, record.Put())
-		if !errors.Is(err, store.ErrConflict) {
-			return err
-		}
-		taken := issuedAt(payee.Username, invoice.PaymentHash)
-		if loadErr := store.Load(ctx, s.Store, taken); loadErr != nil || !taken.Exists() {
-			return cmp.Or(loadErr, err)
-		}
-		return forStrangers(fault.New(fault.UpstreamFailed, "The wallet returned a payment hash that it had used before."))
+	made, err := s.Incoming.MakeForAddress(ctx, invoice.AddressRequest{
+		InvoiceRequest: wallet.InvoiceRequest{Amount: amount, Description: metadata, DescriptionHash: hex.EncodeToString(hash[:])},
+		AccountID:      payee.AccountID, Wallet: w, Username: payee.Username, Comment: comment, Surplus: surplus,
 	})
+	if err != nil {
+		return invoice.Invoice{}, forStrangers(err)
+	}
+	return made, nil
 }
 
 // Verification is the answer of LUD-21.
@@ -117,33 +104,24 @@ type Verification struct {
 // Verify says whether an invoice of this address was paid. It knows of no other
 // invoice of the wallet, and still answers after the address has stopped.
 func (s *Service) Verify(ctx context.Context, username, paymentHash string) (Verification, error) {
-	username, err := s.username(username)
+	paymentHash, err := wallet.CheckHash(paymentHash)
 	if err != nil {
 		return Verification{}, err
 	}
-	if paymentHash, err = wallet.CheckHash(paymentHash); err != nil {
+	payee, err := s.find(ctx, username)
+	if err != nil {
 		return Verification{}, err
 	}
-	record := issuedAt(username, paymentHash)
-	if err := store.Load(ctx, s.Store, record); err != nil {
-		return Verification{}, err
-	}
-	if !record.Exists() {
-		return Verification{}, fault.New(fault.NotFound, "%s issued no invoice with that payment hash.", s.address(username))
-	}
-	if record.Value.open() {
-		if err := s.allowVerification(ctx, record.Value.WalletID); err != nil {
-			return Verification{}, err
-		}
-		owner := account.At(record.Value.AccountID)
-		if err := store.Load(ctx, s.Store, owner); err != nil {
-			return Verification{}, err
-		}
-		if err := s.recheck(ctx, record, &owner.Value); err != nil {
+	if payee.Exists() {
+		issued, found, err := s.Incoming.Verify(ctx, payee.Value.AccountID, payee.Value.Username, paymentHash)
+		if err != nil {
 			return Verification{}, forStrangers(err)
 		}
+		if found {
+			return Verification{Status: "OK", Settled: issued.Settled, Preimage: issued.Preimage, PR: issued.Bolt11}, nil
+		}
 	}
-	return Verification{Status: "OK", Settled: record.Value.Settled, Preimage: record.Value.Preimage, PR: record.Value.Bolt11}, nil
+	return Verification{}, fault.New(fault.NotFound, "%s issued no invoice with that payment hash.", s.address(payee.Value.Username))
 }
 
 // payable gives one answer for an address that never was, is gone or is stopped.

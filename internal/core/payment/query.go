@@ -15,6 +15,11 @@ import (
 
 // Status returns a payment, rechecked. An app sees only its own.
 func (e *Engine) Status(ctx context.Context, caller *access.Caller, paymentID string) (Receipt, error) {
+	return e.AwaitStatus(ctx, caller, paymentID, 0)
+}
+
+// AwaitStatus is Status that waits up to wait for news of an unresolved payment.
+func (e *Engine) AwaitStatus(ctx context.Context, caller *access.Caller, paymentID string, wait time.Duration) (Receipt, error) {
 	p, err := ledger.Load(ctx, e.Store, caller.AccountID, cleanID(paymentID))
 	if err != nil {
 		return Receipt{}, err
@@ -22,7 +27,11 @@ func (e *Engine) Status(ctx context.Context, caller *access.Caller, paymentID st
 	if caller.Via == access.OAuth && !isCallersApp(caller, p.AppID()) {
 		return Receipt{}, ledger.ErrNoSuchPayment
 	}
-	p = e.recheck(ctx, &caller.Account.Value, p)
+	if wait == 0 {
+		p = e.recheck(ctx, &caller.Account.Value, p)
+	} else if p, err = e.awaitNews(ctx, &caller.Account.Value, p, wait); err != nil {
+		return Receipt{}, err
+	}
 	budget, err := e.Budget(ctx, caller)
 	if err != nil {
 		return Receipt{}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/internal/platform/untrusted"
 )
 
 // Transaction is an entry of a wallet's own history.
@@ -65,7 +66,7 @@ func (s *Service) Transactions(ctx context.Context, c *access.Caller, walletID s
 func transactionOf(r Record) Transaction {
 	tx := Transaction{
 		Direction: cmp.Or(string(r.Direction), "unknown"), State: string(r.State), Settled: r.State == Settled,
-		AmountSats: r.Amount.SatsUp(), PaymentHash: r.PaymentHash, Description: redact.Text(r.Description),
+		AmountSats: r.Amount.SatsUp(), PaymentHash: r.PaymentHash, Description: redact.Text(InWords(r.Description)),
 		CreatedAt: optional(r.CreatedAt), SettledAt: optional(r.SettledAt),
 	}
 	if r.Direction == Incoming {
@@ -78,6 +79,23 @@ func transactionOf(r Record) Transaction {
 		tx.FeesPaidSats = new(r.Fee.SatsUp())
 	}
 	return tx
+}
+
+// InWords gives the plain text of a description that is LUD-06 metadata, which
+// is what wallets record of a payment to a lightning address.
+func InWords(description string) string {
+	var metadata [][]any
+	if untrusted.Unmarshal([]byte(description), &metadata) != nil {
+		return description
+	}
+	for _, entry := range metadata {
+		if len(entry) == 2 && entry[0] == "text/plain" {
+			if text, ok := entry[1].(string); ok {
+				return text
+			}
+		}
+	}
+	return description
 }
 
 func optional(t time.Time) *time.Time {

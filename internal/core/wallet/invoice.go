@@ -5,7 +5,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -16,35 +15,6 @@ import (
 // MaxTextLength bounds a description or a comment, in characters.
 const MaxTextLength = 500
 
-// Invoice is a new invoice, as the invoice itself says it.
-type Invoice struct {
-	WalletID    string    `json:"walletId"`
-	Bolt11      string    `json:"bolt11"`
-	PaymentHash string    `json:"paymentHash"`
-	AmountSats  int64     `json:"amountSats"`
-	ExpiresAt   time.Time `json:"expiresAt"`
-}
-
-// MakeInvoice asks one of the caller's wallets for an invoice.
-func (s *Service) MakeInvoice(ctx context.Context, c *access.Caller, walletID string, amountSats int64, description string) (Invoice, error) {
-	amount, err := CheckAmount(amountSats)
-	if err != nil {
-		return Invoice{}, err
-	}
-	if description, err = CheckText("description", description); err != nil {
-		return Invoice{}, err
-	}
-	w, err := c.Wallet(walletID)
-	if err != nil {
-		return Invoice{}, err
-	}
-	invoice, err := s.Mint(ctx, c.AccountID, w, InvoiceRequest{Amount: amount, Description: description})
-	if err != nil {
-		return Invoice{}, err
-	}
-	return Invoice{WalletID: w.ID, Bolt11: invoice.Text, PaymentHash: invoice.PaymentHash, AmountSats: amountSats, ExpiresAt: invoice.ExpiresAt()}, nil
-}
-
 // CheckAmount converts a caller's amountSats.
 func CheckAmount(amountSats int64) (msat.Amount, error) {
 	amount, err := msat.FromSats(amountSats)
@@ -52,6 +22,15 @@ func CheckAmount(amountSats int64) (msat.Amount, error) {
 		return 0, fault.New(fault.InvalidArgument, "amountSats must be between 1 and %d.", msat.Max.SatsDown())
 	}
 	return amount, nil
+}
+
+// CheckHash returns a caller's paymentHash in its clean form.
+func CheckHash(text string) (string, error) {
+	hash, ok := bolt11.CleanHash(text)
+	if !ok {
+		return "", fault.New(fault.InvalidArgument, "paymentHash must be 64 hex digits. decode_invoice gives an invoice's hash.")
+	}
+	return hash, nil
 }
 
 // CheckText bounds a description or a comment, and takes out any secret: once

@@ -249,8 +249,6 @@ func TestAWalletThatWasNotGivenDoesNotExist(t *testing.T) {
 	}
 	for _, c := range []*access.Caller{agent, f.Person(account.Admin).Fresh()} {
 		wt.Refused(f.Balance(ctx, c, hidden))(t, fault.WalletNotFound, "")
-		wt.Refused(f.MakeInvoice(ctx, c, hidden, 1, ""))(t, fault.WalletNotFound, "")
-		wt.Refused(f.Lookup(ctx, c, hidden, strings.Repeat("0", 64)))(t, fault.WalletNotFound, "")
 		wt.Refused(f.Transactions(ctx, c, hidden, store.Paging{}))(t, fault.WalletNotFound, "")
 		wt.Refused(f.Rename(ctx, c, hidden, "Mine"))(t, fault.WalletNotFound, "")
 		wt.Refused(f.SetDefault(ctx, c, hidden))(t, fault.WalletNotFound, "")

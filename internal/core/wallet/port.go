@@ -42,6 +42,12 @@ type Remote interface {
 	History(ctx context.Context, paging store.Paging) (store.Page[Record], error)
 	// FindInvoice returns the record of an invoice that the wallet issued, or NOT_FOUND.
 	FindInvoice(ctx context.Context, paymentHash string) (Record, error)
+	// PaidInvoices reads, in one request, a page of the paid invoices that were
+	// issued since a time by the wallet's clock. Pages count from zero.
+	PaidInvoices(ctx context.Context, since time.Time, page int) (paid []Record, more bool, err error)
+	// PaidHints gives, until ctx ends, the payment hashes of invoices that the
+	// wallet announces as paid. A hint proves nothing, and any may be missed.
+	PaidHints(ctx context.Context) <-chan string
 	// FindPayment asks for the wallet's records of paying an invoice. ctx must have a deadline.
 	FindPayment(ctx context.Context, query PaymentQuery) PaymentReport
 	// PreparePayment proves the way to the wallet open and signs a request to
@@ -94,6 +100,8 @@ type Record struct {
 	// Fee is nil if the wallet named none.
 	Fee                  *msat.Amount
 	CreatedAt, SettledAt time.Time
+	// ExpiresAt is set only by FindInvoice.
+	ExpiresAt time.Time
 }
 
 // PaymentQuery names a payment to look for.

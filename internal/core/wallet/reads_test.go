@@ -2,7 +2,6 @@ package wallet_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -28,95 +27,34 @@ func spend(f *wt.Fixture, remote *sandboxtest.Wallet, outcome simnet.Outcome) si
 	return invoice
 }
 
-func TestAnInvoiceIsSettledExactlyWhenItWasPaid(t *testing.T) {
-	t.Parallel()
-	for _, personality := range simnet.Personalities {
-		t.Run(personality.Name, func(t *testing.T) {
-			ctx, f, owner := setUp(t)
-			id, remote := owner.Wallet(personality)
-			agent := owner.Agent(id)
-			paid := wt.Must(f.MakeInvoice(ctx, agent, "", 21, "Paid"))(t)
-			unpaid := wt.Must(f.MakeInvoice(ctx, agent, "", 21, "Unpaid"))(t)
-			wt.Must(f.World.PayIn(paid.Bolt11))(t)
-			sent := spend(f, remote, simnet.Paid)
-
-			for _, wait := range []time.Duration{0, 2 * time.Hour} {
-				f.Advance(wait)
-				got := wt.Must(f.Lookup(ctx, agent, "", " "+strings.ToUpper(paid.PaymentHash)))(t)
-				if proven := got.Preimage != nil && bolt11.ProvesPayment(*got.Preimage, paid.PaymentHash); !got.Settled || got.SettledAt == nil || !proven && personality != simnet.CashuMe {
-					t.Errorf("paid: got %+v", got)
-				}
-				if got := wt.Must(f.Lookup(ctx, agent, "", unpaid.PaymentHash))(t); got != (wallet.InvoiceStatus{WalletID: id, PaymentHash: unpaid.PaymentHash}) {
-					t.Errorf("unpaid: got %+v", got)
-				}
-			}
-			for _, hash := range []string{sent.PaymentHash, strings.Repeat("0", 64)} {
-				wt.Refused(f.Lookup(ctx, agent, "", hash))(t, fault.NotFound, "no invoice of its own")
-			}
-		})
-	}
+func mint(t *testing.T, f *wt.Fixture, owner wt.Person, request wallet.InvoiceRequest) *bolt11.Invoice {
+	t.Helper()
+	return wt.Must(f.Mint(t.Context(), owner.ID, owner.Stale().Wallets()[0], request))(t)
 }
 
-func TestAFailedInvoiceWithASettlementDateIsNotSettled(t *testing.T) {
+func TestAnAddressIsDescribedInWords(t *testing.T) {
 	ctx, f, owner := setUp(t)
-	invoice := f.World.Invoice(21)
-	record := fmt.Sprintf(`{"type":"incoming","payment_hash":%q,"preimage":%q,"created_at":100,"settled_at":100,"expires_at":200}`, invoice.PaymentHash, invoice.Preimage)
-	for listed, settled := range map[string]bool{"": false, record: true} {
-		id := owner.Add(f.Scripted(func(method string) string {
-			return map[string]string{
-				nwc.MethodLookupInvoice:    `{"result":` + record + `}`,
-				nwc.MethodListTransactions: `{"result":{"transactions":[` + listed + `]}}`,
-			}[method]
-		}))
-		if got := wt.Must(f.Lookup(ctx, owner.Stale(), id, invoice.PaymentHash))(t); got.Settled != settled || (got.Preimage != nil) != settled {
-			t.Errorf("listed as paid: %t; got %+v", settled, got)
+	owner.Wallet(simnet.Standard)
+	for description, want := range map[string]string{
+		`[["text/identifier","a@b.test"],["text/plain","Payment to a@b.test"]]`: "Payment to a@b.test",
+		`[["text/plain",1]]`: `[["text/plain",1]]`,
+		"Lunch":              "Lunch",
+	} {
+		wt.Must(f.World.PayIn(mint(t, f, owner, wallet.InvoiceRequest{Amount: msat.Sat, Description: description}).Text))(t)
+		if got := wt.Must(f.Transactions(ctx, owner.Stale(), "", store.Paging{}))(t).Transactions[0].Description; got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+	wt.Refused(f.Transactions(ctx, owner.Stale(), "", store.Paging{Cursor: "abc"}))(t, fault.InvalidArgument, "cursor")
 }
 
-func TestAWalletsInvoiceIsChecked(t *testing.T) {
-	ctx, f, owner := setUp(t)
-	mainnet := wt.Must(simnet.New(simnet.Config{Chain: bolt11.Mainnet}).Mint(simnet.Order{Amount: 21 * msat.Sat}))(t)
-	for cause, invoice := range map[string]string{
-		"not valid":       "lnbcrt1garbled",
-		"22000 millisats": f.World.Invoice(22).Text,
-		"0 millisats":     f.World.Invoice(0).Text,
-		"for mainnet":     mainnet.Text,
-		"expired":         f.World.Order(simnet.Order{Amount: 21 * msat.Sat, Age: 2 * time.Hour}).Text,
-	} {
-		id := owner.Add(f.Scripted(func(method string) string {
-			return map[string]string{nwc.MethodMakeInvoice: `{"result":{"amount":21000,"invoice":"` + invoice + `"}}`}[method]
-		}))
-		wt.Refused(f.MakeInvoice(ctx, owner.Stale(), id, 21, ""))(t, fault.UpstreamFailed, cause)
-	}
-}
-
-func TestBadArgumentsReachNoWallet(t *testing.T) {
-	ctx, f, owner := setUp(t)
-	id, remote := owner.Wallet(simnet.Standard)
-	agent := owner.Agent(id)
-	for _, sats := range []int64{0, -1, 1 << 62} {
-		wt.Refused(f.MakeInvoice(ctx, agent, "", sats, ""))(t, fault.InvalidArgument, "amountSats")
-	}
-	wt.Refused(f.MakeInvoice(ctx, agent, "", 1, strings.Repeat("a", 501)))(t, fault.InvalidArgument, "500 characters")
-	wt.Refused(f.MakeInvoice(ctx, agent, "", 1, strings.Repeat("界", 214)))(t, fault.InvalidArgument, "642 bytes")
-	wt.Refused(f.Lookup(ctx, agent, "", "abc"))(t, fault.InvalidArgument, "64 hex digits")
-	wt.Refused(f.Transactions(ctx, agent, "", store.Paging{Cursor: "abc"}))(t, fault.InvalidArgument, "cursor")
-	if asked := remote.Requests(nwc.MethodMakeInvoice) + remote.Requests(nwc.MethodLookupInvoice) + remote.Requests(nwc.MethodListTransactions); asked != 0 {
-		t.Errorf("the wallet was asked %d times", asked)
-	}
-}
-
-func TestASecretInADescriptionIsNeitherEncodedNorShown(t *testing.T) {
-	ctx, f, owner := setUp(t)
-	id, remote := owner.Wallet(simnet.Standard)
-	made := wt.Must(f.MakeInvoice(ctx, owner.Agent(id), "", 1, "See "+remote.URI))(t)
+func TestASecretInADescriptionIsNotShown(t *testing.T) {
+	_, f, owner := setUp(t)
+	_, remote := owner.Wallet(simnet.Standard)
 	planted := f.World.Order(simnet.Order{Amount: 1500, Description: "See " + remote.URI})
 	decoded := wt.Must(f.DecodeInvoice("lightning:" + planted.Text))(t)
-	for _, description := range []string{wt.Must(bolt11.Decode(made.Bolt11))(t).Description, decoded.Description} {
-		if !strings.HasPrefix(description, "See [redacted") {
-			t.Errorf("got %q", description)
-		}
+	if !strings.HasPrefix(decoded.Description, "See [redacted") {
+		t.Errorf("got %q", decoded.Description)
 	}
 	if *decoded.AmountSats != 2 || decoded.Expired || decoded.Payee != planted.Payee {
 		t.Errorf("got %+v", decoded)
@@ -130,9 +68,9 @@ func TestAHistoryIsNeverWronglySettled(t *testing.T) {
 			ctx, f, owner := setUp(t)
 			id, remote := owner.Wallet(personality)
 			agent := owner.Agent(id)
-			received := wt.Must(f.MakeInvoice(ctx, agent, "", 21, ""))(t)
-			wt.Must(f.World.PayIn(received.Bolt11))(t)
-			wt.Must(f.MakeInvoice(ctx, agent, "", 22, ""))(t)
+			received := mint(t, f, owner, wallet.InvoiceRequest{Amount: 21 * msat.Sat})
+			wt.Must(f.World.PayIn(received.Text))(t)
+			mint(t, f, owner, wallet.InvoiceRequest{Amount: 22 * msat.Sat})
 			sent := spend(f, remote, simnet.Paid)
 			spend(f, remote, simnet.NoRoute)
 			spend(f, remote, simnet.InFlightThenFailed)

@@ -35,6 +35,8 @@ type link struct {
 	changed chan struct{}
 	// waiting holds the open exchanges, by the ID of each request.
 	waiting map[string][]*exchange
+	// notified holds the channel of each listener for notifications.
+	notified map[chan string]bool
 	// answeredOn carried the request that the wallet last answered.
 	answeredOn *socket
 	answeredAt time.Time
@@ -61,7 +63,7 @@ func newLink(pool *Pool, connection Connection, dialect Dialect) (*link, error) 
 	l := &link{
 		pool: pool, connection: connection, dialect: dialect, conversation: conversation, filters: []filter{replies},
 		proving: make(chan struct{}, 1), changed: make(chan struct{}),
-		sockets: map[*socket]bool{}, waiting: map[string][]*exchange{},
+		sockets: map[*socket]bool{}, waiting: map[string][]*exchange{}, notified: map[chan string]bool{},
 	}
 	for _, url := range connection.Relays {
 		l.relays = append(l.relays, &route{url: url})
@@ -223,6 +225,9 @@ func (l *link) receive(event *nostr.Event) {
 	}
 	if event.Kind == KindInfo {
 		l.receiveInfo(event)
+	}
+	if event.Kind == KindNotification || event.Kind == KindNotificationNIP04 {
+		l.receiveNotification(event)
 	}
 	requestID := nostrkey.Tag(event, "e")
 	l.mu.Lock()

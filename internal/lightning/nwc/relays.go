@@ -69,6 +69,9 @@ func (l *link) opened(s *socket) {
 	for _, id := range missed {
 		s.recall(id)
 	}
+	if l.wantsNotifications() {
+		s.subscribeToNotifications()
+	}
 }
 
 func (l *link) ended(s *socket, reason error) {

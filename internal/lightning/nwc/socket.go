@@ -97,7 +97,7 @@ func (s *socket) handle(m message) {
 	case m.label == "OK":
 		s.link.acknowledge(s, m)
 	case m.subject != mainSubscription:
-		if m.label == "EOSE" {
+		if m.label == "EOSE" && m.subject != notificationSubscription {
 			_ = s.write(frame("CLOSE", m.subject))
 		}
 	case m.label == "EOSE":

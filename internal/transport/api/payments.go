@@ -81,14 +81,19 @@ type OfPayment struct {
 	PaymentID string `json:"paymentId"`
 }
 
+type paymentLookup struct {
+	OfPayment
+	Waiting
+}
+
 func (r *Registry) paymentOperations() []*Operation {
 	return append([]*Operation{
 		operation(Operation{
 			ID: "wallet_payment_status", Title: "Check a payment", Tag: "payments",
 			Description: "Get a payment that you made, checked again with the wallet. It sends nothing, so it is safe to repeat.",
 			Class:       access.Read, Route: "GET /api/payments/{paymentId}", Tool: true,
-		}, func(ctx context.Context, caller *access.Caller, in OfPayment) (payment.Receipt, error) {
-			return r.Payments.Status(ctx, caller, in.PaymentID)
+		}, func(ctx context.Context, caller *access.Caller, in paymentLookup) (payment.Receipt, error) {
+			return r.Payments.AwaitStatus(ctx, caller, in.PaymentID, in.duration())
 		}),
 		operation(Operation{
 			ID: "wallet_list_payments", Title: "List payments", Tag: "payments",

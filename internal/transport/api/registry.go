@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/address"
 	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
@@ -42,6 +43,7 @@ type Services struct {
 	Settings    *settings.Service
 	Connections *connection.Service
 	Wallets     *wallet.Service
+	Invoices    *invoice.Service
 	Addresses   *address.Service
 	Payments    *payment.Engine
 	Purchases   *purchase.Service
@@ -65,6 +67,7 @@ func New(services Services) *Registry {
 	r.sameOrigin = sync.OnceValue(r.newOriginCheck)
 	for _, op := range slices.Concat(
 		r.everydayOperations(),
+		r.invoiceOperations(),
 		r.paymentOperations(),
 		r.walletOperations(),
 		r.addressOperations(),

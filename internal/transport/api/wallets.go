@@ -17,17 +17,6 @@ type OfWallet struct {
 	WalletID string `json:"walletId" minLength:"1"`
 }
 
-type newInvoice struct {
-	AmountSats  int64  `json:"amountSats" minimum:"1"`
-	Description string `json:"description,omitempty" maxLength:"500" doc:"Shown to the payer"`
-	InWallet
-}
-
-type invoiceLookup struct {
-	PaymentHash string `json:"paymentHash"`
-	InWallet
-}
-
 type walletPage struct {
 	InWallet
 	Paging
@@ -54,20 +43,6 @@ func (r *Registry) everydayOperations() []*Operation {
 		}),
 		r.payInvoiceOperation(),
 		r.sendOperation(),
-		operation(Operation{
-			ID: "wallet_make_invoice", Title: "Create an invoice", Tag: "wallets",
-			Description: "Create a Lightning invoice that pays into the wallet. Give the payer its bolt11, and keep its paymentHash for wallet_lookup_invoice.",
-			Class:       access.Write, Route: "POST /api/wallet/invoices", Created: true, Tool: true,
-		}, func(ctx context.Context, caller *access.Caller, in newInvoice) (wallet.Invoice, error) {
-			return r.Wallets.MakeInvoice(ctx, caller, in.WalletID, in.AmountSats, in.Description)
-		}),
-		operation(Operation{
-			ID: "wallet_lookup_invoice", Title: "Check an incoming invoice", Tag: "wallets",
-			Description: "Check whether an invoice of this wallet was paid. Only settled: true means that it was. For a payment that you sent, use wallet_payment_status.",
-			Class:       access.Read, Route: "GET /api/wallet/invoices/{paymentHash}", Tool: true,
-		}, func(ctx context.Context, caller *access.Caller, in invoiceLookup) (wallet.InvoiceStatus, error) {
-			return r.Wallets.Lookup(ctx, caller, in.WalletID, in.PaymentHash)
-		}),
 	}
 }
 

@@ -23,6 +23,9 @@ const (
 	kindInfo    = 13194
 	kindRequest = 23194
 	kindReply   = 23195
+
+	kindNotificationNIP04 = 23196
+	kindNotification      = 23197
 )
 
 // Service is a wallet with one connection. It acts on every copy of a request,
@@ -44,10 +47,17 @@ func Serve(wallet *simnet.Wallet, key, client *nostrkey.Secret, relays ...*relay
 	for _, r := range relays {
 		r.Attach(key.Public(), s.receive)
 	}
+	if wallet.Personality.Notifies {
+		wallet.OnReceived(s.Announce)
+	}
 	if !wallet.Personality.NoInfoEvent {
 		info := &nostr.Event{Kind: kindInfo, Content: strings.Join(simnet.Methods, " ")}
 		if !wallet.Personality.NIP04Only {
 			info.Tags = nostr.Tags{{"encryption", "nip44_v2 nip04"}}
+		}
+		if wallet.Personality.Notifies {
+			info.Content += " notifications"
+			info.Tags = append(info.Tags, nostr.Tag{"notifications", "payment_received"})
 		}
 		s.publish(info)
 	}
@@ -135,6 +145,20 @@ func (s *Service) answer(request *nostr.Event, method string, reply simnet.Reply
 		return // Too long for NIP-44, on which real wallets fall silent too.
 	}
 	s.publish(&nostr.Event{Kind: kindReply, Content: content, Tags: nostr.Tags{{"p", request.PubKey}, {"e", request.ID}}})
+}
+
+// Announce sends a payment_received notification of a record, once in each cipher.
+func (s *Service) Announce(record any) {
+	plain, _ := json.Marshal(map[string]any{"notification_type": "payment_received", "notification": record}) //nolint:errchkjson // Records are plain values.
+	conversation, err := s.conversation()
+	if err != nil {
+		return
+	}
+	for kind, cipher := range map[int]nostrkey.Cipher{kindNotificationNIP04: nostrkey.NIP04, kindNotification: nostrkey.NIP44} {
+		if content, err := conversation.Encrypt(cipher, string(plain)); err == nil {
+			s.publish(&nostr.Event{Kind: kind, Content: content, Tags: nostr.Tags{{"p", s.client.Public()}}})
+		}
+	}
 }
 
 func (s *Service) expired(request *nostr.Event) bool {

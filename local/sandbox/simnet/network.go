@@ -181,4 +181,5 @@ func (n *Network) credit(invoice *Transaction, amount msat.Amount, at time.Time)
 	invoice.State, invoice.EndedAt = Settled, at
 	invoice.Received += amount
 	n.wallets[invoice.Wallet].balance += amount
+	n.wallets[invoice.Wallet].announce(invoice)
 }

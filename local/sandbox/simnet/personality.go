@@ -19,6 +19,8 @@ type Personality struct {
 	NoInfoEvent bool
 	// ExpirationGrace is how long past a request's expiration it still acts.
 	ExpirationGrace time.Duration
+	// Notifies sends payment_received notifications.
+	Notifies bool
 	// RawRelays leaves the relay URLs in its connection string unencoded.
 	RawRelays bool
 
@@ -43,12 +45,13 @@ var Personalities = []*Personality{Standard, AlbyHub, Coinos, LNbits, Zeus, Cash
 const internalError = "INTERNAL"
 
 // Standard does as NIP-47 says.
-var Standard = &Personality{Name: "NIP-47 wallet"}
+var Standard = &Personality{Name: "NIP-47 wallet", Notifies: true}
 
 // AlbyHub has one code for most errors, and calls whatever is unsettled
 // "expired" once its invoice is, even a payment that is still in flight.
 var AlbyHub = &Personality{
 	Name:              "Alby Hub",
+	Notifies:          true,
 	ExpirationGrace:   6 * time.Hour,
 	RawRelays:         true,
 	silentWhenRevoked: true,

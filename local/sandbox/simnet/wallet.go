@@ -23,6 +23,7 @@ type Wallet struct {
 	requests    map[string]int // By method.
 	payRequests map[string]int // By payment hash.
 	lastMinute  []time.Time
+	onReceived  func(record any)
 }
 
 // Faults change how a wallet behaves. The zero value has none.

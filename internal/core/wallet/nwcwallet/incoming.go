@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -40,8 +41,32 @@ func (r remote) FindInvoice(ctx context.Context, paymentHash string) (wallet.Rec
 			tx.State = nwc.Pending
 		}
 	}
-	return classify(tx, fromLookup), nil
+	return classifyInvoice(tx, fromLookup), nil
 }
+
+// classifyInvoice adds the expiry, from the invoice itself if the record has it.
+func classifyInvoice(tx nwc.Transaction, from source) wallet.Record {
+	record := classify(tx, from)
+	record.ExpiresAt = tx.ExpiresAt
+	if invoice, err := bolt11.Decode(tx.Invoice); err == nil && invoice.PaymentHash == record.PaymentHash {
+		record.ExpiresAt = invoice.ExpiresAt()
+	}
+	return record
+}
+
+func (r remote) PaidInvoices(ctx context.Context, since time.Time, page int) (paid []wallet.Record, more bool, err error) {
+	// A wallet may date its record a little before the invoice.
+	filter := nwc.Filter{Direction: nwc.Incoming, From: since.Add(-time.Minute), Offset: page * nwc.MaxPage}
+	listed, err := r.client.Transactions(ctx, filter)
+	for _, tx := range listed {
+		if record := classify(tx, fromList); record.Direction == wallet.Incoming && record.State == wallet.Settled {
+			paid = append(paid, record)
+		}
+	}
+	return paid, len(listed) >= nwc.MaxPage, err
+}
+
+func (r remote) PaidHints(ctx context.Context) <-chan string { return r.client.Received(ctx) }
 
 // confirmPaid is for wallets without states, which date an invoice's failure as
 // its settlement, preimage and all. Only their list of paid invoices tells the two apart.
@@ -73,7 +98,7 @@ func (r remote) searchIncoming(ctx context.Context, paymentHash string, until ti
 			return wallet.Record{}, err
 		}
 		if i := slices.IndexFunc(page, func(tx nwc.Transaction) bool { return isIncoming(tx, paymentHash) }); i >= 0 {
-			return classify(page[i], fromList), nil
+			return classifyInvoice(page[i], fromList), nil
 		}
 		if len(page) < nwc.MaxPage {
 			break

@@ -42,7 +42,7 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	e.t.Helper()
 	wallet, spare, world := e.wallet.ID, e2e.Args{"walletId": e.spare.ID}, e.in.World
 	switch operationID {
-	case "wallet_get_balance", "wallet_list_transactions", "set_default_wallet":
+	case "wallet_get_balance", "wallet_list_invoices", "wallet_list_transactions", "set_default_wallet":
 		return e2e.Args{"walletId": wallet}
 	case "wallet_lookup_invoice":
 		return e2e.Args{"walletId": wallet, "paymentHash": e.invoice}

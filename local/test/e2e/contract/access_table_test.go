@@ -26,6 +26,7 @@ verify_address_payment        tr  y yyyyy yy yy yyyy yyy
 
 wallet_get_balance            tr  U yyyyy yy yy yyyy WWW
 wallet_lookup_invoice         tr  U yyyyy yy yy yyyy WWW
+wallet_list_invoices          tr  U yyyyy yy yy yyyy WWW
 wallet_list_transactions      tr  U yyyyy yy yy yyyy WWW
 wallet_payment_status         tr  U NNyyy yy yy yyNy NNN
 wallet_list_payments          tr  U yyyyy yy yy yyyy yyy
