@@ -95,7 +95,7 @@ linters:
           files: ["**/internal/core/ledger/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *notify, *policy, *account]
+          allow: [*activity, *price, *notify, *policy, *account]
         core-wallet:
           files: ["**/internal/core/wallet/**", "!$test"]
           list-mode: lax
@@ -115,7 +115,7 @@ linters:
           files: ["**/internal/core/payment/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *notify, *policy, *token, *account, *signin, *connection, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
+          allow: [*activity, *price, *notify, *policy, *token, *account, *signin, *connection, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
         wallet-port:
           files: ["**/internal/core/**", "!**/nwcwallet/**", "!$test"]
           deny:

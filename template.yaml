@@ -34,6 +34,12 @@ Parameters:
     Description: Optional address, verified in SES, that approval codes are sent from.
     AllowedPattern: ^([^\s@<>]+@[^\s@<>]+)?$
     ConstraintDescription: must be a bare address, such as satchel@example.com
+  PriceSources:
+    Type: String
+    Default: ""
+    Description: Optional NAME=URL pairs, with commas between, that replace the default sources of bitcoin prices.
+    AllowedPattern: ^((coinbase|kraken|mempool|bitstamp)=https?://[^,/\s]+/?(,|$))*$
+    ConstraintDescription: must be like mempool=https://mempool.example.com,kraken=https://api.kraken.com
   AlarmEmail:
     Type: String
     Default: ""
@@ -83,6 +89,7 @@ Globals:
         SATCHEL_KEY_SECRET: !Ref Key
         SATCHEL_ADMIN: !Ref Administrator
         SATCHEL_REGISTRATION: !Ref Registration
+        SATCHEL_PRICE_SOURCE: !Ref PriceSources
         AWS_ENDPOINT_URL_DYNAMODB: "" # `sam local` can set only the variables that are declared.
 
 Resources:
@@ -369,6 +376,7 @@ Resources:
       Policies:
         - !Ref RecordsPolicy
         - Statement:
+            - { Effect: Allow, Action: dynamodb:UpdateItem, Resource: !GetAtt Table.Arn }
             - { Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/lists" }
 
   Logs:

@@ -9,7 +9,7 @@ import (
 // wirePayments leaves HandOff to the surroundings, which know what outlives a request.
 func (a *App) wirePayments() *payment.Engine {
 	return &payment.Engine{
-		Store: a.Store, Keys: a.Keys, Wallets: a.Wallets, SignIns: a.SignIns, LNURL: a.LNURL,
+		Store: a.Store, Keys: a.Keys, Wallets: a.Wallets, SignIns: a.SignIns, LNURL: a.LNURL, Prices: a.Prices,
 		Mail: a.Mail, Limiter: a.Limiter, Log: a.Log, Now: a.Now,
 		Endpoint: a.Config.Endpoint, PaymentWait: a.Config.PaymentWait, ReconcileEvery: a.Config.ReconcileEvery,
 		HandOff: func(context.Context, payment.Ref) {},

@@ -21,6 +21,7 @@ func (a *App) Web(mux *http.ServeMux) {
 		Wallets:            a.Wallets,
 		Addresses:          a.Addresses,
 		Payments:           a.Payments,
+		Prices:             a.Prices,
 		RemoteSigner:       a.RemoteSigner,
 		Limiter:            a.Limiter,
 		RateLimitAnonymous: a.Config.RateLimitAnonymous,

@@ -29,6 +29,8 @@ type Account struct {
 	NotifiedEvents []string `json:"notifiedEvents,omitempty"`
 	// MailedEvents are those that go to Email. Nil means the default ones.
 	MailedEvents *[]string `json:"mailedEvents,omitempty"`
+	// Currency is the ISO 4217 code that is shown beside sats, if the owner chose one.
+	Currency string `json:"currency,omitempty"`
 	// Generation is part of every cookie and API token. Signing out everywhere raises it.
 	Generation int `json:"generation,omitempty"`
 

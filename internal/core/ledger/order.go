@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -19,6 +20,8 @@ type Order struct {
 	Source *Source `json:"source,omitempty"`
 	// Arguments is a digest of what an idempotency key was first used with.
 	Arguments string `json:"arguments,omitempty"`
+	// Amount is what an order in fiat came to when it was first made.
+	Amount msat.Amount `json:"amountMsat,omitempty"`
 	// Challenges are a purchase's, sealed, by attempt.
 	Challenges map[string][]byte `json:"challenges,omitempty"`
 	// Answered means that a purchase's seller, behind a redirect, has answered to the credential.

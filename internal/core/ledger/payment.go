@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -56,6 +57,10 @@ type Payment struct {
 	Memo    string      `json:"memo,omitempty"`
 	Amount  msat.Amount `json:"amountMsat"`
 	Reserve msat.Amount `json:"reserveMsat"`
+	// Ordered is the amount as the app gave it, if that was in fiat.
+	Ordered price.Money `json:"ordered,omitzero"`
+	// Value is what Amount was worth at ValuedAt, if the owner had a currency. See AwaitsValue.
+	Value price.Money `json:"value,omitzero"`
 
 	// Grant is set if the payment started beyond the limits, on a one-time grant.
 	Grant *GrantUse `json:"grant,omitempty"`
@@ -156,8 +161,17 @@ func (p *Payment) Lapsed(now time.Time) bool {
 	return p.Status == AwaitingApproval && !now.Before(p.Approval.ExpiresAt)
 }
 
-// Listing keeps a payment on the reconciler's list while it has a check due.
+// AwaitsValue reports whether Value has a currency, and no price was at hand for it yet.
+func (p *Payment) AwaitsValue() bool { return p.Value.Currency != "" && !p.Value.Known() }
+
+// ValuedAt is when the payment started, or was asked for if it has not.
+func (p *Payment) ValuedAt() time.Time { return cmp.Or(p.StartedAt, p.CreatedAt) }
+
+// Listing keeps a payment on the reconciler's list while it has a check due, or awaits its value.
 func (p *Payment) Listing() store.Listing {
+	if p.AwaitsValue() {
+		return store.Listing{List: DueList, At: p.ValuedAt()}
+	}
 	if p.CheckAt.IsZero() {
 		return store.Listing{}
 	}

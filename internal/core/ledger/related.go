@@ -115,19 +115,34 @@ func indexesOf(p *Payment) []index {
 	var nameDigest, payeeDigest string
 	if name != "" {
 		nameDigest, payeeDigest = kind+Digest(name), kind+Digest(payee)
-		indexes = []index{at(sameAmountAndPayee, "", int64(p.Amount), nameDigest), at(samePayee, "", payeeDigest)}
-		if !p.Purchase {
-			indexes = append(indexes, at(sameSend, "", int64(p.Amount), nameDigest, p.Comment))
+		indexes = append(indexes, at(samePayee, "", payeeDigest))
+	}
+	for _, amount := range amountsOf(p) {
+		if name != "" {
+			indexes = append(indexes, at(sameAmountAndPayee, "", amount, nameDigest))
 		}
+		if name != "" && !p.Purchase {
+			indexes = append(indexes, at(sameSend, "", amount, nameDigest, p.Comment))
+		}
+		sameBill := at(sameAmountAndPayee, nameDigest, amount, p.Description, p.DescriptionHash)
+		sameBill.byNode = true
+		indexes = append(indexes, sameBill)
 	}
 	// A blinded invoice could be any node's, so what bears on any node bears on it.
 	anyNode := at(samePayee, payeeDigest, "")
 	if anyNode.writeOnly = node != ""; anyNode.writeOnly {
 		indexes = append(indexes, at(samePayee, payeeDigest, p.Payee.NodeKey))
 	}
-	sameBill := at(sameAmountAndPayee, nameDigest, int64(p.Amount), p.Description, p.DescriptionHash)
-	sameBill.byNode = true
-	return append(indexes, sameBill, anyNode)
+	return append(indexes, anyNode)
+}
+
+// amountsOf lists the ways in which a retry may give p's amount, the way it was
+// ordered first. The same fiat amount comes to other sats as the price moves.
+func amountsOf(p *Payment) []any {
+	if p.Ordered.Known() {
+		return []any{p.Ordered, int64(p.Amount)}
+	}
+	return []any{int64(p.Amount)}
 }
 
 // entry returns what the index should list for p. Its Bearing is empty for nothing.
@@ -186,7 +201,7 @@ func (x index) others(paymentID string, now time.Time) []Related {
 // SendIndex finds the recent attempts of a send before it has an invoice.
 type SendIndex struct{ index }
 
-// SendIndexOf takes a draft with an account, a named payee, an amount and a comment.
+// SendIndexOf takes a draft with an account, a named payee, an amount as ordered and a comment.
 func SendIndexOf(draft *Payment) SendIndex {
 	indexes := indexesOf(draft)
 	return SendIndex{indexes[slices.IndexFunc(indexes, func(x index) bool { return x.likeness == sameSend })]}

@@ -244,7 +244,7 @@ func (a *admission) commit(ctx context.Context, p ledger.Payment, earlier []*led
 			p.Order = o.Record.Key.Sort
 		}
 	}
-	err := a.books.Commit(ctx, a.engine.Store, append(a.books.Move(p, a.engine.now()), changes...)...)
+	err := a.books.Commit(ctx, a.engine.Store, append(a.books.Move(a.withValue(p), a.engine.now()), changes...)...)
 	a.commitUncertain = a.commitUncertain || err != nil && !errors.Is(err, store.ErrConflict)
 	return admitResult{kind: admitted, payment: &a.books.Payment.Value}, err
 }

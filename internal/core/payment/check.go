@@ -164,6 +164,7 @@ func (e *Engine) record(ctx context.Context, books *ledger.Books, requestID stri
 			return err
 		}
 		next := p.After(judge(p, atHashesOf(others, p)), e.now(), e.ReconcileEvery)
+		e.fillValue(&next)
 		inOrder := slices.Contains(books.Hash.Value.Attempts, p.ID)
 		if !inOrder && handledByWallet(&next) {
 			next.CheckAt = time.Time{} // A later attempt is watched in its place. See attemptsToKeep.

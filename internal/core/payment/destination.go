@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
@@ -21,6 +22,8 @@ type destination struct {
 	name string
 	// amount is zero if the payee is to name its fixed price.
 	amount msat.Amount
+	// ordered is set for a send in fiat.
+	ordered price.Money
 	// fetch gets the invoice. isInvoice means that the caller brought it.
 	fetch     func(context.Context) (Request, error)
 	isInvoice bool

@@ -34,6 +34,9 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 			standing.byOwnOrder = true
 			return standing, err
 		}
+		if fixed := o.fixedAmount(); fixed != 0 && fixed != a.draft.Amount {
+			return Standing{}, errSatsFixed
+		}
 	}
 	attempts, err := ledger.OtherAttempts(ctx, e.Store, &a.draft, a.books.Hash)
 	ofHash := standingOf(atHashesOf(attempts, &a.draft))

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
@@ -39,6 +40,8 @@ type Engine struct {
 	Wallets Wallets
 	SignIns SignIns
 	LNURL   LNURL
+	// Prices is used only for amounts in fiat, and for owners who chose a currency.
+	Prices *price.Service
 	// Mail is nil when none is configured.
 	Mail    mail.Sender
 	Limiter *ratelimit.Limiter

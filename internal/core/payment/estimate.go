@@ -18,7 +18,7 @@ func (a *admission) estimate(ctx context.Context) (Receipt, error) {
 			return Receipt{}, err
 		}
 	}
-	p := a.draft
+	p := a.withValue(a.draft)
 	p.Status, p.ID, p.CreatedAt = DryRun, "", time.Time{}
 	r := a.engine.receipt(&p, a.budget())
 

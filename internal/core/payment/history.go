@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -41,6 +42,8 @@ type Entry struct {
 	Bolt11       string `json:"bolt11"`
 	NodeKey      string `json:"nodeKey"`
 	ReserveSats  int64  `json:"feeReserveSats"`
+	// Value differs from Fiat if the payment was ordered in another currency, or at an earlier price.
+	Value *price.Money `json:"value,omitempty" doc:"What the amount was worth at the time, in the owner's currency"`
 	// Reason says why the payment is FAILED or UNKNOWN.
 	Reason        string `json:"reason,omitempty"`
 	ByOwner       bool   `json:"settledByOwner,omitempty"`
@@ -65,7 +68,7 @@ func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 		Bolt11: p.Invoice, NodeKey: p.Payee.NodeKey, ReserveSats: p.Reserve.SatsUp(),
 		ByOwner: p.Basis.ByOwner(), WalletPending: p.WalletPending,
 	}
-	entry.AppName = p.AppName
+	entry.AppName, entry.Value = p.AppName, p.Value.OrNil()
 	if p.Reason != "" {
 		entry.Reason = p.Reason + "."
 	}

@@ -22,6 +22,8 @@ const maxOrderInvoices = 8
 type Order struct {
 	// Arguments is a digest of what must be the same whenever the order comes again.
 	Arguments string
+	// inFiat means that Arguments leave the sats open, so the first attempt fixes them.
+	inFiat bool
 	// SealChallenge, if set, gives what the record at that key keeps for a new attempt.
 	SealChallenge func(at store.Key) []byte
 	// UsedUp is a payment that succeeded, but no longer answers the order.
@@ -214,6 +216,9 @@ func stillWatched(failed []*ledger.Payment) []*ledger.Payment {
 func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.Change {
 	kept := newestOfEach(atHashesOf(o.failed, stillWatched(failed)...), func(p *ledger.Payment) string { return p.Hash })
 	next := ledger.Order{Arguments: o.Arguments, Challenges: map[string][]byte{}}
+	if o.inFiat {
+		next.Amount = cmp.Or(o.fixedAmount(), p.Amount)
+	}
 	for _, earlier := range kept[max(0, len(kept)-maxOrderInvoices):] {
 		next.Attempts = append(next.Attempts, earlier.ID)
 		if sealed := o.Record.Value.Challenges[earlier.ID]; sealed != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -31,6 +32,8 @@ type Request struct {
 	Options
 	Invoice *bolt11.Invoice
 	Amount  msat.Amount
+	// Ordered is the fiat amount that Amount was converted from, if any.
+	Ordered price.Money
 	// Payee is where the invoice came from. Its NodeKey is taken from the invoice.
 	Payee   ledger.Payee
 	Comment string
@@ -60,6 +63,7 @@ func (e *Engine) Pay(ctx context.Context, caller *access.Caller, request Request
 // pay is the only function that sends a payment.
 func (e *Engine) pay(ctx context.Context, a *admission) (Receipt, error) {
 	defer a.close()
+	e.Prices.Prefetch(a.draft.AccountID, a.payer.Account.Value.Currency)
 	result, err := a.run(ctx)
 
 	// From here on a caller that hangs up stops nothing.
@@ -94,7 +98,7 @@ func (e *Engine) draft(caller *access.Caller, r Request) ledger.Payment {
 		ID: ids.New(ledger.IDKind, now), CreatedAt: now,
 		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID, AppName: conn.Name(),
 		WalletID: r.WalletID, Purchase: r.Purchase, RepeatOf: r.RepeatOf, Memo: r.Memo,
-		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Reserve: reserveFor(r.Invoice, r.Amount),
+		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Ordered: r.Ordered, Reserve: reserveFor(r.Invoice, r.Amount),
 		Payee: r.Payee, Description: redact.Text(r.Invoice.Description), DescriptionHash: r.Invoice.DescriptionHash, Comment: r.Comment,
 	}
 	p.Payee.NodeKey = r.Invoice.Payee

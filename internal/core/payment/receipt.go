@@ -1,10 +1,12 @@
 package payment
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
@@ -16,6 +18,7 @@ type Receipt struct {
 	WalletID     string         `json:"walletId,omitempty"`
 	PaymentHash  string         `json:"paymentHash"`
 	AmountSats   int64          `json:"amountSats,omitempty"`
+	Fiat         *price.Money   `json:"fiat,omitempty" doc:"The amount as ordered in fiat, or else its value at the time in the owner's currency"`
 	FeesPaidSats *int64         `json:"feesPaidSats" doc:"Null unless the wallet named a fee"`
 	Preimage     *string        `json:"preimage" doc:"Proof of payment, where the wallet gave it"`
 	AlreadyPaid  bool           `json:"alreadyPaid" doc:"An earlier payment paid; this one took nothing"`
@@ -56,6 +59,7 @@ func (e *Engine) receipt(p *ledger.Payment, budget *ledger.Budget) Receipt {
 		Payee: p.Payee.String(), Description: p.Description, Memo: p.Memo, Comment: p.Comment, CreatedAt: p.CreatedAt, Message: advice(p), Budget: budget,
 		AlreadyPaid: p.Status == ledger.Succeeded && !p.Charged(), Provisional: p.Provisional(), SuccessAction: successActionOf(p),
 	}
+	r.Fiat = cmp.Or(p.Ordered.OrNil(), p.Value.OrNil())
 	if !p.ResolvedAt.IsZero() {
 		r.ResolvedAt = &p.ResolvedAt
 	}

@@ -39,7 +39,7 @@ type Report struct {
 // Reconcile checks the payments that are due, oldest first. It never sends one.
 // Runs may overlap. It stops in time for ctx's deadline, with the rest still due.
 func (e *Engine) Reconcile(ctx context.Context) (Report, error) {
-	queues, listErr := e.dueByWallet(ctx)
+	queues, unvalued, listErr := e.dueByWallet(ctx)
 	r := &run{engine: e}
 	var workers errgroup.Group
 	workers.SetLimit(maxWalletsAtOnce)
@@ -48,10 +48,11 @@ func (e *Engine) Reconcile(ctx context.Context) (Report, error) {
 		workers.Go(func() error { return r.checkWallet(ctx, queue) })
 	}
 	err := workers.Wait()
-	return r.report, errors.Join(listErr, err)
+	return r.report, errors.Join(listErr, err, e.valueAll(ctx, unvalued))
 }
 
-func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[ledger.Payment], failure error) {
+// dueByWallet also returns the payments that await their value.
+func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[ledger.Payment], unvalued []*store.Record[ledger.Payment], failure error) {
 	now := e.now()
 	due := store.ListRange{List: ledger.DueList, Until: now, Paging: store.Paging{Limit: store.MaxPageSize}}
 	queueOf := map[string]int{}
@@ -60,6 +61,9 @@ func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[ledg
 		failure = errors.Join(failure, err) // One unreadable record must not hide the rest.
 		for _, record := range page.Items {
 			p := &record.Value
+			if p.AwaitsValue() {
+				unvalued = append(unvalued, record)
+			}
 			if p.CheckAt.IsZero() || p.CheckAt.After(now) {
 				continue // The list lags.
 			}
@@ -73,7 +77,7 @@ func (e *Engine) dueByWallet(ctx context.Context) (queues [][]*store.Record[ledg
 			break
 		}
 	}
-	return queues, failure
+	return queues, unvalued, failure
 }
 
 // run is one call of Reconcile.

@@ -2,11 +2,13 @@ package payment
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -22,7 +24,9 @@ type SendRequest struct {
 	To             string
 	IdempotencyKey string
 	AmountSats     int64
-	Comment        string
+	// Fiat takes the place of AmountSats.
+	Fiat    price.Asked
+	Comment string
 	// Yes must be set to pay.
 	Yes bool
 }
@@ -39,13 +43,21 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 		return Receipt{}, err
 	}
 	request.Comment = comment
-	to, err := e.destination(caller, request)
+	to, err := e.destinationAsOrdered(caller, request)
 	if err != nil {
 		return Receipt{}, err
 	}
+	receipt, err := e.send(ctx, caller, key, to, request)
+	if errors.Is(err, errSatsFixed) {
+		return e.send(ctx, caller, key, to, request)
+	}
+	return receipt, err
+}
 
-	order := NewOrder(caller, "key", key)
-	order.Arguments = ledger.Digest(to.name, int64(to.amount), comment, request.WalletID)
+// send takes a checked request.
+func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to destination, request SendRequest) (Receipt, error) {
+	comment, order := request.Comment, NewOrder(caller, "key", key)
+	order.Arguments, order.inFiat = ledger.Digest(to.name, to.amountAsOrdered(), comment, request.WalletID), to.ordered.Known()
 	sends := sendsTo(caller, to, comment)
 	standing, err := e.Find(ctx, caller, order, sends)
 	if err != nil {
@@ -55,12 +67,21 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 		return e.Repeat(ctx, caller, standing.Answer)
 	}
 
+	if order.inFiat {
+		to.amount = order.fixedAmount()
+		to.fetch = func(ctx context.Context) (Request, error) {
+			return e.fetchInSats(ctx, caller, request, to.ordered, order)
+		}
+	}
+
 	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
 	paying, err := e.invoiceFor(ctx, caller, to, comment, standing, sends)
-	if err != nil {
+	if errors.Is(err, errSatsFixed) {
+		return Receipt{}, err
+	} else if err != nil {
 		return Receipt{}, nothingSent(err)
 	}
-	paying.Options, paying.Order, paying.Comment = request.Options, order, comment
+	paying.Options, paying.Order, paying.Comment, paying.Ordered = request.Options, order, comment, to.ordered
 	paying.DryRun = request.DryRun || !request.Yes
 	receipt, err := e.Pay(ctx, caller, paying)
 	if receipt.Status == DryRun && !request.DryRun {
@@ -71,7 +92,7 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 }
 
 func sendsTo(caller *access.Caller, to destination, comment string) ledger.SendIndex {
-	return ledger.SendIndexOf(&ledger.Payment{AccountID: caller.AccountID, Payee: ledger.Payee{Name: to.name}, Amount: to.amount, Comment: comment})
+	return ledger.SendIndexOf(&ledger.Payment{AccountID: caller.AccountID, Payee: ledger.Payee{Name: to.name}, Amount: to.amount, Ordered: to.ordered, Comment: comment})
 }
 
 // invoiceFor fetches an invoice, unless the same send has failed in a way that
@@ -89,7 +110,9 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if err != nil {
 		return Request{}, err
 	}
-	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !isCallersApp(caller, p.AppID()) })
+	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool {
+		return !isCallersApp(caller, p.AppID()) || to.amount != 0 && p.Amount != to.amount
+	})
 	standing.Failed = append(underOtherKeys, standing.Failed...)
 	failed, invoice := standing.InvoiceToRetry(e.now())
 	if invoice != nil {
@@ -98,7 +121,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 		return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, nil
 	}
 	fetched, err := to.fetch(ctx)
-	if err != nil || fetched.Amount == to.amount {
+	if err != nil || fetched.Amount == to.amount || to.ordered.Known() {
 		return fetched, err
 	}
 	// The payee named the price, so only now can the same send under other keys be found.

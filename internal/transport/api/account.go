@@ -12,7 +12,8 @@ import (
 
 type ownAccount struct {
 	account.Profile
-	Paused bool `json:"paused" doc:"No agent may spend"`
+	Currency string `json:"currency,omitempty" doc:"The owner's own, which results give as fiat"`
+	Paused   bool   `json:"paused" doc:"No agent may spend"`
 	AccountLimits
 }
 
@@ -58,7 +59,7 @@ func (r *Registry) accountOperations() []*Operation {
 			Class:       access.Read, Route: "GET /api/account", Tool: true,
 		}, func(_ context.Context, caller *access.Caller, _ none) (ownAccount, error) {
 			own := &caller.Account.Value
-			return ownAccount{own.Profile(), own.Paused, accountLimitsOf(own.Limits())}, nil
+			return ownAccount{own.Profile(), own.Currency, own.Paused, accountLimitsOf(own.Limits())}, nil
 		}),
 		operation(Operation{
 			ID: "set_paused", Title: "Pause or resume spending", Tag: "account",

@@ -90,6 +90,10 @@ func normalize(schema *huma.Schema, name string, value any) (any, error) {
 	switch schema.Type {
 	case huma.TypeInteger:
 		return wholeNumber(name, value)
+	case huma.TypeString:
+		if number, ok := value.(json.Number); ok && name == "fiatAmount" {
+			return number.String(), nil
+		}
 	case huma.TypeBoolean:
 		if truth := strings.ToLower(text); truth == "true" || truth == "false" {
 			return truth == "true", nil

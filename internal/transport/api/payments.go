@@ -45,9 +45,10 @@ func (r *Registry) payInvoiceOperation() *Operation {
 type sending struct {
 	To             string `json:"to" doc:"A lightning address, invoice, LNURL or bitcoin: URI, or the ID of another of the user's wallets"`
 	IdempotencyKey string `json:"idempotencyKey" minLength:"1" doc:"New and random for each payment that the user wants. Keep it when you repeat the call"`
-	AmountSats     int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless the invoice or link fixes it"`
-	Comment        string `json:"comment,omitempty" maxLength:"500" doc:"For the payee of an address"`
-	Yes            bool   `json:"yes,omitempty" doc:"True to pay. Set it only if the user asked for this payee and amount"`
+	AmountSats     int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless fiatAmount, the invoice or the link gives it"`
+	InFiat
+	Comment string `json:"comment,omitempty" maxLength:"500" doc:"For the payee of an address"`
+	Yes     bool   `json:"yes,omitempty" doc:"True to pay. Set it only if the user asked for this payee and amount"`
 	Spending
 	Repeating
 }
@@ -60,7 +61,7 @@ func (r *Registry) sendOperation() *Operation {
 		Class: access.Spend, Route: "POST /api/payments/send", Tool: true, OpenWorld: true,
 	}, func(ctx context.Context, caller *access.Caller, in sending) (payment.Receipt, error) {
 		return r.Payments.Send(ctx, caller, payment.SendRequest{
-			To: in.To, IdempotencyKey: in.IdempotencyKey, AmountSats: in.AmountSats, Comment: in.Comment,
+			To: in.To, IdempotencyKey: in.IdempotencyKey, AmountSats: in.AmountSats, Fiat: in.asked(), Comment: in.Comment,
 			Options: in.options(in.Repeating), Yes: in.Yes,
 		})
 	})

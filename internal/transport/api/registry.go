@@ -15,6 +15,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
@@ -47,6 +48,7 @@ type Services struct {
 	Addresses   *address.Service
 	Payments    *payment.Engine
 	Purchases   *purchase.Service
+	Prices      *price.Service
 	Limiter     *ratelimit.Limiter
 	Log         *slog.Logger
 	// CheckStore fails while the store cannot be written.
@@ -72,6 +74,7 @@ func New(services Services) *Registry {
 		r.walletOperations(),
 		r.addressOperations(),
 		r.accountOperations(),
+		r.currencyOperations(),
 		r.mailOperations(),
 		r.grantOperations(),
 		r.settingsOperations(),

@@ -38,8 +38,8 @@ func (r *Registry) everydayOperations() []*Operation {
 			ID: "wallet_get_balance", Title: "Get the balance", Tag: "wallets",
 			Description: "Get a wallet's balance. What you may spend of it is the budget in wallet_get_policies.",
 			Class:       access.Read, Route: "GET /api/wallet/balance", Tool: true,
-		}, func(ctx context.Context, caller *access.Caller, in InWallet) (wallet.Balance, error) {
-			return r.Wallets.Balance(ctx, caller, in.WalletID)
+		}, func(ctx context.Context, caller *access.Caller, in InWallet) (balance, error) {
+			return r.balance(ctx, caller, in.WalletID)
 		}),
 		r.payInvoiceOperation(),
 		r.sendOperation(),

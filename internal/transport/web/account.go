@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
@@ -19,6 +20,8 @@ type accountView struct {
 	Passkeys            []signin.Passkey
 	PasskeysAvailable   bool
 	LinkEvent           page.Verbatim
+	Currency            string
+	Currencies          []string
 }
 
 func (s *Site) showAccount(ctx context.Context, req *request) error {
@@ -33,7 +36,7 @@ func (s *Site) showAccount(ctx context.Context, req *request) error {
 	limit := newForm()
 	limit.setLimits(req.account().Limits())
 	return req.show(accountPage, accountPath, "Account", accountView{
-		User: req.account().Profile(), Form: limit,
+		User: req.account().Profile(), Form: limit, Currency: req.account().Currency, Currencies: price.Currencies(),
 		Email: req.account().Email, PendingEmail: pendingEmail, MailAvailable: s.Accounts.MailAvailable(),
 		Passkeys: passkeys, PasskeysAvailable: s.SignIns.PasskeysAvailable(),
 		LinkEvent: page.Verbatim(s.SignIns.LinkEvent(req.caller.AccountID)),

@@ -31,7 +31,7 @@ var exportPartsPage = newPage("export-parts")
 var exportColumns = []string{
 	"created_at", "resolved_at", "status", "amount_sats", "fees_sats", "app", "wallet",
 	"payee", "description", "payment_id", "payment_hash", "preimage",
-	"app_id", "connection_id", "memo", "comment",
+	"app_id", "connection_id", "memo", "comment", "fiat_amount", "fiat_currency",
 }
 
 type exportPartsView struct {
@@ -107,11 +107,11 @@ func exportRow(owner *account.Account, p payment.Entry) []string {
 	if p.Preimage != nil {
 		preimage = *p.Preimage
 	}
-	return []string{
+	return append([]string{
 		p.CreatedAt.UTC().Format(time.RFC3339), resolvedAt, string(p.Status), strconv.FormatInt(p.AmountSats, 10), fees,
 		textCell(p.AppName), textCell(walletName), textCell(p.Payee), textCell(p.Description), p.PaymentID, p.PaymentHash, preimage,
 		p.AppID, p.ConnectionID, textCell(p.Memo), textCell(p.Comment),
-	}
+	}, valueCells(p)...)
 }
 
 // formulaStart matches where a spreadsheet could see a formula begin. Some split

@@ -76,6 +76,8 @@ func (req *request) show(t *page.Template, section, title string, data any) erro
 type overlayView struct {
 	AccountID string
 	Methods   *signInMethods
+	// Currency, if the owner chose one, makes the page's script fetch its price.
+	Currency string
 }
 
 // render writes a page with the sign-in dialogs and the maintenance notice.
@@ -86,7 +88,7 @@ func (req *request) render(t *page.Template, view page.View) error {
 		if err != nil {
 			return err
 		}
-		overlay = overlayView{AccountID: req.caller.AccountID, Methods: &methods}
+		overlay = overlayView{AccountID: req.caller.AccountID, Methods: &methods, Currency: req.account().Currency}
 		if req.caller.Settings.Maintenance {
 			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + req.caller.Settings.Notice
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -35,6 +36,7 @@ type Site struct {
 	Wallets      *wallet.Service
 	Addresses    *address.Service
 	Payments     *payment.Engine
+	Prices       *price.Service
 	RemoteSigner *nip46.Service
 	Limiter      *ratelimit.Limiter
 	// RateLimitAnonymous is the requests a minute from one address before sign-in.
@@ -112,6 +114,8 @@ func (s *Site) Mount(mux *http.ServeMux) {
 
 	owner("GET /wallet/account", s.showAccount)
 	owner("POST /wallet/account/limit", s.setAccountLimit)
+	owner("POST /wallet/account/currency", s.setCurrency)
+	owner("GET /wallet/price", s.currentPrice)
 	owner("POST /wallet/account/email", s.requestEmail)
 	owner("POST /wallet/account/email/confirm", s.confirmEmail)
 	owner("POST /wallet/account/email/remove", s.removeEmail)

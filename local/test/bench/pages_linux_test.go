@@ -20,7 +20,7 @@ var historyPages = []string{
 var otherPages = []string{
 	"/wallet", "/wallet/wallets/new", "/wallet/wallets/{walletId}", "/wallet/wallets/{walletId}/balance",
 	"/wallet/apps", "/wallet/apps/keys/new", "/wallet/apps/{id}", "/wallet/payments/{paymentId}", "/approve/{paymentId}",
-	"/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account",
+	"/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account", "/wallet/price",
 	"/admin", "/admin/users/{accountId}", "/admin/invitations", "/admin/settings",
 }
 
@@ -72,6 +72,7 @@ var forms = []form{
 	{"set_primary_address", "/wallet/addresses/{username}/primary", ""},
 	{"delete_lightning_address", "/wallet/addresses/{username}/delete", ""},
 	{"set_daily_limit", "/wallet/account/limit", "daily_limit_sats={dailyLimitSats}"},
+	{"set_currency", "/wallet/account/currency", "currency={currency}"},
 	{"request_email", "/wallet/account/email", "email={email}"},
 	{"confirm_email", "/wallet/account/email/confirm", "code={code}"},
 	{"remove_email", "/wallet/account/email/remove", ""},

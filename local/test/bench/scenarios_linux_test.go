@@ -176,6 +176,8 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 		owner, args["paused"] = s.in.Owner(), true
 	case "set_daily_limit", "set_account_limits":
 		owner, args["dailyLimitSats"] = s.in.Owner(), 1000
+	case "set_currency":
+		owner, args["currency"] = s.in.Owner(), "EUR"
 	case "set_user_role":
 		args = e2e.Args{"accountId": accountID(s.in.Owner()), "role": "VIEWER"}
 	case "set_user_disabled":

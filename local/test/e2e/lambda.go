@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/satchel-mcp/satchel/local/test/emulator"
@@ -17,11 +18,14 @@ var Lambda = Target{Name: "lambda", Shared: true, Deploy: func(t testing.TB, set
 		t.Fatal("the functions are always live")
 	}
 	deployment := emulator.Deploy(t, emulator.Options{
-		Endpoint:   config.Endpoint,
-		Parameters: map[string]string{"Administrator": config.Admin, "Registration": config.Registration, "MailFrom": config.MailFrom},
-		Extra:      setup.Env(),
-		Mail:       setup.Adapters.Mail,
-		Log:        setup.Log,
+		Endpoint: config.Endpoint,
+		Parameters: map[string]string{
+			"Administrator": config.Admin, "Registration": config.Registration, "MailFrom": config.MailFrom,
+			"PriceSources": strings.Join(config.PriceSource, ","),
+		},
+		Extra: setup.Env(),
+		Mail:  setup.Adapters.Mail,
+		Log:   setup.Log,
 	})
 	return func() Server {
 		t.Helper()

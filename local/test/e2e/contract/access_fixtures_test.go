@@ -104,6 +104,8 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 		return e2e.Args{"id": id}
 	case "set_paused":
 		return e2e.Args{"paused": false}
+	case "set_currency":
+		return e2e.Args{"currency": ""}
 	case "set_daily_limit":
 		return e2e.Args{"dailyLimitSats": 5000}
 	case "request_email":

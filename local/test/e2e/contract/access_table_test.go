@@ -74,6 +74,7 @@ approve_payment               -   U FFFFy Fy Fy FyFF FFN
 deny_payment                  -   U FFFFy Fy Fy FyFF FFN
 set_paused                    -   U FFFFy Fy Fy FyFF FFy
 set_daily_limit               -   U FFFFy Fy Fy FyFF FFy
+set_currency                  -   U FFFFy Fy Fy FyFF FFy
 set_account_limits            -   U FFFFy Fy Fy FyFF FFy
 list_my_activity              -   U FFFFy Fy Fy FyFF FFy
 request_email                 -   U FFFFy Fy Fy FyFF FFy

@@ -2,13 +2,17 @@
 
 import "./page.js";
 import { Cancelled, find } from "./dom.js";
+import { showWorth } from "./fiat.js";
 import { signInAgain } from "./forms.js";
 import { request } from "./request.js";
 
 // Balances come after the page, so that a silent wallet never delays Pause.
 for (const slot of document.querySelectorAll("[data-balance]")) {
   request(slot.getAttribute("data-balance") ?? "").then(
-    ({ balance }) => (find(slot, ".amount", HTMLElement).textContent = balance),
+    ({ balance }) => {
+      find(slot, ".amount", HTMLElement).textContent = balance;
+      showWorth(find(slot, ".fiat", HTMLElement), balance);
+    },
     (error) => {
       const explain = slot.closest("[data-explain]");
       slot.className = explain ? "notice warn" : "badge warn";

@@ -1,0 +1,69 @@
+package payment
+
+import (
+	"context"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/price"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// A send in fiat is named by its fiat amount. Its first attempt fixes the sats,
+// which the order then keeps.
+
+// errSatsFixed means that another call made the order first, at another price.
+var errSatsFixed = fault.New(fault.Conflict, "Another call has just used this idempotencyKey. Nothing was sent. Repeat the call.")
+
+// destinationAsOrdered is destination for a send that may be in fiat. Such a one
+// has no amount and no fetch until its order has been read.
+func (e *Engine) destinationAsOrdered(caller *access.Caller, request SendRequest) (destination, error) {
+	fiat, err := request.Fiat.Parse(request.AmountSats)
+	if err != nil {
+		return destination{}, nothingSent(err)
+	}
+	if !fiat.Known() {
+		return e.destination(caller, request)
+	}
+	text, _ := pasted.Destination(request.To)
+	if invoice, err := bolt11.Decode(text); err == nil && invoice.Amount != 0 {
+		return destination{}, fault.New(fault.InvalidArgument,
+			"The invoice names its own amount, %d sats. Leave out fiatAmount and currency. Nothing was sent.", invoice.Amount.SatsUp())
+	}
+	request.AmountSats = 1 // The name is the same at any amount.
+	to, err := e.destination(caller, request)
+	return destination{name: to.name, isInvoice: to.isInvoice, ordered: fiat}, err
+}
+
+// amountAsOrdered is the amount that every repeat of a key must give.
+func (d destination) amountAsOrdered() any {
+	if d.ordered.Known() {
+		return d.ordered
+	}
+	return int64(d.amount)
+}
+
+// fetchInSats gets the invoice of a send in fiat: for the order's sats, or else at today's price.
+func (e *Engine) fetchInSats(ctx context.Context, caller *access.Caller, request SendRequest, fiat price.Money, order *Order) (_ Request, err error) {
+	if request.AmountSats = order.fixedAmount().SatsUp(); request.AmountSats == 0 {
+		request.AmountSats, err = e.Prices.Sats(ctx, caller.AccountID, fiat)
+	}
+	if err != nil {
+		// While this call waited for a price in vain, another may have made the order.
+		if store.Load(ctx, e.Store, order.loadables()...) == nil && len(order.matching()) > 0 {
+			return Request{}, errSatsFixed
+		}
+		return Request{}, err
+	}
+	to, err := e.destination(caller, request)
+	if err != nil {
+		return Request{}, err
+	}
+	return to.fetch(ctx)
+}
+
+// fixedAmount is zero unless the order is in fiat and has had an attempt.
+func (o *Order) fixedAmount() msat.Amount { return o.Record.Value.Amount }
