@@ -138,6 +138,7 @@ func (h *history) spend() {
 	h.ask(tokenOf(agent), "POST /api/payments", waiting)
 
 	h.ask(tokenOf(agent), "GET /api/payments", nil)
+	agent.Must("wallet_request_budget", e2e.Args{"amountSats": 500, "reason": "More data"})
 	h.ask(tokenOf(agent), "GET /api/wallet/policies", nil)
 	h.ask(tokenOf(revoked), "GET /api/account", nil)
 	for n, newestFirst := range []*e2e.Agent{revoked, agent} {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -165,7 +166,7 @@ func (s storedInstance) items() (items []store.Item) {
 func (s storedInstance) answersAsBefore() error {
 	now, err := s.replayQuestions()
 	for i, got := range now {
-		if asked := s.then.Questions[i]; got.Status != asked.Status || !containsAll(got.Answer, inCurrentForm(asked.Answer)) {
+		if asked := s.then.Questions[i]; got.Status != asked.Status || !containsAll(got.Answer, s.then.underAccountLimit(inCurrentForm(asked.Answer))) {
 			err = errors.Join(err, fmt.Errorf("%s %s\nwas %d %v\nnow %d %v", asked.Method, asked.Path, asked.Status, asked.Answer, got.Status, got.Answer))
 		}
 	}
@@ -184,6 +185,26 @@ func inCurrentForm(answer any) any {
 		return answer
 	}
 	return map[string]any{"result": map[string]any{"structuredContent": map[string]any{"approvalUrl": old.Error.Data.Elicitations[0].URL}}}
+}
+
+// underAccountLimit restates a remainingSats that ignored the account's limit,
+// as what the same snapshot's policies say that limit left.
+func (s snapshot) underAccountLimit(answer any) (restated any) {
+	type budgeted struct{ Budget struct{ RemainingSats int64 } }
+	text, _ := json.Marshal(answer)
+	for _, q := range s.Questions {
+		var policies struct {
+			budgeted
+			Account *budgeted
+		}
+		stored, _ := json.Marshal(q.Answer)
+		if q.Path == "/api/wallet/policies" && json.Unmarshal(stored, &policies) == nil && policies.Account != nil {
+			told, left := policies.Budget.RemainingSats, policies.Account.Budget.RemainingSats
+			text = bytes.ReplaceAll(text, fmt.Appendf(nil, `"remainingSats":%d,`, told), fmt.Appendf(nil, `"remainingSats":%d,`, min(told, left)))
+		}
+	}
+	_ = json.Unmarshal(text, &restated) // It was just encoded.
+	return restated
 }
 
 // containsAll reports whether now has all that then had. A later version may add fields.

@@ -55,7 +55,7 @@ func (t Tallies) Grant(appID string, now time.Time) Grant {
 // AddGrant returns the change that gives an app g, with what is left of a grant in force.
 func (t Tallies) AddGrant(appID string, g Grant, now time.Time) store.Change {
 	if old := t.Grant(appID, now); old.ID != "" {
-		g.ID, g.Used, g.Amount = old.ID, old.Used, max(old.Amount, old.Used).Plus(g.Amount)
+		g.ID, g.Used, g.Amount = old.ID, old.Used, old.Amount.Plus(g.Amount)
 	}
 	t.apps[appID].Value.Grant = g
 	return t.apps[appID].Put()

@@ -10,7 +10,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
-	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -29,12 +28,7 @@ func (a *admission) awaitingApproval(ctx context.Context) ledger.Payment {
 	e, p, now := a.engine, a.draft, a.engine.now()
 	p.Status, p.CheckAt = ledger.AwaitingApproval, now.Add(min(approvalTime, a.request.Invoice.ExpiresAt().Sub(now)))
 	p.Approval = &ledger.Approval{ExpiresAt: p.CheckAt, Because: a.decision.approvalBecause}
-	if a.approvalCode == "" && e.mailsCodes(&a.payer.Account.Value) && e.Limiter.Take(ctx, "approval-mail#"+p.AccountID, 1, unaskedMailLimit) == nil {
-		a.approvalCode = token.NewCode()
-	}
-	if a.approvalCode != "" {
-		p.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, a.approvalCode)
-	}
+	e.addFirstCode(ctx, &a.payer.Account.Value, p.ID, p.Approval, &a.approvalCode)
 	return p
 }
 
@@ -45,8 +39,13 @@ type ApprovalProof struct {
 	Signed signin.Proof
 }
 
-// ApprovalSubject is what a passkey or Nostr proof for a payment is bound to.
-func ApprovalSubject(paymentID string) string { return "approve payment " + paymentID }
+// ApprovalSubject is what a passkey or Nostr proof for a payment or a request for budget is bound to.
+func ApprovalSubject(id string) string {
+	if IsBudgetRequest(id) {
+		return "approve budget request " + id
+	}
+	return "approve payment " + id
+}
 
 // Approve pays a waiting payment, once, if its connection, the policies and the
 // budget still allow it. If they do not it goes on waiting, so that the owner can
@@ -75,7 +74,7 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 	if err != nil {
 		return Receipt{}, err
 	}
-	payer, err := e.payerOf(ctx, caller, p)
+	payer, err := e.payerOf(ctx, caller, p.ConnectionID)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -92,12 +91,12 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 	return e.pay(ctx, a)
 }
 
-// payerOf returns the caller under whose rules an approved payment is made: its
-// own connection, or the one that has replaced that.
-func (e *Engine) payerOf(ctx context.Context, owner *access.Caller, p *ledger.Payment) (*access.Caller, error) {
-	payer := &access.Caller{Actor: account.Actor{AccountID: p.AccountID}, Via: access.OAuth, Account: owner.Account}
-	for id := p.ConnectionID; id != ""; id = payer.Connection.Value.ReplacedBy {
-		payer.ConnectionID, payer.Connection = id, *connection.At(p.AccountID, id)
+// payerOf returns the caller under whose rules an approval takes effect: the
+// connection that asked, or the one that has replaced that.
+func (e *Engine) payerOf(ctx context.Context, owner *access.Caller, connectionID string) (*access.Caller, error) {
+	payer := &access.Caller{Actor: account.Actor{AccountID: owner.AccountID}, Via: access.OAuth, Account: owner.Account}
+	for id := connectionID; id != ""; id = payer.Connection.Value.ReplacedBy {
+		payer.ConnectionID, payer.Connection = id, *connection.At(owner.AccountID, id)
 		if err := store.Load(ctx, e.Store, &payer.Connection); err != nil {
 			return nil, err
 		}

@@ -31,6 +31,16 @@ var (
 
 func (e *Engine) mailsCodes(owner *account.Account) bool { return e.Mail != nil && owner.Email != "" }
 
+// addFirstCode gives a new approval a code, if one can be mailed. A code from an earlier try is kept.
+func (e *Engine) addFirstCode(ctx context.Context, owner *account.Account, id string, approval *ledger.Approval, code *string) {
+	if *code == "" && e.mailsCodes(owner) && e.Limiter.Take(ctx, "approval-mail#"+owner.ID, 1, unaskedMailLimit) == nil {
+		*code = token.NewCode()
+	}
+	if *code != "" {
+		approval.CodeMAC = e.Keys.MAC(codePurpose, owner.ID, id, *code)
+	}
+}
+
 // mailFirstCode tells the owner of a new approval. If that fails, the page can
 // send another code.
 func (e *Engine) mailFirstCode(ctx context.Context, owner *account.Account, p *ledger.Payment, code string) {
@@ -48,21 +58,27 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 	if err != nil {
 		return err
 	}
-	if !e.mailsCodes(&caller.Account.Value) {
+	return e.resendCode(ctx, &caller.Account.Value, p.ID, func(mac []byte) error {
+		return e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
+			books.Payment.Value.Approval.CodeMAC = mac
+			return []store.Change{books.Payment.Put()}
+		})
+	}, func(code string) error { return e.mailCode(ctx, &caller.Account.Value, p, code) })
+}
+
+// resendCode makes a new code for the payment or request with that ID, saves its hash, and sends it.
+func (e *Engine) resendCode(ctx context.Context, owner *account.Account, id string, save func(mac []byte) error, send func(code string) error) error {
+	if !e.mailsCodes(owner) {
 		return fault.New(fault.Conflict, "There is no verified mail address to send a code to. Approve with a passkey or a Nostr key.")
 	}
-	if err := e.Limiter.Take(ctx, "approval-resend#"+p.AccountID, 1, askedMailLimit); err != nil {
+	if err := e.Limiter.Take(ctx, "approval-resend#"+owner.ID, 1, askedMailLimit); err != nil {
 		return err
 	}
 	code := token.NewCode()
-	err = e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
-		books.Payment.Value.Approval.CodeMAC = e.Keys.MAC(codePurpose, p.AccountID, p.ID, code)
-		return []store.Change{books.Payment.Put()}
-	})
-	if err != nil {
+	if err := save(e.Keys.MAC(codePurpose, owner.ID, id, code)); err != nil {
 		return err
 	}
-	if err := e.mailCode(ctx, &caller.Account.Value, p, code); err != nil {
+	if err := send(code); err != nil {
 		return fault.New(fault.UpstreamFailed, "The mail server did not take the message. Try again shortly.").Because(err)
 	}
 	return nil
@@ -71,42 +87,66 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 // mailCode keeps others' words out of the subject, quotes them in the text, and
 // leaves out the description, which could pose as a message from Satchel.
 func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *ledger.Payment, code string) error {
-	ctx, cancel := withTimeReserve(ctx, 0, mailTime)
-	defer cancel()
+	var words string
+	if p.Memo != "" {
+		words += fmt.Sprintf("The agent's own words, unchecked: %q\n", p.Memo)
+	}
+	if p.Comment != "" {
+		words += fmt.Sprintf("Its comment to the payee: %q\n", p.Comment)
+	}
 	text := fmt.Sprintf(`An app asks to pay %d sats from your wallet, with %d more reserved for fees.
 
 Code: %s
 
 App:   %q
 Payee: %q
-
+%s
 Check the payment and enter the code, before %s, at:
 %s
 
 Enter it only on that page. Never give it to an agent or type it in a chat.
 If you do nothing, nothing is paid.
-`, p.Amount.SatsUp(), p.Reserve.SatsUp(), code, p.AppName, p.Payee, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
+`, p.Amount.SatsUp(), p.Reserve.SatsUp(), code, p.AppName, p.Payee, words, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
 	subject := fmt.Sprintf("Approve a payment of %d sats", p.Amount.SatsUp())
+	return e.mailOwner(ctx, owner, subject, text)
+}
+
+func (e *Engine) mailOwner(ctx context.Context, owner *account.Account, subject, text string) error {
+	ctx, cancel := withTimeReserve(ctx, 0, mailTime)
+	defer cancel()
 	return e.Mail.Send(ctx, mail.Message{To: owner.Email, Subject: subject, Text: redact.Text(text)})
+}
+
+func cleanCode(typed string) (string, error) {
+	code, wellFormed := token.CleanCode(typed)
+	if !wellFormed {
+		return "", fault.New(fault.InvalidArgument, "The code is six digits, from the mail that has this page's link.")
+	}
+	return code, nil
+}
+
+// tryCode counts a wrong code in the approval, which the caller must commit.
+func (e *Engine) tryCode(approval *ledger.Approval, accountID, id, code string) (right bool, triesLeft int) {
+	if right = e.Keys.VerifyMAC(approval.CodeMAC, codePurpose, accountID, id, code); !right {
+		approval.WrongCodes++
+	}
+	return right, maxWrongCodes - approval.WrongCodes
 }
 
 // checkCode commits every try, right or wrong, before saying which it was, so
 // neither racing nor a failing store gives a free guess.
 func (e *Engine) checkCode(ctx context.Context, p *ledger.Payment, typed string) error {
-	code, wellFormed := token.CleanCode(typed)
-	if !wellFormed {
-		return fault.New(fault.InvalidArgument, "The code is six digits, from the mail about this payment.")
+	code, err := cleanCode(typed)
+	if err != nil {
+		return err
 	}
 
 	ctx, cancel := withoutHangUp(ctx)
 	defer cancel()
 	right, triesLeft := false, 0
-	err := e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
+	err = e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
 		stored := &books.Payment.Value
-		if right = e.Keys.VerifyMAC(stored.Approval.CodeMAC, codePurpose, p.AccountID, p.ID, code); !right {
-			stored.Approval.WrongCodes++
-		}
-		if triesLeft = maxWrongCodes - stored.Approval.WrongCodes; triesLeft > 0 {
+		if right, triesLeft = e.tryCode(stored.Approval, p.AccountID, p.ID, code); triesLeft > 0 {
 			return []store.Change{books.Payment.Put()}
 		}
 		locked := ledger.Finding{Basis: ledger.NeverSent, Code: fault.PaymentFailed, Reason: "Its approval code was wrong five times"}

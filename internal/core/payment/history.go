@@ -62,6 +62,13 @@ type Approval struct {
 	Because   ledger.Bearing `json:"because,omitempty" enum:"denial,costlyFee" doc:"Set if it waits because of an earlier payment to this payee"`
 }
 
+func (e *Engine) approval(caller *access.Caller, stored *ledger.Approval) *Approval {
+	return &Approval{
+		ExpiresAt: stored.ExpiresAt, ByCode: e.mailsCodes(&caller.Account.Value),
+		CodeSent: stored.CodeMAC != nil, TriesLeft: maxWrongCodes - stored.WrongCodes, Because: stored.Because,
+	}
+}
+
 func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 	entry := Entry{
 		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppID: p.AppID(),
@@ -73,10 +80,7 @@ func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 		entry.Reason = p.Reason + "."
 	}
 	if p.Status == ledger.AwaitingApproval {
-		entry.Approval = &Approval{
-			ExpiresAt: p.Approval.ExpiresAt, ByCode: e.mailsCodes(&caller.Account.Value),
-			CodeSent: p.Approval.CodeMAC != nil, TriesLeft: maxWrongCodes - p.Approval.WrongCodes, Because: p.Approval.Because,
-		}
+		entry.Approval = e.approval(caller, p.Approval)
 	}
 	return entry
 }

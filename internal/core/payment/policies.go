@@ -12,11 +12,12 @@ import (
 
 // Policies is every rule that binds a caller's payments.
 type Policies struct {
-	CanSpend   bool               `json:"canSpend" doc:"Whether the caller has the spend permission"`
-	Account    AccountPolicies    `json:"account"`
-	Connection ConnectionPolicies `json:"connection"`
-	Wallets    []WalletPolicies   `json:"wallets"`
-	Budget     *ledger.Budget     `json:"budget,omitempty"`
+	CanSpend      bool               `json:"canSpend" doc:"Whether the caller has the spend permission"`
+	Account       AccountPolicies    `json:"account"`
+	Connection    ConnectionPolicies `json:"connection"`
+	Wallets       []WalletPolicies   `json:"wallets"`
+	Budget        *ledger.Budget     `json:"budget,omitempty"`
+	BudgetRequest *BudgetRequest     `json:"budgetRequest,omitempty" doc:"The latest from wallet_request_budget"`
 }
 
 // AccountPolicies bind all of an account's connections.
@@ -44,7 +45,7 @@ type WalletPolicies struct {
 // Policies returns the rules that bind the caller.
 func (e *Engine) Policies(ctx context.Context, caller *access.Caller) (Policies, error) {
 	owner, conn := &caller.Account.Value, &caller.Connection.Value
-	budgets, err := e.Budgets(ctx, owner, *conn)
+	state, tallies, err := e.loadAsking(ctx, caller)
 	if err != nil {
 		return Policies{}, err
 	}
@@ -55,10 +56,14 @@ func (e *Engine) Policies(ctx context.Context, caller *access.Caller) (Policies,
 		Wallets:    []WalletPolicies{},
 	}
 	if p.CanSpend {
-		p.Budget = budgets.Connections[conn.ID]
+		p.Budget = state.budget
+	}
+	if state.latest.ID != "" {
+		p.BudgetRequest = new(e.budgetRequest(state.latest, nil))
+		p.BudgetRequest.ApprovalURL = "" // Only the call that asks gives it, to the host or to the model.
 	}
 	if owner.Limits() != (policy.Limits{}) {
-		p.Account.Budget = budgets.Account
+		p.Account.Budget = tallies.AccountBudget(owner.Limits(), owner.Paused, e.now())
 	}
 	for _, w := range caller.Wallets() {
 		p.Wallets = append(p.Wallets, WalletPolicies{WalletID: w.ID, WalletName: w.Name, Rules: w.Rules})

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -42,11 +43,21 @@ func editReceipts(result any, edit func(*payment.Receipt)) any {
 	}
 }
 
-// Awaiting returns a payment of the outcome that carries an approval link, or nil.
-func (o Outcome) Awaiting() (found *payment.Receipt) {
-	editReceipts(o.Result, func(receipt *payment.Receipt) {
-		if receipt.ApprovalURL != "" {
-			found = receipt
+// Undecided is a payment or a request for budget that waits for the owner.
+type Undecided struct {
+	ID, ApprovalURL string
+	// Prompt has no words of a payee's or an agent's, since a host shows it as Satchel's.
+	Prompt string
+}
+
+// Awaiting returns what in the outcome carries an approval link, or nil.
+func (o Outcome) Awaiting() (found *Undecided) {
+	if r, ok := o.Result.(payment.BudgetRequest); ok && r.ApprovalURL != "" {
+		return &Undecided{r.RequestID, r.ApprovalURL, fmt.Sprintf("A request to spend %d more sats waits for your answer in Satchel.", r.AmountSats)}
+	}
+	editReceipts(o.Result, func(r *payment.Receipt) {
+		if r.ApprovalURL != "" {
+			found = &Undecided{r.PaymentID, r.ApprovalURL, fmt.Sprintf("A payment of %d sats waits for your approval in Satchel. Nothing is sent until you approve it there.", r.AmountSats)}
 		}
 	})
 	return found
@@ -57,6 +68,11 @@ func (op *Operation) WithoutApprovalLinks(o Outcome) Outcome {
 	if o.Awaiting() == nil {
 		return o
 	}
+	if request, ok := o.Result.(payment.BudgetRequest); ok {
+		request.ApprovalURL = ""
+		request.Message += " The owner finds it on the first page of Satchel's web app."
+		return op.outcome(request, o.Cause)
+	}
 	return op.outcome(editReceipts(o.Result, func(receipt *payment.Receipt) {
 		if receipt.ApprovalURL != "" {
 			receipt.ApprovalURL = ""
@@ -65,8 +81,8 @@ func (op *Operation) WithoutApprovalLinks(o Outcome) Outcome {
 	}), o.Cause)
 }
 
-// Resume finishes a spend call whose payment was left waiting for approval. It
-// reads that payment and starts none, so it may be replayed. With wait, it gives
+// Resume finishes a spend call that was left waiting for the owner. It
+// reads that payment or request and starts none, so it may be replayed. With wait, it gives
 // the owner some time to decide.
 func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operation, arguments Arguments, paymentID string, wait bool) Outcome {
 	return op.recoverPanic(func() Outcome {
@@ -77,7 +93,20 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 		if wait {
 			patience = min(r.Payments.PaymentWait, longestApprovalWait)
 		}
-		receipt, err := r.awaitDecision(ctx, caller, paymentID, patience)
+		if op.ID == requestBudget {
+			request, err := poll(ctx, patience, func() (payment.BudgetRequest, bool, error) {
+				request, err := r.Payments.LatestBudgetRequest(ctx, caller)
+				return request, request.Status != ledger.RequestOpen, err
+			})
+			if err != nil {
+				return op.internalFailure(err)
+			}
+			return op.outcome(request, nil)
+		}
+		receipt, err := poll(ctx, patience, func() (payment.Receipt, bool, error) {
+			receipt, err := r.Payments.Status(ctx, caller, paymentID)
+			return receipt, receipt.Status != ledger.AwaitingApproval && receipt.Status != ledger.Pending, err
+		})
 		if err != nil {
 			return op.internalFailure(err)
 		}
@@ -93,17 +122,18 @@ func (r *Registry) Resume(ctx context.Context, caller *access.Caller, op *Operat
 	})
 }
 
-func (r *Registry) awaitDecision(ctx context.Context, caller *access.Caller, paymentID string, patience time.Duration) (payment.Receipt, error) {
+// poll reads until the owner has decided, or patience has run out.
+func poll[T any](ctx context.Context, patience time.Duration, read func() (_ T, decided bool, _ error)) (T, error) {
 	waiting, stop := context.WithTimeout(ctx, patience)
 	defer stop()
 	for {
-		receipt, err := r.Payments.Status(ctx, caller, paymentID)
-		if err != nil || receipt.Status != ledger.AwaitingApproval && receipt.Status != ledger.Pending {
-			return receipt, err
+		result, decided, err := read()
+		if err != nil || decided {
+			return result, err
 		}
 		select {
 		case <-waiting.Done():
-			return receipt, nil
+			return result, nil
 		case <-time.After(approvalPollEvery):
 		}
 	}

@@ -92,7 +92,10 @@ func (op *Operation) InputSchema() *huma.Schema { return op.schema() }
 func (op *Operation) ReadOnly() bool { return op.Class == access.Public || op.Class == access.Read }
 
 // Destructive reports whether a host should ask its user first.
-func (op *Operation) Destructive() bool { return op.Class == access.Spend || op.ID == gatewayWrite }
+func (op *Operation) Destructive() bool { return op.Pays() || op.ID == gatewayWrite }
+
+// Pays reports whether the operation can send a payment.
+func (op *Operation) Pays() bool { return op.Class == access.Spend && op.ID != requestBudget }
 
 // OpenTo reports whether the caller's credential and role reach the operation.
 func (op *Operation) OpenTo(caller *access.Caller) bool { return caller.Sees(op.Class, op.Role) }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
@@ -50,7 +49,7 @@ func (op *Operation) outcome(result any, cause error) Outcome {
 // operation may have sent the payment by then, so its error is not retryable.
 func (op *Operation) internalFailure(cause error) Outcome {
 	problem := edge.ProblemOf(cause)
-	if op.Class == access.Spend {
+	if op.Pays() {
 		problem.Retryable, problem.RetryAfterSeconds = false, 0
 		problem.Message = "Satchel could not finish this call, and the payment may have been sent. Do not pay again: look for it with wallet_list_payments."
 	}

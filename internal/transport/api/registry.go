@@ -71,6 +71,7 @@ func New(services Services) *Registry {
 		r.everydayOperations(),
 		r.invoiceOperations(),
 		r.paymentOperations(),
+		r.budgetOperations(),
 		r.walletOperations(),
 		r.addressOperations(),
 		r.accountOperations(),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -53,12 +52,8 @@ func (c toolCall) result(outcome api.Outcome) *sdk.CallToolResult {
 	case resumed || c.op.Class != access.Spend:
 		return toolResult(c.op.WithoutApprovalLinks(outcome))
 	}
-	// The payee's description is left out, since the host shows this prompt as Satchel's.
-	link := &sdk.ElicitParams{
-		Mode: "url", URL: waiting.ApprovalURL,
-		Message: fmt.Sprintf("A payment of %d sats waits for your approval in Satchel. Nothing is sent until you approve it there.", waiting.AmountSats),
-	}
-	return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{approvalInput: link}, RequestState: c.signState(waiting.PaymentID)}
+	link := &sdk.ElicitParams{Mode: "url", URL: waiting.ApprovalURL, Message: waiting.Prompt}
+	return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{approvalInput: link}, RequestState: c.signState(waiting.ID)}
 }
 
 // hostOpensLinks reports whether the host takes URL elicitation in a result.

@@ -3,7 +3,6 @@ package mcp
 import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
 )
 
@@ -23,7 +22,7 @@ func Preview() Offer {
 		if op.Tool && op.Role == "" {
 			offer.Tools = append(offer.Tools, describe(op))
 		}
-		if op.Class == access.Spend {
+		if op.Pays() {
 			offer.Spends[op.ID] = true
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
-var approvalPage = newPage("approve", "payment-parts")
+var approvalPage = newPage("approve", "payment-parts", "proof")
 
 func approvalPath(paymentID string) string { return "/approve/" + paymentID }
 
@@ -43,11 +43,15 @@ func (s *Site) approvalOptions(ctx context.Context, req *request) error {
 	return req.passkeyOptions(s.SignIns.PasskeyProofOptions(ctx, req.caller.AccountID, payment.ApprovalSubject(req.id())))
 }
 
-func (s *Site) approvePayment(ctx context.Context, req *request) error {
-	receipt, err := s.Payments.Approve(ctx, req.caller, req.id(), payment.ApprovalProof{
+func (req *request) approvalProof() payment.ApprovalProof {
+	return payment.ApprovalProof{
 		Code:   req.field("code"),
 		Signed: signin.Proof{NostrEvent: json.RawMessage(req.field("nostr")), Passkey: req.passkeyAnswer()},
-	})
+	}
+}
+
+func (s *Site) approvePayment(ctx context.Context, req *request) error {
+	receipt, err := s.Payments.Approve(ctx, req.caller, req.id(), req.approvalProof())
 	// A failed payment is shown on the page as its outcome, not as an error in the form.
 	if err != nil && receipt.Status != ledger.Failed {
 		return err

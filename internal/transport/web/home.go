@@ -23,13 +23,19 @@ type homeView struct {
 	MCPURL           string
 	Waiting, Unknown store.Page[payment.Entry]
 	Recent           []payment.Entry
+	BudgetRequests   []payment.BudgetEntry
 }
 
 // showHome contacts no wallet, so a slow one cannot delay the Pause button.
 func (s *Site) showHome(ctx context.Context, req *request) error {
 	var apps connectedApps
 	var waiting, unknown, recent store.Page[payment.Entry]
+	var asked []payment.BudgetEntry
 	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() (err error) {
+		asked, err = s.Payments.BudgetRequests(ctx, req.caller)
+		return err
+	})
 	reads.Go(func() (err error) {
 		apps, err = s.liveApps(ctx, req)
 		return err
@@ -46,7 +52,7 @@ func (s *Site) showHome(ctx context.Context, req *request) error {
 	return req.show(homePage, homePath, "Wallet", homeView{
 		Paused: req.account().Paused, Wallets: s.Wallets.List(req.caller), Removed: s.Wallets.Removed(req.caller),
 		Apps: apps.Apps[:min(len(apps.Apps), homeRows)], AccountBudget: apps.AccountBudget, MCPURL: s.mcpURL(),
-		Waiting: waiting, Unknown: unknown, Recent: recent.Items,
+		Waiting: waiting, Unknown: unknown, Recent: recent.Items, BudgetRequests: asked,
 	})
 }
 

@@ -99,11 +99,11 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("GET /wallet/payments/{id}", s.showPayment)
 	owner("POST /wallet/payments/{id}/settle", s.settlePayment)
 
-	owner("GET /approve/{id}", s.showApproval)
-	owner("POST /approve/{id}", s.approvePayment)
+	owner("GET /approve/{id}", orBudget(s.showApproval, s.showBudgetRequest))
+	owner("POST /approve/{id}", orBudget(s.approvePayment, s.answerBudgetRequest))
 	owner("POST /approve/{id}/options", s.approvalOptions)
-	owner("POST /approve/{id}/code", s.sendApprovalCode)
-	owner("POST /approve/{id}/deny", s.denyPayment)
+	owner("POST /approve/{id}/code", orBudget(s.sendApprovalCode, s.sendBudgetCode))
+	owner("POST /approve/{id}/deny", orBudget(s.denyPayment, s.declineBudgetRequest))
 
 	owner("GET /wallet/addresses", s.showAddresses)
 	owner("POST /wallet/addresses", s.createAddress)

@@ -215,6 +215,17 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 	case "revoke_grant":
 		owner, _ = s.newOwner()
 		args["id"] = owner.Connect(e2e.Consent{}).ConnectionID
+	case "wallet_request_budget":
+		args = e2e.Args{"amountSats": 1, "reason": "More"}
+	case "send_budget_code", "answer_budget_request":
+		owner, _ = s.newOwner()
+		var asked struct{ RequestID string }
+		check(s.t, owner.Connect(e2e.Consent{}).Must("wallet_request_budget", e2e.Args{"amountSats": 1, "reason": "More"}).Decode(&asked))
+		if args = (e2e.Args{"requestId": asked.RequestID}); op.ID == "send_budget_code" {
+			s.verifyEmail(owner)
+		} else {
+			args["answer"] = "decline"
+		}
 	case "resolve_payment":
 		owner, waiting = s.unresolved("UNKNOWN")
 		args = e2e.Args{"paymentId": waiting.PaymentID, "paid": true}

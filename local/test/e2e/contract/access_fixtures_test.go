@@ -37,6 +37,11 @@ func (e *accessFixtures) addressOfNewWallet() string {
 	return username
 }
 
+func (e *accessFixtures) budgetRequestID() string {
+	e.t.Helper()
+	return e.payer.tool("wallet_request_budget", e.argumentsFor("wallet_request_budget")).field(e.t, "requestId")
+}
+
 // argumentsFor readies the fixtures for an operation, and returns arguments with which it works once.
 func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	e.t.Helper()
@@ -73,6 +78,12 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 		return e2e.Args{"walletId": wallet, "url": e.in.Shop.ForecastURL() + "?" + unique(), "maxSats": 100}
 	case "wallet_payment_status", "send_approval_code", "approve_payment", "deny_payment":
 		return e2e.Args{"paymentId": e.paymentID}
+	case "wallet_request_budget":
+		return e2e.Args{"amountSats": 1, "reason": "More"}
+	case "send_budget_code":
+		return e2e.Args{"requestId": e.budgetRequestID()}
+	case "answer_budget_request":
+		return e2e.Args{"requestId": e.budgetRequestID(), "answer": "withdraw"}
 	case "resolve_payment":
 		return e2e.Args{"paymentId": e.paymentID, "paid": true}
 
@@ -134,4 +145,4 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 }
 
 // codeAfterAccessCheck is the error that an authorized caller gets from an operation whose arguments above cannot succeed.
-var codeAfterAccessCheck = map[string]string{"send_approval_code": "CONFLICT", "confirm_email": "INVALID_ARGUMENT"}
+var codeAfterAccessCheck = map[string]string{"send_approval_code": "CONFLICT", "send_budget_code": "CONFLICT", "confirm_email": "INVALID_ARGUMENT"}

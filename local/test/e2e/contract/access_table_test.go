@@ -52,6 +52,7 @@ remove_wallet                 w   U SySyy yy yy yyyy WWW
 
 wallet_pay_invoice            t   U SSySS yS yS ySyS WWS
 wallet_send                   t   U SSySS yS yS ySyS WWS
+wallet_request_budget         t   U SSySS yS yS ySyS yyS
 l402_fetch                    t   U SSySS yS yS ySyS WWS
 
 add_wallet                    -   U FFFFy Fy Fy FyFF FFy
@@ -72,6 +73,9 @@ resolve_payment               -   U FFFFy Fy Fy FyFF FFN
 send_approval_code            -   U FFFFy Fy Fy FyFF FFN
 approve_payment               -   U FFFFy Fy Fy FyFF FFN
 deny_payment                  -   U FFFFy Fy Fy FyFF FFN
+list_budget_requests          -   U FFFFy Fy Fy FyFF FFy
+send_budget_code              -   U FFFFy Fy Fy FyFF FFN
+answer_budget_request         -   U FFFFy Fy Fy FyFF FFN
 set_paused                    -   U FFFFy Fy Fy FyFF FFy
 set_daily_limit               -   U FFFFy Fy Fy FyFF FFy
 set_currency                  -   U FFFFy Fy Fy FyFF FFy
