@@ -77,6 +77,9 @@ func (p *process) publish(ctx context.Context, to *wallet, request simulation.Re
 		if w.fault(d, 2, "request delayed") || answer != nil && d.percent(50) {
 			delay = d.between(time.Second, pick(d, 30*time.Second, longestDelay))
 		}
+		if (i > 0 || answer != nil) && w.fault(d, 10, "request held for long") {
+			delay = d.between(longestDelay, time.Hour)
+		}
 		w.background.Go(func() {
 			time.Sleep(delay)
 			to.relay.Reply(request.EventID, w.handle(w.dice("handle", to.id, fmt.Sprint(i)), to, request))

@@ -22,7 +22,7 @@ const (
 	agentsPerAccount  = 3
 	// shoppingTime is how long the agents and owners act without a break.
 	shoppingTime = 90 * time.Second
-	// longestDelay bounds each of a request's way, a payment's flight and a reply's way.
+	// longestDelay bounds a payment's flight, a reply's way and an ordinary request's.
 	longestDelay = 5 * time.Minute
 	// callTime is the deadline of one request to an instance.
 	callTime = 28 * time.Second
