@@ -3,6 +3,7 @@ package debits_test
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -42,9 +43,7 @@ func (a *agent) send(sats int64, key string, more ...e2e.Args) e2e.Result {
 	a.scene.t.Helper()
 	args := e2e.Args{"to": a.scene.Shop.Address(), "amountSats": sats, "idempotencyKey": key, "yes": true}
 	for _, extra := range more {
-		for name, value := range extra {
-			args[name] = value
-		}
+		maps.Copy(args, extra)
 	}
 	return a.call("wallet_send", args)
 }
