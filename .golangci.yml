@@ -105,7 +105,7 @@ linters:
           files: ["**/internal/core/invoice/**", "!$test"]
           list-mode: lax
           deny: *rest-of-core
-          allow: [*activity, *account, *notify, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
+          allow: [*activity, *price, *account, *notify, *access, *wallet, github.com/satchel-mcp/satchel/internal/core/ledger]
         core-address:
           files: ["**/internal/core/address/**", "!$test"]
           list-mode: lax

@@ -12,6 +12,7 @@ import (
 	"github.com/nbd-wtf/go-nostr/nip19"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
@@ -86,12 +87,37 @@ func TestABadSettingSaysWhatToDo(t *testing.T) {
 		"at most 25s":                                   func(c *app.Config) { c.PaymentWait = time.Minute },
 		"--reconcile-every":                             func(c *app.Config) { c.ReconcileEvery = 0 },
 		"--mail-from":                                   func(c *app.Config) { c.SMTPURL = "smtp://localhost" },
+		"NAME is coinbase":                              func(c *app.Config) { c.PriceSource = []string{"https://prices.example"} },
+		"only the origin of mempool":                    func(c *app.Config) { c.PriceSource = []string{"mempool=https://prices.example/api"} },
+		"kraken is given twice":                         func(c *app.Config) { c.PriceSource = []string{"kraken=https://a.example", "Kraken=https://b.example"} },
 		"give debug, info":                              func(c *app.Config) { c.LogLevel = "loud" },
 	} {
 		c := app.DefaultConfig()
 		spoil(&c)
 		if _, err := c.Checked(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), nsec) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want only %q", err, want)
+		}
+	}
+}
+
+func TestPriceSourcesReplaceTheDefaultSet(t *testing.T) {
+	for _, c := range []struct {
+		live  bool
+		given []string
+		want  []price.Source
+	}{
+		{false, nil, nil},
+		{true, nil, price.DefaultSources()},
+		{true, []string{" Mempool=https://Prices.example/"}, []price.Source{{Name: "mempool", Origin: "https://prices.example"}}},
+	} {
+		config := app.DefaultConfig()
+		config.Live, config.PriceSource = c.live, c.given
+		a, err := app.New(t.Context(), config, app.Adapters{Store: storetest.NewMemory(), Keys: vault.Generate()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Equal(a.Prices.Sources, c.want) {
+			t.Errorf("%+v: got %v", c, a.Prices.Sources)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (a *App) wireLightning() Lightning {
 		connector.OnlyRelay = SandboxRelay
 	}
 	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Connector: connector, Now: a.Now}
-	l.Invoices = &invoice.Service{Store: a.Store, Wallets: l.Wallets, Log: a.Log, Now: a.Now}
+	l.Invoices = &invoice.Service{Store: a.Store, Wallets: l.Wallets, Prices: a.Prices, Log: a.Log, Now: a.Now}
 	l.Addresses = &address.Service{
 		Store: a.Store, Incoming: l.Invoices, LNURL: l.LNURL, Limiter: a.Limiter, Now: a.Now, Endpoint: a.Config.Endpoint,
 	}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -22,8 +24,10 @@ const (
 // Request asks for an invoice.
 type Request struct {
 	// WalletID is empty for the caller's default.
-	WalletID    string
-	AmountSats  int64
+	WalletID   string
+	AmountSats int64
+	// Fiat takes the place of AmountSats.
+	Fiat        price.Asked
 	Description string
 	// Reference is the caller's own, and is not shown to the payer.
 	Reference string
@@ -33,10 +37,6 @@ type Request struct {
 
 // Make gets an invoice from one of the caller's wallets, and starts to watch it.
 func (s *Service) Make(ctx context.Context, c *access.Caller, request Request) (Invoice, error) {
-	amount, err := wallet.CheckAmount(request.AmountSats)
-	if err != nil {
-		return Invoice{}, err
-	}
 	description, err := wallet.CheckText("description", request.Description)
 	if err != nil {
 		return Invoice{}, err
@@ -52,8 +52,33 @@ func (s *Service) Make(ctx context.Context, c *access.Caller, request Request) (
 	if err != nil {
 		return Invoice{}, err
 	}
+	amount, fiat, err := s.amountOf(ctx, c, request)
+	if err != nil {
+		return Invoice{}, err
+	}
 	asked := wallet.InvoiceRequest{Amount: amount, Description: description, ExpirySeconds: request.ExpiresInSeconds}
-	return s.issue(ctx, w, asked, stored{AccountID: c.AccountID, Description: description, Reference: reference})
+	return s.issue(ctx, w, asked, stored{AccountID: c.AccountID, Description: description, Reference: reference, Fiat: fiat})
+}
+
+// amountOf returns what a request asks for, in sats and, where that is known, in fiat.
+func (s *Service) amountOf(ctx context.Context, c *access.Caller, request Request) (msat.Amount, price.Money, error) {
+	sats := request.AmountSats
+	fiat, err := request.Fiat.Parse(sats)
+	if fiat.Known() {
+		sats, err = s.Prices.Sats(ctx, c.AccountID, fiat)
+	} else if err == nil && sats == 0 {
+		err = fault.New(fault.InvalidArgument, "amountSats is required, or fiatAmount with currency.")
+	}
+	if err != nil {
+		return 0, fiat, err
+	}
+	amount, err := wallet.CheckAmount(sats)
+	if err == nil && !fiat.Known() {
+		if rate, ok := s.Prices.Soon(ctx, c.AccountID, c.Account.Value.Currency)(); ok {
+			fiat = rate.Value(amount)
+		}
+	}
+	return amount, fiat, err
 }
 
 func checkReference(text string) (string, error) {

@@ -24,7 +24,8 @@ func (w Waiting) duration() time.Duration {
 }
 
 type newInvoice struct {
-	AmountSats       int64  `json:"amountSats" minimum:"1"`
+	AmountSats int64 `json:"amountSats,omitempty" minimum:"1"`
+	InFiat
 	Description      string `json:"description,omitempty" maxLength:"500" doc:"Shown to the payer"`
 	Reference        string `json:"reference,omitempty" maxLength:"200" doc:"Your own, such as an order number"`
 	ExpiresInSeconds int64  `json:"expiresInSeconds,omitempty" minimum:"1" doc:"A week at most"`
@@ -58,7 +59,7 @@ func (r *Registry) invoiceOperations() []*Operation {
 			Class:       access.Write, Route: "POST /api/wallet/invoices", Created: true, Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in newInvoice) (invoice.Invoice, error) {
 			return r.Invoices.Make(ctx, caller, invoice.Request{
-				WalletID: in.WalletID, AmountSats: in.AmountSats, Description: in.Description,
+				WalletID: in.WalletID, AmountSats: in.AmountSats, Fiat: in.asked(), Description: in.Description,
 				Reference: in.Reference, ExpiresInSeconds: in.ExpiresInSeconds,
 			})
 		}),

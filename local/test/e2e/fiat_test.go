@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/app"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 	"github.com/satchel-mcp/satchel/local/test/pricetest"
@@ -92,6 +93,35 @@ func TestPaymentThatOutrunsThePriceGetsItsValueInTheExport(t *testing.T) {
 		e2e.Eventually(t, "the balance has a value", func() bool {
 			return strings.HasSuffix(fiatOf(t, agent.Must("wallet_get_balance", nil)), " EUR")
 		})
+	})
+}
+
+func TestInvoiceInFiat(t *testing.T) {
+	e2e.Each(t, func(t *testing.T, target e2e.Target) {
+		market := pricetest.New("2000000")
+		in := e2e.Start(t, target, market.Serve(t))
+		owner := in.Owner()
+		wallet := owner.NewWallet(simnet.Standard)
+		agent := owner.Connect(e2e.Consent{})
+		made := agent.Must("wallet_make_invoice", e2e.Args{"fiatAmount": "€5,50", "currency": "eur"})
+		if invoice, err := bolt11.Decode(made.Bolt11); err != nil || invoice.Amount.SatsUp() != 275 || fiatOf(t, made) != "5.50 EUR" {
+			t.Errorf("%s, %v", made, err)
+		}
+		owner.Call(http.MethodPut, "/api/account/currency", e2e.Args{"currency": "EUR"}, nil)
+		if inSats := agent.Must("wallet_make_invoice", e2e.Args{"amountSats": 100}); fiatOf(t, inSats) != "2.00 EUR" {
+			t.Error(inSats)
+		}
+
+		market.Set(pricetest.Down)
+		if found := agent.Must("wallet_lookup_invoice", e2e.Args{"paymentHash": made.PaymentHash}); fiatOf(t, found) != "5.50 EUR" {
+			t.Error(found)
+		}
+		agent.Want("PRICE_UNAVAILABLE", agent.Call("wallet_make_invoice", e2e.Args{"fiatAmount": "5", "currency": "USD"}))
+		agent.Want("INVALID_ARGUMENT", agent.Call("wallet_make_invoice", e2e.Args{"fiatAmount": "5", "currency": "EUR", "amountSats": 5}))
+		agent.Want("INVALID_ARGUMENT", agent.Call("wallet_make_invoice", e2e.Args{}))
+		if requests := wallet.Requests("make_invoice"); requests != 2 {
+			t.Errorf("the wallet was asked for %d invoices", requests)
+		}
 	})
 }
 
