@@ -100,7 +100,8 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 			changes = append(changes, x.Delete())
 		case changed:
 			changes = append(changes, x.Put())
-		case admitting:
+		// An entry that should be there may have been missed by a torn read.
+		case admitting || x.entry(&from).Bearing != "":
 			changes = append(changes, x.Unchanged())
 		}
 	}

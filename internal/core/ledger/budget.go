@@ -17,6 +17,8 @@ type Usage struct {
 	Spent [len(policy.Periods)]msat.Amount
 	// The counts are kept for apps only. Unresolved and Failed are of the last 24 hours.
 	StartedLastHour, Unresolved, Failed int
+	// Refused is what the requests would cost that a relay refused and could still deliver.
+	Refused msat.Amount
 }
 
 // tally sums the payments of one app, or of a whole account.
@@ -27,10 +29,11 @@ type tally struct {
 	// Sending are the IDs of the PENDING payments, kept for the account only.
 	Sending []string `json:"sending,omitempty"`
 	// The grant and the counts are kept for apps only.
-	Grant      Grant         `json:"grant,omitzero"`
-	Started    window[int64] `json:"started,omitempty"`
-	Unresolved window[int64] `json:"open,omitempty"`
-	Failed     window[int64] `json:"failed,omitempty"`
+	Grant      Grant               `json:"grant,omitzero"`
+	Started    window[int64]       `json:"started,omitempty"`
+	Unresolved window[int64]       `json:"open,omitempty"`
+	Failed     window[int64]       `json:"failed,omitempty"`
+	Refused    window[msat.Amount] `json:"refusedMsat,omitempty"`
 
 	format1Tally
 }
@@ -59,6 +62,7 @@ func usageOf(now time.Time, tallies ...*store.Record[tally]) (u Usage) {
 		u.StartedLastHour += int(t.Started.sum(lastHour, now))
 		u.Unresolved += int(t.Unresolved.sum(last24Hours, now))
 		u.Failed += int(t.Failed.sum(last24Hours, now))
+		u.Refused = u.Refused.Plus(t.Refused.sum(unexpired, now))
 	}
 	return u
 }
@@ -93,6 +97,14 @@ func (t *tally) moveCounts(from, to *Payment, now time.Time) {
 	}
 	t.Unresolved = t.Unresolved.moved(last24Hours, count(from.Status.Unresolved()), from.countedAt(), count(to.Status.Unresolved()), to.countedAt(), now)
 	t.Failed = t.Failed.moved(last24Hours, count(from.Status == Failed), from.countedAt(), count(to.Status == Failed), to.countedAt(), now)
+	t.Refused = t.Refused.moved(unexpired, refusedCost(from), from.countedAt(), refusedCost(to), to.countedAt(), now)
+}
+
+func refusedCost(p *Payment) msat.Amount {
+	if p.Basis != NoRecord {
+		return 0
+	}
+	return p.Amount.Plus(p.Reserve)
 }
 
 func count(counts bool) int64 {

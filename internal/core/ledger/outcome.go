@@ -68,16 +68,24 @@ const (
 // outcome is one row of the truth table.
 type outcome struct {
 	status Status
-	// watch is how long after its start the reconciler checks the payment. An
-	// outcome with none is proven. Any other is provisional: it is also checked
-	// whenever someone asks, and before any retry of its order.
+	// watch is how long after its start the reconciler checks the payment. It
+	// goes on, up to longestWatch, until the wallet has answered once more. An
+	// outcome with no watch is proven. Any other is provisional: it is also
+	// checked whenever someone asks, and before any retry of its order.
 	watch time.Duration
 	// replaces lists the evidence that this outranks.
 	replaces []Basis
 }
 
-// longestWatch is about the longest that Lightning keeps a payment in flight.
-const longestWatch = 14 * 24 * time.Hour
+const (
+	// longestWatch is about the longest that Lightning keeps a payment in flight.
+	longestWatch = 14 * 24 * time.Hour
+	// lateDeliveryWatch allows for Alby Hub, which acts on a request for six hours past its expiration.
+	lateDeliveryWatch = 7 * time.Hour
+	// RequestLifetime lets a wallet drop a request that reaches it very late.
+	// Not all wallets do, so its passing proves nothing.
+	RequestLifetime = 2 * time.Minute
+)
 
 var (
 	unknowns   = []Basis{Silence, RelayRefusal, UnclearRecord, UnclearReply, PendingRecord}
@@ -91,18 +99,17 @@ var (
 var outcomes = map[Basis]outcome{
 	Silence:       {Unknown, longestWatch, []Basis{NoBasis}},
 	RelayRefusal:  {Unknown, longestWatch, []Basis{NoBasis, Silence}},
-	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord}},
+	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord, WalletRefusal}},
 	UnclearReply:  {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord, WalletRefusal}},
 	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord)},
 
 	NeverSent:   {Failed, 0, inFlight},
 	OwnerDenied: {Failed, 0, []Basis{NoBasis}},
-	// A relay can deliver a request twice, and the refusal may be of the second copy.
-	WalletRefusal: {Failed, 5 * time.Minute, with(ownersWord, NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord)},
-	// Alby Hub acts on a request for six hours past its expiration.
-	NoRecord: {Failed, 7 * time.Hour, []Basis{NoBasis, Silence, RelayRefusal}},
+	// A relay can deliver a request twice, and the refusal may be of either copy.
+	WalletRefusal: {Failed, lateDeliveryWatch, with(ownersWord, NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord)},
+	NoRecord:      {Failed, lateDeliveryWatch, []Basis{NoBasis, Silence, RelayRefusal}},
 	// Wallets record a failure at their own timeout, and settle later.
-	FailedRecord:    {Failed, longestWatch, with(inFlight, OwnerSaysFailed, OwnerSaysPaid, NoRecord, PayeeSaysPaid, SettledRecord, PaidByOtherAttempt)},
+	FailedRecord:    {Failed, longestWatch, with(unconfirmed, SettledRecord, PaidByOtherAttempt)},
 	OwnerSaysFailed: {Failed, longestWatch, with(unknowns, OwnerSaysPaid)},
 
 	OwnerSaysPaid:      {Succeeded, longestWatch, with(unknowns, OwnerSaysFailed)},
@@ -152,7 +159,7 @@ func (p *Payment) NextCheck(now time.Time, every time.Duration) time.Time {
 	switch {
 	case p.Basis == NoBasis:
 		return now.Add(every)
-	case age >= p.watch():
+	case age >= longestWatch || !p.MayChange():
 		return time.Time{}
 	case p.Status == Unknown:
 		return now.Add(max(every, min(age/4, time.Hour)))
@@ -188,7 +195,8 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 	case p.Charged() && f.Basis.Status() == Succeeded && f.Basis != PaidByOtherAttempt:
 		p.Proof = p.Proof.With(f.Proof)
 	}
-	if !p.MayChange() && p.Basis != NoBasis {
+	watchedEnough := f.WalletPending != nil && p.Status == Failed && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
+	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
 		p.CheckAt = time.Time{}
 	}
 	p.ErrorReply = cmp.Or(p.ErrorReply, f.ErrorReply)
@@ -207,6 +215,9 @@ func (p *Payment) takeOutcome(f Finding, now time.Time, every time.Duration) {
 	was := p.Status
 	if p.Charged() && f.Basis.Status() == Succeeded {
 		f.Proof = p.Proof.With(f.Proof)
+	}
+	if p.Basis == WalletRefusal && f.Basis == FailedRecord {
+		f.Reason, f.Code = p.Reason, p.Code // The refusal says why.
 	}
 	p.Status, p.Basis, p.Proof, p.Reason, p.Code = f.Basis.Status(), f.Basis, f.Proof, f.Reason, f.Code
 	if !p.Charged() {

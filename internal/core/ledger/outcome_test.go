@@ -59,7 +59,8 @@ func TestTheBooksFollowAPaymentThroughAnyEvidence(t *testing.T) {
 			}
 
 			want := Usage{Spent: [...]msat.Amount{p.Cost(), p.Cost(), p.Cost()}, StartedLastHour: 1, Unresolved: int(count(p.Status.Unresolved())), Failed: int(count(p.Status == Failed))}
-			if got := books.App(now, "app"); got != want || books.Account(now).Spent != want.Spent {
+			got := books.App(now, "app")
+			if got.Refused = 0; got != want || books.Account(now).Spent != want.Spent {
 				t.Fatalf("%s: the app has used %+v and the account %+v, want %+v", p.Basis, got, books.Account(now), want)
 			}
 			days, err := Totals(ctx, s, "account", Query{Status: Succeeded}, time.UTC, now)

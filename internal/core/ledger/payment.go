@@ -143,10 +143,10 @@ func (p Proof) With(other Proof) Proof {
 
 // ErrorReply places the request in the wallet's books, by the wallet's own clock.
 type ErrorReply struct {
-	// At is when the wallet replied.
-	At time.Time `json:"at"`
 	// NoRecordBefore is a time that the request's own record cannot precede.
 	NoRecordBefore time.Time `json:"noRecordBefore"`
+	// Declined means that the wallet said it did not try.
+	Declined bool `json:"declined,omitempty"`
 }
 
 // AppID names the app that the payment belongs to: the first of the

@@ -218,7 +218,7 @@ func (a *admission) prepare(ctx context.Context) (err error) {
 	if a.remote, err = e.Wallets.Open(a.draft.AccountID, chosen); err != nil {
 		return nothingSent(err)
 	}
-	request := wallet.PaymentRequest{Invoice: a.draft.Invoice, PaymentHash: a.draft.Hash, ExpiresAt: e.now().Add(requestLifetime)}
+	request := wallet.PaymentRequest{Invoice: a.draft.Invoice, PaymentHash: a.draft.Hash, ExpiresAt: e.now().Add(ledger.RequestLifetime)}
 	if a.request.Invoice.Amount == 0 {
 		request.Amount = a.draft.Amount
 	}

@@ -36,7 +36,7 @@ func recordsOf(p *ledger.Payment, errorReply *ledger.ErrorReply, others []*ledge
 	}
 	r.unsettled = slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool { return record.State == wallet.Settled })
 	for _, record := range inState(records, wallet.Settled) {
-		if r.madeBefore(record) || r.madeAfter(record) {
+		if r.madeBefore(record) {
 			r.settledOutside = append(r.settledOutside, record)
 		} else {
 			r.settled = append(r.settled, record)
@@ -45,33 +45,39 @@ func recordsOf(p *ledger.Payment, errorReply *ledger.ErrorReply, others []*ledge
 	return r
 }
 
-// madeBefore reports whether the wallet had a record before its only request from Satchel.
+// madeBefore reports whether the wallet had a record before its only request
+// from Satchel. Any later one could come from a copy of that request.
 func (r attemptRecords) madeBefore(record wallet.Record) bool {
 	return len(r.siblings) == 0 && r.errorReply != nil && !record.CreatedAt.IsZero() && record.CreatedAt.Before(r.errorReply.NoRecordBefore)
 }
 
-// madeAfter reports whether the wallet made a record once it had turned down
-// all of Satchel's requests and they had expired. A record that failed must
-// still be there, or this one could be the same record, changed.
-func (r attemptRecords) madeAfter(record wallet.Record) bool {
-	return !slices.ContainsFunc(append([]*ledger.Payment{r.attempt}, r.siblings...), func(p *ledger.Payment) bool {
-		turnedDown := p.Basis == ledger.WalletRefusal || p.Basis == ledger.FailedRecord && len(inState(r.unsettled, wallet.Failed)) > 0
-		return !turnedDown || p.ErrorReply == nil || !record.CreatedAt.After(p.ErrorReply.At.Add(requestLifetime))
-	})
-}
-
-// paidByThisAttempt reports whether the wallet shows more debits than other
-// attempts account for. Those that are charged or held come first, and one
-// that the wallet refused comes last.
+// paidByThisAttempt reports whether the wallet shows more debits than other attempts account for.
 func (r attemptRecords) paidByThisAttempt() bool {
 	accounted := 0
 	for _, other := range r.siblings {
-		if chargedByWallet(other) || r.attempt.Cost() == 0 && other.Cost() > 0 ||
-			r.attempt.Basis == ledger.WalletRefusal && other.Status == ledger.Failed && other.Basis != ledger.WalletRefusal {
+		if r.yieldsTo(other) {
 			accounted++
 		}
 	}
 	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt)
+}
+
+// yieldsTo reports whether a debit goes to a sibling before this attempt. One
+// that the wallet said it did not try comes last, and before that one that is
+// neither charged nor held.
+func (r attemptRecords) yieldsTo(other *ledger.Payment) bool {
+	declined := func(p *ledger.Payment, reply *ledger.ErrorReply) bool {
+		// Within one app it makes no difference which attempt is charged.
+		return p.Basis == ledger.WalletRefusal || reply != nil && reply.Declined && other.AppID() != r.attempt.AppID()
+	}
+	switch own := declined(r.attempt, r.errorReply); {
+	case chargedByWallet(other):
+		return true
+	case own != declined(other, other.ErrorReply):
+		return own && !other.CheckAt.IsZero()
+	default:
+		return r.attempt.Cost() == 0 && other.Cost() > 0
+	}
 }
 
 func chargedByWallet(p *ledger.Payment) bool {
@@ -80,6 +86,11 @@ func chargedByWallet(p *ledger.Payment) bool {
 
 func (r attemptRecords) paidByOtherAttempt() bool {
 	return len(r.settled) > 0 && slices.ContainsFunc(r.siblings, chargedByWallet) && !r.inFlight()
+}
+
+// paidByOtherApp reports whether the attempt that is charged is another app's.
+func (r attemptRecords) paidByOtherApp() bool {
+	return slices.ContainsFunc(r.siblings, func(other *ledger.Payment) bool { return chargedByWallet(other) && other.AppID() != r.attempt.AppID() })
 }
 
 func (r attemptRecords) paidOutside() bool { return len(r.settledOutside) > 0 && !r.inFlight() }

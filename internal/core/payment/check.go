@@ -166,9 +166,6 @@ func (e *Engine) record(ctx context.Context, books *ledger.Books, requestID stri
 		next := p.After(judge(p, atHashesOf(others, p)), e.now(), e.ReconcileEvery)
 		e.fillValue(&next)
 		inOrder := slices.Contains(books.Hash.Value.Attempts, p.ID)
-		if !inOrder && handledByWallet(&next) {
-			next.CheckAt = time.Time{} // A later attempt is watched in its place. See attemptsToKeep.
-		}
 		var order []store.Change
 		switch {
 		case reflect.DeepEqual(&next, p):

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxUnresolved bounds what fees above the reserve can add to an app's limit.
+	// maxUnresolved bounds the payments that an app can have open at once.
 	maxUnresolved = 16
 	// maxFailedPerDay bounds the records that an app can store without spending.
 	maxFailedPerDay = 1000
@@ -162,6 +162,10 @@ func (f facts) checkCounts() error {
 		return fault.New(fault.RateLimited,
 			"%d payments of this connection have failed in 24 hours, the most that may. Nothing was sent. Tell the owner.",
 			f.app.Failed).After(15 * time.Minute)
+	// A relay that holds back what it says it refused could otherwise deliver many times the limit.
+	case f.app.Refused > 0 && len(f.allowance.Exceeded(f.app.Refused)) > 0:
+		return fault.New(fault.WalletUnavailable,
+			"The wallet's relay has just refused several payments, and could still deliver them. Nothing was sent. Try again in two minutes.").After(ledger.RequestLifetime)
 	default:
 		return nil
 	}

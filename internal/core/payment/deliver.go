@@ -41,8 +41,10 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	}
 	after := e.recordForCaller(ctx, books, p, heard)
 
-	// Some wallets send errors for a payment, and then its preimage.
-	if after.Status == ledger.Unknown && heard.reply != nil && !d.handedOff {
+	// Some wallets send errors for a payment, and then its preimage. A wallet
+	// that shows its records needs no listener to correct a refusal.
+	unconfirmed := after.Status == ledger.Unknown || after.Basis == ledger.WalletRefusal && !heard.report.Complete
+	if unconfirmed && heard.reply != nil && !d.handedOff {
 		d.handOff(ctx)
 		if proof := d.awaitPreimage(waiting, handOffOverlap); proof != nil {
 			return e.recordForCaller(ctx, books, p, e.followUp(ctx, owner, remote, p, evidence{reply: proof}))
@@ -109,10 +111,10 @@ func (d *delivery) handOff(ctx context.Context) {
 func (e *Engine) followUp(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, heard evidence) evidence {
 	limit := recheckTime
 	switch reply := heard.reply; {
-	case reply == nil && heard.relayRefusal == "", reply != nil && (reply.Refusal != "" || reply.Fee != nil):
+	case reply == nil && heard.relayRefusal == "", reply != nil && reply.Preimage != "" && !needsFeeConfirmed(p, reply):
 		return heard
-	case reply != nil && reply.Preimage != "":
-		limit = feeLookupTime
+	case reply != nil && (reply.Preimage != "" || heard.refused()):
+		limit = confirmTime
 	}
 	ctx, cancel := withTimeReserve(ctx, recordingTime, limit)
 	defer cancel()

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 )
 
 // A request can repeat an earlier one in two ways: as an attempt of the same
@@ -16,12 +17,15 @@ import (
 const (
 	// maxFailedTwins bounds the lookups that one call makes for other orders.
 	maxFailedTwins = 4
-	// maxHashAttempts bounds the failed attempts at one hash that may yet pay.
+	// maxHashAttempts bounds the failed attempts that the order of a hash keeps.
 	maxHashAttempts = 16
 
 	shortestTwinWait = 5 * time.Millisecond
 	longestTwinWait  = 250 * time.Millisecond
 )
+
+// ordersWithoutPaymentLimit bounds the keys that an app can store for invoices that are paid already.
+var ordersWithoutPaymentLimit = ratelimit.Limit{Count: 1000, Per: 24 * time.Hour}
 
 // earlierAttempts returns the standing of the request's own order and of its hash together.
 func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err error) {
@@ -60,6 +64,9 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 			"This account has a payment of a different invoice with the same payment hash. Paying this one could lose the money, so nothing was sent.")}, nil
 	case o != nil && !a.request.DryRun && isCallersApp(&a.payer, answer.AppID()) && (answer.Payee.Name == a.draft.Payee.Name || !a.draft.Purchase):
 		// The order must keep giving this answer, and not go on to a new invoice.
+		if err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit); err != nil {
+			return result, nil //nolint:nilerr // The answer is true all the same.
+		}
 		return result, a.books.Commit(ctx, e.Store, o.addAttempt(answer, standing.Failed)...)
 	default:
 		return result, nil
@@ -86,16 +93,12 @@ func (e *Engine) loadFailures(ctx context.Context, accountID string, related []l
 	return ledger.LoadAll(ctx, e.Store, accountID, paymentIDs)
 }
 
-// attemptsToKeep picks the failed attempts at a hash that stay in its order.
-// Those that a wallet has dealt with in the same way are watched through the
-// newest of them, so an agent that retries in a loop adds no work.
+// attemptsToKeep picks the failed attempts at a hash that stay in its order, to
+// be checked before a retry: the newest of each kind, since one answer from a
+// wallet covers them all. The others are still watched, and come back if they paid.
 func attemptsToKeep(failed []*ledger.Payment) []*ledger.Payment {
-	return newestOfEach(stillWatched(failed), func(p *ledger.Payment) string {
-		if handledByWallet(p) {
-			return ledger.Digest(p.WalletID, int64(p.Amount), p.Basis)
-		}
-		return p.ID
-	})
+	kept := newestOfEach(stillWatched(failed), func(p *ledger.Payment) string { return ledger.Digest(p.WalletID, int64(p.Amount), p.Basis) })
+	return kept[max(0, len(kept)-maxHashAttempts):]
 }
 
 // handledByWallet reports whether the wallet itself said that the payment failed.
@@ -128,19 +131,16 @@ func (f facts) checkFailed(walletID string) error {
 		case old.Hash == p.Hash && !handledByWallet(old) && (old.Invoice != p.Invoice || old.Amount != p.Amount):
 			return fault.New(fault.Conflict,
 				"An earlier payment of this hash may yet go through. Until its wallet confirms the failure, it can be tried again only with the same invoice and amount.")
-		case sameRequest || old.Basis.ByOwner() || old.Basis == ledger.WalletRefusal:
-		case old.Basis == ledger.NoRecord && sameBill && f.now.Before(old.StartedAt.Add(requestLifetime)):
+		case sameRequest || old.Basis.ByOwner():
+		case old.Basis == ledger.NoRecord && sameBill && f.now.Before(old.StartedAt.Add(ledger.RequestLifetime)):
 			return fault.New(fault.WalletUnavailable,
 				"%s was refused by the relay, which could still deliver it. Nothing was sent. Repeat that call unchanged, or try this one again in two minutes.",
-				describeTwin(f.payer, old.AppID(), old.ID)).After(old.StartedAt.Add(requestLifetime).Sub(f.now))
+				describeTwin(f.payer, old.AppID(), old.ID)).After(old.StartedAt.Add(ledger.RequestLifetime).Sub(f.now))
 		case !f.checks[old.ID] && f.now.Before(old.ResolvedAt.Add(ledger.RepeatWindow)):
 			return fault.New(fault.WalletUnavailable,
 				"%s failed just now, and its wallet does not answer whether it went through after all. Nothing was sent.",
 				describeTwin(f.payer, old.AppID(), old.ID))
 		}
-	}
-	if len(attemptsToKeep(atHashesOf(f.failed, p))) >= maxHashAttempts {
-		return fault.New(fault.Conflict, "This invoice has %d failed attempts that could still go through. Nothing was sent. Ask the owner to look at them.", maxHashAttempts)
 	}
 	return nil
 }

@@ -34,9 +34,10 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return neverSent("No relay took the request")
 	case ev.reply != nil && ev.reply.Preimage != "":
 		proof := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}
+		if needsFeeConfirmed(p, ev.reply) && !ev.report.Answered {
+			proof.Fee = nil
+		}
 		return ledger.Finding{Basis: ledger.Preimage, Proof: proof.With(proofIn(inState(ev.report.Records, wallet.Settled)))}
-	case ev.reply != nil && ev.reply.Refusal != "":
-		return ledger.Finding{Basis: ledger.WalletRefusal, Code: ev.reply.Refusal, Reason: ev.replyInWords(), ErrorReply: ev.errorReply}
 	}
 
 	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report)
@@ -62,10 +63,18 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: ledger.SettledRecord, Proof: paid.With(*cmp.Or(ev.payeeProof, &paid))}
 	case records.inFlight() && !ev.payeeVouchesFor(others):
 		return ledger.Finding{Basis: ledger.PendingRecord, Reason: ev.because("The wallet shows it as still in flight")}
+	case records.paidByOtherAttempt() && records.paidByOtherApp():
+		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
 	case records.paidByOtherAttempt():
 		return ledger.Finding{Basis: ledger.PaidByOtherAttempt, Proof: paid}
 	case records.paidOutside():
 		return ledger.Finding{Basis: ledger.PaidOutside}
+	case ev.refused() && !records.unclear() && len(records.settled) == 0:
+		basis := ledger.WalletRefusal
+		if records.failed() {
+			basis = ledger.FailedRecord
+		}
+		return ledger.Finding{Basis: basis, Code: ev.reply.Refusal, Reason: ev.replyInWords()}
 	case records.failed():
 		return ledger.Finding{Basis: ledger.FailedRecord, Code: fault.PaymentFailed, Reason: ev.because("The wallet's records show that it failed")}
 	case ev.payeeVouchesFor(others):
@@ -89,6 +98,8 @@ func (ev evidence) payeeVouchesFor(others []*ledger.Payment) bool {
 	return ev.payeeProof != nil && !slices.ContainsFunc(others, func(other *ledger.Payment) bool { return other.Cost() > 0 })
 }
 
+func (ev evidence) refused() bool { return ev.reply != nil && ev.reply.Refusal != "" }
+
 func (ev evidence) replyInWords() string {
 	if ev.reply.Error == "" {
 		return "The wallet replied without proof of payment"
@@ -102,6 +113,12 @@ func (ev evidence) because(reason string) string {
 		return reason
 	}
 	return ev.replyInWords() + ". " + reason
+}
+
+// needsFeeConfirmed reports whether the wallet's records must be asked for the
+// fee: the reply names none, or less than a costly route hint could have taken.
+func needsFeeConfirmed(p *ledger.Payment, reply *wallet.Reply) bool {
+	return reply.Fee == nil || p.Reserve > usualReserve(p.Amount) && *reply.Fee < p.Reserve
 }
 
 func neverSent(why string) ledger.Finding {
@@ -122,8 +139,9 @@ func errorReplyOf(p *ledger.Payment, reply wallet.Reply, now time.Time, clockIsS
 		return nil
 	}
 	sentAt := reply.At.Add(-now.Sub(p.StartedAt)).Truncate(time.Second).UTC()
-	if declined := reply.AlreadyPaid || reply.Refusal != ""; !declined || !clockIsSame {
-		sentAt = sentAt.Add(-clockMargin)
+	declined, margin := reply.AlreadyPaid || reply.Refusal != "", wideClockMargin
+	if declined && clockIsSame {
+		margin = narrowClockMargin
 	}
-	return &ledger.ErrorReply{At: reply.At.UTC(), NoRecordBefore: sentAt}
+	return &ledger.ErrorReply{NoRecordBefore: sentAt.Add(-margin), Declined: declined}
 }

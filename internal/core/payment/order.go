@@ -101,9 +101,6 @@ func standingOf(attempts []*ledger.Payment) (s Standing) {
 // payee settles an invoice only once. Both results are nil if there is none.
 func (s Standing) InvoiceToRetry(now time.Time) (*ledger.Payment, *bolt11.Invoice) {
 	for _, p := range slices.Backward(s.Failed) {
-		if p.Basis == ledger.WalletRefusal {
-			continue
-		}
 		if invoice, err := bolt11.Decode(p.Invoice); err == nil && now.Add(callTime).Before(invoice.ExpiresAt()) {
 			return p, invoice
 		}
@@ -111,10 +108,10 @@ func (s Standing) InvoiceToRetry(now time.Time) (*ledger.Payment, *bolt11.Invoic
 	return nil, nil
 }
 
-// Find returns an order's standing, once the wallets have been asked about its
-// failed attempts. It saves a repeat from fetching an invoice, which may fail.
-// Only Pay's commit makes sure that an order is paid once.
-// Any others are read in the same round trip as the order.
+// Find returns an order's standing, with only its own attempts as Failed, once
+// the wallets have been asked about them. It saves a repeat from fetching an
+// invoice, which may fail; only Pay's commit makes sure that an order is paid
+// once. Any others are read in the same round trip as the order.
 func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, others ...store.Loadable) (Standing, error) {
 	for {
 		if err := store.Load(ctx, e.Store, append(o.loadables(), others...)...); err != nil {
@@ -128,7 +125,7 @@ func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, othe
 			return standing, err
 		}
 		if asked, err := e.checkFailures(ctx, &caller.Account.Value, o.checks, standing.Failed); err != nil || !asked {
-			return standing, err
+			return Standing{Failed: o.failed}, err
 		}
 	}
 }

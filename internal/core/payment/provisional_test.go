@@ -173,8 +173,8 @@ func TestARetryLooksADeclaredFailedPaymentUpOnce(t *testing.T) {
 				before := f.Wallet.Requests(nwc.MethodLookupInvoice)
 				f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeQuotaExceeded})
 				pay().Is(fault.PaymentFailed)
-				if n := f.Wallet.Requests(nwc.MethodLookupInvoice) - before; n != 1 {
-					t.Errorf("%d lookups", n)
+				if n := f.Wallet.Requests(nwc.MethodLookupInvoice) - before; n != 2 {
+					t.Errorf("%d lookups, want one before the retry and one after its refusal", n)
 				}
 			})
 		})

@@ -19,13 +19,15 @@ const minReserve = 10 * msat.Sat
 // money as a fee, through a route hint, so whatever the reserve has beyond the
 // usual counts too.
 func PriceOf(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
-	return amount.Plus(invoice.DearestHintFee(amount).Minus(max(minReserve, onePercentOf(amount))))
+	return amount.Plus(invoice.DearestHintFee(amount).Minus(usualReserve(amount)))
 }
 
 func onePercentOf(amount msat.Amount) msat.Amount { return (amount + 99) / 100 }
 
+func usualReserve(amount msat.Amount) msat.Amount { return max(minReserve, onePercentOf(amount)) }
+
 func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {
-	return max(minReserve, onePercentOf(amount), invoice.DearestHintFee(amount))
+	return max(usualReserve(amount), invoice.DearestHintFee(amount))
 }
 
 func itemiseReserve(invoice *bolt11.Invoice, amount msat.Amount) *FeeReserve {

@@ -14,8 +14,8 @@ const (
 	recordingTime = 2 * time.Second
 	// recheckTime bounds the lookups that a caller waits for.
 	recheckTime = 8 * time.Second
-	// feeLookupTime bounds the lookup of a fee that the reply did not name.
-	feeLookupTime = 4 * time.Second
+	// confirmTime bounds the lookup that follows a preimage or a refusal.
+	confirmTime = 4 * time.Second
 	// handOffAfter is when a call that still waits gets a second listener.
 	handOffAfter = 3 * time.Second
 	// handOffOverlap is how long a call goes on listening while that one starts.
@@ -25,14 +25,13 @@ const (
 	secondReplyTime = 90 * time.Second
 	// lateReplyTime is how long after its call a reply is still heard.
 	lateReplyTime = 3 * time.Minute
-	// requestLifetime lets a wallet drop a request that reaches it very late.
-	// Not all wallets do, so its passing proves nothing.
-	requestLifetime = 2 * time.Minute
 	// relayRefusalGrace is how long a request that a relay refused may take to
 	// show at the wallet. Only after it does "no record" mean anything.
 	relayRefusalGrace = 10 * time.Second
-	// clockMargin is how far a wallet's records are allowed to be from its replies.
-	clockMargin = 10 * time.Minute
+	// The clock of a wallet's records may be this far behind that of its replies.
+	// The narrow margin applies when the wallet also says that it did not try.
+	narrowClockMargin = 3 * time.Second
+	wideClockMargin   = 10 * time.Minute
 )
 
 func deadlineOf(ctx context.Context) time.Time {

@@ -108,7 +108,7 @@ func saysAlreadyPaid(failure *nwc.WalletError) bool {
 // saysNotFound allows for wallets that say it only in words.
 func saysNotFound(err error) bool {
 	failure, ok := errors.AsType[*nwc.WalletError](err)
-	return ok && (failure.Code == nwc.CodeNotFound || mentions(failure, "not found", "no such"))
+	return ok && !fault.Is(err, fault.Forbidden) && (failure.Code == nwc.CodeNotFound || mentions(failure, "not found", "no such"))
 }
 
 func mentions(failure *nwc.WalletError, phrases ...string) bool {

@@ -34,11 +34,15 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	listed, searchedAll, listErr := r.searchOutgoing(listing, query)
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
 	lookupForbidden, listForbidden := fault.Is(lookupErr, fault.Forbidden), fault.Is(listErr, fault.Forbidden)
+	if fault.Is(listErr, fault.RateLimited) {
+		// Wait for the list before believing a failure.
+		lookedUp = slices.DeleteFunc(lookedUp, func(record wallet.Record) bool { return record.State == wallet.Failed })
+	}
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	return wallet.PaymentReport{
 		Records:   merge(lookedUp, listed),
 		Answered:  len(lookedUp) > 0 || listErr == nil || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
-		Complete:  lookupAnswered && (searchedAll || listForbidden) || lookupForbidden && searchedAll,
+		Complete:  searchedAll && (lookupAnswered || lookupForbidden),
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
 	}

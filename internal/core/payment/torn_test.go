@@ -1,0 +1,69 @@
+package payment_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
+)
+
+// tornIndexRead runs between once, in the middle of a batch read: after its related# records and before the rest.
+type tornIndexRead struct {
+	store.Store
+	between func()
+}
+
+func (s *tornIndexRead) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+	isIndex := func(k store.Key) bool { return strings.HasPrefix(k.Sort, "related#") }
+	before, err := s.Store.Get(ctx, keys...)
+	between := s.between
+	if between == nil || err != nil || !slices.ContainsFunc(keys, isIndex) {
+		return before, err
+	}
+	s.between = nil
+	between()
+	after, err := s.Store.Get(ctx, keys...)
+	for i, key := range keys {
+		if isIndex(key) {
+			after[i] = before[i]
+		}
+	}
+	return after, err
+}
+
+func TestATornReadDoesNotMissADenial(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(100)) })
+		id := f.Pay(f.Invoice(500)).Is(ledger.AwaitingApproval).PaymentID
+		f.Engine.Store = &tornIndexRead{Store: f.Store, between: func() {
+			_, err := f.Engine.Deny(context.Background(), f.Owner(), id)
+			f.OK(err)
+		}}
+		f.Pay(f.Invoice(100)).Is(ledger.AwaitingApproval)
+	})
+}
+
+func TestACommitThatLandsDuringATornReadLeavesNoTwinBehind(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		torn := &tornIndexRead{Store: f.Store}
+		f.Engine.Store = torn
+		f.Store.Decide = func(writes []store.Write) storetest.Fault {
+			f.Store.Decide = nil
+			torn.between = func() { f.OK(f.Store.Store.Commit(context.Background(), writes...)) }
+			return storetest.FailBefore
+		}
+		coffee := simnet.Order{Amount: 20 * msat.Sat, Description: "Coffee"}
+		f.Pay(f.Mint(coffee)).Is(ledger.Succeeded)
+		f.ReconcileAfter(40 * 24 * time.Hour)
+		f.Pay(f.Mint(coffee)).Is(ledger.Succeeded)
+	})
+}
