@@ -47,6 +47,8 @@ type Related struct {
 	Name string `json:"name,omitempty"`
 	// Node is a digest of the payee's node key, and empty if the invoice hides it.
 	Node string `json:"node,omitempty"`
+	// RepeatOf is the payment that this one said it repeats.
+	RepeatOf string `json:"repeatOf,omitempty"`
 	// At is when the payment started.
 	At time.Time `json:"at,omitzero"`
 	// Until is zero for as long as the payment stays as it is.
@@ -147,7 +149,7 @@ func amountsOf(p *Payment) []any {
 
 // entry returns what the index should list for p. Its Bearing is empty for nothing.
 func (x index) entry(p *Payment) Related {
-	r := Related{PaymentID: p.ID, AppID: p.AppID(), Name: x.name, Node: x.node, At: p.StartedAt, Until: p.ResolvedAt.Add(RepeatWindow)}
+	r := Related{PaymentID: p.ID, AppID: p.AppID(), RepeatOf: p.RepeatOf, Name: x.name, Node: x.node, At: p.StartedAt, Until: p.ResolvedAt.Add(RepeatWindow)}
 	switch {
 	case x.likeness == samePayee && p.Basis == OwnerDenied:
 		r.Bearing, r.Until = Denial, p.ResolvedAt.Add(denialWindow)

@@ -151,10 +151,24 @@ func (f facts) checkTwins() error {
 	if open := f.find(ledger.Open, anyApp); open != nil {
 		return errUnresolvedTwin(f.payer, open.AppID, open.PaymentID)
 	}
-	if paid := f.find(ledger.RecentSuccess, ownApp); paid != nil && paid.PaymentID != f.draft.RepeatOf {
+	if paid := f.latestSuccess(); paid != nil && paid.PaymentID != f.draft.RepeatOf {
 		return fault.New(fault.PossibleDuplicate,
 			"Payment %[1]s paid the same amount to the same payee in the last 10 minutes, so this one was not sent. "+
 				"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", paid.PaymentID)
+	}
+	return nil
+}
+
+// latestSuccess is the app's newest recent success that no other one repeats.
+// Dates alone cannot tell, since clocks differ and outcomes are learnt late.
+func (f facts) latestSuccess() *ledger.Related {
+	paid := slices.DeleteFunc(slices.Clone(f.related), func(r ledger.Related) bool {
+		return r.Bearing != ledger.RecentSuccess || !isCallersApp(f.payer, r.AppID)
+	})
+	for _, r := range paid {
+		if !slices.ContainsFunc(paid, func(later ledger.Related) bool { return later.RepeatOf == r.PaymentID }) {
+			return &r
+		}
 	}
 	return nil
 }
