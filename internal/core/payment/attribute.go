@@ -80,6 +80,14 @@ func (r attemptRecords) yieldsTo(other *ledger.Payment) bool {
 	}
 }
 
+// debitMayBeCharged reports whether a debit for p, made while p was FAILED and
+// watched, may already have been put down to another attempt from its wallet.
+func debitMayBeCharged(p *ledger.Payment, others []*ledger.Payment) bool {
+	return p.Status == ledger.Failed && !p.CheckAt.IsZero() && slices.ContainsFunc(others, func(other *ledger.Payment) bool {
+		return other.WalletID == p.WalletID && other.Amount == p.Amount && other.WasFailed && chargedByWallet(other)
+	})
+}
+
 func chargedByWallet(p *ledger.Payment) bool {
 	return p.Basis == ledger.Preimage || p.Basis == ledger.SettledRecord
 }

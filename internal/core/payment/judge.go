@@ -32,6 +32,8 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	switch {
 	case ev.notSent:
 		return neverSent("No relay took the request")
+	case ev.reply != nil && ev.reply.Preimage != "" && debitMayBeCharged(p, others):
+		return ledger.Finding{} // The next check counts the wallet's records.
 	case ev.reply != nil && ev.reply.Preimage != "":
 		proof := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}
 		if needsFeeConfirmed(p, ev.reply) && !ev.report.Answered {

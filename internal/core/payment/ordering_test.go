@@ -4,12 +4,17 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
 )
 
 // staleIndexes gives its first batch the indexes of payees as they were before
@@ -28,6 +33,52 @@ func (s *staleIndexes) Get(ctx context.Context, keys ...store.Key) ([]store.Item
 	}
 	s.used = true
 	return items, err
+}
+
+func TestADebitThatAnEarlierAttemptTookIsNotChargedAgainByALateReply(t *testing.T) {
+	for name, debits := range map[string]int64{"one debit": 1, "the hash paid twice": 2} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+				invoice := f.Invoice(100)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				first := f.Pay(invoice).Is(fault.PaymentFailed)
+				time.Sleep(2 * time.Second)
+				var held simulation.Request
+				f.Intercept = func(request simulation.Request) error {
+					held = request
+					return nwc.ErrRelayRefused
+				}
+				f.Pay(invoice).Is(fault.WalletUnavailable)
+
+				f.Wallet.SetFaults(simnet.Faults{PayRepeats: true})
+				var reply simnet.Reply
+				for range debits {
+					reply = f.Wallet.Handle(held.Method, held.Params)
+				}
+				f.Answer(f.Engine.Status(context.Background(), f.Agent(paymenttest.App), first.PaymentID)).Is(ledger.Succeeded)
+				f.Reply(held, reply)
+				f.ReconcileAfter(10 * time.Minute)
+				f.WantSpent(100 * debits)
+			})
+		})
+	}
+}
+
+func TestRepeatOfPaysOnceMoreThoughTheRepeatIsDatedEarlier(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		send := func(key, repeatOf string) paymenttest.Answer {
+			request := payment.SendRequest{To: "shop@example.com", AmountSats: 100, IdempotencyKey: key, Yes: true}
+			request.RepeatOf = repeatOf
+			return f.Answer(f.Engine.Send(context.Background(), f.Agent(paymenttest.App), request))
+		}
+		first := send("first", "").Is(ledger.Succeeded)
+		f.Engine.Now = func() time.Time { return time.Now().Add(-30 * time.Second) }
+		second := send("second", first.PaymentID).Is(ledger.Succeeded)
+
+		send("second, under a new key", first.PaymentID).Is(fault.PossibleDuplicate)
+		send("third", second.PaymentID).Is(ledger.Succeeded)
+		f.WantRequests(3)
+	})
 }
 
 func TestACostlyFeeRecordedDuringTheReadStillAsksForApproval(t *testing.T) {

@@ -151,6 +151,9 @@ func (addresses) Verify(context.Context, string) (lnurl.Verification, error) {
 	return lnurl.Verification{}, nil
 }
 
+// Reply delivers a wallet's reply to a request that Intercept took.
+func (f *Fixture) Reply(to simulation.Request, reply simnet.Reply) { f.relay.Reply(to.EventID, reply) }
+
 // AnswerLookupsWith scripts both ways of asking about a payment.
 func (f *Fixture) AnswerLookupsWith(reply simnet.Reply) {
 	f.Replies = map[string]simnet.Reply{nwc.MethodLookupInvoice: reply, nwc.MethodListTransactions: reply}
