@@ -60,6 +60,7 @@ func (o *owner) connectionOf(agent int) string {
 func randomTerms(d dice) connection.Terms {
 	return connection.Terms{
 		Scopes: connection.AllScopes, AllWallets: true, DailyLimitSats: pick[int64](d, 1500, 5000, 20_000, 20_000),
+		WeeklyLimitSats: pick[int64](d, 0, 0, 0, 3000), MonthlyLimitSats: pick[int64](d, 0, 0, 0, 4000),
 		Rules: policy.Rules{
 			MaxPaymentSats:     pick[int64](d, 0, 0, 0, 60, 300),
 			MaxPaymentsPerHour: pick(d, 0, 0, 0, 0, 0, 25),

@@ -32,6 +32,12 @@ var limits = map[string]func(start) bool{
 	"the app's daily limit": func(s start) bool {
 		return s.ofApp.startedWithin(day-clockMargin).cost().SatsUp() > s.connection.DailyLimitSats
 	},
+	"the app's weekly limit": func(s start) bool {
+		return above(s.ofApp.startedWithin(7*day-clockMargin).cost().SatsUp(), s.connection.WeeklyLimitSats)
+	},
+	"the app's monthly limit": func(s start) bool {
+		return above(s.ofApp.startedWithin(30*day-clockMargin).cost().SatsUp(), s.connection.MonthlyLimitSats)
+	},
 	"the account's daily limit": func(s start) bool {
 		return above(s.ofAccount.startedWithin(day-clockMargin).cost().SatsUp(), s.account.DailyLimitSats)
 	},
