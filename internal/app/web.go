@@ -19,6 +19,7 @@ func (a *App) Web(mux *http.ServeMux) {
 		Settings:           a.Settings,
 		Connections:        a.Connections,
 		Wallets:            a.Wallets,
+		Invoices:           a.Invoices,
 		Addresses:          a.Addresses,
 		Payments:           a.Payments,
 		Prices:             a.Prices,

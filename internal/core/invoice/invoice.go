@@ -143,7 +143,7 @@ type Invoice struct {
 	Settled     bool         `json:"settled"`
 	Unchecked   bool         `json:"unchecked,omitempty" doc:"The wallet could not be asked just now, so it may have been paid"`
 	AmountSats  int64        `json:"amountSats" doc:"Rounded down"`
-	AmountMsat  int64        `json:"amountMsat"`
+	AmountMsat  msat.Amount  `json:"amountMsat"`
 	Fiat        *price.Money `json:"fiat,omitempty" doc:"The amount as asked for in fiat, or else its value then in the owner's currency"`
 	Description string       `json:"description,omitempty"`
 	Reference   string       `json:"reference,omitempty"`
@@ -161,7 +161,7 @@ type Invoice struct {
 func (i *stored) view(now time.Time) Invoice {
 	v := Invoice{
 		WalletID: i.WalletID, Bolt11: i.Bolt11, PaymentHash: i.PaymentHash, Status: i.status(now), Settled: i.paid(),
-		AmountSats: i.Amount.SatsDown(), AmountMsat: int64(i.Amount), Fiat: i.Fiat.OrNil(), Description: i.Description, Reference: i.Reference,
+		AmountSats: i.Amount.SatsDown(), AmountMsat: i.Amount, Fiat: i.Fiat.OrNil(), Description: i.Description, Reference: i.Reference,
 		Username: i.Username, Comment: i.Comment, Transfer: i.Transfer, CreatedAt: i.CreatedAt, ExpiresAt: i.ExpiresAt, Date: i.date(),
 	}
 	if i.Preimage != "" {

@@ -56,6 +56,21 @@ func (f Filter) index() string {
 	}
 }
 
+// keyRange covers the filter's dates, among keys that go on from prefix with a time in format.
+func (f Filter) keyRange(accountID, prefix string, format func(time.Time) string) store.Range {
+	r := store.Range{Partition: keyOf(accountID, "").Partition, Prefix: prefix}
+	if !f.From.IsZero() {
+		r.From = format(earliest(f.From, lastSortable))
+	}
+	if !f.Until.IsZero() {
+		r.Until = format(earliest(f.Until, lastSortable)) + "~"
+	}
+	return r
+}
+
+// lastSortable is before years get a fifth digit.
+var lastSortable = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
 func (f Filter) checked(c *access.Caller) (_ Filter, err error) {
 	if f.Status != "" && !slices.Contains(Statuses, f.Status) {
 		return f, fault.New(fault.InvalidArgument, "The status must be one of %v.", Statuses)
@@ -133,13 +148,8 @@ func (s *Service) Stored(ctx context.Context, c *access.Caller, f Filter, paging
 	if err := s.load(ctx, c.AccountID); err != nil || !f.Until.IsZero() && !f.From.Before(f.Until) {
 		return page, err
 	}
-	r := store.Range{Partition: keyOf(c.AccountID, "").Partition, Prefix: f.index(), Descending: true, Paging: paging.Bounded()}
-	if !f.From.IsZero() {
-		r.From = sortable(f.From)
-	}
-	if !f.Until.IsZero() {
-		r.Until = sortable(f.Until) + "~"
-	}
+	r := f.keyRange(c.AccountID, f.index(), sortable)
+	r.Descending, r.Paging = true, paging.Bounded()
 	for range maxFilterReads {
 		entries, err := store.Query[entry](ctx, s.Store, r)
 		if err != nil {

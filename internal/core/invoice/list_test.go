@@ -57,7 +57,7 @@ func TestTotalsAndListsAgreeWithTheWalletInAnyPeriod(t *testing.T) {
 			}
 			for _, v := range f.all(t, owner.Stale(), filter) {
 				if v.Settled {
-					listed += msat.Amount(v.AmountMsat)
+					listed += v.AmountMsat
 				}
 			}
 			if total := wt.Must(f.Summarize(ctx, owner.Stale(), filter))(t).Income; total != truth || listed != truth {

@@ -68,14 +68,7 @@ func (s *Service) Summarize(ctx context.Context, c *access.Caller, f Filter) (Su
 	if err := s.load(ctx, c.AccountID); err != nil {
 		return summary, err
 	}
-	r := store.Range{Partition: keyOf(c.AccountID, "").Partition, Prefix: dayPrefix}
-	if !f.From.IsZero() {
-		r.From = dayOf(f.From)
-	}
-	if !f.Until.IsZero() {
-		r.Until = dayOf(f.Until) + "~"
-	}
-	days, err := queryAll[day](ctx, s.Store, r)
+	days, err := queryAll[day](ctx, s.Store, f.keyRange(c.AccountID, dayPrefix, dayOf))
 	usernames := map[string]bool{}
 	for _, record := range days {
 		d := record.Value

@@ -2,16 +2,16 @@ package web
 
 import (
 	"context"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/address"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
 var (
 	addressesPage = newPage("addresses")
-	addressPage   = newPage("address")
+	addressPage   = newPage("address", "invoice-parts")
 )
 
 func addressPath(username string) string { return addressesPath + "/" + username }
@@ -28,7 +28,7 @@ func (s *Site) showAddresses(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	return req.show(addressesPage, addressesPath, "Lightning addresses", addressesView{
+	return req.show(addressesPage, invoicesPath, "Lightning addresses", addressesView{
 		Addresses: addresses, Domain: s.Addresses.Domain(), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
 	})
 }
@@ -41,9 +41,8 @@ func (s *Site) createAddress(ctx context.Context, req *request) error {
 type addressView struct {
 	Address  address.Address
 	Wallets  []account.Wallet
-	Invoices []address.Invoice
+	Invoices []invoice.Invoice
 	Older    page.Verbatim
-	Now      time.Time
 }
 
 func (s *Site) showAddress(ctx context.Context, req *request) error {
@@ -51,12 +50,12 @@ func (s *Site) showAddress(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	invoices, err := s.Addresses.Invoices(ctx, req.caller, addr.Username, req.paging())
+	invoices, err := s.Invoices.List(ctx, req.caller, invoice.Filter{Username: addr.Username}, req.paging())
 	if err != nil {
 		return err
 	}
-	return req.show(addressPage, addressesPath, addr.Address, addressView{
-		Address: addr, Wallets: req.caller.Wallets(), Invoices: invoices.Invoices, Older: req.pageAfter(invoices.NextCursor), Now: s.Now(),
+	return req.show(addressPage, invoicesPath, addr.Address, addressView{
+		Address: addr, Wallets: req.caller.Wallets(), Invoices: invoices.Items, Older: req.pageAfter(invoices.Next),
 	})
 }
 

@@ -35,27 +35,43 @@ var exportColumns = []string{
 }
 
 type exportPartsView struct {
-	// Part downloads the first file, and Rest leads to the payments after it.
+	Back page.Link
+	// Part downloads the first file, and Rest leads to the rows after it.
 	Part, Rest page.Verbatim
 }
 
-// exportPayments sends one CSV file. If the payments do not fit in it, it shows a page
-// that offers them in parts, and does not cut the file short.
 func (s *Site) exportPayments(ctx context.Context, req *request) error {
 	f, filter := req.paymentFilter()
 	if f.err != nil {
 		return f.err
 	}
-	name := "satchel-payments"
-	file, rest, err := s.writeCSV(ctx, req, filter)
+	return req.export("satchel-payments", page.Link{Label: "Payments", Path: paymentsPath}, exportColumns, func(paging store.Paging) (rows [][]string, next string, _ error) {
+		filter.Paging = paging
+		payments, err := s.Payments.History(ctx, req.caller, filter)
+		for _, p := range payments.Items {
+			rows = append(rows, exportRow(req.account(), p))
+		}
+		return rows, payments.Next, err
+	})
+}
+
+// rowReader reads a page of an export.
+type rowReader func(store.Paging) (rows [][]string, next string, err error)
+
+// export sends one CSV file of a section's list. If the rows do not fit in it, it
+// shows a page that offers them in parts, and does not cut the file short.
+func (req *request) export(name string, section page.Link, columns []string, read rowReader) error {
+	file, rest, err := writeCSV(columns, req.query("cursor"), read)
 	if err != nil {
 		return err
 	}
-	if rest != "" && !f.Has("part") {
-		f.Set("part", "1")
-		return req.show(exportPartsPage, paymentsPath, "Export", exportPartsView{Part: page.Verbatim(exportPath + "?" + f.Encode()), Rest: req.pageAfter(rest)})
+	if query := req.r.URL.Query(); rest != "" && !query.Has("part") {
+		query.Set("part", "1")
+		return req.show(exportPartsPage, section.Path, "Export", exportPartsView{
+			Back: section, Part: page.Verbatim(req.r.URL.Path + "?" + query.Encode()), Rest: req.pageAfter(rest),
+		})
 	}
-	if rest != "" || filter.Cursor != "" {
+	if rest != "" || req.query("cursor") != "" {
 		name += "-part"
 	}
 	req.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
@@ -65,29 +81,27 @@ func (s *Site) exportPayments(ctx context.Context, req *request) error {
 	return nil
 }
 
-// writeCSV returns one file, and the cursor of the payments that did not fit.
-func (s *Site) writeCSV(ctx context.Context, req *request, filter payment.Filter) (file *bytes.Buffer, rest string, err error) {
+// writeCSV returns one file, and the cursor of the rows that did not fit.
+func writeCSV(columns []string, cursor string, read rowReader) (file *bytes.Buffer, rest string, err error) {
 	file = bytes.NewBufferString(byteOrderMark)
 	writer := csv.NewWriter(file)
 	writer.UseCRLF = true
-	rows := [][]string{exportColumns}
-	filter.Limit = store.MaxPageSize
+	if err := writer.Write(columns); err != nil {
+		return nil, "", err
+	}
 	for range maxExportReads {
-		payments, err := s.Payments.History(ctx, req.caller, filter)
+		rows, next, err := read(store.Paging{Limit: store.MaxPageSize, Cursor: cursor})
 		if err != nil {
 			return nil, "", err
-		}
-		for _, p := range payments.Items {
-			rows = append(rows, exportRow(req.account(), p))
 		}
 		if err := writer.WriteAll(rows); err != nil {
 			return nil, "", err
 		}
-		if rows, filter.Cursor = nil, payments.Next; filter.Cursor == "" || file.Len() >= maxExportBytes {
+		if cursor = next; cursor == "" || file.Len() >= maxExportBytes {
 			break
 		}
 	}
-	return file, filter.Cursor, nil
+	return file, cursor, nil
 }
 
 func exportRow(owner *account.Account, p payment.Entry) []string {

@@ -76,24 +76,26 @@ func (f *form) setLimit(name string, n int64) {
 	}
 }
 
-// days reads the dates "from" and "until" as the midnights, in UTC, that begin
+func (f *form) days() (from, until time.Time) { return f.daysIn(time.UTC) }
+
+// daysIn reads the dates "from" and "until" as the midnights that begin
 // the one and end the other. An empty date gives the zero time.
-func (f *form) days() (from, until time.Time) {
-	from, until = f.date("from"), f.date("until")
+func (f *form) daysIn(zone *time.Location) (from, until time.Time) {
+	from, until = f.date("from", zone), f.date("until", zone)
 	if until.IsZero() {
 		return from, until
 	}
 	if until.Before(from) {
 		f.reject("The last day is before the first.")
 	}
-	return from, until.Add(day)
+	return from, until.AddDate(0, 0, 1)
 }
 
-func (f *form) date(name string) time.Time {
+func (f *form) date(name string, zone *time.Location) time.Time {
 	if f.Get(name) == "" {
 		return time.Time{}
 	}
-	date, err := time.Parse(time.DateOnly, f.Get(name))
+	date, err := time.ParseInLocation(time.DateOnly, f.Get(name), zone)
 	if err != nil {
 		f.reject("Dates are written as year, month and day, such as 2027-01-31.")
 	}

@@ -2,9 +2,11 @@ package web
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -13,7 +15,7 @@ import (
 
 const homeRows = 5
 
-var homePage = newPage("home", "app-parts", "payment-parts")
+var homePage = newPage("home", "app-parts", "payment-parts", "invoice-parts")
 
 type homeView struct {
 	Paused           bool
@@ -22,8 +24,10 @@ type homeView struct {
 	Apps             []connectedApp
 	MCPURL           string
 	Waiting, Unknown store.Page[payment.Entry]
-	Recent           []payment.Entry
-	BudgetRequests   []payment.BudgetEntry
+	// Income is nil while earlier invoices are being moved.
+	Income         *incomeView
+	Recent         []payment.Entry
+	BudgetRequests []payment.BudgetEntry
 }
 
 // showHome contacts no wallet, so a slow one cannot delay the Pause button.
@@ -31,6 +35,7 @@ func (s *Site) showHome(ctx context.Context, req *request) error {
 	var apps connectedApps
 	var waiting, unknown, recent store.Page[payment.Entry]
 	var asked []payment.BudgetEntry
+	var income *incomeView
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
 		asked, err = s.Payments.BudgetRequests(ctx, req.caller)
@@ -38,6 +43,12 @@ func (s *Site) showHome(ctx context.Context, req *request) error {
 	})
 	reads.Go(func() (err error) {
 		apps, err = s.liveApps(ctx, req)
+		return err
+	})
+	reads.Go(func() (err error) {
+		if income, err = s.recentIncome(ctx, req); errors.Is(err, invoice.ErrMoving) {
+			return nil
+		}
 		return err
 	})
 	for list, status := range map[*store.Page[payment.Entry]]ledger.Status{&waiting: ledger.AwaitingApproval, &unknown: ledger.Unknown, &recent: ""} {
@@ -52,7 +63,7 @@ func (s *Site) showHome(ctx context.Context, req *request) error {
 	return req.show(homePage, homePath, "Wallet", homeView{
 		Paused: req.account().Paused, Wallets: s.Wallets.List(req.caller), Removed: s.Wallets.Removed(req.caller),
 		Apps: apps.Apps[:min(len(apps.Apps), homeRows)], AccountBudget: apps.AccountBudget, MCPURL: s.mcpURL(),
-		Waiting: waiting, Unknown: unknown, Recent: recent.Items, BudgetRequests: asked,
+		Waiting: waiting, Unknown: unknown, Recent: recent.Items, Income: income, BudgetRequests: asked,
 	})
 }
 

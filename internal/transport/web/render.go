@@ -44,6 +44,7 @@ const (
 	homePath      = page.Home
 	appsPath      = "/wallet/apps"
 	paymentsPath  = "/wallet/payments"
+	invoicesPath  = "/wallet/invoices"
 	addressesPath = "/wallet/addresses"
 	accountPath   = "/wallet/account"
 	adminPath     = "/admin"
@@ -54,7 +55,7 @@ func nav(caller *access.Caller, section string) []page.Link {
 		{Label: "Wallet", Path: homePath, Icon: "wallet"},
 		{Label: "Apps", Path: appsPath, Icon: "apps"},
 		{Label: "Payments", Path: paymentsPath, Icon: "chart"},
-		{Label: "Receive", Path: addressesPath, Icon: "at"},
+		{Label: "Receive", Path: invoicesPath, Icon: "at"},
 		{Label: "Account", Path: accountPath, Icon: "person"},
 	}
 	if caller.Role.AtLeast(account.Viewer) {

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/address"
 	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
@@ -34,6 +35,7 @@ type Site struct {
 	Settings     *settings.Service
 	Connections  *connection.Service
 	Wallets      *wallet.Service
+	Invoices     *invoice.Service
 	Addresses    *address.Service
 	Payments     *payment.Engine
 	Prices       *price.Service
@@ -104,6 +106,12 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /approve/{id}/options", s.approvalOptions)
 	owner("POST /approve/{id}/code", orBudget(s.sendApprovalCode, s.sendBudgetCode))
 	owner("POST /approve/{id}/deny", orBudget(s.denyPayment, s.declineBudgetRequest))
+
+	owner("GET /wallet/invoices", s.showInvoices)
+	owner("GET /wallet/invoices.csv", s.exportInvoices)
+	owner("POST /wallet/invoices", s.makeInvoice)
+	owner("GET /wallet/invoices/{id}", s.showInvoice)
+	owner("GET /wallet/invoices/{id}/status", s.awaitInvoice)
 
 	owner("GET /wallet/addresses", s.showAddresses)
 	owner("POST /wallet/addresses", s.createAddress)

@@ -20,7 +20,7 @@ var historyPages = []string{
 var otherPages = []string{
 	"/wallet", "/wallet/wallets/new", "/wallet/wallets/{walletId}", "/wallet/wallets/{walletId}/balance",
 	"/wallet/apps", "/wallet/apps/keys/new", "/wallet/apps/{id}", "/wallet/payments/{paymentId}", "/approve/{paymentId}",
-	"/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account", "/wallet/price",
+	"/wallet/invoices", "/wallet/invoices.csv", "/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account", "/wallet/price",
 	"/admin", "/admin/users/{accountId}", "/admin/invitations", "/admin/settings",
 }
 
@@ -67,6 +67,7 @@ var forms = []form{
 	{"approve_payment", "/approve/{paymentId}", "nostr={nostrEvent}"},
 	{"send_approval_code", "/approve/{paymentId}/code", ""},
 	{"deny_payment", "/approve/{paymentId}/deny", ""},
+	{"wallet_make_invoice", "/wallet/invoices", "amount_sats=1"},
 	{"create_lightning_address", "/wallet/addresses", "username={username}"},
 	{"set_address_wallet", "/wallet/addresses/{username}/wallet", "wallet={walletId}"},
 	{"set_primary_address", "/wallet/addresses/{username}/primary", ""},

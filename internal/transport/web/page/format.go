@@ -1,25 +1,28 @@
 package page
 
 import (
+	"fmt"
 	"html/template"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"asset":    assetURL,
-		"clean":    clean,
-		"icon":     icon,
-		"qr":       QR,
-		"sats":     Sats,
-		"short":    Short,
-		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"verbatim": func(s string) Verbatim { return Verbatim(s) },
+		"asset":     assetURL,
+		"clean":     clean,
+		"icon":      icon,
+		"qr":        QR,
+		"sats":      Sats,
+		"exactSats": ExactSats,
+		"short":     Short,
+		"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"verbatim":  func(s string) Verbatim { return Verbatim(s) },
 	}
 }
 
@@ -53,6 +56,11 @@ func Sats(n int64) string {
 		digits = digits[:at] + "," + digits[at:]
 	}
 	return digits
+}
+
+// ExactSats writes an amount in sats, with its millisats if it has any.
+func ExactSats(amount msat.Amount) string {
+	return Sats(amount.SatsDown()) + strings.TrimRight(fmt.Sprintf(".%03d", amount%msat.Sat), "0.")
 }
 
 // Short abbreviates a key or a hash to its two ends.

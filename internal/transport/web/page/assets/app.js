@@ -1,6 +1,7 @@
 // The entry script of the owner's pages: balances, scope boxes and the consent form.
 
 import "./page.js";
+import "./receive.js";
 import { Cancelled, find } from "./dom.js";
 import { showWorth } from "./fiat.js";
 import { signInAgain } from "./forms.js";
