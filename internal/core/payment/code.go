@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
@@ -87,6 +88,7 @@ func (e *Engine) resendCode(ctx context.Context, owner *account.Account, id stri
 // mailCode keeps others' words out of the subject, quotes them in the text, and
 // leaves out the description, which could pose as a message from Satchel.
 func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *ledger.Payment, code string) error {
+	amount := price.Beside(p.Amount.SatsUp(), p.Ordered.OrNil(), p.Value.OrNil())
 	var words string
 	if p.Memo != "" {
 		words += fmt.Sprintf("The agent's own words, unchecked: %q\n", p.Memo)
@@ -94,7 +96,7 @@ func (e *Engine) mailCode(ctx context.Context, owner *account.Account, p *ledger
 	if p.Comment != "" {
 		words += fmt.Sprintf("Its comment to the payee: %q\n", p.Comment)
 	}
-	text := fmt.Sprintf(`An app asks to pay %d sats from your wallet, with %d more reserved for fees.
+	text := fmt.Sprintf(`An app asks to pay %s from your wallet, with %d more reserved for fees.
 
 Code: %s
 
@@ -106,9 +108,8 @@ Check the payment and enter the code, before %s, at:
 
 Enter it only on that page. Never give it to an agent or type it in a chat.
 If you do nothing, nothing is paid.
-`, p.Amount.SatsUp(), p.Reserve.SatsUp(), code, p.AppName, p.Payee, words, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
-	subject := fmt.Sprintf("Approve a payment of %d sats", p.Amount.SatsUp())
-	return e.mailOwner(ctx, owner, subject, text)
+`, amount, p.Reserve.SatsUp(), code, p.AppName, p.Payee, words, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
+	return e.mailOwner(ctx, owner, "Approve a payment of "+amount, text)
 }
 
 func (e *Engine) mailOwner(ctx context.Context, owner *account.Account, subject, text string) error {

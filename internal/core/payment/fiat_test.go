@@ -2,6 +2,7 @@ package payment_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -159,9 +160,12 @@ func TestFiatToAnInvoice(t *testing.T) {
 }
 
 func TestApprovalPaysTheSatsThatItShowed(t *testing.T) {
-	withMarket(t, func(_ *testing.T, s fiatScene) {
+	withMarket(t, func(t *testing.T, s fiatScene) {
 		s.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
 		waiting := s.send("key", "5", "USD").Is(ledger.AwaitingApproval)
+		if !strings.Contains(s.Mailed[0].Text, "100 sats ($5.00)") {
+			t.Errorf("the mail says %s", s.Mailed[0].Text)
+		}
 		s.movePrice("2500000")
 		s.wantFiat(s.Approve(waiting.PaymentID, s.LastCode()).Is(ledger.Succeeded), "5.00 USD")
 		s.wantDebited(100)

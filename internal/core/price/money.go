@@ -1,6 +1,7 @@
 package price
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,6 +42,20 @@ func (m Money) Display() string {
 		return m.String() // The currency has been withdrawn since.
 	}
 	return currency.NewFormatter(currency.NewLocale("en")).Format(amount)
+}
+
+// Beside writes sats for people, with any of the amounts that are known: "5000 sats ($5.00, €4.60)".
+func Beside(sats int64, amounts ...*Money) string {
+	var shown []string
+	for _, m := range amounts {
+		if m != nil {
+			shown = append(shown, m.Display())
+		}
+	}
+	if len(shown) == 0 {
+		return fmt.Sprintf("%d sats", sats)
+	}
+	return fmt.Sprintf("%d sats (%s)", sats, strings.Join(slices.Compact(shown), ", "))
 }
 
 // Currencies lists the ISO 4217 codes in use, sorted.

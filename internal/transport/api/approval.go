@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 )
 
@@ -57,7 +58,7 @@ func (o Outcome) Awaiting() (found *Undecided) {
 	}
 	editReceipts(o.Result, func(r *payment.Receipt) {
 		if r.ApprovalURL != "" {
-			found = &Undecided{r.PaymentID, r.ApprovalURL, fmt.Sprintf("A payment of %d sats waits for your approval in Satchel. Nothing is sent until you approve it there.", r.AmountSats)}
+			found = &Undecided{r.PaymentID, r.ApprovalURL, fmt.Sprintf("A payment of %s waits for your approval in Satchel. Nothing is sent until you approve it there.", price.Beside(r.AmountSats, r.Fiat))}
 		}
 	})
 	return found
