@@ -62,7 +62,7 @@ var guards = []guard{
 
 	// Limits and the ledger.
 	{"the dearest hint is reserved", withinLimits, "payment/reserve.go",
-		"return max(minReserve, onePercentOf(amount), invoice", "if OFF { return max(minReserve, onePercentOf(amount)) }\nCODE"},
+		"func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {", "CODE\nif OFF { return usualReserve(amount) }"},
 	{"a denial asks for approval", withinLimits, "payment/decide.go",
 		"cause != nil {", "!(OFF && cause != nil && cause.Bearing == ledger.Denial) && CODE"},
 	{"a commit checks the owner's rules", withinLimits, "payment/admit.go",
@@ -104,12 +104,16 @@ func buildWithSwitches(t *testing.T) (binary string) {
 		original, err := os.ReadFile(path)
 		source := cmp.Or(sources[path], string(original))
 		if found := strings.Count(source, g.code); err != nil || found != 1 {
-			t.Fatalf("the guard %q has moved: %s has %q %d times (%v). Point its row at the code that now does its job.", g.name, g.file, g.code, found, err)
+			t.Errorf("the guard %q has moved: %s has %q %d times (%v). Point its row at the code that now does its job.", g.name, g.file, g.code, found, err)
 		}
 		switched := strings.NewReplacer("CODE", g.code, "OFF", fmt.Sprintf("(guardTakenOut == %q)", g.name)).Replace(g.switchable)
 		sources[path] = strings.Replace(source, g.code, switched, 1)
 		sources[filepath.Join(filepath.Dir(path), "guardtakenout.go")] = fmt.Sprintf(
 			"package %s\nimport \"os\"\nvar guardTakenOut = os.Getenv(%q)\n", filepath.Base(filepath.Dir(path)), guardVariable)
+	}
+
+	if t.Failed() {
+		t.FailNow()
 	}
 
 	replace := map[string]string{}
