@@ -130,6 +130,8 @@ func TestSameFiatUnderANewKeyIsADuplicateAtAnotherPrice(t *testing.T) {
 		time.Sleep(time.Hour)
 		s.movePrice("4950000")
 		s.send("second", "5", "USD").Is(fault.PossibleDuplicate)
+		s.movePrice(pricetest.Down)
+		s.send("second", "5", "USD").Is(fault.PossibleDuplicate)
 		s.WantRequests(1)
 	})
 }

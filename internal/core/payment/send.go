@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -76,8 +77,8 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 
 	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
 	paying, err := e.invoiceFor(ctx, caller, to, comment, standing, sends)
-	if errors.Is(err, errSatsFixed) {
-		return Receipt{}, err
+	if fault.Is(err, fault.PriceUnavailable) {
+		return Receipt{}, cmp.Or(e.checkWithoutPrice(ctx, caller, to, request, order), nothingSent(err))
 	} else if err != nil {
 		return Receipt{}, nothingSent(err)
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/pasted"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // A send in fiat is named by its fiat amount. Its first attempt fixes the sats,
@@ -52,10 +52,6 @@ func (e *Engine) fetchInSats(ctx context.Context, caller *access.Caller, request
 		request.AmountSats, err = e.Prices.Sats(ctx, caller.AccountID, fiat)
 	}
 	if err != nil {
-		// While this call waited for a price in vain, another may have made the order.
-		if store.Load(ctx, e.Store, order.loadables()...) == nil && len(order.matching()) > 0 {
-			return Request{}, errSatsFixed
-		}
 		return Request{}, err
 	}
 	to, err := e.destination(caller, request)
@@ -63,6 +59,27 @@ func (e *Engine) fetchInSats(ctx context.Context, caller *access.Caller, request
 		return Request{}, err
 	}
 	return to.fetch(ctx)
+}
+
+// checkWithoutPrice looks for an earlier payment of a send that found no price.
+// That comes first, since PRICE_UNAVAILABLE suggests paying in sats.
+func (e *Engine) checkWithoutPrice(ctx context.Context, caller *access.Caller, to destination, request SendRequest, order *Order) error {
+	draft := &ledger.Payment{
+		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID,
+		Payee: ledger.Payee{Name: to.name}, Ordered: to.ordered, Comment: request.Comment, RepeatOf: cleanID(request.RepeatOf),
+	}
+	books := ledger.BooksOf(draft)
+	if err := books.LoadForNew(ctx, e.Store, order.loadables()...); err != nil {
+		return notRecorded(err)
+	}
+	if len(order.matching()) > 0 {
+		return errSatsFixed // It was made while this call waited.
+	}
+	f := facts{payer: caller, draft: draft, related: books.Related(e.now())}
+	if twin := f.find(ledger.Sending, anyApp); twin != nil {
+		return errUnresolvedTwin(caller, twin.AppID, twin.PaymentID)
+	}
+	return f.checkTwins()
 }
 
 // fixedAmount is zero unless the order is in fiat and has had an attempt.
