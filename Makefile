@@ -57,6 +57,8 @@ lint: ## Check all code with golangci-lint, and the pages' scripts with TypeScri
 	golangci-lint run ./...
 	npx --yes --package typescript@7.1.2 tsc --allowJs --checkJs --strict --noEmit --target es2023 --module es2022 \
 		--moduleResolution bundler --lib es2023,dom,dom.iterable internal/transport/web/page/assets/*.js
+	npx --yes --package typescript@7.1.2 tsc --allowJs --checkJs --strict --noEmit --target es2023 \
+		--lib es2023,webworker internal/transport/web/page/install/service-worker.js
 
 fuzz: ## Fuzz each parser briefly; FUZZTIME=10m goes on for longer
 	@grep -rE --include='*_test.go' '^func Fuzz' . | sed -E 's|/[^/]*:func (Fuzz[A-Za-z0-9_]*).*| \1|' | while read -r package name; do \

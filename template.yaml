@@ -31,7 +31,7 @@ Parameters:
   MailFrom:
     Type: String
     Default: ""
-    Description: Optional address, verified in SES, that approval codes are sent from.
+    Description: Optional address, verified in SES, that approval codes and notifications are sent from.
     AllowedPattern: ^([^\s@<>]+@[^\s@<>]+)?$
     ConstraintDescription: must be a bare address, such as satchel@example.com
   PriceSources:
@@ -321,10 +321,14 @@ Resources:
     Properties:
       Description: Discovery, registration and tokens
       CodeUri: bin/lambda/oauth
+      Environment:
+        Variables:
+          SATCHEL_RECONCILE_FUNCTION: !Ref ReconcileFunction
       Policies:
         - !Ref RecordsPolicy
         - Statement:
             - { Effect: Allow, Action: dynamodb:UpdateItem, Resource: !GetAtt Table.Arn }
+            - { Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt ReconcileFunction.Arn }
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -363,8 +367,11 @@ Resources:
   ReconcileFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Settles unresolved payments, hears late replies and ends idle connections
+      Description: Settles unresolved payments, hears late replies, sends notifications and ends idle connections
       CodeUri: bin/lambda/reconcile
+      Environment:
+        Variables:
+          SATCHEL_MAIL_FROM: !Ref MailFrom
       MemorySize: 128 # It mostly waits.
       Timeout: 240 # A late reply is awaited for three minutes after its call.
       # The next scheduled run does whatever a lost or failed invocation did not.
@@ -378,6 +385,7 @@ Resources:
         - Statement:
             - { Effect: Allow, Action: dynamodb:UpdateItem, Resource: !GetAtt Table.Arn }
             - { Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Table.Arn}/index/lists" }
+        - !If [HasMail, !Ref MailPolicy, !Ref AWS::NoValue]
 
   Logs:
     Type: AWS::Logs::LogGroup

@@ -15,6 +15,6 @@ func (a *App) operations() *api.Registry {
 		RateLimit: a.Config.RateLimit, RateLimitAnonymous: a.Config.RateLimitAnonymous,
 		Auth: a.Auth, Accounts: a.Accounts, SignIns: a.SignIns, Admin: a.Admin, Settings: a.Settings, Connections: a.Connections,
 		Wallets: a.Wallets, Invoices: a.Invoices, Addresses: a.Addresses, Payments: a.Payments, Purchases: a.Purchases,
-		Prices: a.Prices, Limiter: a.Limiter, Log: a.Log, CheckStore: a.newHealth().check,
+		Prices: a.Prices, Notify: a.Notify, Limiter: a.Limiter, Log: a.Log, CheckStore: a.newHealth().check,
 	})
 }

@@ -10,9 +10,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
@@ -39,7 +41,9 @@ type App struct {
 	Adapters
 	Egress  *egress.Guard
 	Limiter *ratelimit.Limiter
-	Prices  *price.Service
+	// Notify leaves all delivery to the schedule until its HandOff is set.
+	Notify *notify.Service
+	Prices *price.Service
 
 	Identity
 	Lightning
@@ -73,8 +77,11 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 	}
 	a.Limiter = &ratelimit.Limiter{Store: a.Store, Now: a.Now}
 	a.Prices = a.wirePrices()
+	a.Notify = a.wireNotify()
+	a.Store = a.Notify.WatchedStore()
 	a.Identity = a.wireIdentity()
 	a.Lightning = a.wireLightning()
+	a.Wallets.Monitor = &wallet.Monitor{Store: a.Store, Log: a.Log, Now: a.Now}
 	a.Payments = a.wirePayments()
 	a.Purchases = &purchase.Service{Store: a.Store, Keys: a.Keys, Egress: a.Egress, Payments: a.Payments}
 	return a, nil

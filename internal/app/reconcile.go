@@ -8,16 +8,17 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 )
 
-// Reconcile is one scheduled run: it checks unresolved payments and open invoices, ends idle
-// connections, and carries on a key rotation. They run side by side, so a
+// Reconcile is one scheduled run: it checks unresolved payments, open invoices and silent wallets,
+// ends idle connections, and carries on a key rotation. They run side by side, so a
 // backlog in one starves no other. What is left at ctx's deadline stays due.
 func (a *App) Reconcile(ctx context.Context) (report payment.Report, err error) {
 	if err := a.Keys.Refresh(ctx); err != nil {
 		return report, err
 	}
-	var invoiceErr, sweepErr, resealErr error
+	var invoiceErr, healthErr, sweepErr, resealErr error
 	var chores sync.WaitGroup
 	chores.Go(func() { invoiceErr = a.Invoices.Reconcile(ctx) })
+	chores.Go(func() { healthErr = a.Wallets.CheckHealth(ctx) })
 	chores.Go(func() { sweepErr = a.Connections.Sweep(ctx) })
 	chores.Go(func() {
 		if err := a.reseal(ctx); ctx.Err() == nil {
@@ -26,5 +27,5 @@ func (a *App) Reconcile(ctx context.Context) (report payment.Report, err error) 
 	})
 	report, err = a.Payments.Reconcile(ctx)
 	chores.Wait()
-	return report, errors.Join(err, invoiceErr, sweepErr, resealErr)
+	return report, errors.Join(err, invoiceErr, healthErr, sweepErr, resealErr)
 }

@@ -56,9 +56,12 @@ func (a *App) resealPage(ctx context.Context, i *Instance) error {
 	} else if err != nil {
 		return err
 	}
+	if err := a.Notify.ResealPushKey(ctx); err != nil {
+		return err
+	}
 	for _, record := range page.Items {
 		id := record.Value.ID
-		if err := errors.Join(a.Wallets.Reseal(ctx, id), a.Purchases.Reseal(ctx, id)); err != nil {
+		if err := errors.Join(a.Wallets.Reseal(ctx, id), a.Notify.Reseal(ctx, id), a.Purchases.Reseal(ctx, id)); err != nil {
 			return fmt.Errorf("seal the secrets of %s anew: %w", id, err)
 		}
 	}

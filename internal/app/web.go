@@ -22,6 +22,7 @@ func (a *App) Web(mux *http.ServeMux) {
 		Invoices:           a.Invoices,
 		Addresses:          a.Addresses,
 		Payments:           a.Payments,
+		Notify:             a.Notify,
 		Prices:             a.Prices,
 		RemoteSigner:       a.RemoteSigner,
 		Limiter:            a.Limiter,

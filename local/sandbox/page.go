@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -41,6 +42,8 @@ type tools struct {
 	Minted            simnet.Transaction
 	Recent            []simnet.Transaction
 	Mail              []mail.Message
+	Sent              []notify.Sent
+	ReceiverURL       string
 	Behaviours        []behaviour
 	Behaviour         behaviour
 	ForecastPriceSats int64
@@ -51,6 +54,7 @@ type tools struct {
 var notices = map[string]string{
 	"paid-in":   "The invoice is paid, and the wallet has the money.",
 	"behaviour": "The wallets now behave that way.",
+	"phone":     "The demo account has a pretend phone. Its pushes appear here.",
 }
 
 func (s *Sandbox) showPage(w http.ResponseWriter, r *http.Request) { s.render(w, r, nil) }
@@ -69,6 +73,7 @@ func (s *Sandbox) render(w http.ResponseWriter, r *http.Request, problem error) 
 	data := tools{
 		World: world, Typed: url.Values{"amount_sats": {"100"}}, Minted: minted,
 		Recent: world.Orders(shownOrders), Mail: s.outbox.Messages(), Behaviours: behaviours,
+		Sent: s.sent.all(), ReceiverURL: s.app.Config.Endpoint + receiverPath,
 		Behaviour:         behaviours[max(0, slices.IndexFunc(behaviours, func(b behaviour) bool { return b.faults == faults }))],
 		ForecastPriceSats: shop.ForecastPrice.SatsUp(), Done: notices[r.URL.Query().Get("done")],
 	}

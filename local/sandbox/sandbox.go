@@ -28,6 +28,7 @@ var relayHost = strings.TrimPrefix(app.SandboxRelay, "ws://")
 type Sandbox struct {
 	app    *app.App
 	outbox *Outbox
+	sent   *sentLog
 	relay  *relay.Relay
 	kit    *page.Kit
 
@@ -43,8 +44,10 @@ func New(a *app.App, outbox *Outbox, listenAddr string) *Sandbox {
 	endpoint, _ := url.Parse(a.Config.Endpoint) // The app has checked it.
 	a.Egress.Alias(endpoint.Host, listenAddr)
 	a.Egress.Alias(relayHost, listenAddr)
+	sent := new(sentLog)
+	a.Notify.Observe = sent.add
 	return &Sandbox{
-		app: a, outbox: outbox, relay: relay.New(),
+		app: a, outbox: outbox, sent: sent, relay: relay.New(),
 		kit: &page.Kit{Endpoint: a.Config.Endpoint, Sandbox: true, Log: a.Log},
 	}
 }
@@ -61,6 +64,8 @@ func (s *Sandbox) Mount(mux *http.ServeMux) {
 	mux.Handle("POST "+Path+"/invoice", s.form(mintInvoice))
 	mux.Handle("POST "+Path+"/pay-in", s.form(payIn))
 	mux.Handle("POST "+Path+"/behaviour", s.form(setBehaviour))
+	mux.Handle("POST "+Path+"/phone", s.form(s.addPhone))
+	mux.HandleFunc("POST "+receiverPath, receive)
 }
 
 func (s *Sandbox) withWorld(pick func(*World) http.Handler) http.Handler {

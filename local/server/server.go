@@ -92,6 +92,7 @@ func Start(ctx context.Context, o Options) (_ *Server, err error) {
 		s.App.Relays.Close()
 		return nil
 	})
+	s.deliverInBackground()
 	s.runInBackground()
 	s.serve(o.Listener, s.refuseRebinding(s.App.Handler(routes...)))
 	return s, nil

@@ -18,8 +18,8 @@ import (
 const (
 	codePrefix   = "satchel_ac_"
 	codeLifetime = 5 * time.Minute
-	// maxReplaced keeps a redemption within one commit, at two writes for each.
-	maxReplaced = 40
+	// maxReplaced keeps a redemption within one commit, at three writes for each.
+	maxReplaced = 30
 	// maxAppIDs keeps a payment within one commit, at one condition for each.
 	maxAppIDs = 60
 )

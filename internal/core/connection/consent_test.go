@@ -202,12 +202,12 @@ func TestAccountHasAtMostAHundredLiveConnections(t *testing.T) {
 
 	live, err := w.Connections.List(t.Context(), owner.Actor.AccountID)
 	w.Must(err)
-	for _, c := range live[:40] {
+	for _, c := range live[:30] {
 		reading.Replace = append(reading.Replace, c.ID)
 	}
 	w.Connect(owner, request, reading)
-	if live, _ = w.Connections.List(t.Context(), owner.Actor.AccountID); len(live) != 61 {
-		t.Errorf("%d connections are live after replacing 40", len(live))
+	if live, _ = w.Connections.List(t.Context(), owner.Actor.AccountID); len(live) != 71 {
+		t.Errorf("%d connections are live after replacing 30", len(live))
 	}
 }
 

@@ -72,8 +72,8 @@ func (s *Service) Revoke(ctx context.Context, actor account.Actor, id string) er
 
 func (s *Service) end(ctx context.Context, accountID, id string, reason EndReason) error {
 	return store.Retry(ctx, func() error {
-		c, live := At(accountID, id), liveIndexAt(accountID)
-		if err := store.Load(ctx, s.Store, c, live); err != nil {
+		owner, c, live := account.At(accountID), At(accountID, id), liveIndexAt(accountID)
+		if err := store.Load(ctx, s.Store, owner, c, live); err != nil {
 			return err
 		}
 		if !c.Exists() {
@@ -82,16 +82,16 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 		if !c.Value.EndedAt.IsZero() {
 			return nil
 		}
-		changes := s.markEnded(c, &live.Value, reason)
+		changes := s.markEnded(&owner.Value, c, &live.Value, reason)
 		return store.Save(ctx, s.Store, append(changes, live.Put())...)
 	})
 }
 
 // markEnded returns the changes that end c. It also removes c from live, which the caller
 // must commit.
-func (s *Service) markEnded(c *store.Record[Connection], live *liveIndex, reason EndReason) []store.Change {
+func (s *Service) markEnded(owner *account.Account, c *store.Record[Connection], live *liveIndex, reason EndReason) []store.Change {
 	c.Value.EndedAt, c.Value.EndReason = s.Now().UTC(), reason
 	live.remove(c.Value.ID)
 	summary := fmt.Sprintf("The connection of “%s” %s.", c.Value.Name(), reason.Phrase())
-	return []store.Change{c.Put(), s.audit(&c.Value, reason.activityKind(), summary)}
+	return append(s.event(owner, &c.Value), c.Put(), s.audit(&c.Value, reason.activityKind(), summary))
 }

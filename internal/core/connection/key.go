@@ -110,7 +110,7 @@ func (s *Service) CreateKey(ctx context.Context, actor account.Actor, name strin
 		// A key never ends for lack of use, so the sweep has no need of its usage.
 		made.Value, usage.Value = c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Swept: true}
 		summary := fmt.Sprintf("The agent key “%s” was made (%s).", c.Name(), c.describe())
-		return store.Save(ctx, s.Store, made.Put(), usage.Put(), live.Put(), s.audit(&c, "connection.created", summary))
+		return store.Save(ctx, s.Store, append(s.event(&acct.Value, &c), made.Put(), usage.Put(), live.Put(), s.audit(&c, "connection.created", summary))...)
 	})
 	if err != nil {
 		return IssuedKey{}, err

@@ -105,13 +105,14 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	var changes []store.Change
 	for _, old := range replaced {
 		old.Value.ReplacedBy = c.ID
-		changes = append(changes, s.markEnded(old, &live.Value, Replaced)...)
+		changes = append(changes, s.markEnded(&acct.Value, old, &live.Value, Replaced)...)
 	}
 	made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
 	made.Value, usage.Value = *c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)
 	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.Name(), c.Destination.Host, c.describe())
 	changes = append(changes, pending.Put(), made.Put(), usage.Put(), live.Put(), s.audit(c, "connection.created", summary))
+	changes = append(changes, s.event(&acct.Value, c)...)
 	if !app.Value.Connected {
 		app.Value.Connected = true
 		changes = append(changes, app.Put())

@@ -75,7 +75,7 @@ func (s *Service) endIfLapsed(ctx context.Context, accountID, id string) (ended 
 		state.Usage.Value.Swept = true
 		changes := []store.Change{state.Usage.Put()}
 		if ended {
-			changes = append(changes, s.markEnded(state.Connection, &live.Value, reason)...)
+			changes = append(changes, s.markEnded(&state.Account.Value, state.Connection, &live.Value, reason)...)
 			changes = append(changes, live.Put())
 		}
 		return store.Save(ctx, s.Store, changes...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -24,6 +25,7 @@ type Books struct {
 	// Current means that the records are as last read or committed.
 	Current bool
 
+	owner     *account.Account
 	paymentID string
 	day       *store.Record[appDay]
 	indexes   []index
@@ -31,12 +33,13 @@ type Books struct {
 }
 
 // BooksOf returns p's books, not yet read, with the tallies of any further apps.
-func BooksOf(p *Payment, appIDs ...string) *Books {
+// The owner's record says which events Move is to add to the outbox.
+func BooksOf(owner *account.Account, p *Payment, appIDs ...string) *Books {
 	b := &Books{
-		Tallies:   TalliesOf(p.AccountID, append([]string{p.AppID()}, appIDs...)...),
-		Payment:   paymentAt(p.AccountID, p.ID),
-		Hash:      HashOrderAt(p.AccountID, p.Hash),
-		paymentID: p.ID, day: appDayOf(p), indexes: indexesOf(p),
+		Tallies: TalliesOf(p.AccountID, append([]string{p.AppID()}, appIDs...)...),
+		Payment: paymentAt(p.AccountID, p.ID),
+		Hash:    HashOrderAt(p.AccountID, p.Hash),
+		owner:   owner, paymentID: p.ID, day: appDayOf(p), indexes: indexesOf(p),
 		byStatus: make(map[Status]*store.Record[indexEntry], len(indexedStatuses)),
 	}
 	for _, status := range indexedStatuses {
@@ -108,6 +111,7 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	if !b.Payment.Exists() {
 		changes = append(changes, store.At[indexEntry](keyOf(to.AccountID, appPrefix(to.AppID())+to.ID)).Put())
 	}
+	changes = append(changes, b.paymentEvent(&from, &to, now)...)
 	if to.Status == from.Status {
 		return changes
 	}

@@ -124,7 +124,7 @@ func migratePayment(ctx context.Context, s store.Store, accountID, id string, no
 	if err != nil {
 		return err
 	}
-	books := BooksOf(p)
+	books := BooksOf(nil, p) // No status changes, so there is no event.
 	return store.Retry(ctx, func() error {
 		if err := books.Load(ctx, s); err != nil || !books.Payment.Value.Unmigrated {
 			return err

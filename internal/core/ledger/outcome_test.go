@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
@@ -41,7 +42,7 @@ func TestTheBooksFollowAPaymentThroughAnyEvidence(t *testing.T) {
 			Amount: 100_000, Reserve: 10_000, Status: Pending, RequestID: "request", CreatedAt: now, StartedAt: now,
 		}
 		for step := range 8 {
-			books := BooksOf(&p)
+			books := BooksOf(new(account.Account), &p)
 			if step > 0 {
 				now = now.Add(time.Minute)
 				fee := rapid.Ptr(rapid.SampledFrom([]msat.Amount{0, 1500, 50_000}), true).Draw(t, "fee")

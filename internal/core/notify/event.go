@@ -71,16 +71,29 @@ type Event struct {
 // Quote makes someone else's words one short line, in quotation marks that they cannot close.
 func Quote(text string) string { return strconv.Quote(label.Clean(text)) }
 
+// Sats writes an amount for people.
+func Sats(n int64) string {
+	if n == 1 {
+		return "1 sat"
+	}
+	return label.Grouped(n) + " sats"
+}
+
 // Record returns the changes that put e in the outbox, for the caller's own
 // commit. They cannot conflict, and there are none unless a channel wants e.
 func Record(owner *account.Account, now time.Time, e Event) []store.Change {
-	if !e.chosenBy(owner.NotifiedEvents) && !e.goesByMail(owner) {
+	if !e.WantedBy(owner) {
 		return nil
 	}
 	stored := newStoredEvent(now, e)
 	record := store.At[storedEvent](keyOf(owner.ID, newPrefix+stored.ID))
 	record.Value = stored
 	return []store.Change{record.Put()}
+}
+
+// WantedBy reports whether any of an account's channels would get e.
+func (e *Event) WantedBy(owner *account.Account) bool {
+	return e.chosenBy(owner.NotifiedEvents) || e.goesByMail(owner)
 }
 
 func (e *Event) chosenBy(types []Type) bool {

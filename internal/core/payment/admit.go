@@ -67,7 +67,7 @@ func (e *Engine) newAdmission(caller *access.Caller, request Request, draft ledg
 	if request.Order != nil {
 		a.checks = request.Order.checks
 	}
-	a.books = ledger.BooksOf(&a.draft, caller.Connection.Value.AppIDs()...)
+	a.books = ledger.BooksOf(&a.payer.Account.Value, &a.draft, caller.Connection.Value.AppIDs()...)
 	return a
 }
 
@@ -165,7 +165,7 @@ func (a *admission) read(ctx context.Context) (again bool, err error) {
 		return false, nil
 	case source != nil && a.draft.Payee.Name == "" && source.Invoice == ledger.Digest(a.draft.Invoice) && !a.commitUncertain:
 		a.draft.Payee, a.draft.Comment = source.Payee, source.Comment
-		a.books = ledger.BooksOf(&a.draft, a.payer.Connection.Value.AppIDs()...)
+		a.books = ledger.BooksOf(&a.payer.Account.Value, &a.draft, a.payer.Connection.Value.AppIDs()...)
 		return true, nil
 	default:
 		// This call's own commit may have landed in the middle of the read.
@@ -236,6 +236,7 @@ func (a *admission) commit(ctx context.Context, p ledger.Payment, earlier []*led
 		return admitResult{}, err
 	}
 	changes := []store.Change{a.payer.Account.Unchanged(), a.payer.Connection.Unchanged()}
+	changes = append(changes, a.budgetLowEvent(&p)...)
 	if !a.approving {
 		a.books.Hash.Value.Attempts = append(idsOf(attemptsToKeep(atHashesOf(earlier, &p))), p.ID)
 		changes = append(changes, a.books.Hash.Put())

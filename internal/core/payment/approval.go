@@ -59,7 +59,7 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 		return e.result(e.recheck(ctx, &caller.Account.Value, p), nil)
 	}
 	if e.mailsCodes(&caller.Account.Value) {
-		err = e.checkCode(ctx, p, proof.Code)
+		err = e.checkCode(ctx, &caller.Account.Value, p, proof.Code)
 	} else {
 		err = e.SignIns.Confirm(ctx, p.AccountID, ApprovalSubject(p.ID), proof.Signed)
 	}
@@ -110,7 +110,7 @@ func (e *Engine) Deny(ctx context.Context, caller *access.Caller, paymentID stri
 	if err != nil {
 		return Receipt{}, err
 	}
-	books := ledger.BooksOf(p)
+	books := ledger.BooksOf(&caller.Account.Value, p)
 	if err := e.recordFinding(ctx, books, "", denial); err != nil {
 		return Receipt{}, err
 	}
@@ -118,8 +118,8 @@ func (e *Engine) Deny(ctx context.Context, caller *access.Caller, paymentID stri
 }
 
 // updateApproval changes a payment's approval for as long as it still waits.
-func (e *Engine) updateApproval(ctx context.Context, p *ledger.Payment, change func(*ledger.Books) []store.Change) error {
-	books := ledger.BooksOf(p)
+func (e *Engine) updateApproval(ctx context.Context, owner *account.Account, p *ledger.Payment, change func(*ledger.Books) []store.Change) error {
+	books := ledger.BooksOf(owner, p)
 	return store.Retry(ctx, func() error {
 		if err := books.Load(ctx, e.Store); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -134,7 +135,8 @@ func (e *Engine) RequestBudget(ctx context.Context, caller *access.Caller, amoun
 
 // opened is the commit of a new request.
 func (e *Engine) opened(owner *account.Account, request *store.Record[ledger.BudgetRequest]) []store.Change {
-	return []store.Change{request.Put(), e.auditRequest(owner.ID, &request.Value, "requested", "waits for an answer")}
+	event := notify.Record(owner, e.now(), budgetRequestedEvent(&request.Value))
+	return append(event, request.Put(), e.auditRequest(owner.ID, &request.Value, "requested", "waits for an answer"))
 }
 
 func (e *Engine) auditRequest(accountID string, r *ledger.BudgetRequest, kind, happened string) store.Change {

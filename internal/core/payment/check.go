@@ -30,7 +30,7 @@ func (e *Engine) check(ctx context.Context, owner *account.Account, remote walle
 	if !e.worthChecking(p) {
 		return p, wallet.PaymentReport{}, nil
 	}
-	books := ledger.BooksOf(p)
+	books := ledger.BooksOf(owner, p)
 	var heard evidence
 	var err error
 	if p.Status == ledger.AwaitingApproval {

@@ -60,7 +60,7 @@ func (e *Engine) SendCode(ctx context.Context, caller *access.Caller, paymentID 
 		return err
 	}
 	return e.resendCode(ctx, &caller.Account.Value, p.ID, func(mac []byte) error {
-		return e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
+		return e.updateApproval(ctx, &caller.Account.Value, p, func(books *ledger.Books) []store.Change {
 			books.Payment.Value.Approval.CodeMAC = mac
 			return []store.Change{books.Payment.Put()}
 		})
@@ -136,7 +136,7 @@ func (e *Engine) tryCode(approval *ledger.Approval, accountID, id, code string) 
 
 // checkCode commits every try, right or wrong, before saying which it was, so
 // neither racing nor a failing store gives a free guess.
-func (e *Engine) checkCode(ctx context.Context, p *ledger.Payment, typed string) error {
+func (e *Engine) checkCode(ctx context.Context, owner *account.Account, p *ledger.Payment, typed string) error {
 	code, err := cleanCode(typed)
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (e *Engine) checkCode(ctx context.Context, p *ledger.Payment, typed string)
 	ctx, cancel := withoutHangUp(ctx)
 	defer cancel()
 	right, triesLeft := false, 0
-	err = e.updateApproval(ctx, p, func(books *ledger.Books) []store.Change {
+	err = e.updateApproval(ctx, owner, p, func(books *ledger.Books) []store.Change {
 		stored := &books.Payment.Value
 		if right, triesLeft = e.tryCode(stored.Approval, p.AccountID, p.ID, code); triesLeft > 0 {
 			return []store.Change{books.Payment.Put()}

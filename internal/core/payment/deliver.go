@@ -174,7 +174,7 @@ func (e *Engine) recordLateReply(ctx context.Context, owner *account.Account, re
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTime)
 	defer cancel()
 	heard := evidence{reply: &reply, errorReply: errorReplyOf(p, reply, e.now(), otherClock)}
-	books := ledger.BooksOf(p)
+	books := ledger.BooksOf(owner, p)
 	err := e.record(ctx, books, p.RequestID, e.followUp(ctx, owner, remote, p, heard).judge)
 	return &books.Payment.Value, err
 }

@@ -60,7 +60,7 @@ func (e *Engine) Resolve(ctx context.Context, caller *access.Caller, paymentID s
 	if p.Status == ledger.Unknown || p.Basis.ByOwner() {
 		// Against a wallet that no longer answers, the owner's word stands.
 		word.WalletPending = new(len(inState(report.Records, wallet.Pending)) > 0)
-		books := ledger.BooksOf(p)
+		books := ledger.BooksOf(&caller.Account.Value, p)
 		if err := e.recordFinding(ctx, books, p.RequestID, word); err != nil {
 			return Entry{}, err
 		}

@@ -22,6 +22,8 @@ type Service struct {
 	Keys      *vault.Keyring
 	Connector Connector
 	Now       func() time.Time
+	// Monitor, if set, is told whether wallets answer.
+	Monitor *Monitor
 }
 
 // Status says whether a wallet is in use.
@@ -78,6 +80,14 @@ func summarize(c *access.Caller, w account.Wallet) Summary {
 
 // Open unseals a wallet, removed or not. The caller has checked who may use it.
 func (s *Service) Open(accountID string, w account.Wallet) (Remote, error) {
+	remote, err := s.openUnmonitored(accountID, w)
+	if err != nil || s.Monitor == nil {
+		return remote, err
+	}
+	return monitored{remote, s.Monitor, accountID, w.ID}, nil
+}
+
+func (s *Service) openUnmonitored(accountID string, w account.Wallet) (Remote, error) {
 	connectionString, err := s.unseal(accountID, w)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/admin"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/invoice"
+	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
@@ -48,6 +49,7 @@ type Services struct {
 	Addresses   *address.Service
 	Payments    *payment.Engine
 	Purchases   *purchase.Service
+	Notify      *notify.Service
 	Prices      *price.Service
 	Limiter     *ratelimit.Limiter
 	Log         *slog.Logger
@@ -77,6 +79,7 @@ func New(services Services) *Registry {
 		r.accountOperations(),
 		r.currencyOperations(),
 		r.mailOperations(),
+		r.webhookOperations(),
 		r.grantOperations(),
 		r.settingsOperations(),
 		r.adminOperations(),

@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/invoice"
 	"github.com/satchel-mcp/satchel/internal/core/nip46"
+	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
@@ -38,6 +39,7 @@ type Site struct {
 	Invoices     *invoice.Service
 	Addresses    *address.Service
 	Payments     *payment.Engine
+	Notify       *notify.Service
 	Prices       *price.Service
 	RemoteSigner *nip46.Service
 	Limiter      *ratelimit.Limiter
@@ -49,6 +51,7 @@ type Site struct {
 // Mount adds the site's routes to mux.
 func (s *Site) Mount(mux *http.ServeMux) {
 	mux.HandleFunc(page.AssetRoute, page.ServeAsset)
+	page.MountInstall(mux)
 	for from, to := range map[string]string{"/": homePath, homePath + "/": homePath, adminPath + "/": adminPath} {
 		mux.Handle("GET "+from+"{$}", http.RedirectHandler(to, http.StatusSeeOther))
 	}
@@ -136,6 +139,16 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("GET /wallet/activity", s.showOwnActivity)
 	owner("POST /sign-out", s.signOut)
 	owner("POST /sign-out/everywhere", s.signOutEverywhere)
+
+	owner("GET /wallet/waiting", s.countWaiting)
+	owner("GET /wallet/notifications", s.showNotifications)
+	owner("POST /wallet/notifications/devices", s.addDevice)
+	owner("POST /wallet/notifications/webhooks", s.addWebhook)
+	owner("GET /wallet/notifications/{id}", s.showChannel)
+	owner("POST /wallet/notifications/{id}/events", s.chooseEvents)
+	owner("POST /wallet/notifications/{id}/test", s.testChannel)
+	owner("POST /wallet/notifications/{id}/retry", s.retryDelivery)
+	owner("POST /wallet/notifications/{id}/remove", s.removeChannel)
 
 	owner("GET /admin", s.showUsers)
 	owner("GET /admin/users/{id}", s.showUser)

@@ -21,6 +21,7 @@ var otherPages = []string{
 	"/wallet", "/wallet/wallets/new", "/wallet/wallets/{walletId}", "/wallet/wallets/{walletId}/balance",
 	"/wallet/apps", "/wallet/apps/keys/new", "/wallet/apps/{id}", "/wallet/payments/{paymentId}", "/approve/{paymentId}",
 	"/wallet/invoices", "/wallet/invoices.csv", "/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account", "/wallet/price",
+	"/wallet/notifications", "/wallet/waiting",
 	"/admin", "/admin/users/{accountId}", "/admin/invitations", "/admin/settings",
 }
 

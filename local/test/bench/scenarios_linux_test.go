@@ -185,6 +185,18 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 	case "set_address_disabled":
 		holder, _ := s.newOwner()
 		args = e2e.Args{"username": s.newAddress(holder), "disabled": true}
+	case "create_webhook":
+		owner, args["url"] = s.in.Owner(), s.in.Shop.ForecastURL()
+	case "set_webhook_events", "test_webhook", "retry_webhook_delivery", "delete_webhook":
+		var made struct{ ID, EventID string }
+		owner = s.in.Owner()
+		owner.Call(http.MethodPost, "/api/webhooks", e2e.Args{"url": s.in.Shop.ForecastURL()}, &made)
+		if args = (e2e.Args{"id": made.ID}); op.ID == "set_webhook_events" {
+			args["events"] = []string{"invoice.paid"}
+		} else if op.ID == "retry_webhook_delivery" {
+			owner.Call(http.MethodPost, "/api/webhooks/"+made.ID+"/test", nil, &made)
+			args["eventId"] = made.EventID
+		}
 	case "request_email":
 		owner, args["email"] = s.in.Owner(), newEmail()
 	case "confirm_email":

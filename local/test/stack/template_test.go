@@ -63,16 +63,15 @@ func TestEveryVariableIsOneThatTheCodeReads(t *testing.T) {
 			want.Live, want.Endpoint, want.DynamoDBTable, want.KeySecret = true, "https://pay.example.com", "Table", "Key"
 			want.Admin, want.Registration = given["Administrator"], "open"
 
-			pays := name == "mcp" || name == "api" || name == "web"
-			if pays {
+			if name != "oauth" {
 				want.MailFrom = given["MailFrom"]
 			}
 			if err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v (%v), want %+v", got, err, want)
 			}
 			listener := f.Variables["SATCHEL_RECONCILE_FUNCTION"]
-			if pays != (listener == "ReconcileFunction") || pays != f.Allows("lambda:InvokeFunction", "ReconcileFunction.Arn", nil) {
-				t.Error("exactly the functions that pay must be able to hand a payment to the listener")
+			if handsOff := name != "reconcile"; handsOff != (listener == "ReconcileFunction") || handsOff != f.Allows("lambda:InvokeFunction", "ReconcileFunction.Arn", nil) {
+				t.Error("exactly the functions that answer requests must be able to hand work to the reconcile function")
 			}
 		})
 	}

@@ -24,7 +24,11 @@ const startTimeout = 9 * time.Second
 // Serve answers API Gateway's events with one group of routes. It never returns.
 func Serve(routes func(*app.App, *http.ServeMux)) {
 	a := start()
-	lambda.Start(apigateway.Adapt(a.Handler(func(mux *http.ServeMux) { routes(a, mux) })))
+	handler := a.Handler(func(mux *http.ServeMux) { routes(a, mux) })
+	lambda.Start(apigateway.Adapt(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handler.ServeHTTP(w, r)
+		a.Wallets.Monitor.Wait()
+	})))
 }
 
 // start exits if the instance cannot be assembled. Lambda then tries again at
@@ -66,7 +70,8 @@ func assemble(ctx context.Context) (*app.App, error) {
 		return nil, err
 	}
 	if listener := os.Getenv(listenerVariable); listener != "" {
-		a.Payments.HandOff = handOffTo(listener, account, a.Log)
+		to := newHandOff(listener, account, a.Log)
+		a.Payments.HandOff, a.Notify.HandOff = to.listen, to.deliverSoon
 	}
 	return a, nil
 }

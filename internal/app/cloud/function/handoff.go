@@ -12,20 +12,31 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 )
 
-// listenerVariable names the reconcile function, in the functions that can pay.
+// listenerVariable names the reconcile function, in the functions that answer requests.
 const listenerVariable = "SATCHEL_RECONCILE_FUNCTION"
 
-// handOffTo has another function listen for a payment's reply, because this one
-// is frozen as soon as it has answered.
-func handOffTo(listener string, account cloud.Account, log *slog.Logger) func(context.Context, payment.Ref) {
-	client := lambda.NewFromConfig(account.Config)
-	return func(ctx context.Context, ref payment.Ref) {
-		event, err := json.Marshal(reconcileEvent{Listen: &ref})
-		if err == nil {
-			_, err = client.Invoke(ctx, &lambda.InvokeInput{FunctionName: &listener, InvocationType: types.InvocationTypeEvent, Payload: event})
-		}
-		if err != nil {
-			log.ErrorContext(ctx, "a late reply may go unheard, and the payment will be looked up", "paymentId", ref.PaymentID, "error", err)
-		}
+// handOff gives work to the reconcile function, because this one is frozen as
+// soon as it has answered.
+type handOff struct {
+	client   *lambda.Client
+	function string
+	log      *slog.Logger
+}
+
+func (h handOff) invoke(ctx context.Context, event reconcileEvent) error {
+	payload, err := json.Marshal(event)
+	if err == nil {
+		_, err = h.client.Invoke(ctx, &lambda.InvokeInput{FunctionName: &h.function, InvocationType: types.InvocationTypeEvent, Payload: payload})
 	}
+	return err
+}
+
+func (h handOff) listen(ctx context.Context, ref payment.Ref) {
+	if err := h.invoke(ctx, reconcileEvent{Listen: &ref}); err != nil {
+		h.log.ErrorContext(ctx, "a late reply may go unheard, and the payment will be looked up", "paymentId", ref.PaymentID, "error", err)
+	}
+}
+
+func newHandOff(function string, account cloud.Account, log *slog.Logger) handOff {
+	return handOff{lambda.NewFromConfig(account.Config), function, log}
 }

@@ -18,10 +18,11 @@ import (
 // windDownTime is kept back from Lambda's deadline, which kills without notice.
 const windDownTime = 10 * time.Second
 
-// reconcileEvent asks to listen for a payment's late reply. Without Listen, as
-// from the schedule, it asks for a reconciler run.
+// reconcileEvent asks to listen for a payment's late reply, or to deliver an
+// account's notifications. With neither, as from the schedule, it asks for a run.
 type reconcileEvent struct {
-	Listen *payment.Ref `json:"listen"`
+	Listen  *payment.Ref `json:"listen,omitempty"`
+	Deliver string       `json:"deliver,omitempty"`
 }
 
 // Reconcile answers the schedule and hand-offs. It never returns.
@@ -33,12 +34,7 @@ func Reconcile() {
 		ctx, cancel := context.WithDeadline(edge.WithRequestID(ctx, invocation.AwsRequestID), deadline.Add(-windDownTime))
 		defer cancel()
 
-		if event.Listen != nil {
-			err = listen(ctx, a, *event.Listen)
-		} else {
-			report, err = run(ctx, a)
-		}
-		if err != nil {
+		if report, err = answer(ctx, a, event); err != nil {
 			a.Log.ErrorContext(ctx, "reconciliation failed", "error", err)
 			return nil, errors.New("reconciliation failed, and the log has the cause") // Lambda logs this unredacted.
 		}
@@ -46,11 +42,26 @@ func Reconcile() {
 	})
 }
 
-func listen(ctx context.Context, a *app.App, ref payment.Ref) error {
+func answer(ctx context.Context, a *app.App, event reconcileEvent) (*payment.Report, error) {
 	if err := a.Keys.Refresh(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	return a.Payments.Listen(ctx, ref)
+	// This invocation also delivers the events that its own work brings about.
+	courier := a.Notify.NewCourier(ctx, deliveryLinger)
+	a.Notify.HandOff = courier.HandOff
+	defer courier.Wait()
+	defer a.Wallets.Monitor.Wait()
+	switch {
+	case event.Listen != nil:
+		return nil, a.Payments.Listen(ctx, *event.Listen)
+	case event.Deliver != "":
+		courier.Start(event.Deliver)
+		return nil, nil
+	default:
+		outboxErr := courier.StartDue()
+		report, err := run(ctx, a)
+		return report, errors.Join(err, outboxErr)
+	}
 }
 
 func run(ctx context.Context, a *app.App) (*payment.Report, error) {

@@ -3,11 +3,11 @@ package page
 import (
 	"fmt"
 	"html/template"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 )
@@ -50,13 +50,7 @@ func clean(value any) any {
 }
 
 // Sats writes a number with its thousands grouped.
-func Sats(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
+func Sats(n int64) string { return label.Grouped(n) }
 
 // ExactSats writes an amount in sats, with its millisats if it has any.
 func ExactSats(amount msat.Amount) string {

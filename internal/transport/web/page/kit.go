@@ -11,7 +11,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; manifest-src 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // Kit renders pages for one instance.
 type Kit struct {
@@ -48,6 +48,8 @@ type View struct {
 type Link struct {
 	Label, Path, Icon string
 	Current           bool
+	// CountsWaiting gives it the number of payments that wait for approval.
+	CountsWaiting bool
 }
 
 // Render writes a whole page, or none of it if the template fails.

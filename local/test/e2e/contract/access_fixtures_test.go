@@ -42,6 +42,16 @@ func (e *accessFixtures) budgetRequestID() string {
 	return e.payer.tool("wallet_request_budget", e.argumentsFor("wallet_request_budget")).field(e.t, "requestId")
 }
 
+// webhook returns the ID of one, which it adds if there is none.
+func (e *accessFixtures) webhook() string {
+	e.t.Helper()
+	var listed struct{ Webhooks []struct{ ID string } }
+	if e.cookie.rest("list_webhooks", nil).decode(e.t, &listed); len(listed.Webhooks) > 0 {
+		return listed.Webhooks[0].ID
+	}
+	return e.cookie.rest("create_webhook", e2e.Args{"url": e.in.Shop.ForecastURL(), "events": []string{"wallet.unreachable"}}).field(e.t, "id")
+}
+
 // argumentsFor readies the fixtures for an operation, and returns arguments with which it works once.
 func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 	e.t.Helper()
@@ -119,6 +129,15 @@ func (e *accessFixtures) argumentsFor(operationID string) e2e.Args {
 		return e2e.Args{"currency": ""}
 	case "set_daily_limit":
 		return e2e.Args{"dailyLimitSats": 5000}
+	case "create_webhook":
+		return e2e.Args{"url": e.in.Shop.ForecastURL()}
+	case "set_webhook_events":
+		return e2e.Args{"id": e.webhook(), "events": []string{}}
+	case "test_webhook", "delete_webhook":
+		return e2e.Args{"id": e.webhook()}
+	case "retry_webhook_delivery":
+		id := e.webhook()
+		return e2e.Args{"id": id, "eventId": e.cookie.rest("test_webhook", e2e.Args{"id": id}).field(e.t, "eventId")}
 	case "request_email":
 		return e2e.Args{"email": unique() + "@example.com"}
 	case "confirm_email":

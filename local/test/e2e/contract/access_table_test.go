@@ -84,6 +84,12 @@ list_my_activity              -   U FFFFy Fy Fy FyFF FFy
 request_email                 -   U FFFFy Fy Fy FyFF FFy
 confirm_email                 -   U FFFFy Fy Fy FyFF FFy
 remove_email                  -   U FFFFy Fy Fy FyFF FFy
+create_webhook                -   U FFFFy Fy Fy FyFF FFy
+list_webhooks                 -   U FFFFy Fy Fy FyFF FFy
+set_webhook_events            -   U FFFFy Fy Fy FyFF FFN
+test_webhook                  -   U FFFFy Fy Fy FyFF FFN
+retry_webhook_delivery        -   U FFFFy Fy Fy FyFF FFN
+delete_webhook                -   U FFFFy Fy Fy FyFF FFN
 create_api_token              -   U FFFFy Fy Fy FyFF FFy
 
 set_user_disabled             -   U FFFFF FF Fy FyFF FFF

@@ -2,6 +2,7 @@
 
 import "./page.js";
 import "./receive.js";
+import "./waiting.js";
 import { Cancelled, find } from "./dom.js";
 import { showWorth } from "./fiat.js";
 import { signInAgain } from "./forms.js";

@@ -4,6 +4,7 @@
 import { find, showProblem, whileOpen } from "./dom.js";
 import { signWithExtension, signWithRemote } from "./nostr.js";
 import { passkey } from "./passkey.js";
+import { subscribeToPush } from "./push.js";
 import { post, Refusal, request } from "./request.js";
 
 /**
@@ -28,10 +29,11 @@ async function send(form, button) {
   // Another tab may since have signed in to another account.
   fields.set("account", document.getElementById("sign-in-again")?.dataset.account ?? "");
 
-  const { passkey: ceremony, nostr: signer, event = "" } = button?.dataset ?? {};
+  const { passkey: ceremony, nostr: signer, event = "", push: pushKey } = button?.dataset ?? {};
   if (ceremony === "create" || ceremony === "get") {
     fields.set("passkey", await passkey(ceremony, `${action}/options`, fields));
   }
+  if (pushKey) for (const [name, value] of Object.entries(await subscribeToPush(pushKey))) fields.set(name, value);
   if (signer) {
     const signed = await (signer === "remote" ? signWithRemote(event) : signWithExtension(event));
     if (action === "/api/sign-in") {
