@@ -150,6 +150,7 @@ func TestReplacedConnectionsEndAtRedemptionAndPassOnTheirRules(t *testing.T) {
 	with := func(rules policy.Rules, expiresAt time.Time) connection.Consent {
 		consent := identitytest.FullConsent()
 		consent.Rules, consent.ExpiresAt = rules, expiresAt
+		consent.WeeklyLimitSats, consent.MonthlyLimitSats = 100*int64(rules.MaxPaymentsPerHour), 100*rules.MaxPaymentSats
 		return consent
 	}
 	older := w.Connect(owner, request, with(policy.Rules{MaxPaymentSats: 50, MaxPaymentsPerHour: 3, ApproveAboveSats: new(int64(0)), AllowedPayees: []string{"shop.example"}}, end))
@@ -170,7 +171,7 @@ func TestReplacedConnectionsEndAtRedemptionAndPassOnTheirRules(t *testing.T) {
 	caller, err := w.Auth.Bearer(t.Context(), tokens.Access)
 	w.Must(err)
 	want := policy.Rules{MaxPaymentSats: 70, MaxPaymentsPerHour: 3, ApproveAboveSats: new(int64(0)), AllowedPayees: []string{"shop.example"}}
-	if got := caller.Connection.Value; !reflect.DeepEqual(got.Rules, want) || !got.ExpiresAt.Equal(end) {
+	if got := caller.Connection.Value; !reflect.DeepEqual(got.Rules, want) || !got.ExpiresAt.Equal(end) || got.WeeklyLimitSats != 300 || got.MonthlyLimitSats != 7000 {
 		t.Errorf("the new connection is %+v", got)
 	}
 	live, _ := w.Connections.List(t.Context(), owner.Actor.AccountID)
@@ -231,6 +232,8 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 		"no spend":  func(c *connection.Terms) { c.Scopes = []connection.Scope{connection.Write} },
 		"wallets":   func(c *connection.Terms) { c.AllWallets, c.WalletIDs = false, []string{"second"} },
 		"limit":     func(c *connection.Terms) { c.DailyLimitSats-- },
+		"weekly":    func(c *connection.Terms) { c.WeeklyLimitSats = 5 },
+		"monthly":   func(c *connection.Terms) { c.MonthlyLimitSats = 5 },
 		"largest":   func(c *connection.Terms) { c.Rules.MaxPaymentSats = 5 },
 		"per hour":  func(c *connection.Terms) { c.Rules.MaxPaymentsPerHour = 5 },
 		"payees":    func(c *connection.Terms) { c.Rules.AllowedPayees = []string{"shop.example"} },
@@ -254,7 +257,7 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 	w.Must(w.Connections.Revoke(t.Context(), stale, app.ID))
 	w.Must(w.Connections.Revoke(t.Context(), stale, app.ID))
 	w.Refused(manage(owner.Actor, func(*connection.Terms) {}), fault.Conflict, "revoked")
-	if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); len(kinds) != 20 || kinds[1] != "connection.changed" || kinds[19] != "connection.revoked" {
+	if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); len(kinds) != 24 || kinds[1] != "connection.changed" || kinds[23] != "connection.revoked" {
 		t.Errorf("the activity is %q", kinds)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -14,8 +15,8 @@ import (
 
 const totalPrefix = "total#"
 
-// quarters are the slots of the totals. A day in any time zone is made of whole ones.
-var quarters = span{slot: 15 * time.Minute}
+// quarter is the length of a slot in the totals. A day in any time zone is made of whole ones.
+const quarter = 15 * time.Minute
 
 // appDay totals the payments that one app created on one day in UTC. PENDING
 // ones are listed in the account's tally, so an ordinary payment writes this once.
@@ -25,6 +26,7 @@ type appDay struct {
 	ByStatus map[Status]quarterly `json:"byStatus"`
 }
 
+// quarterly has a slot for each quarter of an hour since midnight.
 type quarterly struct {
 	Count  window[int64]       `json:"count,omitempty"`
 	Amount window[msat.Amount] `json:"amountMsat,omitempty"`
@@ -80,7 +82,7 @@ func (d *appDay) add(p *Payment, sign int64) (changed bool) {
 	if d.ByStatus == nil {
 		d.ByStatus = map[Status]quarterly{}
 	}
-	sums, slot := d.ByStatus[p.Status], quarters.slotOf(p.CreatedAt)
+	sums, slot := d.ByStatus[p.Status], int64(p.CreatedAt.Sub(p.CreatedAt.Truncate(24*time.Hour))/quarter)
 	sums.Count.add(slot, sign)
 	sums.Amount.add(slot, msat.Amount(sign)*share.Amount)
 	sums.Fees.add(slot, msat.Amount(sign)*share.Fees)
@@ -114,7 +116,7 @@ func Totals(ctx context.Context, s store.Store, accountID string, q Query, zone 
 		return nil, err
 	}
 	sums := summer{query: q, zone: zone, groups: map[group]DaySpending{}}
-	first, end := q.From.Add(quarters.slot-1).Truncate(quarters.slot), q.Until.Truncate(quarters.slot)
+	first, end := q.From.Add(quarter-1).Truncate(quarter), q.Until.Truncate(quarter)
 	cuts := [][2]time.Time{{q.From, first}, {end, q.Until}}
 	if !q.Until.IsZero() && !first.Before(end) {
 		cuts = [][2]time.Time{{q.From, q.Until}}
@@ -126,7 +128,7 @@ func Totals(ctx context.Context, s store.Store, accountID string, q Query, zone 
 			continue
 		}
 		r := store.Range{Partition: Partition(accountID), Prefix: paymentPrefix, From: ids.Floor(IDKind, cut[0]), Until: ids.Floor(IDKind, cut[1])}
-		if err := each(ctx, s, r, sums.addPayment); err != nil {
+		if err := each(ctx, s, r, func(p *store.Record[Payment]) error { sums.addPayment(&p.Value); return nil }); err != nil {
 			return nil, err
 		}
 	}
@@ -173,14 +175,18 @@ func (m summer) addQuarters(ctx context.Context, s store.Store, accountID string
 	if !end.IsZero() {
 		r.Until = dayOf(end) + "$" // It sorts just after the "#" that follows a date.
 	}
-	err := each(ctx, s, r, func(d *appDay) {
+	err := each(ctx, s, r, func(record *store.Record[appDay]) error {
+		date, _, _ := strings.Cut(strings.TrimPrefix(record.Key.Sort, totalPrefix), "#")
+		midnight, err := time.Parse(time.DateOnly, date)
+		d := &record.Value
 		for status, sums := range d.ByStatus {
 			for slot, n := range sums.Count {
-				if at := quarters.startOf(slot); within(at) {
+				if at := midnight.Add(time.Duration(slot) * quarter); within(at) {
 					m.add(at, d.AppID, d.AppName, status, Total{int(n), sums.Amount[slot], sums.Fees[slot]})
 				}
 			}
 		}
+		return err
 	})
 	if err != nil || m.query.Status != "" && m.query.Status != Pending {
 		return err
@@ -195,11 +201,11 @@ func (m summer) addQuarters(ctx context.Context, s store.Store, accountID string
 }
 
 // each visits every record of a range, a page at a time.
-func each[T any](ctx context.Context, s store.Store, r store.Range, visit func(*T)) error {
+func each[T any](ctx context.Context, s store.Store, r store.Range, visit func(*store.Record[T]) error) error {
 	for r.Limit = 1000; ; {
 		page, err := store.Query[T](ctx, s, r)
 		for _, record := range page.Items {
-			visit(&record.Value)
+			err = cmp.Or(err, visit(record))
 		}
 		if r.Cursor = page.Next; err != nil || r.Cursor == "" {
 			return err

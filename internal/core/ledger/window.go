@@ -32,14 +32,12 @@ var (
 
 func (s span) slotOf(t time.Time) int64 { return t.Unix() / int64(s.slot/time.Second) }
 
-func (s span) startOf(slot int64) time.Time {
-	return time.Unix(slot*int64(s.slot/time.Second), 0).UTC()
-}
-
 func (s span) oldestSlot(now time.Time) int64 { return s.slotOf(now.Add(-s.length)) }
 
 // leaves is when a slot stops counting.
-func (s span) leaves(slot int64) time.Time { return s.startOf(slot + 1).Add(s.length) }
+func (s span) leaves(slot int64) time.Time {
+	return time.Unix((slot+1)*int64(s.slot/time.Second), 0).UTC().Add(s.length)
+}
 
 func (w window[N]) sum(s span, now time.Time) (sum N) {
 	oldest := s.oldestSlot(now)

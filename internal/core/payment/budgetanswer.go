@@ -101,7 +101,7 @@ func (e *Engine) loadAnswering(ctx context.Context, caller *access.Caller, id st
 type BudgetDetails struct {
 	BudgetEntry
 	// Connection is the one that asked, or the one that has replaced that.
-	Connection connection.Connection
+	Connection *connection.Connection
 	// Raised are its limits if the owner raises them.
 	Raised policy.Limits
 	// AccountLeftSats is set if the account's limits would stop the app from spending all that it asks for.
@@ -111,7 +111,7 @@ type BudgetDetails struct {
 func (e *Engine) budgetDetails(caller *access.Caller, a answering) BudgetDetails {
 	now, owner, conn, r := e.now(), &caller.Account.Value, &a.payer.Connection.Value, &a.request.Value
 	budget := a.tallies.Allowance(limitsOf(owner, conn), now).Budget()
-	d := BudgetDetails{BudgetEntry: e.budgetEntry(caller, r, budget), Connection: *conn, Raised: raised(conn.Limits(), r.AmountSats)}
+	d := BudgetDetails{BudgetEntry: e.budgetEntry(caller, r, budget), Connection: conn, Raised: raised(conn.Limits(), r.AmountSats)}
 	left := a.tallies.AccountBudget(owner.Limits(), false, now).RemainingSats
 	if owner.Limits() != (policy.Limits{}) && left < budget.RemainingSats+r.AmountSats {
 		d.AccountLeftSats = &left

@@ -68,7 +68,7 @@ func (e *Engine) checkWithoutPrice(ctx context.Context, caller *access.Caller, t
 		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID,
 		Payee: ledger.Payee{Name: to.name}, Ordered: to.ordered, Comment: request.Comment, RepeatOf: cleanID(request.RepeatOf),
 	}
-	books := ledger.BooksOf(draft)
+	books := ledger.BooksOf(&caller.Account.Value, draft)
 	if err := books.LoadForNew(ctx, e.Store, order.loadables()...); err != nil {
 		return notRecorded(err)
 	}

@@ -61,7 +61,7 @@ func (c client) elicited(tool string, args e2e.Args) elicited {
 	answer := c.modern(opensLinks, tool, args, nil)
 	reply{body: string(answer.Result)}.decode(c.t, &result)
 	link := result.InputRequests["approval"].Params
-	if result.ResultType != "input_required" || link.Mode != "url" || !strings.HasPrefix(link.URL, c.in.URL+"/approve/pay_") {
+	if result.ResultType != "input_required" || link.Mode != "url" || !strings.HasPrefix(link.URL, c.in.URL+"/approve/") {
 		c.t.Fatalf("got %s", answer.Result)
 	}
 	return elicited{c, tool, path.Base(link.URL), result.RequestState, args}
@@ -105,6 +105,17 @@ func TestAnElicitedApprovalPaysOnceHoweverOftenItIsReplayed(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARequestForBudgetHasAnApprovalsLinkAndAReplayAsksNothing(t *testing.T) {
+	t.Parallel()
+	h := start(t, memory)
+	agent, _ := h.connect(e2e.Consent{})
+	asked := agent.elicited("wallet_request_budget", e2e.Args{"amountSats": 500, "reason": "More data"})
+	asked.retry("cancel").want(t, succeeded, "AWAITING_APPROVAL", asked.paymentID)
+	withoutLink(t, agent.modern(opensLinks, "wallet_get_policies", nil, nil).reply(t)).want(t, succeeded, asked.paymentID)
+	h.must("answer_budget_request", e2e.Args{"requestId": asked.paymentID, "answer": "decline"})
+	asked.retry("accept").want(t, succeeded, "DECLINED", asked.paymentID)
 }
 
 func TestAReplayNeverStartsAnotherPayment(t *testing.T) {

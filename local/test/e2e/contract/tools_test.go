@@ -49,7 +49,7 @@ func TestEveryToolHasAShapeThatModelAPIsTake(t *testing.T) {
 		if *hints.DestructiveHint {
 			destructive = append(destructive, tool.Name)
 		}
-		if changes := *hints.DestructiveHint || tool.Name == "wallet_make_invoice" || tool.Name == "create_lightning_address"; changes == *hints.ReadOnlyHint {
+		if changes := *hints.DestructiveHint || tool.Name == "wallet_make_invoice" || tool.Name == "create_lightning_address" || tool.Name == "wallet_request_budget"; changes == *hints.ReadOnlyHint {
 			t.Errorf("%s: readOnlyHint is %v", tool.Name, changes)
 		}
 		if tool.InputSchema["type"] != "object" || tool.InputSchema["additionalProperties"] != false {

@@ -1,0 +1,136 @@
+package payment_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
+)
+
+func ask(t *testing.T, f *paymenttest.Fixture, sats int64) payment.BudgetRequest {
+	t.Helper()
+	request, err := f.Engine.RequestBudget(t.Context(), f.Agent(paymenttest.App), sats, "More data")
+	f.OK(err)
+	return request
+}
+
+// answer gives the newest code with the owner's answer.
+func answer(t *testing.T, f *paymenttest.Fixture, id string, given payment.BudgetAnswer) error {
+	given.Proof.Code = f.LastCode()
+	_, err := f.Engine.AnswerBudgetRequest(t.Context(), f.Owner(), id, given)
+	return err
+}
+
+var once = payment.BudgetAnswer{Choice: payment.GrantOnce}
+
+func TestAGrantIsSpentOnceAndLapses(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.MonthlyLimitSats = 500 })
+		f.Pay(f.Invoice(400)).Is(ledger.Succeeded)
+		id := ask(t, f, 300).RequestID
+		wantLeft(t, f, 100, "monthlyLimitSats")
+		f.Store.Inject(storetest.LoseAnswer)
+		if answer(t, f, id, once) == nil {
+			t.Fatal("the lost answer went unnoticed")
+		}
+		f.OK(answer(t, f, id, once))
+		if again := ask(t, f, 300); again.RequestID != id || again.Status != ledger.RequestGranted {
+			t.Errorf("a retry gave %+v", again)
+		}
+		wantLeft(t, f, 400, "monthlyLimitSats")
+
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Pay(f.Invoice(380)).Is(fault.PaymentFailed)
+		wantLeft(t, f, 400, "monthlyLimitSats")
+		f.Pay(f.Invoice(350)).Is(ledger.Succeeded)
+		f.Pay(f.Invoice(41)).Is(fault.BudgetExceeded)
+		wantLeft(t, f, 50, "monthlyLimitSats")
+		time.Sleep(24 * time.Hour)
+		wantLeft(t, f, 0, "monthlyLimitSats")
+
+		// A later grant is whole, although the month is past its limit.
+		id = ask(t, f, 200).RequestID
+		f.OK(answer(t, f, id, once))
+		wantLeft(t, f, 200, "monthlyLimitSats")
+		f.OK(answer(t, f, id, payment.BudgetAnswer{Choice: payment.Withdraw}))
+		f.Pay(f.Invoice(1)).Is(fault.BudgetExceeded)
+	})
+}
+
+func TestAGrantPassesTheAccountsLimitOnlyByChoiceAndOnlyForItsApp(t *testing.T) {
+	for over, want := range map[bool]any{false: fault.PolicyDenied, true: ledger.Succeeded} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			f.EditAccount(func(a *account.Account) { a.WeeklyLimitSats = 100 })
+			f.OK(answer(t, f, ask(t, f, 300).RequestID, payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: over}))
+			f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: f.Invoice(200).Text}).Is(fault.PolicyDenied)
+			f.Pay(f.Invoice(390)).Is(want)
+			f.Pay(f.Invoice(200)).Is(fault.PolicyDenied)
+		})
+	}
+}
+
+func TestOnlyTheOwnerRaisesLimitsAndOnlyAfterAFreshSignIn(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.WeeklyLimitSats = 2000 })
+		id, stale := ask(t, f, 300).RequestID, f.Owner()
+		stale.Fresh = false
+		proof := payment.ApprovalProof{Code: f.LastCode()}
+		raise := payment.BudgetAnswer{Choice: payment.RaiseLimits, Proof: proof}
+		for _, widening := range []payment.BudgetAnswer{raise, {Choice: payment.GrantOnce, OverAccount: true, Proof: proof}} {
+			if _, err := f.Engine.AnswerBudgetRequest(t.Context(), stale, id, widening); !errors.Is(err, account.ErrStaleSignIn) {
+				t.Errorf("%s after a stale sign-in: %v", widening.Choice, err)
+			}
+		}
+		if _, err := f.Engine.AnswerBudgetRequest(t.Context(), f.Agent(paymenttest.App), id, raise); !fault.Is(err, fault.Forbidden) {
+			t.Errorf("the agent's own answer: %v", err)
+		}
+		f.OK(errors.Join(answer(t, f, id, raise), answer(t, f, id, raise)))
+		if limits := f.Agent(paymenttest.App).Connection.Value.Limits(); limits != (policy.Limits{1300, 2300, 0}) {
+			t.Error(limits)
+		}
+	})
+}
+
+func TestOneRequestIsOpenAndADeclinedOneMustWait(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		first := ask(t, f, 300)
+		if second := ask(t, f, 9000); second.RequestID != first.RequestID || second.AmountSats != 300 || len(f.Mailed) != 1 || !strings.Contains(f.Mailed[0].Text, first.ApprovalURL) {
+			t.Errorf("%+v, after %q", second, f.Mailed)
+		}
+		for try := range 5 {
+			wrong := payment.ApprovalProof{Code: fmt.Sprint((int(f.LastCode()[0])+1)%10, f.LastCode()[1:])}
+			if _, err := f.Engine.AnswerBudgetRequest(t.Context(), f.Owner(), first.RequestID, payment.BudgetAnswer{Choice: payment.GrantOnce, Proof: wrong}); !fault.Is(err, fault.Forbidden) {
+				t.Fatalf("try %d: %v", try, err)
+			}
+		}
+		f.OK(answer(t, f, first.RequestID, once))
+		wantLeft(t, f, 1000, "")
+
+		// Connecting again does not end the wait.
+		f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) { c.InheritedAppIDs = []string{"another", paymenttest.App} })
+		for _, app := range []string{paymenttest.App, paymenttest.OtherApp} {
+			if _, err := f.Engine.RequestBudget(t.Context(), f.Agent(app), 1, "Please"); !fault.Is(err, fault.RateLimited) {
+				t.Errorf("%s asked again: %v", app, err)
+			}
+		}
+		time.Sleep(time.Hour)
+		unanswered := ask(t, f, 300)
+		time.Sleep(24 * time.Hour)
+		f.OK(answer(t, f, unanswered.RequestID, once))
+		wantLeft(t, f, 1000, "")
+		if next := ask(t, f, 300); next.RequestID == unanswered.RequestID {
+			t.Errorf("a lapsed request is still open: %+v", next)
+		}
+	})
+}
