@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 )
@@ -132,10 +133,10 @@ func (f facts) checkFailed(walletID string) error {
 			return fault.New(fault.Conflict,
 				"An earlier payment of this hash may yet go through. Until its wallet confirms the failure, it can be tried again only with the same invoice and amount.")
 		case sameRequest || old.Basis.ByOwner():
-		case old.Basis == ledger.NoRecord && sameBill && f.now.Before(old.StartedAt.Add(ledger.RequestLifetime)):
+		case old.Basis == ledger.NoRecord && sameBill && f.now.Before(otherWaysOpenAt(old)):
 			return fault.New(fault.WalletUnavailable,
-				"%s was refused by the relay, which could still deliver it. Nothing was sent. Repeat that call unchanged, or try this one again in two minutes.",
-				describeTwin(f.payer, old.AppID(), old.ID)).After(old.StartedAt.Add(ledger.RequestLifetime).Sub(f.now))
+				"%s was refused by the relay, which could still deliver it. Nothing was sent. Repeat that call unchanged, or try this one again in ten minutes.",
+				describeTwin(f.payer, old.AppID(), old.ID)).After(otherWaysOpenAt(old).Sub(f.now))
 		case !f.checks[old.ID] && f.now.Before(old.ResolvedAt.Add(ledger.RepeatWindow)):
 			return fault.New(fault.WalletUnavailable,
 				"%s failed just now, and its wallet does not answer whether it went through after all. Nothing was sent.",
@@ -143,6 +144,17 @@ func (f facts) checkFailed(walletID string) error {
 		}
 	}
 	return nil
+}
+
+// otherWaysOpenAt is when a payment that a relay refused may be retried by
+// another invoice or wallet. Not all wallets drop an expired request, so that
+// waits until its invoice expires, or a retry would count as a new order.
+func otherWaysOpenAt(refused *ledger.Payment) time.Time {
+	at := refused.ResolvedAt.Add(ledger.RepeatWindow)
+	if invoice, err := bolt11.Decode(refused.Invoice); err == nil && invoice.ExpiresAt().Before(at) {
+		return invoice.ExpiresAt()
+	}
+	return at
 }
 
 // checkTwins refuses the twin of an unresolved payment of any app, and the

@@ -81,6 +81,23 @@ func TestRepeatOfPaysOnceMoreThoughTheRepeatIsDatedEarlier(t *testing.T) {
 	})
 }
 
+func TestASendThatARelayMayStillDeliverIsNotRetriedByAnotherWay(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		f.Intercept = func(simulation.Request) error { return nwc.ErrRelayRefused }
+		f.Send().Is(fault.WalletUnavailable)
+		f.Intercept = nil
+		fetched := f.Invoice(100)
+		source := payment.FetchedInvoice{Address: "shop@example.com", Bolt11: fetched.Text}
+		f.OK(f.Engine.RememberSource(context.Background(), f.Agent(paymenttest.App), source))
+
+		time.Sleep(9 * time.Minute)
+		f.Pay(fetched).Is(fault.WalletUnavailable)
+		f.WantRequests(0)
+		time.Sleep(2 * time.Minute)
+		f.Pay(fetched).Is(ledger.Succeeded)
+	})
+}
+
 func TestACostlyFeeRecordedDuringTheReadStillAsksForApproval(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		f.Wallet.SetFaults(simnet.Faults{Fee: 100 * msat.Sat})

@@ -65,6 +65,8 @@ func (r retry) excuse() string {
 		return ""
 	case r.earlier.Hash == r.later.Hash && r.earlier.wallet == r.later.wallet:
 		return "the wallet paid one hash twice"
+	case r.earlier.Hash == r.later.Hash && r.evidence == ledger.NoRecord && r.later.startedAt.Sub(r.earlier.startedAt) > 10*time.Minute-clockMargin:
+		return "the payee took one hash twice, after a relay held a request for ten minutes"
 	case r.answer == saidFailed:
 		return "the wallet said failed just before the retry"
 	case r.evidence == ledger.WalletRefusal && r.earlier.copies > 1:
