@@ -232,8 +232,6 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 		"no spend":  func(c *connection.Terms) { c.Scopes = []connection.Scope{connection.Write} },
 		"wallets":   func(c *connection.Terms) { c.AllWallets, c.WalletIDs = false, []string{"second"} },
 		"limit":     func(c *connection.Terms) { c.DailyLimitSats-- },
-		"weekly":    func(c *connection.Terms) { c.WeeklyLimitSats = 5 },
-		"monthly":   func(c *connection.Terms) { c.MonthlyLimitSats = 5 },
 		"largest":   func(c *connection.Terms) { c.Rules.MaxPaymentSats = 5 },
 		"per hour":  func(c *connection.Terms) { c.Rules.MaxPaymentsPerHour = 5 },
 		"payees":    func(c *connection.Terms) { c.Rules.AllowedPayees = []string{"shop.example"} },
@@ -257,7 +255,27 @@ func TestManageNeedsFreshnessOnlyToWiden(t *testing.T) {
 	w.Must(w.Connections.Revoke(t.Context(), stale, app.ID))
 	w.Must(w.Connections.Revoke(t.Context(), stale, app.ID))
 	w.Refused(manage(owner.Actor, func(*connection.Terms) {}), fault.Conflict, "revoked")
-	if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); len(kinds) != 24 || kinds[1] != "connection.changed" || kinds[23] != "connection.revoked" {
+	if kinds := w.ActivityKinds(owner.Actor.AccountID, "connection"); len(kinds) != 20 || kinds[1] != "connection.changed" || kinds[19] != "connection.revoked" {
 		t.Errorf("the activity is %q", kinds)
+	}
+}
+
+func TestRaisingOrRemovingALongLimitNeedsAFreshSignIn(t *testing.T) {
+	w, owner := newWorld(t)
+	app := w.Connect(owner, w.NewRequest(), identitytest.FullConsent())
+	for _, period := range []policy.Period{policy.Week, policy.Month} {
+		set := func(sats int64) error {
+			_, err := w.Connections.Manage(t.Context(), account.Actor{AccountID: owner.Actor.AccountID}, app.ID, connection.Edit{Terms: func(c *connection.Terms) {
+				limits := c.Limits()
+				limits[period] = sats
+				c.SetLimits(limits)
+			}})
+			return err
+		}
+		w.Must(set(5))
+		w.Refused(set(-1), fault.InvalidArgument, period.String())
+		if raised, removed := set(6), set(0); !errors.Is(raised, account.ErrStaleSignIn) || !errors.Is(removed, account.ErrStaleSignIn) {
+			t.Errorf("%s: raising gives %v, and removing %v", period, raised, removed)
+		}
 	}
 }

@@ -16,7 +16,9 @@ import (
 func TestRacingPaymentsSpendAWeeksLimitAndAGrantOnce(t *testing.T) {
 	e2e.Each(t, func(t *testing.T, target e2e.Target) {
 		in := e2e.Start(t, target)
-		in.AddServer()
+		if target.InProcess {
+			in.AddServer()
+		}
 		owner := in.Owner()
 		wallet := owner.NewWallet(simnet.Standard)
 		wallet.SetFaults(simnet.Faults{Fee: 10 * msat.Sat})
