@@ -13,6 +13,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/local/sandbox/demo/script"
+	"github.com/satchel-mcp/satchel/local/sandbox/relay"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 	"github.com/satchel-mcp/satchel/local/test/identitytest"
@@ -48,6 +49,7 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 	h.furnish()
 	h.spend()
 	h.makeKey()
+	askOfChannels := h.addChannels()
 	h.startUnfinishedFlows()
 	h.signIn()
 
@@ -64,6 +66,7 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 	}
 	lists.ask(cookie, "GET /wallet/payments", nil).Shows = "773 sats"
 	h.ask(cookie, "GET /api/account/payments?status=FAILED", nil).After = 20 * time.Minute // The approval has lapsed.
+	askOfChannels()
 	return append(lists.questions, h.questions...)
 }
 
@@ -153,6 +156,29 @@ func (h *history) makeKey() {
 	key := owner.CreateKey(e2e.Args{"name": "Nightly build", "allWallets": true, "remove": []string{"expiresAt"}})
 	h.ask(cookieOf(owner), "GET /api/oauth/grants", nil)
 	h.ask(tokenOf(key), "GET /api/account", nil)
+}
+
+// addChannels leaves a webhook with a test that it refused, an UNKNOWN payment, and a wallet out of
+// reach. It returns the question to ask once time has passed, when all three wait to be sent.
+func (h *history) addChannels() (askLater func()) {
+	owner := h.in.Owner()
+	wallet, agent := owner.NewWallet(simnet.Standard), owner.Connect(e2e.Consent{})
+	var made struct{ ID, EventID string }
+	owner.SignIn()
+	owner.Call(http.MethodPost, "/api/webhooks", e2e.Args{"url": h.in.Shop.ForecastURL(), "events": []string{"payment.unknown", "wallet.unreachable"}}, &made)
+	owner.Call(http.MethodPost, "/api/webhooks/"+made.ID+"/test", nil, &made)
+	wallet.SetFaults(simnet.Faults{ErrorCode: "INTERNAL"})
+	agent.Want("UNKNOWN", agent.Pay(h.in.World.Invoice(9).Text))
+	h.in.World.Relay.SetFaults(relay.Faults{Down: true})
+	agent.Want("WALLET_UNAVAILABLE", agent.Call("wallet_get_balance", nil))
+	h.in.World.Relay.SetFaults(relay.Faults{})
+	pushKey, err := h.in.Local().App.Notify.PushKey(h.t.Context())
+	check(h.t, err)
+
+	cookie := cookieOf(owner)
+	h.ask(cookie, "GET /wallet/notifications", nil).Shows = pushKey
+	h.ask(cookie, "POST /api/webhooks/"+made.ID+"/deliveries/"+made.EventID+"/retry", nil)
+	return func() { h.ask(cookie, "GET /wallet/notifications/"+made.ID, nil).Shows = "Waiting to be sent: 3." }
 }
 
 // startUnfinishedFlows leaves a mail address to be confirmed, and a consent to be redeemed by a client with a secret.

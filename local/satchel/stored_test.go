@@ -255,6 +255,7 @@ func (s storedInstance) replayQuestions() (answered []question, _ error) {
 	web, routes := httptest.NewUnstartedServer(nil), []func(*http.ServeMux){a.MCP, a.API, a.OAuth, a.Web}
 	defer web.Close()
 	defer a.Relays.Close()
+	defer a.Wallets.Monitor.Wait()
 	if !s.then.Live {
 		routes = append(routes, sandbox.New(a, new(sandbox.Outbox), web.Listener.Addr().String()).Mount)
 	}
@@ -266,12 +267,15 @@ func (s storedInstance) replayQuestions() (answered []question, _ error) {
 			if _, err := a.Reconcile(ctx); err != nil {
 				return nil, err
 			}
+			courier := a.Notify.NewCourier(ctx, 0)
+			check(s.t, courier.StartDue())
+			courier.Wait()
 		}
 		response, err := script.NewBrowser(s.then.Endpoint).Do(ctx, q.Method, web.URL+q.Path, q.Body, q.Headers...)
 		check(s.t, err)
 		q.Status, q.Answer = response.Status, nil
 		if response.Decode(&q.Answer) != nil && q.Shows != "" {
-			q.Answer = strings.Contains(response.Text(), q.Shows)
+			q.Answer = strings.Contains(response.Text()+response.Body, q.Shows)
 		}
 		answered = append(answered, q)
 	}
