@@ -60,10 +60,12 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 		"/api/account", "/api/remote-wallets", "/api/removed-wallets", "/api/oauth/grants", "/api/settings",
 		"/api/account/payments", "/api/account/payments?status=FAILED", "/api/account/activity?limit=100", "/api/admin/activity?limit=100", "/api/admin/users",
 		"/api/admin/invitations", "/api/lightning-addresses", "/api/lightning-addresses/tips/invoices", "/api/usernames/gone",
+		"/api/wallet/invoices", "/api/wallet/invoices?status=PAID", "/api/wallet/invoices?status=OPEN", "/api/wallet/invoices?reference=order+1",
 		"/wallet", "/wallet/apps", "/wallet/account",
 	} {
 		lists.ask(cookie, "GET "+path, nil)
 	}
+	lists.ask(cookie, "GET /wallet", nil).Shows = "21 sats this month"
 	lists.ask(cookie, "GET /wallet/payments", nil).Shows = "773 sats"
 	h.ask(cookie, "GET /api/account/payments?status=FAILED", nil).After = 20 * time.Minute // The approval has lapsed.
 	askOfChannels()
@@ -98,6 +100,8 @@ func (h *history) furnish() {
 	check(h.t, err)
 	in.Do(http.MethodGet, received.Verify, nil)
 	h.ask(nil, "GET "+strings.TrimPrefix(received.Verify, in.URL), nil)
+
+	admin.Call(http.MethodPost, "/api/wallet/invoices", e2e.Args{"amountSats": 34, "reference": "order 1"}, nil)
 }
 
 func (h *history) mailedCode(owner *e2e.Owner, address string) e2e.Args {

@@ -79,6 +79,9 @@ func requireKindsToMatter(t *testing.T, folder fs.FS, snapshots []snapshot, newK
 		check(t, whole.answersAsBefore())
 	}
 	for _, k := range newKinds {
+		if k.MatchString("invoices#ID moved") || k.MatchString("checks#ID caller") {
+			continue // These only save work.
+		}
 		if !slices.ContainsFunc(snapshots, func(then snapshot) bool { return copyOf(t, folder, then).without(k).answersAsBefore() != nil }) {
 			t.Errorf("no answer depends on %v", k)
 		}

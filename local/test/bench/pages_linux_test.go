@@ -20,8 +20,9 @@ var historyPages = []string{
 var otherPages = []string{
 	"/wallet", "/wallet/wallets/new", "/wallet/wallets/{walletId}", "/wallet/wallets/{walletId}/balance",
 	"/wallet/apps", "/wallet/apps/keys/new", "/wallet/apps/{id}", "/wallet/payments/{paymentId}", "/approve/{paymentId}",
-	"/wallet/invoices", "/wallet/invoices.csv", "/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account", "/wallet/price",
 	"/wallet/notifications", "/wallet/waiting",
+	"/wallet/invoices", "/wallet/invoices.csv", "/wallet/invoices/{paymentHash}", "/wallet/invoices/{paidHash}/status",
+	"/wallet/addresses", "/wallet/addresses/{username}", "/wallet/account", "/wallet/price",
 	"/admin", "/admin/users/{accountId}", "/admin/invitations", "/admin/settings",
 }
 

@@ -66,6 +66,11 @@ func newScene(t testing.TB, d deployment) *scene {
 		"address": s.in.Shop.Address(), "amountSats": 1, "amount": 1000, "operationId": "list_wallets", "name": "Wallet",
 		"connectionString": s.wallet.URI,
 	}
+	var paid struct{ Bolt11, PaymentHash string }
+	check(t, s.agent.Must("wallet_make_invoice", e2e.Args{"amountSats": 1}).Decode(&paid))
+	_, err := s.in.World.PayIn(paid.Bolt11)
+	check(t, err)
+	s.usual["paidHash"] = paid.PaymentHash
 	// A small instance still fills a page of each list.
 	for range scenePayments {
 		s.usual["paymentId"] = s.pay(s.agent, "SUCCEEDED").PaymentID
