@@ -15,6 +15,9 @@ import (
 // searchMargin widens the search of a history, for a wallet that is slow.
 const searchMargin = 10 * time.Minute
 
+// foundMargin is how far past a payment's time the search goes once it has a record of its hash.
+const foundMargin = 2 * time.Minute
+
 // FindPayment asks for a lookup, and then for the history. A lookup gives one
 // record, so a failed one may hide another in flight; some lack the fee; and
 // Zeus looks up no payments at all.
@@ -73,9 +76,13 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 	for range maxSearchPages {
 		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
 		if err != nil {
-			return nil, false, err
+			return found, false, err
 		}
-		if found = outgoingRecords(query, fromList, page...); len(found) > 0 || len(page) < nwc.MaxPage {
+		// A new payment shifts the pages, and so can show a record twice.
+		found = append(found, slices.DeleteFunc(outgoingRecords(query, fromList, page...), func(record wallet.Record) bool {
+			return slices.ContainsFunc(found, func(seen wallet.Record) bool { return seen.CreatedAt.Equal(record.CreatedAt) })
+		})...)
+		if len(found) > 0 && !query.EveryRecord || len(page) < nwc.MaxPage {
 			return found, true, nil
 		}
 		// Records are dated by the wallet's clock, which its reply shows.
@@ -84,15 +91,16 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 			sentAt = sentAt.Add(repliedAt.Sub(r.now()))
 		}
 		earliest, latest, oldest := sentAt.Add(-searchMargin), sentAt.Add(searchMargin), page[len(page)-1].CreatedAt
-		if !oldest.IsZero() && oldest.Before(earliest) {
-			return nil, true, nil
+		// What was found may be a later attempt's, with this one's on the next page.
+		if !oldest.IsZero() && oldest.Before(earliest) || len(found) > 0 && oldest.Before(sentAt.Add(-foundMargin)) {
+			return found, true, nil
 		}
 		filter.Offset += len(page)
 		if filter.Until.IsZero() && oldest.After(latest) {
 			filter.Until, filter.Offset = latest, 0
 		}
 	}
-	return nil, false, nil
+	return found, len(found) > 0, nil
 }
 
 // outgoingRecords leaves out unrelated records, and the incoming side of a

@@ -33,17 +33,43 @@ func TestBuriedPaymentIsFoundWhateverTheWalletsClockSays(t *testing.T) {
 				pay()
 			}
 
-			relay := &simulation.Relay{Now: zeus.Now}
-			remote := nwcwallet.New(&nwc.Wallet{Link: relay.Link(func(_ context.Context, request simulation.Request) error {
-				relay.Reply(request.EventID, zeus.Handle(request.Method, request.Params))
-				return nil
-			})})
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			report := remote.FindPayment(ctx, wallet.PaymentQuery{Invoice: buried.Text, PaymentHash: buried.PaymentHash, SentAt: sentAt})
+			report := findPayment(t, zeus, wallet.PaymentQuery{Invoice: buried.Text, PaymentHash: buried.PaymentHash, SentAt: sentAt})
 			if len(report.Records) != 1 || report.Records[0].Preimage != buried.Preimage {
 				t.Errorf("with the wallet's clock off by %s: %+v", skew, report)
 			}
 		})
 	}
+}
+
+func TestEveryRecordOfAHashIsFoundAcrossPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		zeus := simnet.New(simnet.Config{}).NewWallet(simnet.Zeus, 1000*msat.Sat)
+		zeus.SetFaults(simnet.Faults{PayRepeats: true})
+		pay := func(invoice simnet.Invoice) {
+			zeus.Handle(nwc.MethodPayInvoice, []byte(`{"invoice":"`+invoice.Text+`"}`))
+			time.Sleep(time.Second)
+		}
+		twice, sentAt := zeus.Network().Register(simnet.Order{Amount: msat.Sat}), time.Now()
+		pay(twice)
+		for range nwc.MaxPage {
+			pay(zeus.Network().Register(simnet.Order{Amount: msat.Sat}))
+		}
+		pay(twice)
+
+		query := wallet.PaymentQuery{Invoice: twice.Text, PaymentHash: twice.PaymentHash, SentAt: sentAt, EveryRecord: true}
+		if report := findPayment(t, zeus, query); len(report.Records) != 2 {
+			t.Errorf("got %+v", report)
+		}
+	})
+}
+
+func findPayment(t *testing.T, in *simnet.Wallet, query wallet.PaymentQuery) wallet.PaymentReport {
+	relay := &simulation.Relay{Now: in.Now}
+	remote := nwcwallet.New(&nwc.Wallet{Link: relay.Link(func(_ context.Context, request simulation.Request) error {
+		relay.Reply(request.EventID, in.Handle(request.Method, request.Params))
+		return nil
+	})})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	return remote.FindPayment(ctx, query)
 }
