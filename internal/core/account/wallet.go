@@ -24,7 +24,9 @@ type Wallet struct {
 	Dialect json.RawMessage `json:"dialect,omitempty"`
 	Network string          `json:"network"`
 	CanSend bool            `json:"canSend"`
-	Rules   policy.Rules    `json:"rules,omitzero"`
+	// Cannot holds each wallet.Ability that the connection was seen to lack.
+	Cannot []string     `json:"cannot,omitempty"`
+	Rules  policy.Rules `json:"rules,omitzero"`
 }
 
 // Removed reports whether the wallet is hidden.

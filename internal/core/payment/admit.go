@@ -222,6 +222,9 @@ func (a *admission) prepare(ctx context.Context) (err error) {
 	if a.request.Invoice.Amount == 0 {
 		request.Amount = a.draft.Amount
 	}
+	// A wallet that is slow to wake must leave time for the commit.
+	ctx, cancel := withTimeReserve(ctx, min(admitTime, time.Until(deadlineOf(ctx))/2), callTime)
+	defer cancel()
 	if a.prepared, err = a.remote.PreparePayment(ctx, request); err != nil {
 		return nothingSent(err)
 	}

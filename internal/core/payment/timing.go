@@ -10,6 +10,8 @@ const (
 	callTime = 28 * time.Second
 	// minTimeToStart must be left of the deadline for a payment to start.
 	minTimeToStart = 5 * time.Second
+	// admitTime is kept back, before that, to commit a payment once its wallet has answered.
+	admitTime = time.Second
 	// recordingTime is kept back from every wait, to commit what was learnt.
 	recordingTime = 2 * time.Second
 	// recheckTime bounds the lookups that a caller waits for.

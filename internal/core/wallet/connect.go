@@ -76,6 +76,10 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 func (s *Service) connect(accountID string, w *account.Wallet, found Connection) {
 	w.Sealed = s.seal(accountID, w.ID, found.ConnectionString)
 	w.Dialect, w.Network, w.CanSend = found.Dialect, string(found.Network), found.CanSend
+	w.Cannot = nil
+	for _, ability := range found.Cannot {
+		w.Cannot = append(w.Cannot, string(ability))
+	}
 }
 
 func checkRoom(a *account.Account) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/url"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
@@ -30,12 +31,60 @@ type Connection struct {
 	Alias   string
 	Network bolt11.Network
 	CanSend bool
+	// Cannot is what else the connection is known not to allow.
+	Cannot []Ability
+}
+
+// Ability is something besides paying that a connection may allow.
+type Ability string
+
+// The abilities. A wallet that can list its history can also check payments.
+const (
+	ShowBalance   Ability = "show_balance"
+	Receive       Ability = "receive"
+	ListHistory   Ability = "list_history"
+	CheckPayments Ability = "check_payments"
+)
+
+// Linker connects a wallet that takes a public key, so that no secret is pasted.
+type Linker interface {
+	// Begin makes a key, which is a secret, and the URL of the wallet's page that
+	// approves it. That page sends the browser on to returnTo.
+	Begin(request LinkRequest, returnTo string) (key, approvalURL string, err error)
+	// Complete makes a connection string of the key and of what the browser came back with.
+	Complete(key string, returned url.Values) (connectionString string, err error)
+}
+
+// LinkRequest is what to ask of a wallet.
+type LinkRequest struct {
+	// HubURL is as the owner typed it. Empty means the hosted service.
+	HubURL string
+	Budget msat.Amount
+	// Renewal is one of Renewals.
+	Renewal string
+	// NoNotifications is for a wallet that has none, and refuses to be asked for them.
+	NoNotifications bool
+}
+
+// Renewals are the periods of a wallet's own budget.
+var Renewals = []string{"daily", "weekly", "monthly", "yearly", "never"}
+
+// Budget is the wallet's own cap on what a connection spends, fees included.
+type Budget struct {
+	Total, Used msat.Amount
+	// LargestPayment allows for what the wallet keeps back for fees.
+	LargestPayment msat.Amount
+	// Renewal is one of Renewals, or empty. RenewsAt may be zero.
+	Renewal  string
+	RenewsAt time.Time
 }
 
 // Remote is all that Satchel needs of a wallet. Its answers are already free of
 // the wallet's quirks, and its errors are faults that a caller may be shown.
 type Remote interface {
 	Balance(ctx context.Context) (msat.Amount, error)
+	// Budget returns nil if the wallet has none, or no way to tell.
+	Budget(ctx context.Context) (*Budget, error)
 	// MakeInvoice returns the invoice's text, unchecked.
 	MakeInvoice(ctx context.Context, request InvoiceRequest) (string, error)
 	// History reads a page of the wallet's records, newest first.
@@ -158,6 +207,9 @@ var (
 	ErrNotSent = errors.New("the request was not sent")
 	// ErrRelayRefused is a relay's claim to have dropped a request. It proves nothing.
 	ErrRelayRefused = errors.New("the relay refused the request")
+	// ErrRevoked and ErrExpired are in the error of a wallet which says that the connection has ended.
+	ErrRevoked = errors.New("the connection was revoked")
+	ErrExpired = errors.New("the connection has expired")
 )
 
 // Reply is a wallet's answer to a request to pay.
@@ -171,6 +223,8 @@ type Reply struct {
 	// Refusal is set if Error is one that wallets give before they try to pay.
 	// It is the code to report the failure under.
 	Refusal fault.Code
+	// Ended is ErrRevoked or ErrExpired if Error says so.
+	Ended error
 	// AlreadyPaid means that Error says the invoice is paid, or is being paid, already.
 	AlreadyPaid bool
 	// At is when the wallet replied, by its own clock, to the second.

@@ -37,7 +37,7 @@ func TestDiscoverAsksForTheBalanceIfInfoIsRefused(t *testing.T) {
 	f := newFixture(t, 1)
 	f.remote.SetFaults(simnet.Faults{Method: MethodGetInfo, ErrorCode: CodeRestricted})
 	found, err := f.discover(f.remote.URI)
-	if err != nil || found.Dialect.Cipher != nostrkey.NIP44 || !slices.Equal(found.Info.Methods, simnet.Methods) {
+	if err != nil || found.Dialect.Cipher != nostrkey.NIP44 || !found.Advertised || !slices.Contains(found.Info.Methods, MethodPayInvoice) {
 		t.Errorf("got %+v, %v", found, err)
 	}
 
@@ -73,5 +73,28 @@ func TestDiscoverAWalletThatAdvertisesNothingAndTagsNoReply(t *testing.T) {
 			wallet := must[*Wallet](t)(f.pool.Open(s.uri, found.Dialect))
 			must[Exchange](t)(wallet.PreparePayment(t.Context(), "lnbcrt1", 0, time.Time{})).Close()
 		})
+	}
+}
+
+func TestDiscoverTakesARefusalAsAnAnswer(t *testing.T) {
+	f := newFixture(t, 1)
+	for _, code := range []string{CodeRestricted, CodeNotImplemented, CodeInternal, "OTHER"} {
+		f.remote.SetFaults(simnet.Faults{Method: "*", ErrorCode: code})
+		if found, err := f.discover(f.remote.URI); err != nil || found.Dialect.Cipher != nostrkey.NIP44 {
+			t.Errorf("%s: got %+v, %v", code, found, err)
+		}
+	}
+	f.remote.SetFaults(simnet.Faults{Method: "*", ErrorCode: CodeExpired})
+	_, err := f.discover(f.remote.URI)
+	wantFault(t, err, fault.UpstreamFailed, "has expired")
+}
+
+func TestDiscoverWaitsForASlowWalletAndKeepsItsBetterCipher(t *testing.T) {
+	f := newFixture(t, 1)
+	f.pool.ReadTimeout = 10 * time.Second
+	// The other cipher is tried meanwhile, and answered too.
+	f.remote.SetFaults(simnet.Faults{Method: "*", Delay: 1500 * time.Millisecond})
+	if found, err := f.discover(f.remote.URI); err != nil || found.Dialect.Cipher != nostrkey.NIP44 {
+		t.Errorf("got %+v, %v", found, err)
 	}
 }

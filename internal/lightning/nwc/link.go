@@ -21,6 +21,7 @@ const (
 const (
 	MethodGetInfo          = "get_info"
 	MethodGetBalance       = "get_balance"
+	MethodGetBudget        = "get_budget"
 	MethodMakeInvoice      = "make_invoice"
 	MethodLookupInvoice    = "lookup_invoice"
 	MethodListTransactions = "list_transactions"
@@ -39,6 +40,8 @@ const (
 	CodeNotFound              = "NOT_FOUND"
 	CodePaymentFailed         = "PAYMENT_FAILED"
 	CodeInternal              = "INTERNAL"
+	// CodeExpired is Alby Hub's, for a connection past its end.
+	CodeExpired = "EXPIRED"
 )
 
 var (
@@ -97,6 +100,14 @@ func (e *WalletError) Error() string {
 		return e.Code + e.Message
 	}
 	return e.Code + ": " + e.Message
+}
+
+// RefusalCode returns the code of the wallet's own error in err, if there is one.
+func RefusalCode(err error) string {
+	if refusal, ok := errors.AsType[*WalletError](err); ok {
+		return refusal.Code
+	}
+	return ""
 }
 
 // Paid returns what a reply to pay_invoice claims. The preimage is unchecked,

@@ -147,7 +147,7 @@ func (l *link) Prepare(ctx context.Context, method string, params any, expiresAt
 }
 
 // harmlessMethods may reach a wallet twice. Any other is treated as a payment.
-var harmlessMethods = []string{MethodGetInfo, MethodGetBalance, MethodMakeInvoice, MethodLookupInvoice, MethodListTransactions}
+var harmlessMethods = []string{MethodGetInfo, MethodGetBalance, MethodGetBudget, MethodMakeInvoice, MethodLookupInvoice, MethodListTransactions}
 
 // provenSocket returns a socket that is alive now and through which the wallet
 // has just been heard. Payments that wait together share one proof.

@@ -11,8 +11,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// DefaultReadTimeout is how long a wallet has to answer anything but a payment.
-const DefaultReadTimeout = 10 * time.Second
+// DefaultReadTimeout is how long a wallet has to answer anything but a payment,
+// unless the caller has less time. A phone may need most of it to wake, and the
+// rest of a request's 28 seconds is left to store the answer.
+const DefaultReadTimeout = 25 * time.Second
 
 // Wallet calls a wallet's methods. Its errors are faults that a caller may be
 // shown. If the wallet itself refused, errors.As finds the *WalletError.
@@ -57,6 +59,35 @@ func (w *Wallet) Balance(ctx context.Context) (msat.Amount, error) {
 		return 0, unreadable(MethodGetBalance)
 	}
 	return balance, nil
+}
+
+// Budget is what a wallet lets one connection spend. Total is zero if it sets no limit.
+type Budget struct {
+	Total, Used msat.Amount
+	// Renewal is the wallet's word for the period, such as "monthly".
+	Renewal  string
+	RenewsAt time.Time
+}
+
+// Budget calls get_budget, which is Alby's addition to NIP-47.
+func (w *Wallet) Budget(ctx context.Context) (Budget, error) {
+	var result struct {
+		Total    number `json:"total_budget"`
+		Used     number `json:"used_budget"`
+		Renewal  text   `json:"renewal_period"`
+		RenewsAt number `json:"renews_at"`
+	}
+	if err := w.call(ctx, MethodGetBudget, struct{}{}, &result); err != nil {
+		return Budget{}, err
+	}
+	budget := Budget{
+		Total: msat.Amount(result.Total.value), Used: msat.Amount(result.Used.value),
+		Renewal: result.Renewal.lower(), RenewsAt: result.RenewsAt.time(),
+	}
+	if !budget.Total.Valid() || !budget.Used.Valid() {
+		return Budget{}, unreadable(MethodGetBudget)
+	}
+	return budget, nil
 }
 
 // InvoiceRequest is the parameters of make_invoice.
@@ -192,7 +223,11 @@ func refused(method string, refusal *WalletError) error {
 		return fault.New(fault.NotFound, "The wallet has no such record.").Because(refusal)
 	case CodeRateLimited:
 		return fault.New(fault.RateLimited, "The wallet is limiting requests. %s", said).After(time.Minute).Because(refusal)
-	case CodeUnauthorized, CodeRestricted, CodeNotImplemented, CodeQuotaExceeded:
+	case CodeUnauthorized:
+		return fault.New(fault.Forbidden, "The wallet does not know this connection: it was revoked, or never made. It takes a new one from the wallet's own app. %s", said).Because(refusal)
+	case CodeExpired:
+		return fault.New(fault.UpstreamFailed, "The wallet's connection has expired. It can be extended or replaced in the wallet's own app. %s", said).Because(refusal)
+	case CodeRestricted, CodeNotImplemented, CodeQuotaExceeded:
 		return fault.New(fault.Forbidden, "The wallet does not allow %s on this connection. Its owner can change that in the wallet's own app. %s", method, said).Because(refusal)
 	default:
 		return fault.New(fault.UpstreamFailed, "The wallet could not do %s. %s", method, said).Because(refusal)

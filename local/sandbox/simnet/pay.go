@@ -41,6 +41,8 @@ func (w *Wallet) pay(p params, faults Faults, now time.Time) Reply {
 		return w.refuseRepeat(earlier)
 	case !now.Before(invoice.ExpiresAt):
 		return w.refuse(expired)
+	case !p.fromOwnApp && w.overBudget(amount, now):
+		return w.refuse(quotaExceeded)
 	case amount+fee > w.balance:
 		return w.refuse(insufficientBalance)
 	}

@@ -24,6 +24,8 @@ type Personality struct {
 	// RawRelays leaves the relay URLs in its connection string unencoded.
 	RawRelays bool
 
+	// hasBudget answers get_budget, and both it and get_info whatever the permissions.
+	hasBudget         bool
 	claimedChain      bolt11.Network
 	requestsPerMinute int
 	silentWhenRevoked bool
@@ -52,6 +54,7 @@ var Standard = &Personality{Name: "NIP-47 wallet", Notifies: true}
 var AlbyHub = &Personality{
 	Name:              "Alby Hub",
 	Notifies:          true,
+	hasBudget:         true,
 	ExpirationGrace:   6 * time.Hour,
 	RawRelays:         true,
 	silentWhenRevoked: true,

@@ -80,6 +80,8 @@ func (w *Wallet) Handle(method string, paramsJSON []byte) Reply {
 		reply = w.refuse(unauthorized)
 	case w.overRate(now):
 		reply = w.refuse(rateLimited)
+	case w.forbids(method) != nil:
+		reply.Error = w.forbids(method)
 	case faults.ErrorCode != "":
 		reply.Error = &Error{Code: faults.ErrorCode, Message: cmp.Or(faults.ErrorMessage, "The wallet was set to refuse.")}
 	case malformed:
@@ -122,12 +124,9 @@ func (w *Wallet) overRate(now time.Time) bool {
 func (w *Wallet) serve(method string, p params, faults Faults, now time.Time) Reply {
 	switch method {
 	case "get_info":
-		return succeed(map[string]any{
-			"alias":   "Simulated " + w.Personality.Name,
-			"pubkey":  w.network.node(w.nodeName()).pubkey,
-			"network": cmp.Or(w.Personality.claimedChain, w.network.config.Chain),
-			"methods": Methods,
-		})
+		return w.info()
+	case getBudget:
+		return w.budget(now)
 	case "get_balance":
 		return succeed(map[string]msat.Amount{"balance": w.balance})
 	case "make_invoice":

@@ -19,6 +19,7 @@ type Wallet struct {
 	history     []*Transaction
 	byHash      map[string][]*Transaction
 	faults      Faults
+	permissions Permissions
 	clockSkew   time.Duration
 	requests    map[string]int // By method.
 	payRequests map[string]int // By payment hash.

@@ -22,23 +22,33 @@ type Connector struct {
 	OnlyRelay string
 }
 
+// dialect is what is stored of how to speak to a wallet.
+type dialect struct {
+	nwc.Dialect
+	// NoBudget means that the wallet does not list get_budget.
+	NoBudget bool `json:"noBudget,omitempty"`
+}
+
 // Open returns the wallet that a stored connection reaches.
 func (c *Connector) Open(connectionString string, stored json.RawMessage) (wallet.Remote, error) {
-	var dialect nwc.Dialect
-	if err := json.Unmarshal(stored, &dialect); err != nil {
+	var d dialect
+	if err := json.Unmarshal(stored, &d); err != nil {
 		return nil, fmt.Errorf("read a wallet's dialect: %w", err)
 	}
-	client, err := c.Relays.Open(connectionString, dialect)
+	client, err := c.Relays.Open(connectionString, d.Dialect)
 	if err != nil {
 		return nil, err
 	}
-	return New(client), nil
+	return remote{client: client, asksBudget: !d.NoBudget}, nil
 }
 
-// New adapts one wallet's client.
-func New(client *nwc.Wallet) wallet.Remote { return remote{client} }
+// New adapts one wallet's client, and asks it only for what NIP-47 has.
+func New(client *nwc.Wallet) wallet.Remote { return remote{client: client} }
 
-type remote struct{ client *nwc.Wallet }
+type remote struct {
+	client     *nwc.Wallet
+	asksBudget bool
+}
 
 func (r remote) now() time.Time {
 	if r.client.Now == nil {
@@ -47,11 +57,14 @@ func (r remote) now() time.Time {
 	return r.client.Now()
 }
 
-func (r remote) Balance(ctx context.Context) (msat.Amount, error) { return r.client.Balance(ctx) }
+func (r remote) Balance(ctx context.Context) (msat.Amount, error) {
+	balance, err := r.client.Balance(ctx)
+	return balance, portError(err)
+}
 
 func (r remote) MakeInvoice(ctx context.Context, request wallet.InvoiceRequest) (string, error) {
 	made, err := r.client.MakeInvoice(ctx, nwc.InvoiceRequest(request))
-	return made.Invoice, err
+	return made.Invoice, portError(err)
 }
 
 func (r remote) PreparePayment(ctx context.Context, request wallet.PaymentRequest) (wallet.PreparedPayment, error) {
@@ -96,6 +109,8 @@ func portError(err error) error {
 		return errors.Join(err, wallet.ErrNotSent)
 	case errors.Is(err, nwc.ErrRelayRefused):
 		return errors.Join(err, wallet.ErrRelayRefused)
+	case endings[nwc.RefusalCode(err)] != nil:
+		return errors.Join(err, endings[nwc.RefusalCode(err)])
 	default:
 		return err
 	}

@@ -79,11 +79,14 @@ var refusals = map[string]fault.Code{
 	nwc.CodeUnauthorized:          fault.WalletCannotSend,
 	nwc.CodeNotImplemented:        fault.WalletCannotSend,
 	nwc.CodeUnsupportedEncryption: fault.WalletCannotSend,
-	"EXPIRED":                     fault.WalletCannotSend, // Alby Hub: the connection has ended.
+	nwc.CodeExpired:               fault.WalletCannotSend, // Alby Hub: the connection has ended.
 	"BAD_REQUEST":                 fault.PaymentFailed,    // Alby Hub: it cannot read the request.
 	"INVALID_INVOICE":             fault.PaymentFailed,    // Zeus
 	"INVOICE_EXPIRED":             fault.PaymentFailed,    // Zeus
 }
+
+// endings are the errors which say that a connection works no more.
+var endings = map[string]error{nwc.CodeUnauthorized: wallet.ErrRevoked, nwc.CodeExpired: wallet.ErrExpired}
 
 func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 	if preimage, fee := reply.Paid(); bolt11.ProvesPayment(preimage, paymentHash) {
@@ -93,7 +96,7 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 		return wallet.Reply{At: reply.At}
 	}
 	// Redacted before it is cut, so that no piece of a secret is stored.
-	said := wallet.Reply{Error: fmt.Sprintf("%.200s", redact.Text(reply.Error.Error())), At: reply.At}
+	said := wallet.Reply{Error: fmt.Sprintf("%.200s", redact.Text(reply.Error.Error())), Ended: endings[reply.Error.Code], At: reply.At}
 	if said.AlreadyPaid = saysAlreadyPaid(reply.Error); !said.AlreadyPaid {
 		said.Refusal = refusals[reply.Error.Code]
 	}

@@ -26,7 +26,7 @@ func (r remote) History(ctx context.Context, paging store.Paging) (store.Page[wa
 			page.Items = append(page.Items, classify(tx, fromList))
 		}
 		if err != nil || len(listed) < want {
-			return page, err
+			return page, portError(err)
 		}
 	}
 	page.Next = cursor.String()

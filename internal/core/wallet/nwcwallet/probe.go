@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -28,7 +29,36 @@ type probed nwc.Discovery
 
 // allows is true for every method of a wallet that lists none.
 func (p *probed) allows(method string) bool {
-	return len(p.Info.Methods) == 0 || slices.Contains(p.Info.Methods, method)
+	return !slices.Contains(p.Forbidden, method) && (len(p.Info.Methods) == 0 || slices.Contains(p.Info.Methods, method))
+}
+
+// note remembers a method that is not allowed. It returns err only if the connection has expired.
+func (p *probed) note(method string, err error) error {
+	if fault.Is(err, fault.Forbidden) {
+		p.Forbidden = append(p.Forbidden, method)
+	}
+	if nwc.RefusalCode(err) == nwc.CodeExpired {
+		return err
+	}
+	return nil
+}
+
+// cannot lists what the connection is known not to allow.
+func (p *probed) cannot() (lacking []wallet.Ability) {
+	for _, need := range []struct {
+		ability wallet.Ability
+		anyOf   []string
+	}{
+		{wallet.ShowBalance, []string{nwc.MethodGetBalance}},
+		{wallet.Receive, []string{nwc.MethodMakeInvoice}},
+		{wallet.ListHistory, []string{nwc.MethodListTransactions}},
+		{wallet.CheckPayments, []string{nwc.MethodLookupInvoice, nwc.MethodListTransactions}},
+	} {
+		if !slices.ContainsFunc(need.anyOf, p.allows) {
+			lacking = append(lacking, need.ability)
+		}
+	}
+	return lacking
 }
 
 // Probe settles a connection's cipher, methods and network by calling the wallet.
@@ -42,12 +72,17 @@ func (c *Connector) Probe(ctx context.Context, connectionString string) (wallet.
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	found, err := c.examine(ctx, connection)
+	// Trying again will not help with these, nor is it the caller who is forbidden.
+	if errors.Is(err, egress.ErrRefused) || endings[nwc.RefusalCode(err)] != nil {
+		return wallet.Connection{}, fault.New(fault.InvalidArgument, "%s", fault.From(err).Message)
+	}
+	return found, err
+}
+
+func (c *Connector) examine(ctx context.Context, connection nwc.Connection) (wallet.Connection, error) {
 	discovery, err := c.Relays.Discover(ctx, connection)
 	if err != nil {
-		// Trying again will not help with these, nor is it the caller who is forbidden.
-		if errors.Is(err, egress.ErrRefused) || fault.Is(err, fault.Forbidden) {
-			return wallet.Connection{}, fault.New(fault.InvalidArgument, "%s", fault.From(err).Message)
-		}
 		return wallet.Connection{}, err
 	}
 	found := probed(discovery)
@@ -59,17 +94,30 @@ func (c *Connector) Probe(ctx context.Context, connectionString string) (wallet.
 	if err != nil {
 		return wallet.Connection{}, err
 	}
-	dialect, err := json.Marshal(found.Dialect)
+	if network == "" {
+		if network = bolt11.Mainnet; c.OnlyRelay != "" {
+			network = bolt11.Regtest
+		}
+	}
+	if found.Advertised && found.allows(nwc.MethodLookupInvoice) && !found.allows(nwc.MethodListTransactions) {
+		asking, cancel := context.WithTimeout(ctx, historyTimeout)
+		defer cancel()
+		_, refusal := remote.Lookup(asking, strings.Repeat("0", 64))
+		if err := found.note(nwc.MethodLookupInvoice, refusal); err != nil {
+			return wallet.Connection{}, err
+		}
+	}
+	stored, err := json.Marshal(dialect{Dialect: found.Dialect, NoBudget: !slices.Contains(found.Info.Methods, nwc.MethodGetBudget)})
 	return wallet.Connection{
-		ConnectionString: connection.Reveal(), Dialect: dialect,
-		Alias: found.Info.Alias, Network: network, CanSend: found.allows(nwc.MethodPayInvoice),
+		ConnectionString: connection.Reveal(), Dialect: stored,
+		Alias: found.Info.Alias, Network: network, CanSend: found.allows(nwc.MethodPayInvoice), Cannot: found.cannot(),
 	}, err
 }
 
 // learnNetwork believes a wallet that admits to a test network. Some say
 // mainnet whatever they are on, so that claim is held against an invoice: one
 // from the history or, for the NIP-04 wallets that are known to say so and for
-// those that name no network, one made for the purpose.
+// those that name no network, one made for the purpose. It returns "" if nothing tells.
 func (p *probed) learnNetwork(ctx context.Context, remote *nwc.Wallet) (bolt11.Network, error) {
 	claimed := claimedNetwork(p.Info.Network)
 	if claimed != "" && claimed != bolt11.Mainnet {
@@ -78,7 +126,10 @@ func (p *probed) learnNetwork(ctx context.Context, remote *nwc.Wallet) (bolt11.N
 	if p.allows(nwc.MethodListTransactions) {
 		listing, cancel := context.WithTimeout(ctx, historyTimeout)
 		defer cancel()
-		history, _ := remote.Transactions(listing, nwc.Filter{Unpaid: true, Limit: 5})
+		history, err := remote.Transactions(listing, nwc.Filter{Unpaid: true, Limit: 5})
+		if err := p.note(nwc.MethodListTransactions, err); err != nil {
+			return "", err
+		}
 		if network := networkOf(history...); network != "" {
 			return network, nil
 		}
@@ -89,9 +140,9 @@ func (p *probed) learnNetwork(ctx context.Context, remote *nwc.Wallet) (bolt11.N
 		if fault.Is(err, fault.WalletUnavailable) && len(p.Info.Methods) > 0 {
 			return "", err
 		}
-		return cmp.Or(networkOf(made), bolt11.Mainnet), nil
+		return cmp.Or(networkOf(made), claimed), p.note(nwc.MethodMakeInvoice, err)
 	}
-	return bolt11.Mainnet, nil
+	return claimed, nil
 }
 
 func networkOf(transactions ...nwc.Transaction) bolt11.Network {
