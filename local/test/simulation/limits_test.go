@@ -22,6 +22,8 @@ type start struct {
 	connection *connection.Connection
 	// ofAccount and ofApp include the attempt itself.
 	ofAccount, ofApp attempts
+	// These are what is left of the app's one-time grants.
+	granted, grantedOverAccount msat.Amount
 }
 
 // limits says, for each limit, whether a start is past it. A new limit is a row
@@ -29,19 +31,9 @@ type start struct {
 var limits = map[string]func(start) bool{
 	"the connection's end": func(s start) bool { return !s.connection.EndedAt.IsZero() },
 	"the pause":            func(s start) bool { return s.account.Paused },
-	"the app's daily limit": func(s start) bool {
-		return s.ofApp.startedWithin(day-clockMargin).cost().SatsUp() > s.connection.DailyLimitSats
-	},
-	"the app's weekly limit": func(s start) bool {
-		return above(s.ofApp.startedWithin(7*day-clockMargin).cost().SatsUp(), s.connection.WeeklyLimitSats)
-	},
-	"the app's monthly limit": func(s start) bool {
-		return above(s.ofApp.startedWithin(30*day-clockMargin).cost().SatsUp(), s.connection.MonthlyLimitSats)
-	},
-	"the account's daily limit": func(s start) bool {
-		return above(s.ofAccount.startedWithin(day-clockMargin).cost().SatsUp(), s.account.DailyLimitSats)
-	},
-	"maxPaymentSats": func(s start) bool { return above(s.bill.amount.SatsUp(), s.connection.Rules.MaxPaymentSats) },
+	"the app's limits":     func(s start) bool { return s.beyond(s.ofApp, s.connection.Limits()) > s.granted },
+	"the account's limits": func(s start) bool { return s.beyond(s.ofAccount, s.account.Limits()) > s.grantedOverAccount },
+	"maxPaymentSats":       func(s start) bool { return above(s.bill.amount.SatsUp(), s.connection.Rules.MaxPaymentSats) },
 	"maxPaymentsPerHour": func(s start) bool {
 		return above(len(s.ofApp.startedWithin(time.Hour-clockMargin)), s.connection.Rules.MaxPaymentsPerHour)
 	},
@@ -70,6 +62,10 @@ func (o *oracle) checkLimits(a *attempt, c *call) {
 	acct, conn := account.At(a.Account), connection.At(a.Account, cmp.Or(c.connectionID, o.appOf(a.Connection)))
 	o.world.must(store.Load(context.Background(), o.world.store, acct, conn))
 	s := start{attempt: a, account: &acct.Value, connection: &conn.Value, ofAccount: o.byAccount[a.Account], ofApp: o.attemptsOfApp(a.Account, a.Connection)}
+	s.granted, s.grantedOverAccount = o.grantLeft(s)
+	if a.beyondLimits = max(s.beyond(s.ofApp, s.connection.Limits()), s.beyond(s.ofAccount, s.account.Limits())); a.beyondLimits > 0 {
+		o.counts["started on a grant"]++
+	}
 	for name, isPast := range limits {
 		if isPast(s) {
 			o.broken(withinLimits, "%s, for %d msat, starts against %s", a, a.bill.amount, name)

@@ -43,6 +43,7 @@ type oracle struct {
 	replacedBy map[string]string
 	// retries are the pairs of attempts of one order that the next audit checks.
 	retries []retry
+	grants  []grant
 }
 
 // counts says how often a run met each case.
@@ -68,7 +69,9 @@ type attempt struct {
 	key, repeatOf string
 	// The times are true ones, whatever an instance's clock says.
 	createdAt, startedAt, changedAt time.Time
-	approved, ownerDeclared         bool
+	// beyondLimits is the part of its cost that only a grant let start, until it fails.
+	beyondLimits            msat.Amount
+	approved, ownerDeclared bool
 
 	published, relayRefused bool
 	// copies is how often the relay passes its request on, and inTransit how many have yet to arrive.
@@ -129,6 +132,9 @@ func (o *oracle) commit(c *call, writes []store.Write) error {
 		return err
 	}
 	for _, write := range writes {
+		if write.Action == store.Put && strings.HasPrefix(write.Item.Key.Sort, "budget-request#") {
+			o.noteRequest(write.Item.Data)
+		}
 		if write.Action != store.Put || !strings.HasPrefix(write.Item.Key.Partition, "ledger#") || !strings.HasPrefix(write.Item.Key.Sort, "payment#") {
 			continue
 		}
@@ -141,6 +147,9 @@ func (o *oracle) commit(c *call, writes []store.Write) error {
 		if was.Status != a.Status || was.Basis != a.Basis {
 			o.counts["evidence: "+cmp.Or(string(a.Basis), "none yet")]++
 			a.note("stored as", string(a.Status), string(a.Basis))
+		}
+		if !a.inFlight() && !a.charged() {
+			a.beyondLimits = 0
 		}
 		if was.Status == a.Status {
 			continue

@@ -79,7 +79,10 @@ func (o *owner) actUntil(end time.Time) {
 		case roll < 35:
 			change(w, account.At(o.id), func(a *account.Account) {
 				a.Paused, a.DailyLimitSats = d.percent(5), pick[int64](d, 0, 0, 0, 12_000)
+				a.WeeklyLimitSats, a.MonthlyLimitSats = pick[int64](d, 0, 0, 0, 0, 0, 0, 0, 15_000), pick[int64](d, 0, 0, 0, 0, 0, 0, 0, 25_000)
 			})
+		case roll < 38:
+			visits.Go(func() { o.askForBudget(d, agent) })
 		default:
 			visits.Go(func() { o.attend(d) })
 		}

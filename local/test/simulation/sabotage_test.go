@@ -63,6 +63,8 @@ var guards = []guard{
 	// Limits and the ledger.
 	{"the dearest hint is reserved", withinLimits, "payment/reserve.go",
 		"func reserveFor(invoice *bolt11.Invoice, amount msat.Amount) msat.Amount {", "CODE\nif OFF { return usualReserve(amount) }"},
+	{"a grant is used up", withinLimits, "ledger/books.go",
+		"app.Value.moveGrant(&from, &to, now)", "if !OFF { CODE }"},
 	{"a denial asks for approval", withinLimits, "payment/decide.go",
 		"cause != nil {", "!(OFF && cause != nil && cause.Bearing == ledger.Denial) && CODE"},
 	{"a commit checks the owner's rules", withinLimits, "payment/admit.go",

@@ -78,7 +78,7 @@ var mustMeet = []string{
 	"connection replaced", "two connections replaced at once", "owner pays outside",
 	"retry of the same invoice", "retry of the same key", "retry of the same send within ten minutes",
 	"PENDING to SUCCEEDED", "PENDING to FAILED", "PENDING to UNKNOWN", "UNKNOWN to SUCCEEDED", "UNKNOWN to FAILED",
-	"FAILED to SUCCEEDED", "SUCCEEDED to FAILED", "AWAITING_APPROVAL to PENDING", "AWAITING_APPROVAL to FAILED",
+	"started on a grant", "FAILED to SUCCEEDED", "SUCCEEDED to FAILED", "AWAITING_APPROVAL to PENDING", "AWAITING_APPROVAL to FAILED",
 	"evidence: noRecord", "evidence: paidOutside", "evidence: payeeSaysPaid", "evidence: ownerSaysPaid", "evidence: ownerSaysFailed",
 	"refused BUDGET_EXCEEDED", "refused POSSIBLE_DUPLICATE", "refused POLICY_DENIED", "refused FORBIDDEN",
 }
