@@ -3,7 +3,6 @@ package invoice
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -119,7 +118,7 @@ type paidData struct {
 func (i *stored) paidEvent() notify.Event {
 	event := notify.Event{
 		Type: notify.InvoicePaid, Path: "/wallet/invoices/" + i.PaymentHash,
-		Title: fmt.Sprintf("You received %d sats", i.Amount.SatsDown()), Text: "An invoice was paid.",
+		Title: "You received " + notify.Sats(i.Amount.SatsDown()), Text: "An invoice was paid.",
 		Data: paidData{i.PaymentHash, i.WalletID, i.Amount.SatsDown(), int64(i.Amount), i.Reference, i.Username, i.Transfer, i.PaidAt},
 	}
 	switch {

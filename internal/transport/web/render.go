@@ -54,8 +54,8 @@ func nav(caller *access.Caller, section string) []page.Link {
 	links := []page.Link{
 		{Label: "Wallet", Path: homePath, Icon: "wallet"},
 		{Label: "Apps", Path: appsPath, Icon: "apps"},
-		{Label: "Receive", Path: invoicesPath, Icon: "at"},
 		{Label: "Payments", Path: paymentsPath, Icon: "chart", CountsWaiting: true},
+		{Label: "Receive", Path: invoicesPath, Icon: "at"},
 		{Label: "Account", Path: accountPath, Icon: "person"},
 	}
 	if caller.Role.AtLeast(account.Viewer) {
