@@ -132,6 +132,9 @@ func TestKeysRotateLosesNoConnectionAndRetireFollows(t *testing.T) {
 	in := e2e.Start(t, servedFrom(&app.Storage{DataDir: c.dataDir, Live: true}), func(c *app.Config) { c.ReconcileEvery = time.Hour })
 	owner := in.Owner()
 	owner.NewWallet(simnet.Standard)
+	owner.Call(http.MethodPost, "/api/webhooks", e2e.Args{"url": in.Shop.ForecastURL(), "events": []string{"invoice.paid"}}, nil)
+	pushKey, err := in.Local().App.Notify.PushKey(t.Context())
+	check(t, err)
 	agent := c.connected(claude, owner.Script, e2e.Consent{})
 	forecast := e2e.Args{"url": in.Shop.ForecastURL(), "maxSats": 100}
 	bought := agent.call("l402_fetch", forecast)
@@ -176,6 +179,10 @@ func TestKeysRotateLosesNoConnectionAndRetireFollows(t *testing.T) {
 	agent.want("balanceSats", agent.call("wallet_get_balance", nil))
 	if again := agent.call("l402_fetch", forecast); again.HTTPStatus != http.StatusOK || again.Payment.PaymentID != bought.Payment.PaymentID {
 		t.Errorf("what was bought under the old key: %s", again)
+	}
+	owner.SignIn()
+	if page := owner.Do(http.MethodGet, "/wallet/notifications", nil); !strings.Contains(page.Body, pushKey) || !strings.Contains(page.Body, in.Shop.ForecastURL()) {
+		t.Errorf("the push key or the webhook did not open: %s", page)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // mailedCode reads the newest mail, which must go to the owner and mention the text.
 func mailedCode(t *testing.T, in *e2e.Instance, text string) string {
 	t.Helper()
-	messages := in.Outbox.Messages()
+	messages := in.CodeMail()
 	if len(messages) == 0 || !strings.Contains(messages[0].To, "owner@example.com") || !strings.Contains(messages[0].Text, text) {
 		t.Fatalf("want %q in the first of %q", text, messages)
 	}

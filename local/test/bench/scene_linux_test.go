@@ -103,7 +103,7 @@ func newEmail() string { return newName() + "@example.com" }
 func (s *scene) requestEmail(owner *e2e.Owner) string {
 	owner.SignIn()
 	owner.Call(http.MethodPost, "/api/account/email", e2e.Args{"email": newEmail()}, nil)
-	return script.Code(s.in.Outbox.Messages()[0].Text)
+	return script.Code(s.in.CodeMail()[0].Text)
 }
 
 func (s *scene) verifyEmail(owner *e2e.Owner) {

@@ -57,7 +57,7 @@ func submit(t *testing.T, owner *e2e.Owner, path string, fields url.Values) {
 
 func (a *approvals) newestCode() string {
 	a.t.Helper()
-	messages := a.Outbox.Messages()
+	messages := a.CodeMail()
 	if len(messages) == 0 || script.Code(messages[0].Text) == "" {
 		a.t.Fatalf("no code was mailed: %q", messages)
 	}
@@ -66,9 +66,9 @@ func (a *approvals) newestCode() string {
 
 func (a *approvals) ask(sats int64) waiting {
 	a.t.Helper()
-	invoice, mailed := a.World.Invoice(sats), len(a.Outbox.Messages())
+	invoice, mailed := a.World.Invoice(sats), len(a.CodeMail())
 	asked := a.agent.Want("AWAITING_APPROVAL", a.agent.Pay(invoice.Text))
-	if len(a.Outbox.Messages()) == mailed {
+	if len(a.CodeMail()) == mailed {
 		a.submit(asked.ApprovalURL+"/code", url.Values{})
 	}
 	w := waiting{Result: asked, invoice: invoice, code: a.newestCode()}

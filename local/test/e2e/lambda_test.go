@@ -202,7 +202,7 @@ func TestLambdaMailsApprovalCodesThroughSES(t *testing.T) {
 	a := newApprovals(t, withMail) // The web function sends the first mail, and mcp the second.
 	w := a.ask(200)
 	a.owner.Call(http.MethodPost, "/api/account/payments/"+w.PaymentID+"/code", nil, nil)
-	if messages := a.Outbox.Messages(); len(messages) != 3 || messages[0].To != "owner@example.com" || messages[0].Subject == "" {
+	if messages := a.CodeMail(); len(messages) != 3 || messages[0].To != "owner@example.com" || messages[0].Subject == "" {
 		t.Errorf("SES got %q", messages)
 	}
 	a.approve(w, a.newestCode())
