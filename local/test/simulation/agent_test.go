@@ -12,6 +12,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -22,8 +23,10 @@ type task struct {
 	// tool is how to pay.
 	tool tool
 	// to is an invoice, a lightning address or an own wallet.
-	to, comment   string
-	amountSats    int64
+	to, comment string
+	amountSats  int64
+	// dollars, if set, is sent in place of amountSats.
+	dollars       string
 	walletID      string
 	key, repeatOf string
 	// wait comes before the first call.
@@ -42,9 +45,11 @@ func payInvoice(ctx context.Context, on *process, caller *access.Caller, t task)
 }
 
 func send(ctx context.Context, on *process, caller *access.Caller, t task) (payment.Receipt, error) {
-	return on.engine.Send(ctx, caller, payment.SendRequest{
-		To: t.to, IdempotencyKey: t.key, AmountSats: t.amountSats, Comment: t.comment, Options: t.options(), Yes: true,
-	})
+	request := payment.SendRequest{To: t.to, IdempotencyKey: t.key, AmountSats: t.amountSats, Comment: t.comment, Options: t.options(), Yes: true}
+	if t.dollars != "" {
+		request.AmountSats, request.Fiat = 0, price.Asked{Amount: t.dollars, Currency: "USD"}
+	}
+	return on.engine.Send(ctx, caller, request)
 }
 
 // fetchAndPay gets an invoice from an address through Satchel, and pays that.
@@ -93,6 +98,9 @@ func (o *owner) chooseTask(d dice) task {
 		t.to = pick(d, slices.DeleteFunc(slices.Clone(o.walletIDs), func(id string) bool { return id == t.walletID })...)
 	default:
 		t.to, t.comment = fmt.Sprint("shop", d.IntN(60), "@example.com"), pick(d, "", "", "thanks")
+		if roll >= 85 {
+			t.dollars = fmt.Sprintf("%d.%02d", t.amountSats/100, t.amountSats%100)
+		}
 	}
 	o.tasks = append(o.tasks, t)
 	return t
@@ -104,7 +112,7 @@ func (o *owner) varied(d dice, t task) task {
 	if t.key != "" && d.percent(35) {
 		t.key = fmt.Sprint("retry", d.Uint64())
 	} else if t.key != "" && d.percent(35) && !slices.Contains(o.walletIDs, t.to) {
-		t.tool, t.key = fetchAndPay, ""
+		t.tool, t.key, t.dollars = fetchAndPay, "", ""
 	}
 	if d.percent(15) {
 		t.walletID = pick(d, o.walletIDs...)
@@ -140,7 +148,7 @@ func (o *owner) work(d dice, agent int, t task) {
 
 func (o *owner) call(d dice, agent int, t task) payment.Receipt {
 	w, on := o.world, o.world.anyProcess(d)
-	c := &call{key: t.key, repeatOf: t.repeatOf}
+	c := &call{key: t.key, repeatOf: t.repeatOf, dollars: t.dollars}
 	ctx, hangUp := c.begin()
 	defer hangUp()
 	if w.fault(d, 5, "caller hangs up") {

@@ -13,6 +13,7 @@ import (
 type call struct {
 	// connectionID is empty for the owner.
 	connectionID, key, repeatOf string
+	dollars                     string
 	// The rest is guarded by the oracle's mutex.
 	sent      *attempt
 	questions []*question

@@ -65,8 +65,8 @@ type attempt struct {
 	record
 	bill   *bill
 	wallet *wallet
-	// key and repeatOf are the arguments of the call that made it.
-	key, repeatOf string
+	// key, repeatOf and dollars are the arguments of the call that made it.
+	key, repeatOf, dollars string
 	// The times are true ones, whatever an instance's clock says.
 	createdAt, startedAt, changedAt time.Time
 	// beyondLimits is the part of its cost that only a grant let start, until it fails.
@@ -170,7 +170,7 @@ func (o *oracle) attemptFor(stored record, madeBy *call) *attempt {
 	if o.byID[stored.ID] == nil {
 		a := &attempt{
 			bill: o.world.books.bill(stored.Invoice), wallet: o.world.wallets[stored.Wallet],
-			key: madeBy.key, repeatOf: madeBy.repeatOf, createdAt: time.Now(),
+			key: madeBy.key, repeatOf: madeBy.repeatOf, dollars: madeBy.dollars, createdAt: time.Now(),
 		}
 		o.byID[stored.ID], o.byAccount[stored.Account] = a, append(o.byAccount[stored.Account], a)
 	}

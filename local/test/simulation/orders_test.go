@@ -14,7 +14,7 @@ const clockMargin = 2*time.Minute + time.Second
 // its account, or is empty if it is not. A new kind of order is a new case here.
 func (o *oracle) sameOrder(earlier, a *attempt) string {
 	sameSend := a.bill.address != "" && a.bill.address == earlier.bill.address &&
-		a.bill.amount == earlier.bill.amount && a.bill.comment == earlier.bill.comment
+		(a.bill.amount == earlier.bill.amount || a.dollars != "" && a.dollars == earlier.dollars) && a.bill.comment == earlier.bill.comment
 	// With repeatOf, the app orders once more what the named payment paid.
 	repeats := a.repeatOf != "" && a.repeatOf != earlier.repeatOf
 	switch {
@@ -48,6 +48,8 @@ func (o *oracle) checkEarlierAttempts(a *attempt, c *call) {
 		}
 		switch why := o.sameOrder(earlier, a); {
 		case why == "":
+		case why == "the same key" && a.bill.amount != earlier.bill.amount:
+			o.broken(paidOnce, "%s has the key of %s, and another amount", a, earlier)
 		case earlier.Status != ledger.Failed:
 			o.broken(paidOnce, "%s starts after %s, for %s", a, earlier, why)
 		default:

@@ -31,7 +31,7 @@ func (w *world) startProcess(instance int) {
 	d := w.dice("start", fmt.Sprint(instance))
 	skew := pick(d, 0, d.between(-2*time.Second, 2*time.Second), d.between(-time.Minute, time.Minute))
 	p.engine = &payment.Engine{
-		Store: p, Keys: w.keys, Wallets: p, SignIns: p, LNURL: p, Log: slog.New(slog.DiscardHandler),
+		Store: p, Keys: w.keys, Wallets: p, SignIns: p, LNURL: p, Prices: p.prices(), Log: slog.New(slog.DiscardHandler),
 		Now:         func() time.Time { return time.Now().Add(skew) },
 		PaymentWait: 25 * time.Second, ReconcileEvery: time.Minute, HandOff: p.handOff,
 		Limiter: &ratelimit.Limiter{Store: p, Now: time.Now},
