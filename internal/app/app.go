@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/notify"
@@ -52,6 +53,8 @@ type App struct {
 	Purchases *purchase.Service
 
 	proxies []netip.Prefix
+	// sweptAt is when this process last swept connections, in Unix nanoseconds.
+	sweptAt atomic.Int64
 }
 
 // New checks the settings, checks that the key is the store's own, and wires the services.

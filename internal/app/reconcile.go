@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 )
@@ -19,7 +20,9 @@ func (a *App) Reconcile(ctx context.Context) (report payment.Report, err error) 
 	var chores sync.WaitGroup
 	chores.Go(func() { invoiceErr = a.Invoices.Reconcile(ctx) })
 	chores.Go(func() { healthErr = a.Wallets.CheckHealth(ctx) })
-	chores.Go(func() { sweepErr = a.Connections.Sweep(ctx) })
+	if a.sweepIsDue() {
+		chores.Go(func() { sweepErr = a.Connections.Sweep(ctx) })
+	}
 	chores.Go(func() {
 		if err := a.reseal(ctx); ctx.Err() == nil {
 			resealErr = err
@@ -28,4 +31,13 @@ func (a *App) Reconcile(ctx context.Context) (report payment.Report, err error) 
 	report, err = a.Payments.Reconcile(ctx)
 	chores.Wait()
 	return report, errors.Join(err, invoiceErr, healthErr, sweepErr, resealErr)
+}
+
+// runsPerSweep spares an idle instance the sweep's three queries on most runs. A
+// connection stops working on time without it: the sweep only records that.
+const runsPerSweep = 10
+
+func (a *App) sweepIsDue() bool {
+	now, last := a.Now(), a.sweptAt.Load()
+	return now.Sub(time.Unix(0, last)).Abs() >= runsPerSweep*a.Config.ReconcileEvery && a.sweptAt.CompareAndSwap(last, now.UnixNano())
 }
