@@ -148,6 +148,8 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 		args = e2e.Args{"operationId": "rename_wallet", "params": e2e.Args{"walletId": s.wallet.ID, "name": newName()}}
 	case "rename_wallet":
 		args["name"] = newName()
+	case "wallet_make_invoice":
+		args["amountSats"] = 1
 	case "create_lightning_address":
 		args["username"] = newName()
 	case "request_address_invoice":
