@@ -13,8 +13,8 @@ import (
 
 const demoEmail = "demo@sandbox.invalid"
 
-// SignIn signs in to the demo account. The first time, it gives the account a
-// funded wallet and a verified mail address.
+// SignIn signs in to the demo account. It gives the account a mail address if it
+// has none and, the first time, a funded wallet.
 func (s *Sandbox) SignIn(ctx context.Context) (signin.SignedIn, error) {
 	world, err := s.World(ctx)
 	if err != nil {
@@ -30,12 +30,12 @@ func (s *Sandbox) SignIn(ctx context.Context) (signin.SignedIn, error) {
 func (s *Sandbox) setUpDemoAccount(ctx context.Context, signedIn signin.SignedIn, wallet Wallet) error {
 	s.demoSetup.Lock()
 	defer s.demoSetup.Unlock()
+	if err := s.app.Accounts.SetDemoEmail(ctx, signedIn.Actor, demoEmail); err != nil {
+		return err
+	}
 	demo := account.At(signedIn.Actor.AccountID)
 	// Removed wallets stay in this list, so a demo wallet that the owner removed is not added again.
 	if err := store.Load(ctx, s.app.Store, demo); err != nil || len(demo.Value.Wallets) > 0 {
-		return err
-	}
-	if err := s.app.Accounts.SetDemoEmail(ctx, signedIn.Actor, demoEmail); err != nil {
 		return err
 	}
 	// Suspend any fault chosen on the sandbox page, which could make adding the wallet fail.

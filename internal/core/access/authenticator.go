@@ -101,7 +101,8 @@ func (a *Authenticator) ownerCaller(ctx context.Context, via Via, claims token.C
 	case acct.Value.Disabled:
 		return nil, account.ErrDisabled
 	}
-	actor := account.Actor{AccountID: acct.Value.ID, Role: acct.Value.Role, Generation: claims.Generation}
+	actor := acct.Value.AsOwner()
+	actor.Generation, actor.ByAPIToken = claims.Generation, via == APIToken
 	return &Caller{Actor: actor, Via: via, Account: *acct, Settings: instance.Value}, nil
 }
 
@@ -130,10 +131,10 @@ func (a *Authenticator) connectionCaller(ctx context.Context, state connection.S
 	if err := state.RecordUse(ctx, a.Store, generation, now); err != nil {
 		a.Log.WarnContext(ctx, "last use not recorded", "connectionId", c.ID, "error", err)
 	}
-	role := state.Account.Value.Role.CappedAt(c.Role)
+	actor := c.AsActor()
+	actor.Role = state.Account.Value.Role.CappedAt(c.Role)
 	return &Caller{
-		Actor: account.Actor{AccountID: c.AccountID, Role: role, ConnectionID: c.ID},
-		Via:   OAuth, Account: *state.Account, Connection: *state.Connection, Settings: state.Settings.Value,
+		Actor: actor, Via: OAuth, Account: *state.Account, Connection: *state.Connection, Settings: state.Settings.Value,
 	}, nil
 }
 

@@ -20,6 +20,10 @@ type Account struct {
 	Role      Role      `json:"role"`
 	Disabled  bool      `json:"disabled,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
+	// Name is what the owner calls themselves. It is neither verified nor unique.
+	Name string `json:"name,omitempty"`
+	// Demo marks the sandbox's demo account, whose Nostr key nobody can sign with.
+	Demo bool `json:"demo,omitempty"`
 	// Pubkey is the account's Nostr key in hex, if it has one.
 	Pubkey string `json:"pubkey,omitempty"`
 	// Email is set only once it is verified.

@@ -21,7 +21,14 @@ type Actor struct {
 	Generation int
 	// ConnectionID is set when an agent acts.
 	ConnectionID string
+	// ByAPIToken is set when a script of the owner's acts.
+	ByAPIToken bool
+	// Name is the agent's, or else the account's.
+	Name string
 }
+
+// AsOwner returns the account's owner as an actor, with no credential.
+func (a *Account) AsOwner() Actor { return Actor{AccountID: a.ID, Role: a.Role, Name: a.Name} }
 
 // ErrStaleSignIn asks the owner to sign in again. Pages look for it with errors.Is.
 var ErrStaleSignIn = fault.New(fault.Forbidden, "This needs a sign-in from the last five minutes. Sign in again, then repeat it.")
@@ -51,12 +58,32 @@ func (a Actor) RequireFreshRole(least Role) error {
 	return a.RequireFresh()
 }
 
-// Audit appends to changes an activity entry saying that the actor did something to
-// an account. The zero Actor stands for the instance itself.
-func (a Actor) Audit(now time.Time, accountID, kind, summary string, changes ...store.Change) []store.Change {
-	entry := activity.Entry{AccountID: accountID, Kind: kind, Summary: summary, ConnectionID: a.ConnectionID}
+// Audit returns the activity entry saying that the actor did something to an account,
+// for the caller's own commit. See activity.New for the form of action.
+func (a Actor) Audit(now time.Time, accountID, kind, action string, changes ...activity.Change) []store.Change {
+	return []store.Change{activity.Record(now, a.Entry(accountID, kind, action, changes...))}
+}
+
+// Entry is Audit's entry before it is recorded. The zero Actor stands for Satchel itself.
+func (a Actor) Entry(accountID, kind, action string, changes ...activity.Change) activity.Entry {
+	by := activity.Actor{Kind: activity.Owner, ID: a.AccountID, Name: a.Name}
+	byRole := a.AccountID != accountID || activity.TopicOf(kind) == "instance"
+	switch {
+	case a.AccountID == "":
+		by = activity.Satchel
+	case a.ConnectionID != "":
+		by.Kind, by.ID = activity.App, a.ConnectionID
+	case a.ByAPIToken:
+		by.Kind = activity.APIToken
+	case byRole && a.Role == Operator:
+		by.Kind = activity.Operator
+	case byRole:
+		by.Kind = activity.Administrator
+	}
+	entry := activity.New(by, accountID, kind, action, changes...)
+	entry.ConnectionID = a.ConnectionID
 	if a.AccountID != accountID {
 		entry.ActorID = a.AccountID
 	}
-	return append(changes, activity.Record(now, entry))
+	return entry
 }

@@ -1,13 +1,16 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	netmail "net/mail"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/mail"
@@ -126,8 +129,8 @@ func (s *Service) ConfirmEmail(ctx context.Context, actor Actor, pasted string) 
 			return fault.New(fault.Conflict, "The code has expired or was mistyped too often. Ask for a new one.")
 		}
 		if s.Tokens.Keys.VerifyMAC(p.CodeMAC, emailCodePurpose, actor.AccountID, p.Address, code) {
-			acct.Value.Email = p.Address
-			return store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, "account.email_changed", "A mail address for approval codes was verified.", acct.Put(), pending.Delete())...)
+			entry := s.changeEmail(actor, &acct.Value, p.Address)
+			return store.Save(ctx, s.Store, append(entry, acct.Put(), pending.Delete())...)
 		}
 		p.Tries++
 		if err := store.Save(ctx, s.Store, pending.Put()); err != nil {
@@ -142,23 +145,42 @@ func (s *Service) RemoveEmail(ctx context.Context, actor Actor) error {
 	if err := actor.RequireFresh(); err != nil {
 		return err
 	}
-	return s.setEmail(ctx, actor, "", "The mail address was removed.")
+	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		if acct.Demo {
+			return nil, fault.New(fault.Conflict, "The demo account keeps a mail address, since it approves payments by mailed code. You can give it another.")
+		}
+		return s.changeEmail(actor, acct, ""), nil
+	})
 }
 
-// SetDemoEmail sets an address without verifying it. It works only in the sandbox.
+// SetDemoEmail gives an account that has no address one that is not verified. It works
+// only in the sandbox.
 func (s *Service) SetDemoEmail(ctx context.Context, actor Actor, address string) error {
 	if !s.Sandbox {
 		return ErrNotSandbox
 	}
-	return s.setEmail(ctx, actor, address, "The sandbox set a mail address.")
+	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
+		return s.changeEmail(Actor{}, acct, cmp.Or(acct.Email, address)), nil
+	})
 }
 
-func (s *Service) setEmail(ctx context.Context, actor Actor, address, summary string) error {
-	return Update(ctx, s.Store, actor.AccountID, func(acct *Account) ([]store.Change, error) {
-		if acct.Email == address {
-			return nil, nil
-		}
-		acct.Email = address
-		return actor.Audit(s.Now(), acct.ID, "account.email_changed", summary), nil
-	})
+// changeEmail sets the address, and returns the activity entry if that is a change.
+func (s *Service) changeEmail(actor Actor, acct *Account, address string) []store.Change {
+	if acct.Email == address {
+		return nil
+	}
+	change := activity.Changed("mail address", maskEmail(acct.Email), maskEmail(address))
+	acct.Email = address
+	return actor.Audit(s.Now(), acct.ID, "account.email_changed", "changed where approval codes go", change)
+}
+
+// maskEmail leaves enough for the owner to know an address. Viewers read the audit
+// trail, and may not see the whole.
+func maskEmail(address string) string {
+	name, domain, ok := strings.Cut(address, "@")
+	if !ok {
+		return ""
+	}
+	first, _ := utf8.DecodeRuneInString(name)
+	return string(first) + "…@" + domain
 }

@@ -2,8 +2,8 @@ package account
 
 import (
 	"context"
-	"fmt"
 
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -16,9 +16,9 @@ func (s *Service) SetPaused(ctx context.Context, actor Actor, paused bool) error
 		}
 		acct.Paused = paused
 		if paused {
-			return actor.Audit(s.Now(), acct.ID, "account.paused", "All spending by agents was paused."), nil
+			return actor.Audit(s.Now(), acct.ID, "account.paused", "paused all spending by apps", activity.Implied("spending", "allowed", "paused")), nil
 		}
-		return actor.Audit(s.Now(), acct.ID, "account.resumed", "Spending by agents was resumed."), actor.RequireFresh()
+		return actor.Audit(s.Now(), acct.ID, "account.resumed", "resumed spending by apps", activity.Implied("spending", "paused", "allowed")), actor.RequireFresh()
 	})
 }
 
@@ -43,8 +43,9 @@ func (s *Service) ChangeLimits(ctx context.Context, actor Actor, edit func(*poli
 		if limits.Loosens(acct.Limits()) && !actor.Fresh {
 			return nil, ErrStaleSignIn
 		}
+		changes := activity.Diff(LimitValues(acct.Limits()), LimitValues(limits))
 		acct.SetLimits(limits)
-		return actor.Audit(s.Now(), acct.ID, "account.limit_changed", fmt.Sprintf("The account's limits were changed (%s).", limits)), nil
+		return actor.Audit(s.Now(), acct.ID, "account.limit_changed", "changed the limits over all apps", changes...), nil
 	})
 	return limits, err
 }

@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -33,6 +34,17 @@ func Load(ctx context.Context, s store.Store, accountID string, others ...store.
 		return nil, errNoAccount
 	}
 	return acct, nil
+}
+
+// LoadEach reads, once each and in order, those of the accounts that exist.
+func LoadEach(ctx context.Context, s store.Store, accountIDs []string) ([]*store.Record[Account], error) {
+	var keys []store.Key
+	for _, id := range accountIDs {
+		if key := At(id).Key; !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return store.LoadExisting[Account](ctx, s, keys)
 }
 
 // Update loads an account and others, calls edit, and commits the account with the changes

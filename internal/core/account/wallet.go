@@ -32,6 +32,9 @@ type Wallet struct {
 // Removed reports whether the wallet is hidden.
 func (w Wallet) Removed() bool { return !w.RemovedAt.IsZero() }
 
+// CannotReceive reports whether the connection was seen to make no invoices.
+func (w Wallet) CannotReceive() bool { return slices.Contains(w.Cannot, "receive") }
+
 // Wallet finds a wallet, removed or not. It returns nil if there is none.
 func (a *Account) Wallet(id string) *Wallet {
 	i := slices.IndexFunc(a.Wallets, func(w Wallet) bool { return w.ID == id })

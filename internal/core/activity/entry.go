@@ -29,15 +29,37 @@ type Entry struct {
 	Kind string `json:"kind"`
 	// Summary is one sentence for people. It may quote names, never secrets.
 	Summary string `json:"summary"`
+	// Actor and Changes are absent from entries of format 1.
+	Actor   Actor    `json:"actor,omitzero" doc:"Who did it. Absent from the oldest entries"`
+	Changes []Change `json:"changes,omitempty" doc:"Each value before and after"`
 	// ActorID is set when another account, an administrator's, made the change.
 	ActorID      string `json:"actorId,omitempty"`
 	ConnectionID string `json:"connectionId,omitempty"`
 	PaymentID    string `json:"paymentId,omitempty"`
 }
 
+// New returns an entry whose sentence is the actor, the action and the changes. An
+// action is in the past tense, with no subject and no full stop: "removed the wallet “A”".
+func New(by Actor, accountID, kind, action string, changes ...Change) Entry {
+	summary := by.String() + " " + action + listed(changes) + "."
+	return Entry{AccountID: accountID, Kind: kind, Summary: summary, Actor: by, Changes: changes}
+}
+
+// Predicate is the sentence without its actor, for a page that names the actor in its
+// own way. It is empty if the sentence does not start with one.
+func (e Entry) Predicate() string {
+	if rest, ok := strings.CutPrefix(e.Summary, e.Actor.String()+" "); ok && e.Actor.Kind != "" {
+		return rest
+	}
+	return ""
+}
+
 // Topic is the group that the entry belongs to.
-func (e Entry) Topic() Topic {
-	if noun, _, _ := strings.Cut(e.Kind, "."); slices.Contains(Topics, Topic(noun)) {
+func (e Entry) Topic() Topic { return TopicOf(e.Kind) }
+
+// TopicOf is the group of a kind of entry.
+func TopicOf(kind string) Topic {
+	if noun, _, _ := strings.Cut(kind, "."); slices.Contains(Topics, Topic(noun)) {
 		return Topic(noun)
 	}
 	return Topics[len(Topics)-1]

@@ -73,6 +73,8 @@ const (
 	Disabled Status = "DISABLED"
 	// NoWallet means that its wallet was removed.
 	NoWallet Status = "NO_WALLET"
+	// CannotReceive means that its wallet's connection makes no invoices.
+	CannotReceive Status = "CANNOT_RECEIVE"
 )
 
 func (c claim) status(owner *account.Account) Status {
@@ -81,6 +83,8 @@ func (c claim) status(owner *account.Account) Status {
 		return Disabled
 	case w == nil || w.Removed():
 		return NoWallet
+	case w.CannotReceive():
+		return CannotReceive
 	default:
 		return Active
 	}
@@ -93,7 +97,7 @@ type Address struct {
 	LNURL     string    `json:"lnurl" doc:"The same payee, for QR codes"`
 	WalletID  string    `json:"walletId"`
 	IsPrimary bool      `json:"isPrimary"`
-	Status    Status    `json:"status" enum:"ACTIVE,DISABLED,NO_WALLET"`
+	Status    Status    `json:"status" enum:"ACTIVE,DISABLED,NO_WALLET,CANNOT_RECEIVE"`
 	CreatedAt time.Time `json:"createdAt"`
 }
 

@@ -3,7 +3,6 @@ package address
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -39,7 +38,7 @@ func (s *Service) Available(ctx context.Context, username string) (Availability,
 // Create claims a username for one of the caller's wallets. An account's first
 // address is its primary one.
 func (s *Service) Create(ctx context.Context, c *access.Caller, username, walletID string) (Address, error) {
-	w, err := c.Wallet(walletID)
+	w, err := receiving(c, walletID)
 	if err != nil {
 		return Address{}, err
 	}
@@ -58,8 +57,17 @@ func (s *Service) Create(ctx context.Context, c *access.Caller, username, wallet
 		}
 		record.Value = claim{Username: name, AccountID: c.AccountID, WalletID: w.ID, CreatedAt: s.Now().UTC(), Disabled: record.Value.Disabled}
 		b.Usernames, b.Primary = append(b.Usernames, name), cmp.Or(b.Primary, name)
-		return fmt.Sprintf("Created the address %s for the wallet “%s”.", s.address(name), w.Name), nil
+		return "created", nil
 	})
+}
+
+// receiving finds one of the caller's wallets that an address can pay into.
+func receiving(c *access.Caller, walletID string) (account.Wallet, error) {
+	w, err := c.Wallet(walletID)
+	if err == nil && w.CannotReceive() {
+		err = fault.New(fault.Conflict, "The connection of the wallet “%s” cannot make invoices, so an address on it could not be paid. Choose another wallet, or give this one a connection that may receive.", w.Name)
+	}
+	return w, err
 }
 
 // Delete stops an address. Its username stays with the account.
@@ -70,7 +78,7 @@ func (s *Service) Delete(ctx context.Context, c *access.Caller, username string)
 		if b.Primary == own.Username {
 			b.Primary = cmp.Or(b.Usernames...)
 		}
-		return fmt.Sprintf("Deleted the address %s.", s.address(own.Username))
+		return "deleted"
 	})
 	return err
 }
@@ -79,7 +87,7 @@ func (s *Service) Delete(ctx context.Context, c *access.Caller, username string)
 func (s *Service) SetPrimary(ctx context.Context, c *access.Caller, username string) (Address, error) {
 	return s.edit(ctx, c, username, "address.preferred", func(own *claim, b *book) string {
 		b.Primary = own.Username
-		return fmt.Sprintf("Made %s the primary address.", s.address(own.Username))
+		return "chose"
 	})
 }
 
@@ -88,13 +96,13 @@ func (s *Service) SetWallet(ctx context.Context, c *access.Caller, username, wal
 	if err := c.RequireFresh(); err != nil {
 		return Address{}, err
 	}
-	w, err := c.Wallet(walletID)
+	w, err := receiving(c, walletID)
 	if err != nil {
 		return Address{}, err
 	}
 	return s.edit(ctx, c, username, "address.redirected", func(own *claim, _ *book) string {
 		own.WalletID = w.ID
-		return fmt.Sprintf("Sent the address %s to the wallet “%s”.", s.address(own.Username), w.Name)
+		return "redirected"
 	})
 }
 
@@ -103,12 +111,12 @@ func (s *Service) SetDisabled(ctx context.Context, c *access.Caller, username st
 	if err := c.RequireRole(account.Operator); err != nil {
 		return Address{}, err
 	}
-	verb := "disabled"
+	before, after := "enabled", "disabled"
 	if !disabled {
 		if err := c.RequireFresh(); err != nil {
 			return Address{}, err
 		}
-		verb = "enabled"
+		before, after = after, before
 	}
 	var result Address
 	err := store.Retry(ctx, func() error {
@@ -123,12 +131,17 @@ func (s *Service) SetDisabled(ctx context.Context, c *access.Caller, username st
 		if err := store.Load(ctx, s.Store, owner, b); err != nil {
 			return err
 		}
+		if !disabled && owner.Value.Disabled {
+			return fault.New(fault.Conflict, "This address’s account is disabled, so it cannot be paid. Enable the account first.")
+		}
+		unchanged := record.Value.Disabled == disabled
 		record.Value.Disabled = disabled
 		result = s.describe(record.Value, b.Value, &owner.Value)
-		return store.Save(ctx, s.Store, record.Put(), activity.Record(s.Now(), activity.Entry{
-			AccountID: record.Value.AccountID, ActorID: c.AccountID, Kind: "address." + verb,
-			Summary: fmt.Sprintf("An operator %s the address %s.", verb, result.Address),
-		}))
+		if unchanged {
+			return nil
+		}
+		entry := c.Audit(s.Now(), record.Value.AccountID, "address."+after, after+" the address "+result.Address, activity.Implied("address", before, after))
+		return store.Save(ctx, s.Store, append(entry, record.Put())...)
 	})
 	if err != nil {
 		return Address{}, err
@@ -204,8 +217,8 @@ func (s *Service) edit(ctx context.Context, c *access.Caller, username, kind str
 	})
 }
 
-// change commits a claim and the caller's book together, with the summary that
-// apply returns as their activity entry.
+// change commits a claim and the caller's book together, with an activity entry of the
+// verb that apply returns. A change that changes nothing commits nothing.
 func (s *Service) change(ctx context.Context, c *access.Caller, username, kind string, apply func(*store.Record[claim], *book) (string, error)) (Address, error) {
 	var result Address
 	err := store.Retry(ctx, func() error {
@@ -214,16 +227,33 @@ func (s *Service) change(ctx context.Context, c *access.Caller, username, kind s
 		if err != nil {
 			return err
 		}
-		summary, err := apply(record, &b.Value)
+		old, oldPrimary := record.Value, b.Value.Primary
+		verb, err := apply(record, &b.Value)
 		if err != nil {
 			return err
 		}
 		result = s.describe(record.Value, b.Value, &c.Account.Value)
-		entry := activity.Entry{AccountID: c.AccountID, Kind: kind, Summary: summary, ConnectionID: c.ConnectionID}
-		return store.Save(ctx, s.Store, record.Put(), b.Put(), activity.Record(s.Now(), entry))
+		if record.Value == old && b.Value.Primary == oldPrimary {
+			return nil
+		}
+		changes := activity.Diff(s.values(c, old, oldPrimary), s.values(c, record.Value, b.Value.Primary))
+		entry := c.Audit(s.Now(), c.AccountID, kind, verb+" the address "+result.Address, changes...)
+		return store.Save(ctx, s.Store, append(entry, record.Put(), b.Put())...)
 	})
 	if err != nil {
 		return Address{}, err
 	}
 	return result, nil
+}
+
+// values are what an activity entry compares.
+func (s *Service) values(c *access.Caller, own claim, primary string) []activity.Value {
+	var wallet string
+	if own.DeletedAt.IsZero() {
+		wallet = c.Account.Value.WalletText(own.WalletID)
+	}
+	if primary != "" {
+		primary = s.address(primary)
+	}
+	return []activity.Value{{Field: "wallet", Text: wallet}, {Field: "primary address", Text: primary}}
 }

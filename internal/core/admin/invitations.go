@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
-	"github.com/satchel-mcp/satchel/internal/core/label"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -17,15 +17,19 @@ const (
 	invitationKind     = "inv"
 )
 
-// Invite creates an invitation and returns its link, which is not stored.
+// Invite creates an invitation and returns its link, which is not stored. The note
+// becomes the name of the account that is made with it.
 func (s *Service) Invite(ctx context.Context, actor account.Actor, note string) (link string, err error) {
 	if err := actor.RequireFreshRole(account.Admin); err != nil {
 		return "", err
 	}
+	if note, err = account.CheckName(note); err != nil {
+		return "", err
+	}
 	now := s.Now().UTC()
 	invitation := signin.InvitationAt(ids.New(invitationKind, now))
-	invitation.Value = signin.Invitation{ID: invitation.Key.Sort, Note: label.Clean(note), CreatedAt: now, ExpiresAt: now.Add(invitationLifetime)}
-	if err := store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, "instance.invitation_created", "An invitation was created.", invitation.Put())...); err != nil {
+	invitation.Value = signin.Invitation{ID: invitation.Key.Sort, Note: note, CreatedAt: now, ExpiresAt: now.Add(invitationLifetime)}
+	if err := store.Save(ctx, s.Store, append(s.auditInvitation(actor, "created", "made", invitation.Value), invitation.Put())...); err != nil {
 		return "", err
 	}
 	return signin.InvitationLink(s.Tokens, invitation.Value), nil
@@ -60,6 +64,14 @@ func (s *Service) WithdrawInvitation(ctx context.Context, actor account.Actor, i
 		if invitation.Value.UsedBy != "" {
 			return fault.New(fault.Conflict, "This invitation was already used. Disable the account instead.")
 		}
-		return store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, "instance.invitation_withdrawn", "An invitation was withdrawn.", invitation.Delete())...)
+		return store.Save(ctx, s.Store, append(s.auditInvitation(actor, "withdrawn", "withdrew", invitation.Value), invitation.Delete())...)
 	})
+}
+
+func (s *Service) auditInvitation(actor account.Actor, kind, verb string, invitation signin.Invitation) []store.Change {
+	action := verb + " an invitation"
+	if invitation.Note != "" {
+		action += " for " + activity.Quote(invitation.Note)
+	}
+	return actor.Audit(s.Now(), actor.AccountID, "instance.invitation_"+kind, action)
 }

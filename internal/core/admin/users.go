@@ -2,17 +2,21 @@ package admin
 
 import (
 	"context"
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// Users lists accounts, newest first, or finds one by its ID or Nostr key.
+// looksLikeKey matches a search that was meant as a Nostr key, and not as a name.
+var looksLikeKey = regexp.MustCompile(`^(nostr:|n(pub|sec|profile)1|[0-9a-f]{32})`)
+
+// Users lists accounts, newest first, or finds them by name, ID or Nostr key.
 func (s *Service) Users(ctx context.Context, actor account.Actor, search string, paging store.Paging) (store.Page[account.Profile], error) {
 	if err := actor.RequireRole(account.Viewer); err != nil {
 		return store.Page[account.Profile]{}, err
@@ -30,19 +34,32 @@ func (s *Service) search(ctx context.Context, search string, paging store.Paging
 		return account.All(ctx, s.Store, paging)
 	}
 	id := strings.ToLower(search)
-	if !strings.HasPrefix(id, account.IDKind+"_") {
-		pubkey, err := nostrkey.ParsePublic(search)
-		if err != nil {
-			return found, fault.New(fault.InvalidArgument, "The Nostr key %v.", err)
-		}
+	if pubkey, err := nostrkey.ParsePublic(search); err == nil {
 		key := account.PubkeyOwnerAt(pubkey)
 		if err := store.Load(ctx, s.Store, key); err != nil {
 			return found, err
 		}
 		id = key.Value.AccountID
+	} else if looksLikeKey.MatchString(id) {
+		return found, fault.New(fault.InvalidArgument, "The Nostr key %v.", err)
+	} else if !strings.HasPrefix(id, account.IDKind+"_") {
+		return account.Named(ctx, s.Store, search, paging)
 	}
-	found.Items, err = store.LoadExisting[account.Account](ctx, s.Store, []store.Key{account.At(id).Key})
+	found.Items, err = account.LoadEach(ctx, s.Store, []string{id})
 	return found, err
+}
+
+// Profiles returns those of the accounts that exist, by ID.
+func (s *Service) Profiles(ctx context.Context, actor account.Actor, accountIDs []string) (map[string]account.Profile, error) {
+	if err := actor.RequireRole(account.Viewer); err != nil {
+		return nil, err
+	}
+	records, err := account.LoadEach(ctx, s.Store, accountIDs)
+	profiles := map[string]account.Profile{}
+	for _, record := range records {
+		profiles[record.Value.ID] = record.Value.Profile()
+	}
+	return profiles, err
 }
 
 // SetRole changes another account's role.
@@ -57,9 +74,9 @@ func (s *Service) SetRole(ctx context.Context, actor account.Actor, accountID st
 		if acct.Role == role {
 			return nil
 		}
-		summary := fmt.Sprintf("The role was changed from %s to %s.", acct.Role, role)
+		change := activity.Changed("role", string(acct.Role), string(role))
 		acct.Role = role
-		return actor.Audit(s.Now(), acct.ID, "account.role_changed", summary)
+		return actor.Audit(s.Now(), acct.ID, "account.role_changed", "changed the account", change)
 	})
 }
 
@@ -69,19 +86,19 @@ func (s *Service) SetDisabled(ctx context.Context, actor account.Actor, accountI
 	if err := actor.RequireRole(account.Operator); err != nil {
 		return err
 	}
-	kind, summary := "account.disabled", "The account was disabled."
+	before, after := "enabled", "disabled"
 	if !disabled {
 		if err := actor.RequireFresh(); err != nil {
 			return err
 		}
-		kind, summary = "account.enabled", "The account was enabled again."
+		before, after = after, before
 	}
 	return s.updateOther(ctx, actor, account.Operator, accountID, func(acct *account.Account) []store.Change {
 		if acct.Disabled == disabled {
 			return nil
 		}
 		acct.Disabled = disabled
-		return actor.Audit(s.Now(), acct.ID, kind, summary)
+		return actor.Audit(s.Now(), acct.ID, "account."+after, after+" the account", activity.Implied("account", before, after))
 	})
 }
 

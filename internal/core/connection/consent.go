@@ -109,6 +109,9 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	if err != nil {
 		return err
 	}
+	if !terms.reachesWallet(&acct.Value) {
+		return fault.New(fault.InvalidArgument, "With no wallet the app could do nothing. Add or choose one, or give it all wallets, which includes any that you add later.")
+	}
 	if err := live.Value.checkLimit(len(pending.Value.Replace)); err != nil {
 		return err
 	}

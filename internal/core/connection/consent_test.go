@@ -89,7 +89,7 @@ func TestACookieAnswersOnlyOneConsentRequest(t *testing.T) {
 	if n := identitytest.Concurrently(4, func(int) error { return approve(identitytest.FullConsent()) }); n != 1 {
 		t.Fatalf("one sign-in granted spend %d times", n)
 	}
-	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}}}
+	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}, AllWallets: true}}
 	w.Refused(approve(reading), fault.Forbidden, "Sign in again")
 
 	// A sign-in that is merely old may grant less than spend or a role, unless it has denied a request.
@@ -184,7 +184,7 @@ func TestReplacedConnectionsEndAtRedemptionAndPassOnTheirRules(t *testing.T) {
 func TestAccountHasAtMostAHundredLiveConnections(t *testing.T) {
 	w, owner := newWorld(t)
 	request := w.NewRequest()
-	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}}}
+	reading := connection.Consent{Terms: connection.Terms{Scopes: []connection.Scope{connection.Read}, AllWallets: true}}
 	approve := func() (string, error) {
 		return w.Connections.Approve(t.Context(), w.SignIn(owner.Key).Actor, request, reading)
 	}

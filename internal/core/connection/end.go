@@ -2,7 +2,6 @@ package connection
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -58,13 +57,6 @@ func (c *Connection) ExplainEnd(reason EndReason) string {
 	return reason.Explain()
 }
 
-func (r EndReason) activityKind() string {
-	if r == Expired || r == Idle {
-		return "connection.expired"
-	}
-	return "connection.revoked"
-}
-
 // Revoke ends one of the actor's connections. Doing it again is no error.
 func (s *Service) Revoke(ctx context.Context, actor account.Actor, id string) error {
 	return s.end(ctx, actor.AccountID, id, Revoked)
@@ -92,6 +84,5 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 func (s *Service) markEnded(owner *account.Account, c *store.Record[Connection], live *liveIndex, reason EndReason) []store.Change {
 	c.Value.EndedAt, c.Value.EndReason = s.Now().UTC(), reason
 	live.remove(c.Value.ID)
-	summary := fmt.Sprintf("The connection of “%s” %s.", c.Value.Name(), reason.Phrase())
-	return append(s.event(owner, &c.Value), c.Put(), s.audit(&c.Value, reason.activityKind(), summary))
+	return append(s.event(owner, &c.Value), c.Put(), s.auditEnd(owner, &c.Value))
 }

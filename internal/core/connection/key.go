@@ -4,12 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/token"
@@ -99,7 +99,7 @@ func (s *Service) CreateKey(ctx context.Context, actor account.Actor, name strin
 		if c.Terms, err = terms.clean(&acct.Value, now); err != nil {
 			return err
 		}
-		if !c.AllWallets && len(c.WalletIDs) == 0 {
+		if !c.reachesWallet(&acct.Value) {
 			return fault.New(fault.InvalidArgument, "Choose at least one wallet for the key, or all wallets.")
 		}
 		if err := live.Value.checkLimit(0); err != nil {
@@ -109,8 +109,8 @@ func (s *Service) CreateKey(ctx context.Context, actor account.Actor, name strin
 		made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
 		// A key never ends for lack of use, so the sweep has no need of its usage.
 		made.Value, usage.Value = c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Swept: true}
-		summary := fmt.Sprintf("The agent key “%s” was made (%s).", c.Name(), c.describe())
-		return store.Save(ctx, s.Store, append(s.event(&acct.Value, &c), made.Put(), usage.Put(), live.Put(), s.audit(&c, "connection.created", summary))...)
+		entry := s.audit(actor, &c, "connection.created", "made "+c.noun(), activity.Initial(c.values(&acct.Value)...)...)
+		return store.Save(ctx, s.Store, append(s.event(&acct.Value, &c), made.Put(), usage.Put(), live.Put(), entry)...)
 	})
 	if err != nil {
 		return IssuedKey{}, err
@@ -135,8 +135,8 @@ func (s *Service) ReplaceKey(ctx context.Context, actor account.Actor, id string
 		}
 		issued.Key = c.newKey()
 		issued.Summary = state.summary(s.Now())
-		summary := fmt.Sprintf("The agent key of “%s” was replaced, and the old one stopped working.", c.Name())
-		return store.Save(ctx, s.Store, state.Connection.Put(), s.audit(c, "connection.rekeyed", summary))
+		action := "replaced " + c.noun() + ", and the old one stopped working"
+		return store.Save(ctx, s.Store, state.Connection.Put(), s.audit(actor, c, "connection.rekeyed", action))
 	})
 	if err != nil {
 		return IssuedKey{}, err

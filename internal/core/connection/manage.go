@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -64,10 +64,11 @@ func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, ed
 		changed = state.summary(now)
 		var entries []store.Change
 		if c.Name() != old.Name() {
-			entries = append(entries, s.audit(c, "connection.renamed", fmt.Sprintf("The connection “%s” was renamed “%s”.", old.Name(), c.Name())))
+			entries = append(entries, s.audit(actor, c, "connection.renamed", "renamed "+old.noun(), activity.Changed("name", activity.Quote(old.Name()), activity.Quote(c.Name()))))
 		}
 		if !reflect.DeepEqual(c.Terms, old.Terms) {
-			entries = append(entries, s.audit(c, "connection.changed", fmt.Sprintf("The connection of “%s” was changed (%s).", c.Name(), c.describe())))
+			changes := activity.Diff(old.values(&state.Account.Value), c.values(&state.Account.Value))
+			entries = append(entries, s.audit(actor, c, "connection.changed", "changed "+c.noun(), changes...))
 		}
 		switch {
 		case len(entries) == 0:

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
-	"fmt"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -110,8 +109,7 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
 	made.Value, usage.Value = *c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
 	live.Value.IDs = append(live.Value.IDs, c.ID)
-	summary := fmt.Sprintf("“%s” at %s was connected (%s).", c.Name(), c.Destination.Host, c.describe())
-	changes = append(changes, pending.Put(), made.Put(), usage.Put(), live.Put(), s.audit(c, "connection.created", summary))
+	changes = append(changes, pending.Put(), made.Put(), usage.Put(), live.Put(), s.auditConsent(&acct.Value, c, replaced))
 	changes = append(changes, s.event(&acct.Value, c)...)
 	if !app.Value.Connected {
 		app.Value.Connected = true

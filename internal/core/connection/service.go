@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/client"
 	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -18,10 +17,6 @@ type Service struct {
 	Store  store.Store
 	Tokens token.Signer
 	Now    func() time.Time
-}
-
-func (s *Service) audit(c *Connection, kind, summary string) store.Change {
-	return activity.Record(s.Now(), activity.Entry{AccountID: c.AccountID, ConnectionID: c.ID, Kind: kind, Summary: summary})
 }
 
 // authenticateClient checks that a request comes from the client that was given a

@@ -2,9 +2,7 @@ package connection
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -49,6 +47,11 @@ func (t *Terms) SetLimits(l policy.Limits) {
 // MayUse reports whether the wallet was given.
 func (t Terms) MayUse(walletID string) bool {
 	return t.AllWallets || slices.Contains(t.WalletIDs, walletID)
+}
+
+// reachesWallet reports whether t gives a wallet that is in use, or any that is added later.
+func (t Terms) reachesWallet(acct *account.Account) bool {
+	return t.AllWallets || slices.ContainsFunc(acct.Wallets, func(w account.Wallet) bool { return !w.Removed() && t.MayUse(w.ID) })
 }
 
 // clone returns a copy that can be edited without touching t.
@@ -145,25 +148,4 @@ func strictest[N int | int64](a, b N) N {
 		return b
 	}
 	return a
-}
-
-// describe puts terms in words for the activity list.
-func (t Terms) describe() string {
-	parts := []string{"permissions: " + ScopeText(t.Scopes)}
-	add := func(applies bool, format string, value any) {
-		if applies {
-			parts = append(parts, fmt.Sprintf(format, value))
-		}
-	}
-	add(t.AllWallets, "wallets: %s", "all")
-	add(!t.AllWallets, "wallets: %d", len(t.WalletIDs))
-	add(t.Has(Spend), "%s", t.Limits())
-	add(t.Rules.MaxPaymentSats > 0, "largest payment: %d sats", t.Rules.MaxPaymentSats)
-	add(t.Rules.MaxPaymentsPerHour > 0, "payments an hour: %d", t.Rules.MaxPaymentsPerHour)
-	add(len(t.Rules.AllowedPayees) > 0, "allowed payees: %d", len(t.Rules.AllowedPayees))
-	if above := t.Rules.ApproveAboveSats; above != nil {
-		add(true, "approval above: %d sats", *above)
-	}
-	add(!t.ExpiresAt.IsZero(), "ends: %s", t.ExpiresAt.Format(time.RFC3339))
-	return strings.Join(parts, "; ")
 }

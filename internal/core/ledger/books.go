@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -124,7 +123,7 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	}
 	// An ordinary payment has one entry, for its outcome.
 	if to.Status != Pending || to.Approval != nil {
-		changes = append(changes, activity.Record(now, activityOf(&from, &to)))
+		changes = append(changes, activity.Record(now, activityOf(b.owner, &from, &to)))
 	}
 	return changes
 }
@@ -138,29 +137,3 @@ func (b *Books) Commit(ctx context.Context, s store.Store, changes ...store.Chan
 
 // Fence returns a change after which no commit from an earlier read of the books can succeed.
 func (b *Books) Fence() store.Change { return b.account.Put() }
-
-func activityOf(from, to *Payment) activity.Entry {
-	kind, happened := "approved", "was approved"
-	switch {
-	case to.Status == AwaitingApproval:
-		kind, happened = "requested", "waits for approval"
-	case to.Status == Unknown:
-		kind, happened = "unresolved", "has no known outcome yet"
-	case to.Status == Failed:
-		kind, happened = "failed", "failed"
-	case to.Charged():
-		kind, happened = "succeeded", "succeeded"
-	case to.Status == Succeeded:
-		kind, happened = "succeeded", "was not needed: the invoice was paid already"
-	}
-	what := fmt.Sprintf("%s's payment of %d sats to %s", to.AppName, to.Amount.SatsUp(), to.Payee)
-	if to.Basis.ByOwner() {
-		what += ", by the owner's word,"
-	} else if from.Provisional() {
-		what += ", on new evidence,"
-	}
-	return activity.Entry{
-		AccountID: to.AccountID, ConnectionID: to.ConnectionID, PaymentID: to.ID,
-		Kind: "payment." + kind, Summary: what + " " + happened + ".",
-	}
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -78,9 +79,19 @@ type channelEdit struct {
 	remove  bool
 }
 
-// edit commits what change does to a channel, with an activity entry of the summary
-// that it returns. Writing the account's record makes such commits take turns.
-func (s *Service) edit(ctx context.Context, actor account.Actor, accountID, id string, change func(*channelEdit) (summary string, err error)) error {
+// events is the value that an activity entry compares.
+func (e *channelEdit) events() []activity.Value {
+	chosen := e.channel.Value.Events
+	if e.channel.Value.Kind == Mail {
+		chosen = mailTypes(e.owner)
+	}
+	return []activity.Value{{Field: "events", Text: strings.Join(chosen, ", ")}}
+}
+
+// edit commits what change does to a channel, with an activity entry of the action that
+// it returns. It returns none if nothing that the owner sees has changed. Writing the
+// account's record makes such commits take turns.
+func (s *Service) edit(ctx context.Context, actor account.Actor, accountID, id string, change func(*channelEdit) (action string, err error)) error {
 	return account.Update(ctx, s.Store, accountID, func(owner *account.Account) ([]store.Change, error) {
 		channels, err := loadChannels(ctx, s.Store, accountID)
 		if err != nil {
@@ -91,7 +102,8 @@ func (s *Service) edit(ctx context.Context, actor account.Actor, accountID, id s
 			e.channel = e.others[i]
 			e.others = slices.Delete(e.others, i, i+1)
 		}
-		summary, err := change(&e)
+		before := e.events()
+		action, err := change(&e)
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +116,11 @@ func (s *Service) edit(ctx context.Context, actor account.Actor, accountID, id s
 		}
 		slices.Sort(chosen)
 		owner.NotifiedEvents = slices.Compact(chosen)
-		return actor.Audit(s.now(), accountID, "account.notifications_changed", summary, write), nil
+		changes := activity.Diff(before, e.events())
+		if action == "" {
+			return []store.Change{write}, nil
+		}
+		return append(actor.Audit(s.now(), accountID, "account.notifications_changed", action, changes...), write), nil
 	})
 }
 
@@ -128,10 +144,10 @@ func (s *Service) add(ctx context.Context, actor account.Actor, c channel, to ta
 		}
 		if stored := &e.channel.Value; e.channel.Exists() {
 			stored.Name, stored.Sealed = c.Name, c.Sealed
-		} else {
-			*stored = c
+			return "renewed notifications to " + c.describe(), nil
 		}
-		return fmt.Sprintf("Notifications now go to %s.", c.describe()), nil
+		e.channel.Value = c
+		return "turned on notifications to " + c.describe(), nil
 	})
 }
 
@@ -142,6 +158,7 @@ func (s *Service) Choose(ctx context.Context, actor account.Actor, id string, ev
 		return err
 	}
 	return s.edit(ctx, actor, actor.AccountID, id, func(e *channelEdit) (string, error) {
+		before := e.events()
 		switch c := &e.channel.Value; {
 		case c.Kind == Mail:
 			e.owner.MailedEvents = &events
@@ -152,29 +169,32 @@ func (s *Service) Choose(ctx context.Context, actor account.Actor, id string, ev
 		default:
 			c.Events = events
 		}
-		return fmt.Sprintf("The events for %s were changed.", e.channel.Value.describe()), nil
+		if slices.Equal(before, e.events()) {
+			return "", nil
+		}
+		return "changed the notifications to " + e.channel.Value.describe(), nil
 	})
 }
 
 // Remove deletes a webhook or a device, with whatever waits for it.
 func (s *Service) Remove(ctx context.Context, actor account.Actor, id string) error {
-	return s.remove(ctx, actor, actor.AccountID, id, "Notifications no longer go to %s.")
+	return s.remove(ctx, actor, actor.AccountID, id, "turned off notifications to %s")
 }
 
 func (s *Service) dropDevice(ctx context.Context, accountID, id string) error {
-	err := s.remove(ctx, account.Actor{}, accountID, id, "Notifications no longer go to %s, whose subscription has ended.")
+	err := s.remove(ctx, account.Actor{}, accountID, id, "turned off notifications to %s, whose subscription has ended")
 	if fault.Is(err, fault.NotFound) {
 		return nil
 	}
 	return err
 }
 
-func (s *Service) remove(ctx context.Context, actor account.Actor, accountID, id, summary string) error {
+func (s *Service) remove(ctx context.Context, actor account.Actor, accountID, id, action string) error {
 	return s.edit(ctx, actor, accountID, id, func(e *channelEdit) (string, error) {
 		if !e.channel.Exists() || id == MailID {
 			return "", errNoChannel
 		}
 		e.remove = true
-		return fmt.Sprintf(summary, e.channel.Value.describe()), nil
+		return fmt.Sprintf(action, e.channel.Value.describe()), nil
 	})
 }

@@ -20,6 +20,7 @@ var (
 	lapse         = ledger.Finding{Basis: ledger.NeverSent, Code: fault.PaymentFailed, Reason: "The owner did not approve it in time"}
 	denial        = ledger.Finding{Basis: ledger.OwnerDenied, Code: fault.PaymentFailed, Reason: "The owner denied it"}
 	errNotWaiting = fault.New(fault.Conflict, "This payment no longer waits for approval.")
+	errLocked     = fault.New(fault.Conflict, "Its code was wrong five times, so this payment can no longer be approved.")
 	errLapsed     = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
 )
 
@@ -70,13 +71,46 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 		return Receipt{}, err
 	}
 
-	request, err := requestForInvoice(p.Invoice, p.Amount.SatsUp())
+	a, err := e.admissionOfApproved(ctx, caller, p)
 	if err != nil {
 		return Receipt{}, err
 	}
-	payer, err := e.payerOf(ctx, caller, p.ConnectionID)
+	return e.pay(ctx, a)
+}
+
+// Obstacle returns the refusal that Approve would now meet after a good proof, or nil. It
+// asks no wallet, so a wallet can still refuse.
+func (e *Engine) Obstacle(ctx context.Context, caller *access.Caller, paymentID string) (*fault.Error, error) {
+	p, err := e.loadForOwner(ctx, caller, paymentID)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Status != ledger.AwaitingApproval:
+		return errNotWaiting, nil
+	case p.Approval.WrongCodes >= maxWrongCodes:
+		return errLocked, nil
+	}
+	a, err := e.admissionOfApproved(ctx, caller, p)
+	for again := true; again && err == nil; {
+		again, err = a.read(ctx)
+	}
 	if err != nil {
-		return Receipt{}, err
+		return nil, err
+	}
+	if refusal := a.decide(nil); refusal != nil {
+		return fault.From(refusal), nil
+	}
+	return nil, nil //nolint:nilnil // Nothing is in the way.
+}
+
+func (e *Engine) admissionOfApproved(ctx context.Context, owner *access.Caller, p *ledger.Payment) (*admission, error) {
+	request, err := requestForInvoice(p.Invoice, p.Amount.SatsUp())
+	if err != nil {
+		return nil, err
+	}
+	payer, err := e.payerOf(ctx, owner, p.ConnectionID)
+	if err != nil {
+		return nil, err
 	}
 	if p.Order != "" {
 		request.Order = &Order{records: []*store.Record[ledger.Order]{ledger.OrderAt(p.AccountID, p.Order)}, anyArguments: true, checks: checks{}}
@@ -88,7 +122,7 @@ func (e *Engine) Approve(ctx context.Context, caller *access.Caller, paymentID s
 	}
 	a := e.newAdmission(payer, request, draft)
 	a.approving = true
-	return e.pay(ctx, a)
+	return a, nil
 }
 
 // payerOf returns the caller under whose rules an approval takes effect: the
@@ -130,3 +164,6 @@ func (e *Engine) updateApproval(ctx context.Context, owner *account.Account, p *
 		return books.Commit(ctx, e.Store, change(books)...)
 	})
 }
+
+// Denied reports whether the owner denied the payment.
+func (e Entry) Denied() bool { return e.Status == ledger.Failed && e.Reason == denial.Reason }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
@@ -227,23 +229,27 @@ func (e *Engine) AnswerBudgetRequest(ctx context.Context, caller *access.Caller,
 func (e *Engine) decideRequest(a answering, answer BudgetAnswer) []store.Change {
 	now, r, conn := e.now(), &a.request.Value, &a.payer.Connection
 	var changes []store.Change
-	var kind, happened string
+	var kind, action string
+	var raise []activity.Change
+	request := fmt.Sprintf("the request of the app %s for %s more", activity.Quote(r.AppName), account.SatsText(r.AmountSats))
 	switch answer.Choice {
 	case GrantOnce:
 		grant := ledger.Grant{ID: r.ID, Amount: msat.Amount(r.AmountSats) * msat.Sat, ExpiresAt: now.Add(grantTime), OverAccount: answer.OverAccount}
 		changes = append(changes, a.tallies.AddGrant(conn.Value.AppIDs()[0], grant, now), conn.Unchanged())
-		if r.Status, kind, happened = ledger.RequestGranted, "granted", "was granted once"; answer.OverAccount {
-			happened += ", beyond the account's limits too"
+		if r.Status, kind, action = ledger.RequestGranted, "granted", "granted "+request+", once"; answer.OverAccount {
+			action += " and beyond the limits over all apps"
 		}
 	case RaiseLimits:
-		conn.Value.SetLimits(raised(conn.Value.Limits(), r.AmountSats))
+		old := conn.Value.Limits()
+		conn.Value.SetLimits(raised(old, r.AmountSats))
+		raise = activity.Diff(account.LimitValues(old), account.LimitValues(conn.Value.Limits()))
 		changes = append(changes, conn.Put())
-		r.Status, kind, happened = ledger.RequestRaised, "raised", fmt.Sprintf("was met by raising its limits (%s)", conn.Value.Limits())
+		r.Status, kind, action = ledger.RequestRaised, "raised", "met "+request+" by raising its limits"
 	default:
-		r.Status, kind, happened = ledger.RequestDeclined, "declined", "was declined"
+		r.Status, kind, action = ledger.RequestDeclined, "declined", "declined "+request
 	}
 	r.DecidedAt, r.Approval.CodeMAC = now, nil
-	return append(changes, a.request.Put(), e.auditRequest(a.payer.AccountID, r, kind, happened))
+	return append(changes, a.request.Put(), e.auditRequest(a.payer.Account.Value.AsOwner(), r, kind, action, raise...))
 }
 
 func (e *Engine) withdrawGrant(ctx context.Context, a answering) error {
@@ -254,6 +260,6 @@ func (e *Engine) withdrawGrant(ctx context.Context, a answering) error {
 	if r.Status == ledger.RequestGranted {
 		r.Status, r.DecidedAt = ledger.RequestDeclined, e.now()
 	}
-	summary := fmt.Sprintf("What was unspent of the one-time grant to “%s” was withdrawn.", r.AppName)
-	return store.Save(ctx, e.Store, a.payer.Audit(e.now(), a.payer.AccountID, "connection.budget_withdrawn", summary, a.tallies.EndGrant(appID), a.request.Put())...)
+	entry := e.auditRequest(a.payer.Account.Value.AsOwner(), r, "withdrawn", "withdrew what was unspent of the one-time grant to the app "+activity.Quote(r.AppName))
+	return store.Save(ctx, e.Store, entry, a.tallies.EndGrant(appID), a.request.Put())
 }

@@ -135,15 +135,16 @@ func (e *Engine) RequestBudget(ctx context.Context, caller *access.Caller, amoun
 
 // opened is the commit of a new request.
 func (e *Engine) opened(owner *account.Account, request *store.Record[ledger.BudgetRequest]) []store.Change {
-	event := notify.Record(owner, e.now(), budgetRequestedEvent(&request.Value))
-	return append(event, request.Put(), e.auditRequest(owner.ID, &request.Value, "requested", "waits for an answer"))
+	r := &request.Value
+	app := account.Actor{AccountID: owner.ID, ConnectionID: r.ConnectionID, Name: r.AppName}
+	event := notify.Record(owner, e.now(), budgetRequestedEvent(r))
+	return append(event, request.Put(), e.auditRequest(app, r, "requested", "asked for "+account.SatsText(r.AmountSats)+" more"))
 }
 
-func (e *Engine) auditRequest(accountID string, r *ledger.BudgetRequest, kind, happened string) store.Change {
-	return activity.Record(e.now(), activity.Entry{
-		AccountID: accountID, ConnectionID: r.ConnectionID, Kind: "connection.budget_" + kind,
-		Summary: fmt.Sprintf("The request of “%s” for %d more sats %s.", r.AppName, r.AmountSats, happened),
-	})
+func (e *Engine) auditRequest(by account.Actor, r *ledger.BudgetRequest, kind, action string, changes ...activity.Change) store.Change {
+	entry := by.Entry(by.AccountID, "connection.budget_"+kind, action, changes...)
+	entry.ConnectionID = r.ConnectionID
+	return activity.Record(e.now(), entry)
 }
 
 // LatestBudgetRequest returns the caller's newest request, and asks nothing.

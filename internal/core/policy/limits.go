@@ -1,9 +1,6 @@
 package policy
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
@@ -51,18 +48,4 @@ func (l Limits) Loosens(old Limits) bool {
 		}
 	}
 	return false
-}
-
-// String puts the limits in words for the activity list.
-func (l Limits) String() string {
-	var parts []string
-	for _, p := range Periods {
-		if l[p] > 0 {
-			parts = append(parts, fmt.Sprintf("%s limit: %d sats", p, l[p]))
-		}
-	}
-	if parts == nil {
-		return "no limit"
-	}
-	return strings.Join(parts, "; ")
 }

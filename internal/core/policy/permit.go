@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -20,6 +21,14 @@ type Payment struct {
 // Permit returns a POLICY_DENIED error if p breaks a rule. setOn says where
 // the owner set the rules: "connection" or "wallet".
 func (r Rules) Permit(p Payment, setOn string) error {
+	err := r.permit(p, setOn)
+	if denied, ok := errors.AsType[*fault.Error](err); ok {
+		denied.SetOn = setOn
+	}
+	return err
+}
+
+func (r Rules) permit(p Payment, setOn string) error {
 	if r.MaxPaymentSats > 0 && p.Amount.SatsUp() > r.MaxPaymentSats {
 		return Denied("maxPaymentSats", "The owner allows at most %d sats in one payment on this %s, and this one is %d. Do not split it.",
 			r.MaxPaymentSats, setOn, p.Amount.SatsUp())

@@ -2,12 +2,12 @@ package settings
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/redact"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -45,6 +45,7 @@ func (s *Service) Change(ctx context.Context, actor account.Actor, changes Chang
 		}
 	}
 	return update(ctx, s.Store, func(changed *Settings) ([]store.Change, error) {
+		before := s.values(*changed)
 		if maintenance != nil {
 			if changed.Maintenance && !*maintenance && !actor.Fresh { // Ending maintenance lets spending resume.
 				return nil, account.ErrStaleSignIn
@@ -59,11 +60,22 @@ func (s *Service) Change(ctx context.Context, actor account.Actor, changes Chang
 				return nil, err
 			}
 		}
-		mode := "off"
-		if changed.Maintenance {
-			mode = "on"
+		differences := activity.Diff(before, s.values(*changed))
+		if differences == nil {
+			return nil, nil
 		}
-		summary := fmt.Sprintf("The settings were changed: maintenance mode is %s, and registration is %s.", mode, s.Registration.StateUnder(*changed))
-		return actor.Audit(s.Now(), actor.AccountID, "instance.settings_changed", summary), nil
+		return actor.Audit(s.Now(), actor.AccountID, "instance.settings_changed", "changed the instance’s settings", differences...), nil
 	})
+}
+
+func (s *Service) values(stored Settings) []activity.Value {
+	mode := "off"
+	if stored.Maintenance {
+		mode = "on"
+	}
+	return []activity.Value{
+		{Field: "maintenance mode", Text: mode},
+		{Field: "notice", Text: activity.Quote(stored.Notice)},
+		{Field: "registration", Text: s.Registration.StateUnder(stored)},
+	}
 }

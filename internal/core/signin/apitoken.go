@@ -34,8 +34,8 @@ func (s *Service) APITokenByNostr(ctx context.Context, authorization string, bod
 	if err != nil {
 		return APIToken{}, err
 	}
-	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*account.Account, error) {
-		return s.commitSignIn(ctx, apiTokenIssued, summary, func() (verifiedSignIn, error) { return s.prepareByEvent(ctx, event, "") })
+	return s.issueAPIToken(ctx, expiresIn, func(action string) (*account.Account, error) {
+		return s.commitSignIn(ctx, apiTokenIssued, action, func() (verifiedSignIn, error) { return s.prepareByEvent(ctx, event, "") })
 	})
 }
 
@@ -44,7 +44,7 @@ func (s *Service) APIToken(ctx context.Context, actor account.Actor, expiresIn s
 	if err := actor.RequireFresh(); err != nil {
 		return APIToken{}, err
 	}
-	return s.issueAPIToken(ctx, expiresIn, func(summary string) (*account.Account, error) {
+	return s.issueAPIToken(ctx, expiresIn, func(action string) (*account.Account, error) {
 		acct, err := account.Load(ctx, s.Store, actor.AccountID)
 		if err != nil {
 			return nil, err
@@ -52,11 +52,11 @@ func (s *Service) APIToken(ctx context.Context, actor account.Actor, expiresIn s
 		if acct.Value.Generation != actor.Generation { // Signed out everywhere during this request.
 			return nil, account.ErrStaleSignIn
 		}
-		return &acct.Value, store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, apiTokenIssued, summary)...)
+		return &acct.Value, store.Save(ctx, s.Store, actor.Audit(s.Now(), actor.AccountID, apiTokenIssued, action)...)
 	})
 }
 
-func (s *Service) issueAPIToken(ctx context.Context, expiresIn string, record func(summary string) (*account.Account, error)) (APIToken, error) {
+func (s *Service) issueAPIToken(ctx context.Context, expiresIn string, record func(action string) (*account.Account, error)) (APIToken, error) {
 	expiresIn = cmp.Or(strings.ToLower(strings.TrimSpace(expiresIn)), defaultAPITokenLifetime)
 	lifetime, err := time.ParseDuration(expiresIn)
 	if expiresIn == "1d" {
@@ -65,10 +65,24 @@ func (s *Service) issueAPIToken(ctx context.Context, expiresIn string, record fu
 	if err != nil || lifetime < time.Second || lifetime > maxAPITokenLifetime {
 		return APIToken{}, fault.New(fault.InvalidArgument, `expiresIn must be a time from 1s to 24h, such as "30m" or "1h".`)
 	}
-	acct, err := record(fmt.Sprintf("An API token was issued, good for %s.", lifetime))
+	acct, err := record("made an API token that lasts " + inWords(lifetime))
 	if err != nil {
 		return APIToken{}, err
 	}
 	signed, err := s.signJWT(ctx, token.APIToken, acct, rand.Text(), lifetime)
 	return APIToken{Token: signed, ExpiresIn: expiresIn, Type: "Bearer"}, err
+}
+
+// inWords writes a time in the largest unit that gives a whole number.
+func inWords(d time.Duration) string {
+	unit, name := time.Second, "second"
+	if d%time.Hour == 0 {
+		unit, name = time.Hour, "hour"
+	} else if d%time.Minute == 0 {
+		unit, name = time.Minute, "minute"
+	}
+	if d/unit > 1 {
+		name += "s"
+	}
+	return fmt.Sprintf("%d %s", d/unit, name)
 }

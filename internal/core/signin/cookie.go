@@ -85,7 +85,7 @@ func (s *Service) newCookie(ctx context.Context, acct *account.Account) (SignedI
 	if err != nil {
 		return SignedIn{}, err
 	}
-	actor := account.Actor{AccountID: acct.ID, Role: acct.Role, Fresh: true, SignInID: id, Generation: acct.Generation}
+	actor := account.Actor{AccountID: acct.ID, Role: acct.Role, Name: acct.Name, Fresh: true, SignInID: id, Generation: acct.Generation}
 	return SignedIn{Actor: actor, Cookie: s.cookie(value, int(cookieLifetime.Seconds()))}, nil
 }
 
@@ -135,6 +135,6 @@ func (s *Service) saveCookieState(ctx context.Context, actor account.Actor, sign
 func (s *Service) SignOutEverywhere(ctx context.Context, actor account.Actor) error {
 	return account.Update(ctx, s.Store, actor.AccountID, func(acct *account.Account) ([]store.Change, error) {
 		acct.Generation++
-		return actor.Audit(s.Now(), acct.ID, "account.signed_out", "Signed out everywhere, which also ended all API tokens."), nil
+		return actor.Audit(s.Now(), acct.ID, "account.signed_out", "signed out everywhere, which also ended all API tokens"), nil
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -46,7 +47,8 @@ func (s *Service) AddNostrKey(ctx context.Context, actor account.Actor, signed [
 			return nil, fault.New(fault.Conflict, "This Nostr key belongs to another account.")
 		}
 		acct.Pubkey, key.Value.AccountID = event.PubKey, acct.ID
-		changes := actor.Audit(s.Now(), acct.ID, "account.credential_added", "A Nostr key was added.", key.Put())
+		added := activity.Changed("Nostr key", "", acct.Profile().Npub)
+		changes := append(actor.Audit(s.Now(), acct.ID, "account.credential_added", "added a way to sign in", added), key.Put())
 		if acct.HasPubkey(s.AdminPubkey) && acct.Role != account.Admin {
 			changes = append(changes, s.promote(acct)...)
 		}
@@ -65,6 +67,9 @@ func (s *Service) RemoveNostrKey(ctx context.Context, actor account.Actor) error
 		if acct.Pubkey == "" {
 			return nil, nil
 		}
+		if acct.Demo {
+			return nil, fault.New(fault.Conflict, "The demo account keeps its key, since the demo button signs in with it.")
+		}
 		if len(passkeys.Value.Keys) == 0 {
 			return nil, errLastCredential
 		}
@@ -72,8 +77,9 @@ func (s *Service) RemoveNostrKey(ctx context.Context, actor account.Actor) error
 		if err := store.Load(ctx, s.Store, key); err != nil {
 			return nil, err
 		}
+		removed := activity.Changed("Nostr key", acct.Profile().Npub, "")
 		acct.Pubkey = ""
-		return actor.Audit(s.Now(), acct.ID, "account.credential_removed", "The Nostr key was removed.", key.Delete(), passkeys.Unchanged()), nil
+		return append(actor.Audit(s.Now(), acct.ID, "account.credential_removed", "removed a way to sign in", removed), key.Delete(), passkeys.Unchanged()), nil
 	}, passkeys)
 }
 
@@ -103,8 +109,8 @@ func (s *Service) RemovePasskey(ctx context.Context, actor account.Actor, id str
 		if len(keys) == 1 && acct.Pubkey == "" {
 			return nil, errLastCredential
 		}
-		summary := "The passkey “" + keys[i].Name + "” was removed."
+		action := "removed the passkey " + activity.Quote(keys[i].Name)
 		passkeys.Value.Keys = slices.Delete(keys, i, i+1)
-		return actor.Audit(s.Now(), acct.ID, "account.credential_removed", summary, passkeys.Put()), nil
+		return append(actor.Audit(s.Now(), acct.ID, "account.credential_removed", action), passkeys.Put()), nil
 	}, passkeys)
 }

@@ -14,12 +14,12 @@ const InvitationPartition = "invitations"
 
 var (
 	errRegistrationClosed = fault.New(fault.Forbidden, "This instance takes no new accounts. Ask its administrator for an invitation.")
-	errBadInvitation      = fault.New(fault.Forbidden, "This invitation was used or withdrawn, or has expired. Ask the administrator for another.")
 )
 
 // Invitation lets one person make an account while registration is closed.
 type Invitation struct {
-	ID        string    `json:"id"`
+	ID string `json:"id"`
+	// Note becomes the name of the account.
 	Note      string    `json:"note,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt"`
@@ -40,22 +40,25 @@ func InvitationLink(tokens token.Signer, invitation Invitation) string {
 	return signInLink(tokens, token.Invitation, invitation.ID, invitation.ExpiresAt)
 }
 
-// redeemInvitation fails with FORBIDDEN unless linkToken is an open invitation.
-func (s *Service) redeemInvitation(ctx context.Context, linkToken, accountID string) ([]store.Change, error) {
+// openInvitation fails with FORBIDDEN unless linkToken is an invitation that can be used.
+func (s *Service) openInvitation(ctx context.Context, linkToken string) (*store.Record[Invitation], error) {
 	if linkToken == "" {
 		return nil, errRegistrationClosed
 	}
-	claims, ok := s.readLinkToken(token.Invitation, linkToken)
-	if !ok {
-		return nil, errBadInvitation
-	}
-	invitation := InvitationAt(claims.ID)
-	if err := store.Load(ctx, s.Store, invitation); err != nil {
+	const remedy = "Ask the administrator for another."
+	claims, err := s.readLinkToken(token.Invitation, linkToken, remedy)
+	if err != nil {
 		return nil, err
 	}
-	if !invitation.Exists() || invitation.Value.UsedBy != "" {
-		return nil, errBadInvitation
+	invitation := InvitationAt(claims.ID)
+	switch err := store.Load(ctx, s.Store, invitation); {
+	case err != nil:
+		return nil, err
+	case !invitation.Exists():
+		return nil, fault.New(fault.Forbidden, "This invitation was withdrawn. %s", remedy)
+	case invitation.Value.UsedBy != "":
+		return nil, fault.New(fault.Forbidden, "This invitation was used already. If that was you, sign in. Otherwise ask the administrator for another.")
+	default:
+		return invitation, nil
 	}
-	invitation.Value.UsedBy = accountID
-	return []store.Change{invitation.Put()}, nil
 }

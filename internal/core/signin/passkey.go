@@ -11,6 +11,7 @@ import (
 	"github.com/go-webauthn/webauthn/webauthn"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/label"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -46,11 +47,11 @@ func passkeysAt(accountID string) *store.Record[passkeys] {
 // account. It fails if the account could not be made, so that the person is not left with
 // a useless passkey.
 func (s *Service) PasskeySignUpOptions(ctx context.Context, linkToken string) (json.RawMessage, error) {
-	id := ids.New(account.IDKind, s.Now())
-	if _, err := s.accountChanges(ctx, verifiedSignIn{account: newAccount(id), linkToken: linkToken, checkOnly: true}); err != nil {
+	acct := newAccount(ids.New(account.IDKind, s.Now()))
+	if _, err := s.accountChanges(ctx, verifiedSignIn{account: acct, linkToken: linkToken, checkOnly: true}); err != nil {
 		return nil, err
 	}
-	return s.creationOptions(forSignUp, webauthnUser{accountID: id})
+	return s.creationOptions(forSignUp, webauthnUser{accountID: acct.Value.ID, name: acct.Value.Name})
 }
 
 // SignUpPasskey makes an account from the answer to PasskeySignUpOptions.
@@ -91,7 +92,7 @@ func (s *Service) SignInPasskey(ctx context.Context, response []byte, linkToken 
 		if err := store.Load(ctx, s.Store, acct, keys); err != nil {
 			return verifiedSignIn{}, err
 		}
-		key, err := s.verifyAssertion(answer, webauthnUser{accountID, keys.Value.Keys})
+		key, err := s.verifyAssertion(answer, webauthnUser{accountID: accountID, keys: keys.Value.Keys})
 		if err != nil {
 			return verifiedSignIn{}, err
 		}
@@ -116,6 +117,7 @@ func (s *Service) AddPasskeyOptions(ctx context.Context, actor account.Actor) (j
 	if err := checkPasskeyLimit(user.keys); err != nil {
 		return nil, err
 	}
+	user.name = actor.Name
 	return s.creationOptions(forAdd, user)
 }
 
@@ -144,7 +146,7 @@ func (s *Service) AddPasskey(ctx context.Context, actor account.Actor, name stri
 			return nil, err
 		}
 		keys.Value.Keys = append(keys.Value.Keys, key)
-		return actor.Audit(s.Now(), acct.ID, "account.credential_added", "The passkey “"+key.Name+"” was added.", used, keys.Put()), nil
+		return append(actor.Audit(s.Now(), acct.ID, "account.credential_added", "added the passkey "+activity.Quote(key.Name)), used, keys.Put()), nil
 	}, keys)
 }
 
@@ -187,7 +189,7 @@ func (s *Service) confirmByPasskey(ctx context.Context, accountID, subject strin
 func (s *Service) loadUser(ctx context.Context, accountID string) (webauthnUser, error) {
 	keys := passkeysAt(accountID)
 	err := store.Load(ctx, s.Store, keys)
-	return webauthnUser{accountID, keys.Value.Keys}, err
+	return webauthnUser{accountID: accountID, keys: keys.Value.Keys}, err
 }
 
 func (s *Service) newPasskey(name string, credential webauthn.Credential) storedPasskey {

@@ -25,4 +25,14 @@ type Service struct {
 	Limiter           *ratelimit.Limiter
 	// Sandbox allows the demo account.
 	Sandbox bool
+
+	onlyAccountID string
+}
+
+// OnlyAs returns a service whose sign-ins are refused unless they are to that account,
+// which it therefore never creates. An empty ID allows any.
+func (s *Service) OnlyAs(accountID string) *Service {
+	limited := *s
+	limited.onlyAccountID = accountID
+	return &limited
 }

@@ -2,14 +2,18 @@ package signin
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nbd-wtf/go-nostr"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
+
+var errOtherAccount = fault.New(fault.Forbidden, "That is not a way to sign in to this account. Use the account’s own passkey or Nostr key. What you entered is still here.")
 
 // verifiedSignIn is a sign-in whose credential has been checked, and that is not yet
 // committed.
@@ -18,8 +22,8 @@ type verifiedSignIn struct {
 	account *store.Record[account.Account]
 	// linkToken is from an invitation or a claim link, or empty.
 	linkToken string
-	// skipInvitation lets a new account in even when registration is closed.
-	skipInvitation bool
+	// demo marks the account as the demo, and lets it in even when registration is closed.
+	demo bool
 	// checkOnly asks whether a sign-in would be let in, and uses no allowance.
 	checkOnly bool
 	// changes are committed with the sign-in.
@@ -41,15 +45,15 @@ func (s *Service) SignInDemo(ctx context.Context, pubkey string) (SignedIn, erro
 	if !s.Sandbox {
 		return SignedIn{}, account.ErrNotSandbox
 	}
-	return s.signInWithCookie(ctx, "the sandbox's demo button", func() (verifiedSignIn, error) {
+	return s.signInWithCookie(ctx, "the sandbox’s demo button", func() (verifiedSignIn, error) {
 		in, err := s.prepareByKey(ctx, pubkey)
-		in.skipInvitation = true
+		in.demo = true
 		return in, err
 	})
 }
 
 func (s *Service) signInWithCookie(ctx context.Context, method string, prepare func() (verifiedSignIn, error)) (SignedIn, error) {
-	acct, err := s.commitSignIn(ctx, "account.signed_in", "Signed in with "+method+".", prepare)
+	acct, err := s.commitSignIn(ctx, "account.signed_in", "signed in with "+method, prepare)
 	if err != nil {
 		return SignedIn{}, err
 	}
@@ -58,7 +62,7 @@ func (s *Service) signInWithCookie(ctx context.Context, method string, prepare f
 
 // commitSignIn commits a sign-in with its activity entry. It calls prepare again after
 // each conflict.
-func (s *Service) commitSignIn(ctx context.Context, kind, summary string, prepare func() (verifiedSignIn, error)) (*account.Account, error) {
+func (s *Service) commitSignIn(ctx context.Context, kind, action string, prepare func() (verifiedSignIn, error)) (*account.Account, error) {
 	var acct *account.Account
 	err := store.Retry(ctx, func() error {
 		in, err := prepare()
@@ -70,16 +74,19 @@ func (s *Service) commitSignIn(ctx context.Context, kind, summary string, prepar
 		if err != nil {
 			return err
 		}
-		return store.Save(ctx, s.Store, account.Actor{}.Audit(s.Now(), acct.ID, kind, summary, changes...)...)
+		return store.Save(ctx, s.Store, append(changes, acct.AsOwner().Audit(s.Now(), acct.ID, kind, action)...)...)
 	})
 	return acct, err
 }
 
 // accountChanges returns all that a sign-in commits, or the reason to refuse it. It writes
-// the account only to create or promote it, since a write would conflict with the
+// the account only to create, promote or mark it, since a write would conflict with the
 // account's payments.
 func (s *Service) accountChanges(ctx context.Context, in verifiedSignIn) ([]store.Change, error) {
 	acct, isNew := &in.account.Value, !in.account.Exists()
+	if s.onlyAccountID != "" && s.onlyAccountID != acct.ID {
+		return nil, errOtherAccount
+	}
 	changes, claimed, err := s.redeemClaim(ctx, in.linkToken)
 	if err != nil {
 		return nil, err
@@ -90,33 +97,55 @@ func (s *Service) accountChanges(ctx context.Context, in verifiedSignIn) ([]stor
 		return nil, account.ErrDisabled
 	}
 	if isNew {
-		invited, err := s.redeemInvitation(ctx, in.linkToken, acct.ID)
-		if fault.Is(err, fault.Forbidden) {
-			if isAdmin || in.skipInvitation {
-				err = nil
-			} else {
-				err = s.admitUninvited(ctx, in, err)
-			}
-		}
+		created, err := s.create(ctx, in, isAdmin)
 		if err != nil {
 			return nil, err
 		}
-		acct.Role, acct.CreatedAt = account.User, s.Now().UTC()
-		changes = account.Actor{}.Audit(s.Now(), acct.ID, "account.created", "The account was created.", append(changes, invited...)...)
+		changes = append(changes, created...)
 	}
 	promoted := isAdmin && (acct.Role != account.Admin || acct.Disabled)
 	if promoted {
 		changes = append(changes, s.promote(acct)...)
 	}
-	if isNew || promoted {
+	if isNew || promoted || in.demo && !acct.Demo {
+		acct.Demo = acct.Demo || in.demo
 		changes = append(changes, in.account.Put())
 	}
 	return changes, nil
 }
 
+// create fills in a new account, and returns what is committed with it.
+func (s *Service) create(ctx context.Context, in verifiedSignIn, isAdmin bool) ([]store.Change, error) {
+	acct, action, name := &in.account.Value, "created the account", ""
+	var changes []store.Change
+	switch invitation, err := s.openInvitation(ctx, in.linkToken); {
+	case err == nil:
+		invitation.Value.UsedBy = acct.ID
+		changes, action, name = append(changes, invitation.Put()), action+" with an invitation", invitation.Value.Note
+	case !fault.Is(err, fault.Forbidden):
+		return nil, err
+	case in.demo:
+		name = "Demo account"
+	case !isAdmin:
+		if err := s.admitUninvited(ctx, in, err); err != nil {
+			return nil, err
+		}
+	}
+	acct.Role, acct.CreatedAt = account.User, s.Now().UTC()
+	index, err := acct.Rename(ctx, s.Store, name)
+	return slices.Concat(changes, index, acct.AsOwner().Audit(s.Now(), acct.ID, "account.created", action)), err
+}
+
 func (s *Service) promote(acct *account.Account) []store.Change {
+	var changes []activity.Change
+	if acct.Role != account.Admin {
+		changes = append(changes, activity.Changed("role", string(acct.Role), string(account.Admin)))
+	}
+	if acct.Disabled {
+		changes = append(changes, activity.Changed("account", "disabled", "enabled"))
+	}
 	acct.Role, acct.Disabled = account.Admin, false
-	return account.Actor{}.Audit(s.Now(), acct.ID, "account.role_changed", "The account became an administrator, on the word of whoever runs the instance.")
+	return account.Actor{}.Audit(s.Now(), acct.ID, "account.role_changed", "made the account an administrator, on the word of whoever runs the instance", changes...)
 }
 
 func (s *Service) prepareByEvent(ctx context.Context, event *nostr.Event, linkToken string) (verifiedSignIn, error) {

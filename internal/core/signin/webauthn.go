@@ -2,6 +2,7 @@ package signin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -76,13 +77,15 @@ func (s *Service) useChallenge(ctx context.Context, c challenge) (store.Change, 
 // passkey's account needs no index.
 type webauthnUser struct {
 	accountID string
-	keys      []storedPasskey
+	// name labels a new passkey on its device.
+	name string
+	keys []storedPasskey
 }
 
 func (user webauthnUser) WebAuthnID() []byte { return []byte(user.accountID) }
 
 func (user webauthnUser) WebAuthnName() string {
-	return "Satchel account " + user.accountID[max(0, len(user.accountID)-6):]
+	return cmp.Or(user.name, "Satchel account") + " " + user.accountID[max(0, len(user.accountID)-6):]
 }
 
 func (user webauthnUser) WebAuthnDisplayName() string { return user.WebAuthnName() }

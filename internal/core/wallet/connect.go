@@ -3,7 +3,6 @@ package wallet
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -46,11 +45,14 @@ func (s *Service) Add(ctx context.Context, c *access.Caller, name, connectionStr
 	s.connect(c.AccountID, &w, found)
 	return s.update(ctx, c, "wallet.added", func(current *access.Caller) (*account.Wallet, string, error) {
 		a := &current.Account.Value
-		if err := s.makeRoom(a); err != nil {
+		if a.Wallet(w.ID) != nil {
+			return a.Wallet(w.ID), "added", nil // An earlier try was committed, and its answer lost.
+		}
+		if err := cmp.Or(s.checkNotHeld(a, &w), s.makeRoom(a)); err != nil {
 			return nil, "", err
 		}
 		a.Wallets = append(a.Wallets, w)
-		return a.Wallet(w.ID), fmt.Sprintf("Added the wallet “%s”.", w.Name), nil
+		return a.Wallet(w.ID), "added", nil
 	})
 }
 
@@ -67,14 +69,20 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 	if err != nil {
 		return Summary{}, err
 	}
-	return s.edit(ctx, c, walletID, "wallet.reconnected", func(_ *account.Account, w *account.Wallet) (string, error) {
-		s.connect(c.AccountID, w, found)
-		return fmt.Sprintf("Replaced the connection string of the wallet “%s”.", w.Name), nil
+	return s.edit(ctx, c, walletID, "wallet.reconnected", func(a *account.Account, w *account.Wallet) (string, error) {
+		old := s.identity(a.ID, *w)
+		s.connect(a.ID, w, found)
+		if s.identity(a.ID, *w) == old {
+			return "renewed the connection of", nil
+		}
+		return "replaced the connection string of", s.checkNotHeld(a, w)
 	})
 }
 
 func (s *Service) connect(accountID string, w *account.Wallet, found Connection) {
-	w.Sealed = s.seal(accountID, w.ID, found.ConnectionString)
+	if held, err := s.unseal(accountID, *w); err != nil || held != found.ConnectionString {
+		w.Sealed = s.seal(accountID, w.ID, found.ConnectionString)
+	}
 	w.Dialect, w.Network, w.CanSend = found.Dialect, string(found.Network), found.CanSend
 	w.Cannot = nil
 	for _, ability := range found.Cannot {

@@ -1,8 +1,10 @@
 package wallet
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -27,9 +29,8 @@ func (s *Service) Rename(ctx context.Context, c *access.Caller, walletID, name s
 		return Summary{}, fault.New(fault.InvalidArgument, "The wallet's name cannot be empty.")
 	}
 	return s.edit(ctx, c, walletID, "wallet.renamed", func(_ *account.Account, w *account.Wallet) (string, error) {
-		summary := fmt.Sprintf("Renamed the wallet “%s” to “%s”.", w.Name, name)
 		w.Name = name
-		return summary, nil
+		return "renamed", nil
 	})
 }
 
@@ -37,7 +38,7 @@ func (s *Service) Rename(ctx context.Context, c *access.Caller, walletID, name s
 func (s *Service) SetDefault(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
 	return s.edit(ctx, c, walletID, "wallet.preferred", func(a *account.Account, w *account.Wallet) (string, error) {
 		a.DefaultWalletID = w.ID
-		return fmt.Sprintf("Made “%s” the default wallet.", w.Name), nil
+		return "chose", nil
 	})
 }
 
@@ -46,7 +47,7 @@ func (s *Service) SetDefault(ctx context.Context, c *access.Caller, walletID str
 func (s *Service) Remove(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
 	return s.edit(ctx, c, walletID, "wallet.removed", func(_ *account.Account, w *account.Wallet) (string, error) {
 		w.RemovedAt = s.Now().UTC()
-		return fmt.Sprintf("Removed the wallet “%s”.", w.Name), nil
+		return "removed", nil
 	})
 }
 
@@ -63,8 +64,11 @@ func (s *Service) Restore(ctx context.Context, c *access.Caller, walletID string
 		if err := checkRoom(&current.Account.Value); err != nil {
 			return nil, "", err
 		}
+		if err := s.checkNotHeld(&current.Account.Value, w); err != nil {
+			return nil, "", err
+		}
 		w.RemovedAt = time.Time{}
-		return w, fmt.Sprintf("Restored the wallet “%s”.", w.Name), nil
+		return w, "restored", nil
 	})
 }
 
@@ -105,11 +109,11 @@ func (s *Service) editRules(ctx context.Context, c *access.Caller, walletID stri
 			}
 		}
 		w.Rules = rules
-		return fmt.Sprintf("Changed the spending rules of the wallet “%s”.", w.Name), nil
+		return "changed the rules of", nil
 	})
 }
 
-// edit changes one of the caller's wallets. The change returns its summary for
+// edit changes one of the caller's wallets. The change returns its verb for
 // the audit trail.
 func (s *Service) edit(ctx context.Context, c *access.Caller, walletID, kind string, change func(*account.Account, *account.Wallet) (string, error)) (Summary, error) {
 	return s.update(ctx, c, kind, func(current *access.Caller) (*account.Wallet, string, error) {
@@ -117,8 +121,8 @@ func (s *Service) edit(ctx context.Context, c *access.Caller, walletID, kind str
 		if err != nil {
 			return nil, "", err
 		}
-		summary, err := change(&current.Account.Value, w)
-		return w, summary, err
+		verb, err := change(&current.Account.Value, w)
+		return w, verb, err
 	})
 }
 
@@ -134,7 +138,7 @@ func named(c *access.Caller, walletID string) (*account.Wallet, error) {
 }
 
 // update applies a change to a fresh read of the caller's account, and commits
-// it with its activity entry.
+// it with its activity entry. A change that changes nothing commits nothing.
 func (s *Service) update(ctx context.Context, c *access.Caller, kind string, change func(current *access.Caller) (*account.Wallet, string, error)) (Summary, error) {
 	current := *c
 	var changed account.Wallet
@@ -146,19 +150,45 @@ func (s *Service) update(ctx context.Context, c *access.Caller, kind string, cha
 		if !current.Account.Exists() {
 			return fault.New(fault.NotFound, "There is no such account.")
 		}
-		w, summary, err := change(&current)
+		before := current.Account.Value
+		before.Wallets = slices.Clone(before.Wallets)
+		w, verb, err := change(&current)
 		if err != nil {
 			return err
 		}
 		changed = *w
-		mendDefault(&current.Account.Value)
-		entry := activity.Entry{AccountID: c.AccountID, Kind: kind, Summary: summary, ConnectionID: c.ConnectionID}
-		return store.Save(ctx, s.Store, current.Account.Put(), activity.Record(s.Now(), entry))
+		after := &current.Account.Value
+		mendDefault(after)
+		if reflect.DeepEqual(&before, after) {
+			return nil
+		}
+		entry := c.Audit(s.Now(), c.AccountID, kind, verb+" the wallet "+cmp.Or(before.WalletText(w.ID), after.WalletText(changed.ID)), differences(&before, after, changed)...)
+		return store.Save(ctx, s.Store, append(entry, current.Account.Put())...)
 	})
 	if err != nil {
 		return Summary{}, err
 	}
 	return summarize(&current, changed), nil
+}
+
+// differences are what a change did to a wallet, and to the choice of default.
+func differences(before, after *account.Account, w account.Wallet) (changes []activity.Change) {
+	if old := before.Wallet(w.ID); old != nil {
+		changes = activity.Diff(values(*old), values(w))
+	}
+	if before.DefaultWalletID != after.DefaultWalletID {
+		changes = append(changes, activity.Changed("default wallet", before.WalletText(before.DefaultWalletID), after.WalletText(after.DefaultWalletID)))
+	}
+	return changes
+}
+
+func values(w account.Wallet) []activity.Value {
+	yesNo := map[bool]string{true: "yes", false: "no"}
+	return append(account.RuleValues(w.Rules),
+		activity.Value{Field: "name", Text: activity.Quote(w.Name)},
+		activity.Value{Field: "network", Text: w.Network},
+		activity.Value{Field: "can send", Text: yesNo[w.CanSend]},
+		activity.Value{Field: "missing abilities", Text: strings.ReplaceAll(strings.Join(w.Cannot, ", "), "_", " ")})
 }
 
 // mendDefault makes the oldest wallet the default when no other is.

@@ -168,6 +168,7 @@ func TestTheLimitHoldsUnderConcurrentAdds(t *testing.T) {
 		caller := owner.Fresh()
 		var group sync.WaitGroup
 		for range 5 {
+			uri := f.World.Wallet(simnet.Standard).URI
 			group.Go(func() {
 				if added, err := f.Add(t.Context(), caller, "", uri); err != nil {
 					wt.Refused(added, err)(t, fault.Conflict, "at most 20")

@@ -18,6 +18,9 @@ import (
 type Connector interface {
 	// Probe checks a pasted connection string against the wallet itself.
 	Probe(ctx context.Context, connectionString string) (Connection, error)
+	// Identify returns text that is equal for two strings of one connection, however
+	// they are spelt and whichever relays they name.
+	Identify(connectionString string) (string, error)
 	// Open takes the ConnectionString and Dialect that Probe gave. It dials nothing.
 	Open(connectionString string, dialect json.RawMessage) (Remote, error)
 }

@@ -44,13 +44,17 @@ type Summary struct {
 	Network   string    `json:"network"`
 	CanSend   bool      `json:"canSend" doc:"False for a wallet that can only receive"`
 	CreatedAt time.Time `json:"createdAt"`
+	// DuplicateOf is set only by List.
+	DuplicateOf string `json:"duplicateOf,omitempty" doc:"Another wallet with the same connection: count their balance once"`
 }
 
 // List returns the caller's wallets, oldest first.
 func (s *Service) List(c *access.Caller) []Summary {
-	summaries := []Summary{}
+	summaries, originals := []Summary{}, s.duplicates(c)
 	for _, w := range c.Wallets() {
-		summaries = append(summaries, summarize(c, w))
+		summary := summarize(c, w)
+		summary.DuplicateOf = originals[w.ID]
+		summaries = append(summaries, summary)
 	}
 	return summaries
 }

@@ -15,6 +15,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// Rule names the policy behind a POLICY_DENIED.
 	Rule string
+	// SetOn is "connection" or "wallet", if the owner set Rule on one of those.
+	SetOn string
 	// Cause is for logs. It never reaches a caller.
 	Cause error
 }

@@ -14,6 +14,7 @@ var accountPage = newPage("account", "terms")
 
 type accountView struct {
 	User                account.Profile
+	Demo                bool
 	Form                *form
 	Email, PendingEmail string
 	MailAvailable       bool
@@ -36,11 +37,15 @@ func (s *Site) showAccount(ctx context.Context, req *request) error {
 	limit := newForm()
 	limit.setLimits(req.account().Limits())
 	return req.show(accountPage, accountPath, "Account", accountView{
-		User: req.account().Profile(), Form: limit, Currency: req.account().Currency, Currencies: price.Currencies(),
+		User: req.account().Profile(), Demo: req.account().Demo, Form: limit, Currency: req.account().Currency, Currencies: price.Currencies(),
 		Email: req.account().Email, PendingEmail: pendingEmail, MailAvailable: s.Accounts.MailAvailable(),
 		Passkeys: passkeys, PasskeysAvailable: s.SignIns.PasskeysAvailable(),
 		LinkEvent: page.Verbatim(s.SignIns.LinkEvent(req.caller.AccountID)),
 	})
+}
+
+func (s *Site) setName(ctx context.Context, req *request) error {
+	return req.finish(s.Accounts.SetName(ctx, req.caller.Actor, req.field("account_name")), accountPath, "Your name is saved.")
 }
 
 func (s *Site) setAccountLimit(ctx context.Context, req *request) error {

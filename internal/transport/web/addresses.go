@@ -35,7 +35,11 @@ func (s *Site) showAddresses(ctx context.Context, req *request) error {
 
 func (s *Site) createAddress(ctx context.Context, req *request) error {
 	created, err := s.Addresses.Create(ctx, req.caller, req.field("username"), req.field("wallet"))
-	return req.finish(err, addressPath(created.Username), "The address is ready to be paid.")
+	notice := "The address is ready to be paid."
+	if created.Status != address.Active {
+		notice = "The address was created, but cannot be paid."
+	}
+	return req.finish(err, addressPath(created.Username), notice)
 }
 
 type addressView struct {

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
@@ -18,9 +17,11 @@ func approvalPath(paymentID string) string { return "/approve/" + paymentID }
 
 type approvalView struct {
 	paymentView
-	Methods    signInMethods
-	Account    *account.Account
-	Now        time.Time
+	Methods  signInMethods
+	Account  *account.Account
+	Obstacle *obstacle
+	// DeniedLate is set when the owner has pressed Deny, and that changed nothing.
+	DeniedLate bool
 	ProofEvent page.Verbatim
 }
 
@@ -33,8 +34,13 @@ func (s *Site) showApproval(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
+	refusal, err := s.Payments.Obstacle(ctx, req.caller, req.id())
+	if err != nil {
+		return err
+	}
 	return req.render(approvalPage, page.View{Title: "Approve a payment", Narrow: true, Data: approvalView{
-		paymentView: details, Methods: methods, Account: req.account(), Now: s.Now(),
+		paymentView: details, Methods: methods, Account: req.account(),
+		Obstacle: explainObstacle(refusal, details.Payment), DeniedLate: req.refused() && !details.Payment.Denied(),
 		ProofEvent: page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(req.id()))),
 	}})
 }
@@ -53,11 +59,22 @@ func (req *request) approvalProof() payment.ApprovalProof {
 func (s *Site) approvePayment(ctx context.Context, req *request) error {
 	receipt, err := s.Payments.Approve(ctx, req.caller, req.id(), req.approvalProof())
 	// A failed payment is shown on the page as its outcome, not as an error in the form.
-	if err != nil && receipt.Status != ledger.Failed {
+	if err != nil && receipt.Status != ledger.Failed && !s.approvalBlocked(ctx, req) {
 		return err
 	}
 	return req.succeed(approvalPath(req.id()), "")
 }
+
+// approvalBlocked reports whether the page, if shown again, would say why it offers no approval.
+func (s *Site) approvalBlocked(ctx context.Context, req *request) bool {
+	refusal, _ := s.Payments.Obstacle(ctx, req.caller, req.id()) // The caller has an error to show already.
+	return refusal != nil
+}
+
+// refusedPath is the page after Deny or Decline, which says so if that came too late.
+func refusedPath(id string) string { return approvalPath(id) + "?refused" }
+
+func (req *request) refused() bool { return req.r.URL.Query().Has("refused") }
 
 func (s *Site) sendApprovalCode(ctx context.Context, req *request) error {
 	return req.finish(s.Payments.SendCode(ctx, req.caller, req.id()), approvalPath(req.id()), "A new code is on its way.")
@@ -65,5 +82,5 @@ func (s *Site) sendApprovalCode(ctx context.Context, req *request) error {
 
 func (s *Site) denyPayment(ctx context.Context, req *request) error {
 	_, err := s.Payments.Deny(ctx, req.caller, req.id())
-	return req.finish(err, approvalPath(req.id()), "")
+	return req.finish(err, refusedPath(req.id()), "")
 }

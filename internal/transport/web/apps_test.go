@@ -44,7 +44,7 @@ func TestListsTellAppsApartAndShowAReconnectedOneAsOne(t *testing.T) {
 			}
 		}
 	}
-	getPage(t, owner, "/wallet/activity", "The connection “Claude” was renamed “=Work”.")
+	getPage(t, owner, "/wallet/activity", "name from “Claude” to “=Work”.")
 
 	submit(t, owner, "/wallet/apps/"+namesake+"/revoke")
 	if listed := getPage(t, owner, "/wallet/apps", "Ended apps", "other.example"); strings.Contains(listed.Body, first) {

@@ -192,7 +192,7 @@ func TestBrowserAdministratorChangesUsersAndSettings(t *testing.T) {
 	b.press("Change role")
 	b.see("The role was changed", "offers@")
 	b.checkLayout("admin-user")
-	getPage(t, user, "/admin/activity", "The role was changed")
+	getPage(t, user, "/admin/activity", "role from USER to")
 	b.press("Disable")
 	b.see("The account was disabled")
 	expect(t, user.Do(http.MethodGet, "/wallet", nil), http.StatusSeeOther)

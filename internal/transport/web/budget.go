@@ -6,8 +6,10 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
@@ -26,11 +28,13 @@ func orBudget(forPayment, forBudget handler) handler {
 type budgetRequestView struct {
 	Request payment.BudgetDetails
 	// CanSpend is false once the connection has ended or lost the permission.
-	CanSpend   bool
-	Raises     []raise
-	Methods    signInMethods
-	Account    *account.Account
-	ProofEvent page.Verbatim
+	CanSpend bool
+	// DeclinedLate is set when the owner has pressed Decline, and that changed nothing.
+	DeclinedLate bool
+	Raises       []raise
+	Methods      signInMethods
+	Account      *account.Account
+	ProofEvent   page.Verbatim
 }
 
 type raise struct {
@@ -49,7 +53,8 @@ func (s *Site) showBudgetRequest(ctx context.Context, req *request) error {
 	}
 	view := budgetRequestView{
 		Request: details, CanSpend: details.Connection.Live(s.Now()) && details.Connection.Has(connection.Spend),
-		Methods: methods, Account: req.account(), ProofEvent: page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(req.id()))),
+		DeclinedLate: req.refused() && details.Status != ledger.RequestDeclined,
+		Methods:      methods, Account: req.account(), ProofEvent: page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(req.id()))),
 	}
 	for _, p := range policy.Periods {
 		if limit := details.Connection.Limits()[p]; details.Raised[p] > limit {
@@ -68,12 +73,18 @@ func (s *Site) answerBudgetRequest(ctx context.Context, req *request) error {
 		answer.Choice, answer.OverAccount = payment.GrantOnce, true
 	}
 	_, err := s.Payments.AnswerBudgetRequest(ctx, req.caller, req.id(), answer)
+	if fault.Is(err, fault.Forbidden) {
+		// The last wrong code declines the request, and the form must then go.
+		if details, readErr := s.Payments.BudgetRequestDetails(ctx, req.caller, req.id()); readErr == nil && details.Approval == nil {
+			return req.succeed(approvalPath(req.id()), fault.From(err).Message)
+		}
+	}
 	return req.finish(err, approvalPath(req.id()), "")
 }
 
 func (s *Site) declineBudgetRequest(ctx context.Context, req *request) error {
 	_, err := s.Payments.AnswerBudgetRequest(ctx, req.caller, req.id(), payment.BudgetAnswer{Choice: payment.Decline})
-	return req.finish(err, approvalPath(req.id()), "")
+	return req.finish(err, refusedPath(req.id()), "")
 }
 
 func (s *Site) sendBudgetCode(ctx context.Context, req *request) error {

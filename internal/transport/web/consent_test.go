@@ -96,6 +96,8 @@ func TestConsentIsOnlyFromTheOwnerWhoSawIt(t *testing.T) {
 	owner := in.Owner()
 	form := consentForm(t, getPage(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()))
 	form.Set("decision", "approve")
+	expect(t, owner.Do(http.MethodPost, "/oauth/authorize", form), http.StatusBadRequest, "With no wallet the app could do nothing")
+	form.Set("wallet", "all")
 
 	expect(t, in.Do(http.MethodPost, "/oauth/authorize", form), http.StatusUnauthorized, "Sign in to continue")
 	expect(t, in.Owner().Do(http.MethodPost, "/oauth/authorize", form), http.StatusConflict, "a different account")

@@ -22,7 +22,7 @@ func (s *Site) passkeySignInOptions(_ context.Context, req *request) error {
 }
 
 func (s *Site) signInWithPasskey(ctx context.Context, req *request) error {
-	signedIn, err := s.SignIns.SignInPasskey(ctx, req.passkeyAnswer(), req.field("ticket"))
+	signedIn, err := s.SignIns.OnlyAs(req.field("only")).SignInPasskey(ctx, req.passkeyAnswer(), req.field("ticket"))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"embed"
 	"html/template"
 
@@ -31,12 +32,9 @@ func arguments(pairs ...any) map[string]any {
 	return named
 }
 
-// accountName abbreviates the account's npub, or its ID if it has no Nostr key.
+// accountName is the account's name, or else its npub or ID, abbreviated.
 func accountName(user account.Profile) string {
-	if user.Npub != "" {
-		return page.Short(user.Npub)
-	}
-	return page.Short(user.ID)
+	return cmp.Or(user.Name, page.Short(cmp.Or(user.Npub, user.ID)))
 }
 
 // The sections of the app, by the path of their first page.

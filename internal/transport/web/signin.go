@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/satchel-mcp/satchel/internal/core/signin"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
@@ -17,6 +18,10 @@ var signInPage = newPage("sign-in")
 // signInMethods is what the template "sign-in-methods" offers.
 type signInMethods struct {
 	Demo, Passkey, Nostr, SignUp bool
+	// Invited makes creating an account the main choice.
+	Invited bool
+	// OnlyAccount, if set, is the one account that may be signed in to.
+	OnlyAccount string
 	// Event is the Nostr event to sign.
 	Event page.Verbatim
 	// Next is the path to show afterwards.
@@ -46,29 +51,40 @@ func (req *request) accountSignInMethods() (signInMethods, error) {
 	methods := req.signInMethods()
 	passkeys, err := req.site.SignIns.Passkeys(req.r.Context(), req.caller.AccountID)
 	methods.Passkey = methods.Passkey && len(passkeys) > 0
-	methods.Nostr = req.account().Pubkey != ""
+	methods.Demo = methods.Demo && req.account().Demo
+	methods.Nostr = req.account().Pubkey != "" && !req.account().Demo
+	methods.OnlyAccount = req.caller.AccountID
 	return methods, err
 }
 
 type signInView struct {
 	Methods signInMethods
-	// Claim is set when the page was opened by a claim link.
-	Claim bool
+	// Link is set when a working link opened the page, and LinkProblem when another did.
+	Link        *signin.Link
+	LinkProblem string
 	// Request is set when an app waits for consent, and ConsentForm if that was filled in.
 	Request     *oauth.Request
 	ConsentForm url.Values
 }
 
-func (s *Site) showSignIn(_ context.Context, req *request) error {
+func (s *Site) showSignIn(ctx context.Context, req *request) error {
 	methods, err := req.visitorSignInMethods()
 	if err != nil {
 		return err
 	}
 	methods.Next = page.Verbatim(page.LocalPath(req.query("next")))
-	if methods.LinkToken = page.Verbatim(req.query("ticket")); methods.LinkToken != "" {
-		methods.Demo, methods.SignUp = false, true
+	view := signInView{Methods: methods}
+	if ticket := req.query("ticket"); ticket != "" {
+		switch link, err := s.SignIns.CheckLink(ctx, ticket); {
+		case fault.Is(err, fault.Forbidden):
+			view.LinkProblem = fault.From(err).Message
+		case err != nil:
+			return err
+		default:
+			view.Link, view.Methods.LinkToken = &link, page.Verbatim(ticket)
+			view.Methods.Demo, view.Methods.SignUp, view.Methods.Invited = false, true, !link.Claim
+		}
 	}
-	view := signInView{Methods: methods, Claim: signin.IsClaim(req.query("ticket"))}
 	return req.render(signInPage, page.View{Title: "Sign in", Narrow: true, Data: view})
 }
 
@@ -78,9 +94,9 @@ func (s *Site) signInWithNostr(ctx context.Context, req *request) error {
 		return err
 	}
 	// The header alone signs in. The body is optional, and only the sign-in page sends one.
-	var fromPage struct{ Ticket, Next string }
+	var fromPage struct{ Ticket, Next, Only string }
 	_ = json.Unmarshal(body, &fromPage)
-	signedIn, err := s.SignIns.SignInNostr(ctx, req.r.Header.Get("Authorization"), body, fromPage.Ticket)
+	signedIn, err := s.SignIns.OnlyAs(fromPage.Only).SignInNostr(ctx, req.r.Header.Get("Authorization"), body, fromPage.Ticket)
 	if err != nil {
 		return err
 	}
@@ -94,7 +110,14 @@ func (req *request) finishSignIn(signedIn signin.SignedIn, next string) error {
 	return req.json(map[string]string{"accountId": signedIn.Actor.AccountID, "role": string(signedIn.Actor.Role), "location": page.LocalPath(next)})
 }
 
+// signOut also succeeds for a sign-in that has already ended.
 func (s *Site) signOut(ctx context.Context, req *request) error {
+	if !req.signedIn() {
+		return req.finishSignOut(nil, "You are signed out.")
+	}
+	if err := req.requireOwner(); err != nil {
+		return err
+	}
 	return req.finishSignOut(s.SignIns.SignOut(ctx, req.caller.Actor), "You are signed out.")
 }
 

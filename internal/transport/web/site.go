@@ -68,6 +68,7 @@ func (s *Site) Mount(mux *http.ServeMux) {
 
 	anyone := func(pattern string, h handler) { mux.Handle(pattern, s.serve((*request).authenticate, h)) }
 	anyone("GET /sign-in", s.showSignIn)
+	anyone("POST /sign-out", s.signOut)
 	anyone("POST /sign-in/passkey/options", s.passkeySignInOptions)
 	anyone("POST /sign-up/passkey/options", s.passkeySignUpOptions)
 	anyone("POST /signer/start", s.startSigner)
@@ -124,6 +125,7 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /wallet/addresses/{id}/delete", s.deleteAddress)
 
 	owner("GET /wallet/account", s.showAccount)
+	owner("POST /wallet/account/name", s.setName)
 	owner("POST /wallet/account/limit", s.setAccountLimit)
 	owner("POST /wallet/account/currency", s.setCurrency)
 	owner("GET /wallet/price", s.currentPrice)
@@ -137,7 +139,6 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("POST /wallet/account/nostr/remove", s.removeNostrKey)
 	owner("POST /wallet/account/tokens", s.issueAPIToken)
 	owner("GET /wallet/activity", s.showOwnActivity)
-	owner("POST /sign-out", s.signOut)
 	owner("POST /sign-out/everywhere", s.signOutEverywhere)
 
 	owner("GET /wallet/waiting", s.countWaiting)

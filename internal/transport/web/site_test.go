@@ -44,7 +44,9 @@ func TestOwnerRoutesTakeOnlyTheCookieFromThisOrigin(t *testing.T) {
 			}
 			continue
 		}
-		expect(t, in.Do(method, path, fields(), asAgent...), http.StatusUnauthorized)
+		if path != "/sign-out" { // With no sign-in to end, it only clears the cookie.
+			expect(t, in.Do(method, path, fields(), asAgent...), http.StatusUnauthorized)
+		}
 		expect(t, owner.Do(method, path, fields(), "Sec-Fetch-Site", "same-site", "Origin", "http://127.0.0.1:1"), http.StatusForbidden, "another site")
 		expect(t, owner.Do(method, path, fields("account", "another")), http.StatusConflict, "a different account")
 	}

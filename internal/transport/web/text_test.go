@@ -131,5 +131,5 @@ func TestActivityShowsANameAsItWasGiven(t *testing.T) {
 	const name = "The \"best\" \U0001F469\u200d\U0001F4BB"
 	agent := connect(t, in, owner, name, hostedCallback, e2e.Consent{Scopes: []string{"read"}})
 	submit(t, owner, "/wallet/apps/"+agent.caller().ConnectionID+"/revoke")
-	getPage(t, owner, "/wallet/activity", "“"+name+"” at chat.example was connected", "“"+name+"” was revoked")
+	getPage(t, owner, "/wallet/activity", "You connected the app “"+name+"” at chat.example", "You revoked the app “"+name+"”.")
 }

@@ -75,6 +75,7 @@ var forms = []form{
 	{"set_primary_address", "/wallet/addresses/{username}/primary", ""},
 	{"delete_lightning_address", "/wallet/addresses/{username}/delete", ""},
 	{"set_daily_limit", "/wallet/account/limit", "daily_limit_sats={dailyLimitSats}"},
+	{"set_currency", "/wallet/account/name", "account_name={currency}"},
 	{"set_currency", "/wallet/account/currency", "currency={currency}"},
 	{"request_email", "/wallet/account/email", "email={email}"},
 	{"confirm_email", "/wallet/account/email/confirm", "code={code}"},

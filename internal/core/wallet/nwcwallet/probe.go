@@ -114,6 +114,15 @@ func (c *Connector) examine(ctx context.Context, connection nwc.Connection) (wal
 	}, err
 }
 
+// Identify needs both keys: a custodian has one service key for all its users.
+func (c *Connector) Identify(connectionString string) (string, error) {
+	connection, err := nwc.ParseConnection(connectionString)
+	if err != nil {
+		return "", err
+	}
+	return connection.Wallet + connection.Secret.Public(), nil
+}
+
 // learnNetwork believes a wallet that admits to a test network. Some say
 // mainnet whatever they are on, so that claim is held against an invoice: one
 // from the history or, for the NIP-04 wallets that are known to say so and for

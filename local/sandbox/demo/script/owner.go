@@ -139,6 +139,8 @@ func (c Consent) fill(fields url.Values) {
 	}
 	if c.Wallets != nil {
 		fields["wallet"] = c.Wallets
+	} else if !fields.Has("wallet") {
+		fields.Set("wallet", "all") // The account has none yet.
 	}
 	for name, sats := range map[string]int64{"daily_limit_sats": c.DailyLimitSats, "max_payment_sats": c.MaxPaymentSats} {
 		if sats != 0 {

@@ -130,8 +130,8 @@ func TestEveryListPagesByCursor(t *testing.T) {
 	if len(seen) != 111 || args["cursor"] != "" {
 		t.Errorf("saw %d entries, and the cursor %q", len(seen), args["cursor"])
 	}
-	if body := h.must("list_my_activity", e2e.Args{"limit": 5000}).want(t, succeeded, "nextCursor").body; strings.Count(body, `"kind"`) != 100 {
-		t.Errorf("a page of %d", strings.Count(body, `"kind"`))
+	if body := h.must("list_my_activity", e2e.Args{"limit": 5000}).want(t, succeeded, "nextCursor").body; strings.Count(body, `"summary"`) != 100 {
+		t.Errorf("a page of %d", strings.Count(body, `"summary"`))
 	}
 }
 

@@ -37,7 +37,7 @@ async function send(form, button) {
   if (signer) {
     const signed = await (signer === "remote" ? signWithRemote(event) : signWithExtension(event));
     if (action === "/api/sign-in") {
-      const body = JSON.stringify({ ticket: fields.get("ticket"), next: fields.get("next") });
+      const body = JSON.stringify({ ticket: fields.get("ticket"), next: fields.get("next"), only: fields.get("only") });
       const token = btoa(String.fromCharCode(...new TextEncoder().encode(signed)));
       return request(action, { method: "POST", body, headers: { Authorization: `Nostr ${token}`, "Content-Type": "application/json" } });
     }
