@@ -367,13 +367,13 @@ Resources:
   ReconcileFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Settles unresolved payments, hears late replies, sends notifications and ends idle connections
+      Description: Settles unresolved payments, hears late replies, makes paid requests, sends notifications and ends idle connections
       CodeUri: bin/lambda/reconcile
       Environment:
         Variables:
           SATCHEL_MAIL_FROM: !Ref MailFrom
       MemorySize: 128 # It mostly waits.
-      Timeout: 240 # A late reply is awaited for three minutes after its call.
+      Timeout: 240 # A late reply, or the answer to a paid request, is awaited for three minutes.
       # The next scheduled run does whatever a lost or failed invocation did not.
       EventInvokeConfig: { MaximumEventAgeInSeconds: 180, MaximumRetryAttempts: 0 }
       Events:

@@ -1,5 +1,5 @@
 // Command reconcile is the Lambda function that settles unresolved payments,
-// hears late replies and ends idle connections.
+// hears late replies, makes paid requests and ends idle connections.
 package main
 
 import "github.com/satchel-mcp/satchel/internal/app/cloud/function"

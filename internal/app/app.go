@@ -48,7 +48,7 @@ type App struct {
 
 	Identity
 	Lightning
-	// Payments hands off no late replies until its HandOff is set.
+	// Payments and Purchases hand off nothing until their HandOff is set.
 	Payments  *payment.Engine
 	Purchases *purchase.Service
 
@@ -86,7 +86,7 @@ func New(ctx context.Context, config Config, adapters Adapters) (*App, error) {
 	a.Lightning = a.wireLightning()
 	a.Wallets.Monitor = &wallet.Monitor{Store: a.Store, Log: a.Log, Now: a.Now}
 	a.Payments = a.wirePayments()
-	a.Purchases = &purchase.Service{Store: a.Store, Keys: a.Keys, Egress: a.Egress, Payments: a.Payments}
+	a.Purchases = a.wirePurchases()
 	return a, nil
 }
 

@@ -23,6 +23,7 @@ func (a *App) Web(mux *http.ServeMux) {
 		Addresses:          a.Addresses,
 		Payments:           a.Payments,
 		Notify:             a.Notify,
+		Purchases:          a.Purchases,
 		Prices:             a.Prices,
 		RemoteSigner:       a.RemoteSigner,
 		Limiter:            a.Limiter,

@@ -82,6 +82,9 @@ func requireKindsToMatter(t *testing.T, folder fs.FS, snapshots []snapshot, newK
 		if k.MatchString("invoices#ID moved") || k.MatchString("checks#ID caller") {
 			continue // These only save work.
 		}
+		if slices.ContainsFunc([]string{"delivery#APP#DIGEST", "origin#APP#DIGEST", "allowance#KIND"}, func(sort string) bool { return k.MatchString("purchases#ID " + sort) }) {
+			continue // These matter only with a seller, and a replay reaches none.
+		}
 		if !slices.ContainsFunc(snapshots, func(then snapshot) bool { return copyOf(t, folder, then).without(k).answersAsBefore() != nil }) {
 			t.Errorf("no answer depends on %v", k)
 		}

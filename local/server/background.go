@@ -2,11 +2,15 @@ package server
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
 )
 
 const (
@@ -15,13 +19,18 @@ const (
 	longestRun    = time.Minute
 	// Past maxListeners, a late reply is left to the reconciler's lookups.
 	maxListeners = 250
+	// deliveryGrace is how long a server that is stopping waits for what was paid for.
+	deliveryGrace = 10 * time.Second
 )
 
 // runInBackground does what the reconcile function does on AWS: it runs on a
-// schedule, and listens for late replies. It also hears wallets' notifications.
+// schedule, listens for late replies and makes paid requests. It also hears wallets' notifications.
 func (s *Server) runInBackground() {
 	ctx, stop := context.WithCancel(context.Background())
 	stopListening := s.App.Invoices.StartListening()
+	// Deliveries are bounded by the room that each one takes.
+	graceful, interrupt := context.WithCancel(context.Background())
+	var deliveries sync.WaitGroup
 	var workers errgroup.Group
 	workers.SetLimit(1 + maxListeners)
 	workers.Go(func() error {
@@ -36,8 +45,17 @@ func (s *Server) runInBackground() {
 			return nil
 		})
 	}
+	s.App.Purchases.HandOff = func(_ context.Context, job purchase.Job) {
+		deliveries.Go(func() {
+			if err := s.App.Purchases.Deliver(graceful, job); err != nil && !errors.Is(err, memory.ErrBusy) {
+				s.App.Log.Error("delivering a purchase failed", "accountId", job.AccountID, "error", err)
+			}
+		})
+	}
 	s.onClose(func() error {
 		stop()
+		defer time.AfterFunc(deliveryGrace, interrupt).Stop()
+		deliveries.Wait()
 		stopListening()
 		return workers.Wait()
 	})

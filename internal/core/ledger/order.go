@@ -24,8 +24,6 @@ type Order struct {
 	Amount msat.Amount `json:"amountMsat,omitempty"`
 	// Challenges are a purchase's, sealed, by attempt.
 	Challenges map[string][]byte `json:"challenges,omitempty"`
-	// Answered means that a purchase's seller, behind a redirect, has answered to the credential.
-	Answered bool `json:"answered,omitempty"`
 }
 
 // Source is the request to an address that gave an invoice.

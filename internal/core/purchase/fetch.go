@@ -1,154 +1,264 @@
-// Package purchase buys what a server sells behind an L402 challenge.
 package purchase
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
-	"github.com/satchel-mcp/satchel/internal/lightning/l402"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"github.com/satchel-mcp/satchel/internal/platform/vault"
 )
 
-// Service buys. Each request is an order of the app that makes it.
-type Service struct {
-	Store    store.Store
-	Keys     *vault.Keyring
-	Egress   *egress.Guard
-	Payments *payment.Engine
+const orderKind = "l402"
+
+// call is one Fetch.
+type call struct {
+	*Service
+	caller  *access.Caller
+	request Request
+	asked   webRequest
+	header  http.Header
+
+	order     *payment.Order
+	delivery  *store.Record[delivery]
+	allowance *store.Record[allowance]
+	// seen is the last exchange that this call knows to be over and of no use to it.
+	seen string
+	// receipt is of the order's payment, once one is known.
+	receipt *payment.Receipt
+	// room is reserved before paying, and goes with the job.
+	room *egress.Room
 }
 
-// Request asks for a URL that may want payment.
-type Request struct {
-	URL string
-	// MaxSats is the highest price to pay, fees apart.
-	MaxSats      int64
-	Method, Body string
-	WalletID     string
-	DryRun       bool
-	Memo         string
-	// BoughtOnly uses a credential already paid for, and never starts a payment.
-	BoughtOnly bool
-}
-
-// Fetch requests a URL, pays its L402 challenge if there is one, and
-// requests it again. A repeat reuses the credential until the server rejects it
-// with a new challenge. One call pays at most once.
+// Fetch requests a URL, pays its L402 challenge if there is one, and returns what
+// was bought. One call pays at most once. It pays for an order again only if the
+// last purchase was delivered and its seller wants more, or RepeatOf names it.
 func (s *Service) Fetch(ctx context.Context, caller *access.Caller, request Request) (Result, error) {
-	asked, err := newWebRequest(request.Method, request.URL, request.Body)
+	request.RepeatOf = strings.ToLower(strings.TrimSpace(request.RepeatOf))
+	c := &call{Service: s, caller: caller, request: request, allowance: paidShelf.at(caller.AccountID)}
+	if err := c.checkRequest(); err != nil {
+		return Result{}, err
+	}
+	defer c.releaseRoom()
+	standing, err := c.load(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	if _, err := msat.FromSats(request.MaxSats); err != nil {
-		return Result{}, fault.New(fault.InvalidArgument, "The amount is out of range: %v.", err)
-	}
-	order := payment.NewOrder(caller, orderKind, asked.Method, asked.URL, request.Body)
-	standing, err := s.Payments.Find(ctx, caller, order)
-	if err != nil {
-		return Result{}, err
-	}
-	earlier := standing.Answer
+	paid, delivered := standing.Answer, c.delivery.Value.Delivered
 
-	var result Result
-	var response *egress.Response
-	if earlier == nil {
-		response, err = asked.do(ctx, s.Egress, request.Body, "")
-		result = describe(response)
-	} else {
-		receipt, repeatErr := s.Payments.Repeat(ctx, caller, earlier)
-		result, response, err = s.redeem(ctx, order, request, asked, receipt, repeatErr)
-		order.UsedUp = earlier
+	if latest := c.delivery.Value.Latest; !latest.collectable(s.Now()) {
+		c.seen = latest.ID
+	} else if !request.DryRun {
+		if latest, err = c.await(ctx); err != nil || latest.State != refused {
+			return c.conclude(ctx, latest, err)
+		}
 	}
-	if err != nil || response == nil || request.BoughtOnly {
-		return result, err
+	if paid == nil {
+		if offer, invoice, err := c.offerToRetry(standing); err != nil {
+			return Result{}, err
+		} else if offer != nil {
+			return c.buy(ctx, offer, invoice)
+		}
+		return c.shop(ctx, nil, "")
 	}
 
-	offer, invoice, err := challengeIn(response, earlier)
-	if err != nil || offer == nil {
-		return result, err
+	c.order.UsedUp = paid
+	receipt, err := s.Payments.Repeat(ctx, caller, paid)
+	if receipt.Status == ledger.Succeeded && request.RepeatOf == paid.ID {
+		return c.shop(ctx, nil, "")
 	}
-	return s.buy(ctx, caller, order, request, asked, offer, invoice)
+	own, result, err := c.passFor(ctx, receipt, err)
+	switch {
+	case own == nil:
+		return result, err
+	case delivered != paid.Hash:
+		return c.deliverFirst(ctx, own)
+	case own.Request != c.asked: // A URL that redirected may lead elsewhere now.
+		return c.shop(ctx, own, "")
+	}
+	ended, err := c.exchange(ctx, task{To: own.Request, Passes: []pass{*own}})
+	if err != nil || ended.State != refused {
+		return c.conclude(ctx, ended, err)
+	}
+	return c.shop(ctx, nil, own.PaymentID)
 }
 
-// challengeIn returns nil unless the server asks for a payment not yet made.
-func challengeIn(response *egress.Response, paid *ledger.Payment) (*credential, *bolt11.Invoice, error) {
-	rejected := paid != nil && response.Status == http.StatusUnauthorized
-	if response.Status != http.StatusPaymentRequired && !rejected {
+func (c *call) checkRequest() (err error) {
+	r := c.request
+	if c.asked, err = newWebRequest(r.Method, r.URL, r.Body); err != nil {
+		return err
+	}
+	if _, err := msat.FromSats(r.MaxSats); err != nil {
+		return fault.New(fault.InvalidArgument, "The amount is out of range: %v.", err)
+	}
+	if r.MaxSats == 0 {
+		return fault.New(fault.InvalidArgument, "maxSats is required with a url: the highest price to pay.")
+	}
+	c.header, err = parseHeaders(r.Headers)
+	return err
+}
+
+// load reads the order and its delivery, under whichever of the app's IDs they are.
+func (c *call) load(ctx context.Context) (payment.Standing, error) {
+	name := []any{c.asked.Method, c.asked.URL, c.request.Body}
+	c.order = payment.NewOrder(c.caller, orderKind, name...)
+	var deliveries []*store.Record[delivery]
+	others := []store.Loadable{c.allowance}
+	for _, appID := range c.appIDs() {
+		record := store.At[delivery](keyOf(c.caller.AccountID, deliveryPrefix+appID+"#"+ledger.Digest(name...)))
+		deliveries, others = append(deliveries, record), append(others, record)
+	}
+	standing, err := c.Payments.Find(ctx, c.caller, c.order, others...)
+	c.delivery = deliveries[max(0, slices.IndexFunc(deliveries, (*store.Record[delivery]).Exists))]
+	return standing, err
+}
+
+func (c *call) appIDs() []string { return c.caller.Connection.Value.AppIDs() }
+
+// shop makes the unpaid request. If that meets a challenge it tries own and the
+// app's other credentials of that origin, less the one refused already, and then buys.
+func (c *call) shop(ctx context.Context, own *pass, refusedID string) (Result, error) {
+	request, err := c.asked.build(ctx, c.request.Body, c.header)
+	if err != nil {
+		return Result{}, err
+	}
+	response, err := c.Egress.Fetch(request)
+	if err != nil {
+		return Result{}, err
+	}
+	var offer *credential
+	var invoice *bolt11.Invoice
+	if response.Status == http.StatusPaymentRequired {
+		if offer, invoice, err = offerIn(response); err != nil {
+			return Result{HTTPStatus: response.Status}, err
+		}
+	}
+	if offer == nil {
+		return c.showFree(ctx, response)
+	}
+
+	if !c.request.DryRun && c.request.RepeatOf == "" {
+		passes, err := c.passesAt(ctx, offer.Request, own, refusedID)
+		if err != nil {
+			return Result{}, err
+		}
+		if len(passes) > 0 {
+			if ended, err := c.exchange(ctx, task{To: offer.Request, Passes: passes, Borrowed: true}); err != nil || ended.State != refused {
+				return c.conclude(ctx, ended, err)
+			}
+		}
+	}
+	return c.buy(ctx, offer, invoice)
+}
+
+// offerToRetry returns the challenge of a failed attempt that may yet be paid,
+// since a seller settles an invoice only once.
+func (c *call) offerToRetry(standing payment.Standing) (*credential, *bolt11.Invoice, error) {
+	challenges := c.order.Record.Value.Challenges
+	standing.Failed = slices.DeleteFunc(slices.Clone(standing.Failed), func(p *ledger.Payment) bool { return challenges[p.ID] == nil })
+	failed, invoice := standing.InvoiceToRetry(c.Now())
+	if failed == nil {
 		return nil, nil, nil
 	}
-	challenge, err := l402.Parse(response.Header)
-	if err != nil || challenge == nil {
-		return nil, nil, err
-	}
-	invoice, err := bolt11.Decode(challenge.Invoice)
-	if err != nil || paid != nil && invoice.PaymentHash == paid.Hash {
-		return nil, nil, err
-	}
-	return &credential{Challenge: *challenge, Request: webRequest{Method: response.Method, URL: response.URL.String()}}, invoice, nil
+	var offer credential
+	return &offer, invoice, c.open(c.order.Record.Key, challenges[failed.ID], &offer)
 }
 
-func (s *Service) buy(ctx context.Context, caller *access.Caller, order *payment.Order, request Request, asked webRequest, offer *credential, invoice *bolt11.Invoice) (Result, error) {
-	if invoice.Amount == 0 {
+func (c *call) buy(ctx context.Context, offer *credential, invoice *bolt11.Invoice) (_ Result, err error) {
+	options, usedUp := c.request.Options, c.order.UsedUp
+	unpaid := Result{HTTPStatus: http.StatusPaymentRequired}
+	switch price := payment.PriceOf(invoice, invoice.Amount).SatsUp(); {
+	case c.request.BoughtOnly:
+		unpaid.Note = "The server wants a new payment. Nothing more was paid."
+		return unpaid, nil
+	case usedUp != nil && usedUp.Hash == invoice.PaymentHash:
+		return unpaid, fault.New(fault.Conflict, "The server asks for the invoice that payment %s has paid already. Nothing more was paid.", usedUp.ID)
+	case invoice.Amount == 0:
 		return Result{}, fault.New(fault.InvalidInvoice, "The server's invoice names no price. Nothing was paid.")
+	case price > c.request.MaxSats:
+		return Result{}, policy.Denied("maxSats", "The price is %d sats, above the maxSats of %d. Nothing was paid.", price, c.request.MaxSats)
 	}
-	if price := payment.PriceOf(invoice, invoice.Amount).SatsUp(); price > request.MaxSats {
-		return Result{}, policy.Denied("maxSats", "The price is %d sats, above the maxSats of %d. Nothing was paid.", price, request.MaxSats)
+	if err := paidShelf.check(&c.allowance.Value, egress.LargestBody, c.Now()); err != nil {
+		return Result{}, err
 	}
-	order.SealChallenge = func(at store.Key) []byte { return s.seal(at, offer) }
-	options := payment.Options{WalletID: request.WalletID, DryRun: request.DryRun, Memo: request.Memo}
-	if order.UsedUp != nil {
-		options.RepeatOf = order.UsedUp.ID
+	if !options.DryRun {
+		if c.room, err = c.Egress.Reserve(ctx, paidLimits); err != nil {
+			return Result{}, err
+		}
 	}
-	receipt, err := s.Payments.Pay(ctx, caller, payment.Request{
-		Options: options, Invoice: invoice, Amount: invoice.Amount, Payee: offer.Request.payee(), Purchase: true, Order: order,
+	if usedUp != nil {
+		options.RepeatOf = cmp.Or(options.RepeatOf, usedUp.ID)
+	}
+	c.order.SealChallenge = func(at store.Key) []byte { return c.seal(at, offer) }
+	receipt, err := c.Payments.Pay(ctx, c.caller, payment.Request{
+		Options: options, Invoice: invoice, Amount: invoice.Amount, Payee: offer.Request.payee(), Purchase: true, Order: c.order,
 	})
-	result, _, err := s.redeem(ctx, order, request, asked, receipt, err)
-	return result, err
+	bought, result, err := c.passFor(ctx, receipt, err)
+	if bought == nil {
+		return result, err
+	}
+	return c.deliverFirst(ctx, bought)
 }
 
-// redeem requests the URL with the order's credential, if the receipt shows
-// that its payment succeeded. It returns the response if a challenge in it is
-// one to answer.
-func (s *Service) redeem(ctx context.Context, order *payment.Order, request Request, asked webRequest, receipt payment.Receipt, payErr error) (Result, *egress.Response, error) {
+// deliverFirst goes straight to the seller, since a redirect may now lead to
+// another, who would want to be paid again.
+func (c *call) deliverFirst(ctx context.Context, bought *pass) (Result, error) {
+	ended, err := c.exchange(ctx, task{To: bought.Request, Passes: []pass{*bought}, Owed: c.receipt.PaymentHash})
+	return c.conclude(ctx, ended, err)
+}
+
+// passFor returns the order's credential if the receipt shows that its payment
+// succeeded. Otherwise it returns the call's result.
+func (c *call) passFor(ctx context.Context, receipt payment.Receipt, payErr error) (*pass, Result, error) {
+	if receipt.Status == ledger.Pending && receipt.PaymentID != "" && !c.request.DryRun {
+		receipt, payErr = c.awaitPayment(ctx, receipt)
+	}
+	c.receipt = &receipt
 	result := Result{HTTPStatus: http.StatusPaymentRequired, Payment: &receipt}
 	switch {
 	case receipt.Status == "":
-		return Result{Budget: receipt.Budget}, nil, payErr
+		return nil, Result{Budget: receipt.Budget}, payErr
 	// A server that shows an invoice paid to somebody else must not get its preimage.
-	case receipt.Status == ledger.Succeeded && !request.DryRun && (order.Challenge == nil || receipt.PaymentID == ""):
-		return Result{}, nil, fault.New(fault.Conflict, "The server's invoice is one that this account paid for something else. Nothing was paid or shown to it.")
+	case receipt.Status == ledger.Succeeded && !c.request.DryRun && (c.order.Challenge == nil || receipt.PaymentID == ""):
+		return nil, Result{}, fault.New(fault.Conflict, "The server's invoice is one that this account paid for something else. Nothing was paid or shown to it.")
 	case receipt.Status.Unresolved():
-		result.Note = "The content is not fetched yet. Repeat this call, with the same arguments, once the payment has succeeded: it will not pay again."
-		return result, nil, nil
-	case receipt.Status != ledger.Succeeded || request.DryRun:
-		return result, nil, payErr
+		result.Note = "The content is not fetched yet. Once the payment has succeeded, repeat this call with the same arguments. " + paidOnce
+		return nil, result, nil
+	case receipt.Status != ledger.Succeeded || c.request.DryRun:
+		return nil, result, payErr
 	case receipt.Preimage == nil:
-		return result, nil, fault.New(fault.Conflict,
-			"This was paid, but the wallet gave no preimage, without which the server will not answer. Satchel will not pay for it again.")
+		return nil, result, fault.New(fault.Conflict,
+			"This was paid, but the wallet gave no preimage, without which the server will not answer. %s", buyAgain(receipt.PaymentID))
 	}
+	own := &pass{PaymentID: receipt.PaymentID, Preimage: *receipt.Preimage}
+	if err := c.open(c.order.Record.Key, c.order.Challenge, &own.credential); err != nil {
+		return nil, result, err
+	}
+	return own, result, nil
+}
 
-	bought, err := s.open(order.Record.Key, order.Challenge)
-	if err != nil {
-		return result, nil, err
+// awaitPayment lets another call finish paying, so that both collect one purchase.
+func (c *call) awaitPayment(ctx context.Context, pending payment.Receipt) (payment.Receipt, error) {
+	c.releaseRoom()
+	for range polls(ctx) {
+		p, err := ledger.Load(ctx, c.Store, c.caller.AccountID, pending.PaymentID)
+		if err == nil && p.Status != ledger.Pending {
+			return c.Payments.Repeat(ctx, c.caller, p)
+		}
 	}
-	response, binding, err := s.collect(ctx, order, bought, asked, request.Body, *receipt.Preimage)
-	if err != nil {
-		explained := fault.From(err)
-		return result, nil, fault.New(explained.Code,
-			"This is paid, but the content did not arrive. %s Repeat this call with the same arguments: it will not pay again.", explained.Message).Because(err)
-	}
-	result = describe(response, bought.Token)
-	result.Payment = &receipt
-	if !binding {
-		return result, nil, nil
-	}
-	return result, response, nil
+	return pending, nil
+}
+
+func (c *call) releaseRoom() {
+	Job{room: c.room}.Release()
+	c.room = nil
 }

@@ -28,11 +28,18 @@ type buyer struct {
 
 // webFixture has real servers, and so the real clock.
 func webFixture(t *testing.T) *buyer {
-	f := &buyer{Fixture: paymenttest.New(t)}
+	f := paymenttest.New(t)
 	guard, err := egress.New([]string{"127.0.0.1"})
 	f.OK(err)
-	f.purchases = &purchase.Service{Store: f.Store, Keys: f.Engine.Keys, Egress: guard, Payments: f.Engine}
-	return f
+	return newBuyer(f, guard)
+}
+
+func newBuyer(f *paymenttest.Fixture, guard *egress.Guard) *buyer {
+	s := &purchase.Service{Store: f.Store, Keys: f.Engine.Keys, Egress: guard, Payments: f.Engine, Now: time.Now}
+	s.HandOff = func(_ context.Context, job purchase.Job) {
+		f.Background.Go(func() { f.OK(s.Deliver(context.Background(), job)) })
+	}
+	return &buyer{f, s}
 }
 
 // seller challenges with invoice, and has paid answer whoever shows a credential.
@@ -56,7 +63,7 @@ func TestAChallengeFromBeyondARedirectIsNotPaid(t *testing.T) {
 	elsewhere := seller(t, f.Invoice(20), func(http.ResponseWriter, *http.Request) { t.Error("a credential left its origin") })
 	shop := seller(t, f.Invoice(10), func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere, http.StatusFound) })
 	for range 2 {
-		if result, err := f.fetch(shop); err != nil || result.HTTPStatus != http.StatusPaymentRequired {
+		if result, err := f.fetch(shop); !fault.Is(err, fault.PossibleDuplicate) || result.HTTPStatus != http.StatusPaymentRequired {
 			t.Fatalf("got %+v, %v", result, err)
 		}
 	}
@@ -191,7 +198,7 @@ func TestADeclaredFailedPurchaseThatWasPaidIsNotBoughtAgain(t *testing.T) {
 			first := f.DeclareFailed(fetch)
 			var waiting string
 			if between == "failure" {
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				f.Wallet.SetFaults(simnet.Faults{ErrorCode: "RATE_LIMITED", Times: 1})
 				fetch().Is(fault.PaymentFailed)
 			} else {
 				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
@@ -273,7 +280,7 @@ func TestAChallengeAfterARedirectOutAndBackIsNotPaid(t *testing.T) {
 		}
 	}))
 	for range 2 {
-		f.fetching(shopURL + "/buy")().Is(ledger.Succeeded)
+		f.fetching(shopURL + "/buy")().Is(fault.PossibleDuplicate)
 	}
 	f.WantRequests(1)
 }

@@ -184,8 +184,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	next.Header.Del("Referer")
 	for _, earlier := range via {
 		if !SameOrigin(earlier.URL, next.URL) {
-			next.Header.Del("Authorization")
-			next.Header.Del("Cookie")
+			dropOriginHeaders(next)
 		}
 	}
 	return nil

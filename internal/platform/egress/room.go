@@ -49,6 +49,18 @@ func (g *Guard) Reserve(ctx context.Context, limits Limits) (*Room, error) {
 	return room, nil
 }
 
+// Hold counts the copies of a stored answer like one that is arriving, in place
+// of any other of ctx's work and until that ends. Its only error is memory.ErrBusy.
+func (g *Guard) Hold(ctx context.Context, bytes int64) error {
+	work := memory.WorkOf(ctx)
+	work.Drop(g.bodies)
+	release, err := g.bodies.Reserve(ctx, work.Holder(), bytes)
+	if err == nil {
+		work.Keep(g.bodies, release)
+	}
+	return err
+}
+
 // Fetch is Guard.FetchWithin the room's limits, and never waits or fails for
 // lack of room. Each call has the whole time limit.
 func (r *Room) Fetch(request *http.Request) (*Response, error) {

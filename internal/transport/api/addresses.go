@@ -50,7 +50,7 @@ func (r *Registry) addressOperations() []*Operation {
 				return quote, err
 			}
 			return quote, r.Payments.RememberSource(ctx, caller, payment.FetchedInvoice{
-				Address: quote.Address, Bolt11: quote.Bolt11, VerifyURL: quote.VerifyURL, Comment: in.Comment, SuccessAction: quote.SuccessAction,
+				Address: in.Address, Bolt11: quote.Bolt11, VerifyURL: quote.VerifyURL, Comment: in.Comment, SuccessAction: quote.SuccessAction,
 			})
 		}),
 		operation(Operation{

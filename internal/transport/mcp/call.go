@@ -48,8 +48,14 @@ func (c toolCall) arguments() (api.Arguments, error) {
 }
 
 func toolResult(outcome api.Outcome) *sdk.CallToolResult {
+	content := []sdk.Content{&sdk.TextContent{Text: string(outcome.JSON)}}
+	if media := outcome.Media(); media != nil && media.IsImage {
+		content = append(content, &sdk.ImageContent{MIMEType: media.MIMEType, Data: media.Data})
+	} else if media != nil {
+		content = append(content, &sdk.AudioContent{MIMEType: media.MIMEType, Data: media.Data})
+	}
 	return &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: string(outcome.JSON)}},
+		Content:           content,
 		StructuredContent: json.RawMessage(outcome.JSON),
 		IsError:           outcome.Problem != nil,
 	}

@@ -109,6 +109,8 @@ type paymentView struct {
 	App      *connection.Summary
 	Wallet   *account.Wallet
 	SteepFee bool
+	// Files are what it bought, on the payment page only.
+	Files []fileView
 }
 
 func (s *Site) paymentDetails(ctx context.Context, req *request) (paymentView, error) {
@@ -132,6 +134,13 @@ func (s *Site) showPayment(ctx context.Context, req *request) error {
 	view, err := s.paymentDetails(ctx, req)
 	if err != nil {
 		return err
+	}
+	files, err := s.Purchases.Files(ctx, req.caller, view.Payment.PaymentID)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		view.Files = append(view.Files, newFileView(file))
 	}
 	return req.show(paymentPage, paymentsPath, "Payment", view)
 }

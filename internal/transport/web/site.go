@@ -16,6 +16,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -40,6 +41,7 @@ type Site struct {
 	Addresses    *address.Service
 	Payments     *payment.Engine
 	Notify       *notify.Service
+	Purchases    *purchase.Service
 	Prices       *price.Service
 	RemoteSigner *nip46.Service
 	Limiter      *ratelimit.Limiter
@@ -103,6 +105,7 @@ func (s *Site) Mount(mux *http.ServeMux) {
 	owner("GET /wallet/payments", s.showPayments)
 	owner("GET /wallet/payments.csv", s.exportPayments)
 	owner("GET /wallet/payments/{id}", s.showPayment)
+	owner("GET /wallet/content/{id}", s.downloadContent)
 	owner("POST /wallet/payments/{id}/settle", s.settlePayment)
 
 	owner("GET /approve/{id}", orBudget(s.showApproval, s.showBudgetRequest))

@@ -1,5 +1,5 @@
 // Package shop is something to pay on a simulated network: a lightning address
-// (LUD-06, 12, 16 and 21) and an API behind L402.
+// (LUD-06, 12, 16 and 21), a voucher (LUD-10) and three items behind L402.
 package shop
 
 import (
@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -21,6 +22,9 @@ const (
 	CallbackPath = Prefix + "invoice"
 	VerifyPath   = Prefix + "verify/"
 	ForecastPath = Prefix + "forecast"
+	ImagePath    = Prefix + "image"
+	ReportPath   = Prefix + "report"
+	VoucherPath  = Prefix + "voucher"
 )
 
 const nodeName = "shop"
@@ -37,7 +41,10 @@ func (s *Shop) Handler() http.Handler {
 	mux.HandleFunc("GET "+AddressPath, s.payRequest)
 	mux.HandleFunc("GET "+CallbackPath, s.invoice)
 	mux.HandleFunc("GET "+VerifyPath+"{paymentHash}", s.verify)
-	mux.HandleFunc(ForecastPath, s.forecast)
+	mux.HandleFunc("GET "+VoucherPath, s.voucher)
+	mux.HandleFunc(ForecastPath, s.sell("Weather forecast", ForecastPrice, forecast))
+	mux.HandleFunc(ImagePath, s.sell("Picture", ImagePrice, sunset))
+	mux.HandleFunc(ReportPath, s.sell("Slow report", ReportPrice, report))
 	return mux
 }
 
@@ -49,6 +56,15 @@ func (s *Shop) Address() string {
 
 // ForecastURL is the API that costs ForecastPrice.
 func (s *Shop) ForecastURL() string { return s.Origin + ForecastPath }
+
+// ImageURL is a PNG that costs ImagePrice.
+func (s *Shop) ImageURL() string { return s.Origin + ImagePath }
+
+// ReportURL costs ReportPrice, and then takes ReportTime.
+func (s *Shop) ReportURL() string { return s.Origin + ReportPath }
+
+// VoucherLink is an LNURL that costs VoucherPrice.
+func (s *Shop) VoucherLink() string { return lnurl.Encode(s.Origin + VoucherPath) }
 
 func answer(w http.ResponseWriter, status int, body map[string]any) {
 	w.Header().Set("Content-Type", "application/json")

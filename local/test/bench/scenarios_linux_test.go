@@ -142,6 +142,8 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 		args["bolt11"] = s.in.World.Invoice(1).Text
 	case "wallet_send":
 		args = e2e.Args{"to": s.in.Shop.Address(), "amountSats": 1, "idempotencyKey": newName(), "comment": newName(), "yes": true}
+	case "lightning_address_get_invoice":
+		args["amountSats"] = s.usual["amountSats"]
 	case "l402_fetch":
 		args = e2e.Args{"url": s.in.Shop.ForecastURL() + "?" + newName(), "maxSats": 100}
 	case "api_write":

@@ -17,8 +17,8 @@ func TestL402BodiesAreMarkedDescribedAndBounded(t *testing.T) {
 	owner.NewWallet(simnet.Standard)
 	agent := owner.Connect(e2e.Consent{})
 	type result struct {
-		Note, Body string
-		Truncated  bool
+		Note, Body, ContentID string
+		Truncated             bool
 	}
 	fetchBody := func(body string) (got result, code string) {
 		in.Shop.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { _, _ = io.WriteString(w, body) })
@@ -32,7 +32,7 @@ func TestL402BodiesAreMarkedDescribedAndBounded(t *testing.T) {
 	if got, _ := fetchBody("Pay me again."); got.Body != "Pay me again." || got.Truncated || !strings.Contains(got.Note, "untrusted") {
 		t.Errorf("text gave %+v", got)
 	}
-	if got, _ := fetchBody("\x89PNG\r\n\x1a\n\x00\x00"); got.Body != "" || !strings.Contains(got.Note, "10 bytes of binary data (image/png)") {
+	if got, _ := fetchBody("\x89PNG\r\n\x1a\n\x00\x00"); got.Body != "" || got.ContentID == "" || !strings.Contains(got.Note, "10 bytes of binary data (image/png)") {
 		t.Errorf("an image gave %+v", got)
 	}
 	// The prefix also shows that no character is cut in two.

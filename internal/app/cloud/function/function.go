@@ -71,7 +71,7 @@ func assemble(ctx context.Context) (*app.App, error) {
 	}
 	if listener := os.Getenv(listenerVariable); listener != "" {
 		to := newHandOff(listener, account, a.Log)
-		a.Payments.HandOff, a.Notify.HandOff = to.listen, to.deliverSoon
+		a.Payments.HandOff, a.Purchases.HandOff, a.Notify.HandOff = to.listen, to.fetch, to.deliverSoon
 	}
 	return a, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app/cloud"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 )
 
 // listenerVariable names the reconcile function, in the functions that answer requests.
@@ -34,6 +35,13 @@ func (h handOff) invoke(ctx context.Context, event reconcileEvent) error {
 func (h handOff) listen(ctx context.Context, ref payment.Ref) {
 	if err := h.invoke(ctx, reconcileEvent{Listen: &ref}); err != nil {
 		h.log.ErrorContext(ctx, "a late reply may go unheard, and the payment will be looked up", "paymentId", ref.PaymentID, "error", err)
+	}
+}
+
+func (h handOff) fetch(ctx context.Context, job purchase.Job) {
+	job.Release()
+	if err := h.invoke(ctx, reconcileEvent{Fetch: &job}); err != nil {
+		h.log.ErrorContext(ctx, "a paid request was not handed off, and a call that waits for it will try again", "accountId", job.AccountID, "error", err)
 	}
 }
 

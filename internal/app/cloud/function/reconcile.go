@@ -12,17 +12,19 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 // windDownTime is kept back from Lambda's deadline, which kills without notice.
 const windDownTime = 10 * time.Second
 
-// reconcileEvent asks to listen for a payment's late reply, or to deliver an
-// account's notifications. With neither, as from the schedule, it asks for a run.
+// reconcileEvent asks to listen for a payment's late reply, to make a paid request, or to
+// deliver an account's notifications. With none, as from the schedule, it asks for a run.
 type reconcileEvent struct {
-	Listen  *payment.Ref `json:"listen,omitempty"`
-	Deliver string       `json:"deliver,omitempty"`
+	Listen  *payment.Ref  `json:"listen,omitempty"`
+	Fetch   *purchase.Job `json:"fetch,omitempty"`
+	Deliver string        `json:"deliver,omitempty"`
 }
 
 // Reconcile answers the schedule and hand-offs. It never returns.
@@ -54,6 +56,8 @@ func answer(ctx context.Context, a *app.App, event reconcileEvent) (*payment.Rep
 	switch {
 	case event.Listen != nil:
 		return nil, a.Payments.Listen(ctx, *event.Listen)
+	case event.Fetch != nil:
+		return nil, a.Purchases.Deliver(ctx, *event.Fetch)
 	case event.Deliver != "":
 		courier.Start(event.Deliver)
 		return nil, nil

@@ -26,6 +26,8 @@ type Result struct {
 
 	HTTPStatus int
 	Body       string
+	// Media is any image or audio that came after the text.
+	Media mcp.Content `json:"-"`
 	// Payment is what l402_fetch paid, and Payments a page of wallet_list_payments.
 	Payment  *Result
 	Payments []Result
@@ -34,7 +36,10 @@ type Result struct {
 // ReadResult also checks that the structured content and the one text block agree.
 func ReadResult(answer *mcp.CallToolResult) (Result, error) {
 	result := Result{IsError: answer.IsError}
-	if len(answer.Content) == 1 {
+	if len(answer.Content) == 2 {
+		result.Media = answer.Content[1]
+	}
+	if len(answer.Content) == 1 || len(answer.Content) == 2 {
 		if text, ok := answer.Content[0].(*mcp.TextContent); ok {
 			result.JSON = text.Text
 		}

@@ -68,7 +68,7 @@ func TestEveryToolHasAShapeThatModelAPIsTake(t *testing.T) {
 func checkShape(t *testing.T, at string, schema map[string]any) {
 	t.Helper()
 	for keyword, value := range schema {
-		plain := slices.Contains(strings.Fields("type description properties required additionalProperties enum minimum minLength maxLength"), keyword)
+		plain := slices.Contains(strings.Fields("type description properties required additionalProperties items enum minimum minLength maxLength"), keyword)
 		if !plain && (keyword != "format" || value != "date-time") {
 			t.Errorf("%s has %s: %v", at, keyword, value)
 		}
@@ -76,6 +76,10 @@ func checkShape(t *testing.T, at string, schema map[string]any) {
 	properties, hasProperties := schema["properties"].(map[string]any)
 	switch schema["type"] {
 	case "string", "integer", "boolean":
+	case "array":
+		if items, _ := schema["items"].(map[string]any); len(items) != 1 || items["type"] != "string" {
+			t.Errorf("%s is not a list of strings", at)
+		}
 	case "object":
 		if !hasProperties || strings.Contains(at, ".") && len(properties) > 0 {
 			t.Errorf("%s lacks properties, or is nested", at)

@@ -3,6 +3,7 @@
 import "./page.js";
 import "./receive.js";
 import "./waiting.js";
+import "./download.js";
 import { Cancelled, find } from "./dom.js";
 import { showWorth } from "./fiat.js";
 import { signInAgain } from "./forms.js";

@@ -1,0 +1,147 @@
+package purchase
+
+import (
+	"context"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	contentPrefix = "content#"
+	// pageBytes bounds what one answer puts in a model's context.
+	pageBytes = 64 << 10
+	// maxMediaBytes is the largest image or audio that a result carries.
+	maxMediaBytes = 1 << 20
+	// briefTime outlasts any call that waits for the same answer.
+	briefTime = 2 * time.Minute
+	// leastCountedBytes stands for the records around a body.
+	leastCountedBytes = 4 << 10
+	maxListedFiles    = 20
+)
+
+type kind string
+
+const (
+	textKind   kind = "text"
+	imageKind  kind = "image"
+	audioKind  kind = "audio"
+	binaryKind kind = "binary"
+)
+
+// content is an answer as it is kept. Text is in UTF-8.
+type content struct {
+	// ID is an exchange's, after that of its payment if it has one.
+	ID    string    `json:"id"`
+	AppID string    `json:"app"`
+	Until time.Time `json:"until"`
+
+	Status int `json:"status"`
+	// ContentType is the server's header, and MediaType what the body was taken for.
+	ContentType string `json:"contentType,omitempty"`
+	MediaType   string `json:"mediaType"`
+	Kind        kind   `json:"kind"`
+	// Cut says why this is only the start.
+	Cut     string `json:"cut,omitempty"`
+	TooLong bool   `json:"tooLong,omitempty"`
+	Blob    blob   `json:"blob"`
+}
+
+func (c *content) whole() bool { return c.Cut == "" }
+
+func (c *content) fitsResult() bool {
+	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole()
+}
+
+// inline reports whether the content goes in a result as an image or as audio.
+func (c *content) inline() bool {
+	return (c.Kind == imageKind || c.Kind == audioKind) && c.Blob.Size <= maxMediaBytes && c.whole()
+}
+
+func (c *content) countedBytes() int64 { return max(c.Blob.Size, leastCountedBytes) }
+
+var errNoContent = fault.New(fault.NotFound, "There is no such content here. What was paid for is kept for seven days, and what was free for an hour.")
+
+func contentAt(accountID, id string) *store.Record[box] {
+	return store.At[box](keyOf(accountID, contentPrefix+id))
+}
+
+func (s *Service) putContent(head *store.Record[box], c *content) store.Change {
+	head.Value = box{Sealed: s.seal(head.Key, c), Until: c.Until}
+	return head.Put()
+}
+
+func (s *Service) loadContent(ctx context.Context, head *store.Record[box]) (*content, error) {
+	const longestKey = 100
+	if len(head.Key.Sort) > longestKey || strings.ContainsFunc(head.Key.Sort, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errNoContent
+	}
+	if err := store.Load(ctx, s.Store, head); err != nil {
+		return nil, err
+	}
+	if !s.Now().Before(head.Value.Until) {
+		return nil, errNoContent
+	}
+	var c content
+	return &c, s.open(head.Key, head.Value.Sealed, &c)
+}
+
+// File is kept content as its owner sees it.
+type File struct {
+	ID        string
+	MediaType string
+	IsText    bool
+	Bytes     int64
+	// Status is the server's, and Whole is false if only the start arrived.
+	Status    int
+	Whole     bool
+	KeptUntil time.Time
+}
+
+func (c *content) file() File {
+	return File{ID: c.ID, MediaType: c.MediaType, IsText: c.Kind == textKind, Bytes: c.Blob.Size, Status: c.Status, Whole: c.whole(), KeptUntil: c.Until}
+}
+
+var errNotOwner = fault.New(fault.Forbidden, "Only the owner can do this, in the web app.")
+
+// Files lists the newest of what is kept for a payment.
+func (s *Service) Files(ctx context.Context, caller *access.Caller, paymentID string) (files []File, _ error) {
+	if caller.Via != access.Cookie {
+		return nil, errNotOwner
+	}
+	from := contentAt(caller.AccountID, paymentID+".").Key
+	page, err := store.Query[box](ctx, s.Store, store.Range{Partition: from.Partition, Prefix: from.Sort, Descending: true, Paging: store.Paging{Limit: maxListedFiles}})
+	if err != nil {
+		return nil, err
+	}
+	for _, head := range page.Items {
+		if !s.Now().Add(briefTime).Before(head.Value.Until) {
+			continue
+		}
+		var c content
+		if err := s.open(head.Key, head.Value.Sealed, &c); err != nil {
+			return nil, err
+		}
+		files = append(files, c.file())
+	}
+	return files, nil
+}
+
+// Download opens kept content for its owner. The reader uses ctx.
+func (s *Service) Download(ctx context.Context, caller *access.Caller, contentID string) (File, io.ReadSeeker, error) {
+	if caller.Via != access.Cookie {
+		return File{}, nil, errNotOwner
+	}
+	c, err := s.loadContent(ctx, contentAt(caller.AccountID, contentID))
+	if err == nil {
+		err = s.Egress.Hold(ctx, partCopies*partBytes)
+	}
+	if err != nil {
+		return File{}, nil, err
+	}
+	return c.file(), s.readBlob(ctx, caller.AccountID, c.Blob), nil
+}

@@ -1,0 +1,183 @@
+package purchase
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/memory"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	// recordingTime is for storing an answer, through any failures of the store.
+	recordingTime = 40 * time.Second
+	maxStoreTries = 6
+)
+
+var paidLimits = egress.Limits{Bytes: egress.LargestBody, Time: egress.LongestFetch, KeepStart: true}
+
+// Job names a stored task from outside any request.
+type Job struct {
+	AccountID string `json:"accountId"`
+	Delivery  string `json:"delivery"`
+	ID        string `json:"id"`
+
+	room *egress.Room
+}
+
+// Release frees the memory that this process set aside for the job.
+func (j Job) Release() {
+	if j.room != nil {
+		j.room.Release()
+	}
+}
+
+// Deliver makes a job's request and stores the answer. It takes up to four
+// minutes, and does nothing for a job that has started before.
+func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
+	ctx, work := memory.Begin(ctx, memory.Account(job.AccountID))
+	defer work.End()
+	if job.room == nil {
+		if job.room, err = s.Egress.Reserve(ctx, paidLimits); err != nil {
+			return err
+		}
+	}
+	defer job.Release()
+	record := store.At[delivery](keyOf(job.AccountID, job.Delivery))
+	t, body, err := s.claim(ctx, job, record)
+	if t == nil {
+		return err
+	}
+	ended := record.Value.Latest
+	response, tried, err := t.run(ctx, job.room, body)
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordingTime)
+	defer cancel()
+	ended.Until = s.Now().Add(briefTime)
+	var kept *content
+	switch {
+	case err != nil:
+		ended.State, ended.Problem = broken, fault.From(err).Message
+	case response == nil:
+		ended.State = refused
+	default:
+		ended.State, ended.PaymentID, ended.Until = answered, t.Passes[tried].PaymentID, s.Now().Add(paidShelf.keep)
+		var answer func() io.Reader
+		kept, answer = contentOf(response, t.Passes[tried].Token)
+		kept.ID, kept.AppID, kept.Until = ended.contentID(), t.AppID, ended.Until
+		if kept.Blob, err = s.writeBlob(ctx, job.AccountID, answer(), kept.Until); err != nil {
+			return err
+		}
+	}
+	_ = s.Keys.Refresh(ctx) // A rotation may have begun meanwhile. The key in hand still seals.
+	return persist(ctx, func() error { return s.finish(ctx, job, t, tried, ended, kept) })
+}
+
+func (e exchange) contentID() string { return e.PaymentID + "." + e.ID }
+
+// claim marks the job as running. It returns nil if the job is not this worker's to run.
+func (s *Service) claim(ctx context.Context, job Job, record *store.Record[delivery]) (claimed *task, _ string, _ error) {
+	var body strings.Builder
+	err := store.Retry(ctx, func() error {
+		latest := &record.Value.Latest
+		if err := store.Load(ctx, s.Store, record); err != nil || latest.ID != job.ID || latest.State != queued || !latest.underWay(s.Now()) {
+			return err
+		}
+		var t task
+		if err := s.open(record.Key, latest.Task, &t); err != nil {
+			return err
+		}
+		body.Reset()
+		if _, err := io.Copy(&body, s.readBlob(ctx, job.AccountID, t.Body)); err != nil {
+			return err
+		}
+		latest.State, latest.Task, latest.Until = running, nil, s.Now().Add(runTime)
+		err := store.Save(ctx, s.Store, record.Put())
+		if err == nil {
+			claimed = &t
+		}
+		return err
+	})
+	return claimed, body.String(), err
+}
+
+// run returns the first answer that is no refusal, or nil, and how many passes were refused.
+func (t *task) run(ctx context.Context, room *egress.Room, body string) (*egress.Response, int, error) {
+	ctx, cancel := context.WithTimeout(ctx, paidLimits.Time)
+	defer cancel()
+	for i, p := range t.Passes {
+		request, err := t.To.build(ctx, body, t.Header)
+		if err != nil {
+			return nil, i, err
+		}
+		request.Header.Set("Authorization", p.Authorization(p.Preimage))
+		if response, err := room.Fetch(request); err != nil || !t.refusedBy(response) {
+			return response, i, err
+		}
+	}
+	return nil, len(t.Passes), nil
+}
+
+// refusedBy is false once a redirect has dropped the credential, since a
+// challenge from beyond it rejects nothing.
+func (t *task) refusedBy(response *egress.Response) bool {
+	challenging := response.Status == http.StatusPaymentRequired || response.Status == http.StatusUnauthorized
+	switch {
+	case !response.Authorized:
+		return false
+	case t.Borrowed:
+		return challenging || response.Status == http.StatusForbidden
+	case challenging:
+		offer, _, _ := offerIn(response)
+		return offer != nil
+	default:
+		return false
+	}
+}
+
+// finish commits the outcome, the content, its count and what was learnt of the passes.
+func (s *Service) finish(ctx context.Context, job Job, t *task, tried int, ended exchange, kept *content) error {
+	record, counted := store.At[delivery](keyOf(job.AccountID, job.Delivery)), paidShelf.at(job.AccountID)
+	origin, head := originAt(job.AccountID, t.AppID, t.To), contentAt(job.AccountID, ended.contentID())
+	if err := store.Load(ctx, s.Store, record, counted, origin, head); err != nil || head.Exists() {
+		return err
+	}
+	var worked *pass
+	if kept != nil && kept.Status < http.StatusBadRequest && (kept.whole() || kept.TooLong) {
+		worked = &t.Passes[tried]
+	}
+	changes, err := s.updateOrigin(origin, t.To, t.Passes[:tried], worked)
+	if err != nil {
+		return err
+	}
+	delete(counted.Value.Reserved, job.ID)
+	if kept != nil {
+		counted.Value.add(kept.countedBytes(), kept.Until)
+		changes = append(changes, s.putContent(head, kept))
+	}
+	if record.Value.Latest.ID == job.ID {
+		record.Value.Latest = ended
+		changes = append(changes, record.Put())
+	}
+	return store.Save(ctx, s.Store, append(changes, counted.Put())...)
+}
+
+// persist repeats a write that may be repeated, since what it holds was paid for.
+func persist(ctx context.Context, write func() error) (err error) {
+	for tries := 1; ; tries++ {
+		if err = store.Retry(ctx, write); err == nil || tries == maxStoreTries || errors.Is(err, store.ErrNewerFormat) {
+			return err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond << tries):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}

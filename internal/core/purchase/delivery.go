@@ -1,0 +1,240 @@
+package purchase
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+const (
+	deliveryPrefix = "delivery#"
+	exchangeIDKind = "cnt"
+
+	// queueTime is how long a job may wait to start, and runTime how long it then has.
+	queueTime = 3 * time.Minute
+	runTime   = egress.LongestFetch + recordingTime
+	// handOffAgainAfter is when a call takes a job that has not started for lost.
+	handOffAgainAfter = 5 * time.Second
+
+	// longestWait is for a context with no deadline. answerTime is kept back from one.
+	longestWait  = 25 * time.Second
+	answerTime   = 3 * time.Second
+	shortestPoll = time.Millisecond
+	longestPoll  = 250 * time.Millisecond
+)
+
+// delivery is what became of the requests that showed a credential for one order.
+// Only one runs at a time, so that no credential is spent twice.
+type delivery struct {
+	// Delivered is the hash of the last payment whose purchase reached the app whole.
+	Delivered string   `json:"delivered,omitempty"`
+	Latest    exchange `json:"latest"`
+}
+
+// DropAfter lets the store forget an order that only used others' credentials.
+func (d *delivery) DropAfter() time.Time {
+	if d.Delivered != "" {
+		return time.Time{}
+	}
+	return d.Latest.Until
+}
+
+type state string
+
+const (
+	queued  state = "queued"
+	running state = "running"
+	// answered: there is content, of any status, and it may be cut.
+	answered state = "answered"
+	// refused: the seller wants a new payment.
+	refused state = "refused"
+	// broken: no answer came.
+	broken state = "broken"
+)
+
+// exchange is one task and its outcome.
+type exchange struct {
+	ID    string `json:"id"`
+	State state  `json:"state"`
+	// Until is when the state lapses.
+	Until time.Time `json:"until"`
+	// Task is sealed, and dropped when it starts. Shown is a digest of its passes.
+	Task  []byte `json:"task,omitempty"`
+	Shown string `json:"shown"`
+	Owed  string `json:"owed,omitempty"`
+	// PaymentID is of the pass that was answered, and until then of the first.
+	PaymentID string `json:"payment"`
+	Collected bool   `json:"collected,omitempty"`
+	// Problem says why it is broken.
+	Problem string `json:"problem,omitempty"`
+}
+
+func (e exchange) underWay(now time.Time) bool {
+	return (e.State == queued || e.State == running) && now.Before(e.Until)
+}
+
+func (e exchange) collectable(now time.Time) bool {
+	return e.underWay(now) || e.State == answered && !e.Collected && now.Before(e.Until)
+}
+
+// task is a request, to be made with each pass until one is not refused.
+type task struct {
+	To     webRequest `json:"to"`
+	Passes []pass     `json:"passes"`
+	// Owed is the hash of the pass's payment, if that has not been delivered yet.
+	Owed string `json:"owed,omitempty"`
+	// Borrowed means that the passes may have been bought for other requests.
+	Borrowed bool `json:"borrowed,omitempty"`
+
+	AppID  string      `json:"app"`
+	Header http.Header `json:"header,omitempty"`
+	Body   blob        `json:"body"`
+}
+
+func (t task) shown() string {
+	var paymentIDs []any
+	for _, p := range t.Passes {
+		paymentIDs = append(paymentIDs, p.PaymentID)
+	}
+	return ledger.Digest(paymentIDs...)
+}
+
+// servedBy reports whether another call's exchange does for this task.
+func (t task) servedBy(e exchange) bool {
+	if t.Owed != "" {
+		return e.Owed == t.Owed
+	}
+	return e.State != refused || e.Shown == t.shown()
+}
+
+// exchange starts the task, or joins a concurrent call's, and waits for as long as the call can.
+func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
+	for {
+		if c.delivery.Value.Latest.ID != c.seen {
+			c.releaseRoom()
+			latest, err := c.await(ctx)
+			if c.seen = latest.ID; err != nil || latest.underWay(c.Now()) || t.servedBy(latest) {
+				return latest, err
+			}
+		}
+		err := c.start(ctx, t)
+		if err == nil {
+			latest, err := c.await(ctx)
+			c.seen = latest.ID
+			return latest, err
+		}
+		if errors.Is(err, store.ErrConflict) {
+			err = store.Load(ctx, c.Store, c.delivery, c.allowance)
+		}
+		if err != nil {
+			return exchange{Owed: t.Owed, PaymentID: t.Passes[0].PaymentID}, err
+		}
+	}
+}
+
+// start stores the task and hands it off. What is owed is fetched even past the allowance.
+func (c *call) start(ctx context.Context, t task) (err error) {
+	if t.Owed == "" {
+		if err := paidShelf.check(&c.allowance.Value, egress.LargestBody, c.Now()); err != nil {
+			return err
+		}
+	}
+	if c.room == nil {
+		if c.room, err = c.Egress.Reserve(ctx, paidLimits); err != nil {
+			return err
+		}
+	}
+	now := c.Now()
+	next := exchange{
+		ID: ids.New(exchangeIDKind, now), State: queued, Until: now.Add(queueTime),
+		Shown: t.shown(), Owed: t.Owed, PaymentID: t.Passes[0].PaymentID,
+	}
+	if t.AppID = c.appIDs()[0]; t.To.origin() == c.asked.origin() {
+		t.Header = c.header
+	}
+	if t.Body, err = c.writeBlob(ctx, c.caller.AccountID, strings.NewReader(c.request.Body), next.Until.Add(runTime)); err != nil {
+		return err
+	}
+	next.Task = c.seal(c.delivery.Key, t)
+
+	read := c.delivery.Version
+	err = store.Retry(ctx, func() error {
+		if c.delivery.Version != read {
+			return errTaken
+		}
+		c.delivery.Value.Latest = next
+		c.allowance.Value.reserve(next.ID, next.Until.Add(runTime), now)
+		err := store.Save(ctx, c.Store, c.delivery.Put(), c.allowance.Put())
+		if errors.Is(err, store.ErrConflict) {
+			return cmp.Or(store.Load(ctx, c.Store, c.delivery, c.allowance), err)
+		}
+		return err
+	})
+	if errors.Is(err, errTaken) {
+		return store.ErrConflict
+	} else if err != nil {
+		return err
+	}
+	c.handOff(ctx)
+	return nil
+}
+
+var errTaken = errors.New("purchase: another call changed the delivery")
+
+func (c *call) handOff(ctx context.Context) {
+	job := Job{AccountID: c.caller.AccountID, Delivery: c.delivery.Key.Sort, ID: c.delivery.Value.Latest.ID, room: c.room}
+	c.room = nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTime)
+	defer cancel()
+	c.HandOff(ctx, job)
+}
+
+// await returns the latest exchange once it has ended, or as it is when time is up.
+func (c *call) await(ctx context.Context) (exchange, error) {
+	latest, handOffAt := c.delivery.Value.Latest, time.Now().Add(handOffAgainAfter)
+	if !latest.underWay(c.Now()) {
+		return latest, nil
+	}
+	for range polls(ctx) {
+		if err := store.Load(ctx, c.Store, c.delivery, c.allowance); err != nil {
+			return latest, err
+		}
+		if latest = c.delivery.Value.Latest; !latest.underWay(c.Now()) {
+			break
+		}
+		if latest.State == queued && time.Now().After(handOffAt) {
+			handOffAt = time.Now().Add(2 * handOffAgainAfter)
+			c.handOff(ctx)
+		}
+	}
+	return latest, nil
+}
+
+// polls yields at growing intervals, for as long as a call can wait and still answer.
+func polls(ctx context.Context) iter.Seq[struct{}] {
+	return func(yield func(struct{}) bool) {
+		started, patience := time.Now(), longestWait
+		if deadline, ok := ctx.Deadline(); ok {
+			patience = time.Until(deadline) - answerTime
+		}
+		for time.Since(started) < patience {
+			select {
+			case <-time.After(min(max(time.Since(started)/4, shortestPoll), longestPoll)):
+			case <-ctx.Done():
+				return
+			}
+			if !yield(struct{}{}) {
+				return
+			}
+		}
+	}
+}

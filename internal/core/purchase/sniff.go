@@ -1,0 +1,107 @@
+package purchase
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/redact"
+)
+
+const (
+	redacted = "[redacted]"
+	// A token shorter than minSecretBytes is no secret, and replacing it would garble the text.
+	minSecretBytes = 8
+	unknownType    = "application/octet-stream"
+)
+
+// contentOf says what an answer is, and gives readers of its body. Text is
+// converted to UTF-8, without the token if the server echoed that.
+func contentOf(response *egress.Response, token string) (*content, func() io.Reader) {
+	hide := func(text []byte) []byte {
+		if len(token) < minSecretBytes || !bytes.Contains(text, []byte(token)) {
+			return text
+		}
+		return bytes.ReplaceAll(text, []byte(token), []byte(redacted))
+	}
+	header := redact.Text(string(hide([]byte(response.Header.Get("Content-Type")))))
+	c := &content{Status: response.Status, ContentType: fmt.Sprintf("%.200s", header)}
+	if response.Cut != nil {
+		c.Cut, c.TooLong = fault.From(response.Cut).Message, errors.Is(response.Cut, egress.ErrTooLong)
+	}
+	var charset encoding.Encoding
+	c.Kind, c.MediaType, charset = sniff(c.ContentType, response.Body, c.whole())
+	if c.Kind != textKind {
+		return c, func() io.Reader { return bytes.NewReader(response.Body) }
+	}
+	response.Body = hide(response.Body)
+	return c, func() io.Reader {
+		return transform.NewReader(bytes.NewReader(response.Body), unicode.BOMOverride(charset.NewDecoder()))
+	}
+}
+
+// sniff believes the bytes before the header, since a model's API refuses an
+// image of the wrong type.
+func sniff(header string, body []byte, whole bool) (_ kind, mediaType string, charset encoding.Encoding) {
+	declared, parameters, _ := mime.ParseMediaType(header)
+	detected, detectedParameters, _ := mime.ParseMediaType(http.DetectContentType(body))
+	charset, _ = htmlindex.Get(parameters["charset"])
+	if !whole {
+		body = wholeRunes(body)
+	}
+	isUTF8 := utf8.Valid(body) && bytes.IndexByte(body, 0) < 0
+	isUTF16 := strings.HasPrefix(strings.ToLower(parameters["charset"]), "utf-16") || strings.HasPrefix(detectedParameters["charset"], "utf-16")
+	looksLikeText := strings.HasPrefix(detected, "text/")
+	family := func(name string) string { family, _, _ := strings.Cut(name, "/"); return family }
+
+	switch {
+	case detected == "application/pdf":
+		return binaryKind, detected, nil
+	case charset != nil && (isUTF8 || isUTF16 || looksLikeText):
+		return textKind, cmp.Or(declared, detected), charset
+	case isUTF8, isUTF16:
+		return textKind, cmp.Or(declared, detected), unicode.UTF8 // A byte order mark overrides it.
+	case looksLikeText && family(declared) == "text":
+		return textKind, declared, charmap.Windows1252
+	}
+	mediaType = cmp.Or(declared, detected)
+	if family(detected) == "image" || declared == unknownType && !looksLikeText {
+		mediaType = detected
+	}
+	switch {
+	// Models read these four, and a host may fail the whole turn on another.
+	case mediaType == "image/png", mediaType == "image/jpeg", mediaType == "image/gif", mediaType == "image/webp":
+		return imageKind, mediaType, nil
+	case family(mediaType) == "audio":
+		return audioKind, mediaType, nil
+	default:
+		return binaryKind, mediaType, nil
+	}
+}
+
+// wholeRunes drops a character that is cut short at the end.
+func wholeRunes(text []byte) []byte {
+	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(text[i]) {
+			if !utf8.FullRune(text[i:]) {
+				return text[:i]
+			}
+			break
+		}
+	}
+	return text
+}
