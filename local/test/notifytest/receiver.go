@@ -17,7 +17,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/notify"
 )
 
-// Hang, as a Receiver's status, keeps each request waiting until its sender gives up.
+// Hang is the status that keeps each request waiting until its sender gives up.
 const Hang = -1
 
 // Receiver is a webhook's server, or a push service.
