@@ -52,6 +52,14 @@ type Media struct {
 	Data     []byte
 }
 
+type withoutMediaKey struct{}
+
+// WithoutMedia is for calls that share one response, which several images could
+// take past what a Lambda sends. Their results name the content instead.
+func WithoutMedia(ctx context.Context) context.Context {
+	return context.WithValue(ctx, withoutMediaKey{}, true)
+}
+
 // Read returns content that was kept for the caller's app, and pays nothing.
 // With an offset it returns the page that starts there, in base64 unless it is text.
 func (s *Service) Read(ctx context.Context, caller *access.Caller, contentID string, offset *int64) (Result, error) {
@@ -76,7 +84,9 @@ func (s *Service) present(ctx context.Context, accountID string, c *content) (Re
 		return s.page(ctx, accountID, c, 0)
 	}
 	result := c.result(fmt.Sprintf("The body is %d bytes of binary data (%s).", c.Blob.Size, c.MediaType))
-	if c.inline() {
+	if c.inline() && ctx.Value(withoutMediaKey{}) != nil {
+		result.Note += " A batch does not carry it: ask for it in a request of its own."
+	} else if c.inline() {
 		if err := s.Egress.Hold(ctx, mediaCopies*c.Blob.Size); err != nil {
 			return Result{}, err
 		}

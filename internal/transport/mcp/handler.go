@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/internal/transport/api"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
@@ -74,6 +75,9 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if rejection != nil {
 		rejection.send(w)
 		return
+	}
+	if len(messages.raw) > 1 {
+		r = r.WithContext(purchase.WithoutMedia(r.Context()))
 	}
 	messages.serveEach(func(raw []byte) *response { return e.serveMessage(r, caller, raw) }).send(w)
 }

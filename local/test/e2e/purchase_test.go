@@ -58,6 +58,13 @@ func TestWhatIsBoughtReachesTheAgentAndTheOwner(t *testing.T) {
 			t.Error(err)
 		}
 
+		call := e2e.Args{"name": "l402_fetch", "arguments": e2e.Args{"url": in.Shop.ImageURL(), "maxSats": 100}}
+		batch := in.Do(http.MethodPost, "/api/mcp", []e2e.Args{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}, {"jsonrpc": "2.0", "id": 2, "method": "ping"}},
+			"Authorization", "Bearer "+agent.Token, "Accept", "application/json, text/event-stream").Body
+		if !strings.Contains(batch, `"contentId"`) || strings.Contains(batch, `"type":"image"`) {
+			t.Errorf("a batch gave %.500s", batch)
+		}
+
 		quoted := agent.Must("lightning_address_get_invoice", e2e.Args{"address": in.Shop.VoucherLink()})
 		paid := agent.Must("wallet_pay_invoice", e2e.Args{"bolt11": quoted.Bolt11})
 		code, page := shop.VoucherCode(paid.PaymentHash), owner.Do(http.MethodGet, "/wallet/payments/"+paid.PaymentID, nil)
