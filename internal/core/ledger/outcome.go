@@ -114,10 +114,11 @@ var outcomes = map[Basis]outcome{
 
 	OwnerSaysPaid:      {Succeeded, longestWatch, with(unknowns, OwnerSaysFailed)},
 	PayeeSaysPaid:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord)},
-	SettledRecord:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord, PaidByOtherAttempt)},
+	SettledRecord:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord, PaidByOtherAttempt, PaidOutside)},
 	Preimage:           {Succeeded, 0, with(unconfirmed, FailedRecord, PaidByOtherAttempt, SettledRecord, PaidOutside)},
 	PaidByOtherAttempt: {Succeeded, longestWatch, with(inFlight, OwnerSaysPaid, PayeeSaysPaid)},
-	PaidOutside:        {Succeeded, 0, with(unconfirmed, FailedRecord)},
+	// Some wallets pay a hash again, so Satchel's own request may yet be paid too.
+	PaidOutside: {Succeeded, lateDeliveryWatch, with(unconfirmed, FailedRecord)},
 }
 
 func with(some []Basis, more ...Basis) []Basis { return slices.Concat(some, more) }
@@ -195,7 +196,7 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 	case p.Charged() && f.Basis.Status() == Succeeded && f.Basis != PaidByOtherAttempt:
 		p.Proof = p.Proof.With(f.Proof)
 	}
-	watchedEnough := f.WalletPending != nil && p.Status == Failed && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
+	watchedEnough := f.WalletPending != nil && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
 	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
 		p.CheckAt = time.Time{}
 	}

@@ -342,3 +342,18 @@ func TestAWatchGoesOnUntilTheWalletAnswers(t *testing.T) {
 		wantEveryDebitCharged(t, f)
 	})
 }
+
+func TestARequestThatIsPaidAfterAllOnTopOfTheOwnersOwnPaymentIsCharged(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(100)
+		payFromOwnApp(f, invoice)
+		time.Sleep(time.Minute)
+		f.Pay(invoice).Is(ledger.Succeeded)
+		f.WantSpent(0)
+
+		f.Wallet.SetFaults(simnet.Faults{PayRepeats: true})
+		payFromOwnApp(f, invoice) // As a late copy of the request would.
+		reconcileForMinutes(f, 5)
+		f.WantSpent(100)
+	})
+}
