@@ -164,6 +164,3 @@ func (e *Engine) updateApproval(ctx context.Context, owner *account.Account, p *
 		return books.Commit(ctx, e.Store, change(books)...)
 	})
 }
-
-// Denied reports whether the owner denied the payment.
-func (e Entry) Denied() bool { return e.Status == ledger.Failed && e.Reason == denial.Reason }

@@ -47,6 +47,7 @@ type Entry struct {
 	// Reason says why the payment is FAILED or UNKNOWN.
 	Reason        string `json:"reason,omitempty"`
 	ByOwner       bool   `json:"settledByOwner,omitempty"`
+	Denied        bool   `json:"denied,omitempty" doc:"The owner denied its approval"`
 	WalletPending bool   `json:"walletSaysPending,omitempty" doc:"The wallet, when it last answered, showed it in flight"`
 	// Approval is set while the payment waits for one.
 	Approval *Approval `json:"approval,omitempty"`
@@ -73,7 +74,7 @@ func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 	entry := Entry{
 		Receipt: e.receipt(p, nil), ConnectionID: p.ConnectionID, AppID: p.AppID(),
 		Bolt11: p.Invoice, NodeKey: p.Payee.NodeKey, ReserveSats: p.Reserve.SatsUp(),
-		ByOwner: p.Basis.ByOwner(), WalletPending: p.WalletPending,
+		ByOwner: p.Basis.ByOwner(), Denied: p.Basis == ledger.OwnerDenied, WalletPending: p.WalletPending,
 	}
 	entry.AppName, entry.Value = p.AppName, p.Value.OrNil()
 	if p.Reason != "" {

@@ -40,7 +40,7 @@ func (s *Site) showApproval(ctx context.Context, req *request) error {
 	}
 	return req.render(approvalPage, page.View{Title: "Approve a payment", Narrow: true, Data: approvalView{
 		paymentView: details, Methods: methods, Account: req.account(),
-		Obstacle: explainObstacle(refusal, details.Payment), DeniedLate: req.refused() && !details.Payment.Denied(),
+		Obstacle: explainObstacle(refusal, details.Payment), DeniedLate: req.refused() && !details.Payment.Denied,
 		ProofEvent: page.Verbatim(s.SignIns.ProofEvent(payment.ApprovalSubject(req.id()))),
 	}})
 }
