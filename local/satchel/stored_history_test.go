@@ -135,7 +135,7 @@ func (h *history) spend() {
 	again("POST /api/payments/l402", "l402_fetch", "", e2e.Args{"url": in.Shop.ForecastURL(), "maxSats": 100})
 	in.Shop.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { _, _ = w.Write(make([]byte, 65<<10)) })
 	var kept struct{ ContentID string }
-	check(t, agent.Must("l402_fetch", e2e.Args{"url": in.Shop.ImageURL(), "maxSats": 100}).Decode(&kept))
+	check(h.t, agent.Must("l402_fetch", e2e.Args{"url": in.Shop.ImageURL(), "maxSats": 100}).Decode(&kept))
 	h.ask(tokenOf(agent), "POST /api/payments/l402", e2e.Args{"contentId": kept.ContentID, "offset": 65<<10 - 3})
 	in.Shop.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) })
 	pay(22, "FAILED", simnet.Faults{Outcome: simnet.NoRoute})
