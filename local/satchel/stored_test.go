@@ -5,6 +5,7 @@ package main
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/platform/vault"
 	"github.com/satchel-mcp/satchel/local/sandbox"
@@ -251,6 +253,7 @@ func (s storedInstance) replayQuestions() (answered []question, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	a.Purchases.HandOff = func(_ context.Context, job purchase.Job) { check(s.t, a.Purchases.Deliver(ctx, job)) }
 	// A whole server would run its reconciler at a time of its own.
 	web, routes := httptest.NewUnstartedServer(nil), []func(*http.ServeMux){a.MCP, a.API, a.OAuth, a.Web}
 	defer web.Close()

@@ -52,7 +52,8 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		result.Note = "This is paid and on its way: the server has up to three minutes. Repeat this call with the same arguments to collect it. " + paidOnce
 		return result, nil
 	case e.State != answered:
-		return result, fault.New(fault.UpstreamFailed, "The content did not arrive. %s %s", cmp.Or(e.Problem, "Satchel was interrupted."), advice)
+		result.HTTPStatus = http.StatusPaymentRequired
+		return result, fault.New(cmp.Or(e.Code, fault.UpstreamFailed), "The content did not arrive. %s %s", cmp.Or(e.Problem, "Satchel was interrupted."), advice)
 	case e.Owed != "" && !result.delivered:
 		result.Note += " " + advice
 	}

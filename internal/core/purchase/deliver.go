@@ -63,7 +63,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 	var kept *content
 	switch {
 	case err != nil:
-		ended.State, ended.Problem = broken, fault.From(err).Message
+		ended.State, ended.Code, ended.Problem = broken, fault.From(err).Code, fault.From(err).Message
 	case response == nil:
 		ended.State = refused
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -74,8 +75,9 @@ type exchange struct {
 	// PaymentID is of the pass that was answered, and until then of the first.
 	PaymentID string `json:"payment"`
 	Collected bool   `json:"collected,omitempty"`
-	// Problem says why it is broken.
-	Problem string `json:"problem,omitempty"`
+	// Code and Problem say why it is broken.
+	Code    fault.Code `json:"code,omitempty"`
+	Problem string     `json:"problem,omitempty"`
 }
 
 func (e exchange) underWay(now time.Time) bool {
