@@ -51,6 +51,7 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 	h.makeKey()
 	askOfChannels := h.addChannels()
 	h.startUnfinishedFlows()
+	h.useFiat()
 	h.signIn()
 
 	// The answers that list things come first, since other questions add to the lists.

@@ -145,6 +145,9 @@ type storedInstance struct {
 func copyOf(t *testing.T, folder fs.FS, then snapshot) storedInstance {
 	config := app.DefaultConfig()
 	config.Live, config.DataDir, config.Endpoint = then.Live, t.TempDir(), then.Endpoint
+	if then.Live {
+		config.PriceSource = []string{"coinbase=http://localhost"} // Not allowed, so a price comes from the store.
+	}
 	check(t, os.CopyFS(config.DataDir, folder))
 	return storedInstance{t, then, config}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
+	"github.com/satchel-mcp/satchel/local/test/pricetest"
 )
 
 // To add this version's data folder to testdata:
@@ -29,7 +30,7 @@ var writeStore = flag.String("write-store", "", "write a store of this version t
 
 func writeStoreTo(t *testing.T, path string) {
 	admin, dir := nostrkey.Generate(), t.TempDir()
-	live := e2e.Start(t, servedFrom(&app.Storage{DataDir: dir, Live: true}), func(c *app.Config) {
+	live := e2e.Start(t, servedFrom(&app.Storage{DataDir: dir, Live: true}), pricetest.New("2000000").Serve(t), func(c *app.Config) {
 		// Passkeys need a host name.
 		c.Admin, c.Endpoint = admin.Public(), strings.Replace(c.Endpoint, "127.0.0.1", "localhost", 1)
 	})
