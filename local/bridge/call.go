@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -60,7 +59,8 @@ func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.
 
 // maySpend is also true of an unknown tool, which a newer instance may have.
 func (b *bridge) maySpend(name string) bool {
-	return b.preview.Spends[name] || !slices.ContainsFunc(b.preview.Tools, func(tool *mcp.Tool) bool { return tool.Name == name })
+	spends, known := b.preview.Spends[name]
+	return spends || !known
 }
 
 // toolCall returns the request that calls a tool and leaves its answer in result.

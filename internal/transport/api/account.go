@@ -56,7 +56,7 @@ func (r *Registry) accountOperations() []*Operation {
 		operation(Operation{
 			ID: "get_my_account", Title: "Get the account", Tag: "account",
 			Description: "Get the user's account: its Nostr key, its role, and whether spending is paused.",
-			Class:       access.Read, Route: "GET /api/account", Tool: true,
+			Class:       access.Read, Route: "GET /api/account",
 		}, func(_ context.Context, caller *access.Caller, _ none) (ownAccount, error) {
 			own := &caller.Account.Value
 			return ownAccount{own.Profile(), own.Currency, own.Paused, accountLimitsOf(own.Limits())}, nil
@@ -100,8 +100,8 @@ func (r *Registry) accountOperations() []*Operation {
 
 // Period bounds a list in time.
 type Period struct {
-	From  time.Time `json:"from,omitzero" doc:"RFC 3339, included"`
-	Until time.Time `json:"until,omitzero" doc:"RFC 3339, not included"`
+	From  time.Time `json:"from,omitzero" doc:"RFC 3339"`
+	Until time.Time `json:"until,omitzero" doc:"Not included"`
 }
 
 // ActivityFilter selects activity entries.

@@ -43,7 +43,7 @@ func (r *Registry) addressOperations() []*Operation {
 		operation(Operation{
 			ID: "lightning_address_get_invoice", Title: "Get an invoice from an address", Tag: "addresses",
 			Description: "Get a new invoice from a lightning address at any domain. It pays nothing. To pay an address, use wallet_send.",
-			Class:       access.Read, Route: "POST /api/invoices/request", Tool: true, OpenWorld: true,
+			Class:       access.Read, Route: "POST /api/invoices/request", OpenWorld: true,
 		}, func(ctx context.Context, caller *access.Caller, in addressQuote) (address.Quote, error) {
 			quote, err := r.Addresses.GetInvoice(ctx, in.Address, in.AmountSats, in.Comment)
 			if err != nil {
@@ -64,14 +64,14 @@ func (r *Registry) addressOperations() []*Operation {
 		operation(Operation{
 			ID: "get_lightning_address", Title: "Get a lightning address", Tag: "addresses",
 			Description: "Get one of the user's lightning addresses, with its wallet and status.",
-			Class:       access.Read, Route: "GET /api/lightning-addresses/{username}", Tool: true,
+			Class:       access.Read, Route: "GET /api/lightning-addresses/{username}",
 		}, func(ctx context.Context, caller *access.Caller, in OfAddress) (address.Address, error) {
 			return r.Addresses.Get(ctx, caller, in.Username)
 		}),
 		operation(Operation{
 			ID: "list_address_invoices", Title: "List an address's invoices", Tag: "addresses",
 			Description: "List the invoices that one of the user's addresses gave to payers, newest first. Only settled: true means paid.",
-			Class:       access.Read, Route: "GET /api/lightning-addresses/{username}/invoices", Tool: true,
+			Class:       access.Read, Route: "GET /api/lightning-addresses/{username}/invoices",
 		}, func(ctx context.Context, caller *access.Caller, in addressPage) (address.InvoicePage, error) {
 			return r.Addresses.Invoices(ctx, caller, in.Username, in.bounded())
 		}),

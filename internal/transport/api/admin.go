@@ -50,7 +50,7 @@ func (r *Registry) adminOperations() []*Operation {
 		operation(Operation{
 			ID: "list_users", Title: "List users", Tag: "admin",
 			Description: "List the instance's accounts, newest first.",
-			Class:       access.Read, Role: account.Viewer, Route: "GET /api/admin/users", Tool: true,
+			Class:       access.Read, Role: account.Viewer, Route: "GET /api/admin/users",
 		}, func(ctx context.Context, caller *access.Caller, in userSearch) (userList, error) {
 			page, err := r.Admin.Users(ctx, caller.Actor, in.Query, in.bounded())
 			return userList{items(page), page.Next}, err
@@ -58,7 +58,7 @@ func (r *Registry) adminOperations() []*Operation {
 		operation(Operation{
 			ID: "list_activity", Title: "List activity", Tag: "admin",
 			Description: "List the audit trail of the whole instance or of one account, newest first.",
-			Class:       access.Read, Role: account.Viewer, Route: "GET /api/admin/activity", Tool: true,
+			Class:       access.Read, Role: account.Viewer, Route: "GET /api/admin/activity",
 		}, func(ctx context.Context, caller *access.Caller, in anyActivity) (activityList, error) {
 			return r.activity(ctx, caller, in.AccountID, in.ActivityFilter)
 		}),

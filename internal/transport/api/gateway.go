@@ -22,12 +22,12 @@ func (r *Registry) gatewayOperations() []*Operation {
 	return []*Operation{
 		operation(Operation{
 			ID: "api_list_operations", Title: "Find other operations", Tag: "gateway",
-			Description: "List the operations that you can run with api_read and api_write, each with its arguments. Use it for what no other tool covers.",
+			Description: "Find what no other tool covers (past invoices, another address's invoice, the account, settings), to run with api_read or api_write.",
 			Class:       access.Public, Tool: true,
 		}, r.listOperations),
 		operation(Operation{
 			ID: gatewayRead, Title: "Run a read operation", Tag: "gateway",
-			Description: "Run an operation from api_list_operations whose access is public or read.",
+			Description: "Run a public or read operation from api_list_operations.",
 			Class:       access.Public, Tool: true, OpenWorld: true,
 		}, r.forward(gatewayRead)),
 		operation(Operation{
@@ -54,10 +54,10 @@ func (op *Operation) gateway() string {
 }
 
 type operationSearch struct {
-	Query  string `json:"query,omitempty" maxLength:"200" doc:"Words that must all occur in the ID, title or description"`
-	Tag    string `json:"tag,omitempty" doc:"Such as wallets, payments or addresses"`
+	Query  string `json:"query,omitempty" maxLength:"200" doc:"Words that must all match"`
+	Tag    string `json:"tag,omitempty"`
 	Access string `json:"access,omitempty" enum:"public,read,write"`
-	Limit  int    `json:"limit,omitempty" minimum:"1" doc:"100 at most, and by default"`
+	Limit  int    `json:"limit,omitempty" minimum:"1"`
 }
 
 type operationList struct {
@@ -101,8 +101,8 @@ func (s operationSearch) matches(op *Operation) bool {
 }
 
 type forwarded struct {
-	OperationID string    `json:"operationId" doc:"From api_list_operations"`
-	Params      Arguments `json:"params,omitempty" doc:"The operation's arguments"`
+	OperationID string    `json:"operationId"`
+	Params      Arguments `json:"params,omitempty"`
 }
 
 func (r *Registry) forward(tool string) func(context.Context, *access.Caller, forwarded) (any, error) {

@@ -42,7 +42,7 @@ func (connectionInfo) TransformSchema(_ huma.Registry, s *huma.Schema) *huma.Sch
 func (r *Registry) instanceOperation() *Operation {
 	return operation(Operation{
 		ID: "get_instance_info", Title: "About this instance", Tag: "instance",
-		Description: "Call this first. It says whether the money is real (sandbox: false), whom you act for, your scopes, and how much you may still spend.",
+		Description: "Call this first. It says whether the money is real (sandbox: false), your scopes, and how much you may still spend.",
 		Class:       access.Public, Route: "GET /api/instance", Tool: true,
 	}, func(ctx context.Context, caller *access.Caller, _ none) (instanceInfo, error) {
 		info := instanceInfo{
@@ -81,7 +81,7 @@ func (r *Registry) settingsOperations() []*Operation {
 		operation(Operation{
 			ID: "get_settings", Title: "Get the instance's settings", Tag: "instance",
 			Description: "Get the instance's public settings, such as whether anyone may register.",
-			Class:       access.Read, Route: "GET /api/settings", Tool: true,
+			Class:       access.Read, Route: "GET /api/settings",
 		}, func(_ context.Context, caller *access.Caller, _ none) (publicSettings, error) {
 			return r.published(caller.Settings), nil
 		}),

@@ -73,7 +73,7 @@ func (r *Registry) invoiceOperations() []*Operation {
 		operation(Operation{
 			ID: "wallet_list_invoices", Title: "List incoming invoices", Tag: "wallets",
 			Description: "List invoices made here or by the user's addresses, newest first. A paid one is dated by its payment.",
-			Class:       access.Read, Route: "GET /api/wallet/invoices", Tool: true,
+			Class:       access.Read, Route: "GET /api/wallet/invoices", Tool: true, OnlyFor: Writers,
 		}, func(ctx context.Context, caller *access.Caller, in invoiceFilter) (invoiceList, error) {
 			filter := invoice.Filter{WalletID: in.WalletID, Reference: in.Reference, Status: in.Status, From: in.From, Until: in.Until}
 			page, err := r.Invoices.List(ctx, caller, filter, in.bounded())

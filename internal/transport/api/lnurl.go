@@ -30,21 +30,21 @@ func (r *Registry) lnurlOperations() []*Operation {
 		operation(Operation{
 			ID: "resolve_lightning_address", Title: "Resolve an address here", Tag: "addresses",
 			Description: "Get the LUD-06 pay request of an address on this instance. Its amounts are millisats.",
-			Class:       access.Public, Route: payRequestRoute, LNURL: true, Tool: true,
+			Class:       access.Public, Route: payRequestRoute, LNURL: true, Tool: true, OnlyFor: Strangers,
 		}, func(ctx context.Context, _ *access.Caller, in OfAddress) (address.PayRequest, error) {
 			return r.Addresses.PayRequest(ctx, in.Username)
 		}),
 		operation(Operation{
 			ID: "check_address_availability", Title: "Check a username", Tag: "addresses",
 			Description: "Check whether a username is free for a new lightning address on this instance.",
-			Class:       access.Public, Route: "GET /api/usernames/{username}", Tool: true,
+			Class:       access.Public, Route: "GET /api/usernames/{username}", Tool: true, OnlyFor: Strangers,
 		}, func(ctx context.Context, _ *access.Caller, in OfAddress) (address.Availability, error) {
 			return r.Addresses.Available(ctx, in.Username)
 		}),
 		operation(Operation{
 			ID: "request_address_invoice", Title: "Request an invoice here", Tag: "addresses",
 			Description: "Get a new invoice (pr) from an address on this instance. It pays nothing. The amount is in millisats, unlike everywhere else.",
-			Class:       access.Public, Route: payRequestRoute + "/cb", LNURL: true, Tool: true,
+			Class:       access.Public, Route: payRequestRoute + "/cb", LNURL: true, Tool: true, OnlyFor: Strangers,
 		}, func(ctx context.Context, caller *access.Caller, in invoiceRequest) (address.Callback, error) {
 			made, err := r.Addresses.RequestInvoice(ctx, in.Username, in.Amount, in.Comment)
 			if err != nil {
@@ -55,7 +55,7 @@ func (r *Registry) lnurlOperations() []*Operation {
 		operation(Operation{
 			ID: "verify_address_payment", Title: "Verify a payment here", Tag: "addresses",
 			Description: "Check whether an invoice from an address on this instance was paid (LUD-21). Only settled: true means that it was.",
-			Class:       access.Public, Route: payRequestRoute + "/verify/{paymentHash}", LNURL: true, Tool: true,
+			Class:       access.Public, Route: payRequestRoute + "/verify/{paymentHash}", LNURL: true, Tool: true, OnlyFor: Strangers,
 		}, func(ctx context.Context, _ *access.Caller, in addressPayment) (address.Verification, error) {
 			return r.Addresses.Verify(ctx, in.Username, in.PaymentHash)
 		}),

@@ -40,8 +40,10 @@ type Operation struct {
 	LNURL bool
 	// Created makes the REST answer a 201.
 	Created bool
-	// Tool lists the operation as an MCP tool. api_read and api_write reach it either way.
+	// Tool puts the operation in tools/list. Listed or not, it can be called by its ID.
 	Tool bool
+	// OnlyFor leaves a tool out of other callers' lists.
+	OnlyFor Audience
 	// OpenWorld says that it contacts hosts other than the instance and the owner's wallets.
 	OpenWorld bool
 

@@ -10,13 +10,13 @@ import (
 // Spending is the arguments that every spend operation has.
 type Spending struct {
 	InWallet
-	Memo   string `json:"memo,omitempty" maxLength:"500" doc:"Why you pay, for the owner. The payee never sees it"`
-	DryRun bool   `json:"dryRun,omitempty" doc:"Only estimate: nothing is sent or held"`
+	Memo   string `json:"memo,omitempty" maxLength:"500" doc:"Why you pay. Only the owner sees it"`
+	DryRun bool   `json:"dryRun,omitempty" doc:"Only estimate"`
 }
 
 // Repeating lets a call make a payment again on purpose.
 type Repeating struct {
-	RepeatOf string `json:"repeatOf,omitempty" doc:"The paymentId from POSSIBLE_DUPLICATE, only if the user wants to pay a second time"`
+	RepeatOf string `json:"repeatOf,omitempty" doc:"The paymentId from POSSIBLE_DUPLICATE, only if the user wants to pay twice"`
 }
 
 func (s Spending) options(repeating Repeating) payment.Options {
@@ -25,7 +25,7 @@ func (s Spending) options(repeating Repeating) payment.Options {
 
 type invoicePayment struct {
 	Bolt11     string `json:"bolt11" doc:"The invoice, unchanged"`
-	AmountSats int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required if the invoice names no amount. If it names one, they must agree"`
+	AmountSats int64  `json:"amountSats,omitempty" minimum:"1" doc:"Only if the invoice names none"`
 	Spending
 	Repeating
 }
@@ -33,8 +33,8 @@ type invoicePayment struct {
 func (r *Registry) payInvoiceOperation() *Operation {
 	return operation(Operation{
 		ID: "wallet_pay_invoice", Title: "Pay an invoice", Tag: "payments",
-		Description: "Pay a Lightning invoice now. This cannot be undone. The same invoice is never paid twice. " +
-			"Only status SUCCEEDED means paid. After PENDING, UNKNOWN or AWAITING_APPROVAL, do not pay again: use wallet_payment_status.",
+		Description: "Pay a Lightning invoice now. This cannot be undone. The same invoice is never paid twice, so repeating the call is safe. " +
+			"Only status SUCCEEDED means paid. After PENDING, UNKNOWN or AWAITING_APPROVAL, do not pay another way: use wallet_payment_status.",
 		Class: access.Spend, Route: "POST /api/payments", Tool: true, OpenWorld: true,
 	}, func(ctx context.Context, caller *access.Caller, in invoicePayment) (payment.Receipt, error) {
 		return r.Payments.PayInvoice(ctx, caller, payment.InvoiceRequest{Options: in.options(in.Repeating), Bolt11: in.Bolt11, AmountSats: in.AmountSats})
@@ -43,7 +43,7 @@ func (r *Registry) payInvoiceOperation() *Operation {
 
 type sending struct {
 	To             string `json:"to" doc:"A lightning address, invoice, LNURL or bitcoin: URI, or the ID of another of the user's wallets"`
-	IdempotencyKey string `json:"idempotencyKey" minLength:"1" doc:"New and random for each payment that the user wants. Keep it when you repeat the call"`
+	IdempotencyKey string `json:"idempotencyKey" minLength:"1" doc:"New and random for each payment that the user wants. After a timeout or no answer, repeat with the same key"`
 	AmountSats     int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless fiatAmount, the invoice or the link gives it"`
 	InFiat
 	Comment string `json:"comment,omitempty" maxLength:"500" doc:"For the payee of an address"`
@@ -55,7 +55,7 @@ type sending struct {
 func (r *Registry) sendOperation() *Operation {
 	return operation(Operation{
 		ID: "wallet_send", Title: "Send sats", Tag: "payments",
-		Description: "Send sats to a lightning address, invoice, LNURL or another of the user's wallets. This cannot be undone. It pays only with yes: true, and otherwise gives an estimate. " +
+		Description: "Send sats, or an amount in dollars or another currency. This cannot be undone. Without yes: true it only estimates. " +
 			"Only status SUCCEEDED means paid. After PENDING, UNKNOWN or AWAITING_APPROVAL, do not send with a new key: use wallet_payment_status.",
 		Class: access.Spend, Route: "POST /api/payments/send", Tool: true, OpenWorld: true,
 	}, func(ctx context.Context, caller *access.Caller, in sending) (payment.Receipt, error) {
@@ -87,14 +87,14 @@ func (r *Registry) paymentOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "wallet_list_payments", Title: "List payments", Tag: "payments",
-			Description: "List this connection's payments (with an API token, the account's), newest first, with totals and your budget. If a call to pay got no answer, look here before anything else.",
+			Description: "List this connection's payments, newest first, with totals and your budget. If a call to pay got no answer, or a bill may be paid already, look here first.",
 			Class:       access.Read, Route: "GET /api/payments", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in PaymentSelection) (payment.Listing, error) {
 			return r.Payments.List(ctx, caller, in.filter())
 		}),
 		operation(Operation{
 			ID: "wallet_get_policies", Title: "Get the spending rules", Tag: "payments",
-			Description: "Get every rule that binds your payments, and your budget. Only the owner can change them.",
+			Description: "Get your budget and every rule that binds your payments. Only the owner can change them. Never split or reroute a refused payment.",
 			Class:       access.Read, Route: "GET /api/wallet/policies", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, _ none) (payment.Policies, error) {
 			return r.Payments.Policies(ctx, caller)

@@ -11,8 +11,8 @@ type byID struct {
 
 // Paging is the arguments of every list.
 type Paging struct {
-	Limit  int    `json:"limit,omitempty" minimum:"1" doc:"Page size: 20 by default, 100 at most"`
-	Cursor string `json:"cursor,omitempty" doc:"nextCursor of the page before"`
+	Limit  int    `json:"limit,omitempty" minimum:"1" doc:"20 by default"`
+	Cursor string `json:"cursor,omitempty" doc:"A result's nextCursor"`
 }
 
 func (p Paging) bounded() store.Paging { return store.Paging(p).Bounded() }

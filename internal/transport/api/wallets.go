@@ -9,7 +9,7 @@ import (
 
 // InWallet is the argument of operations that fall back to the default wallet.
 type InWallet struct {
-	WalletID string `json:"walletId,omitempty" doc:"From list_wallets. Omit for the default wallet"`
+	WalletID string `json:"walletId,omitempty" doc:"Omit for the default"`
 }
 
 // OfWallet is the argument of operations that change a wallet, which must name it.
@@ -36,7 +36,7 @@ func (r *Registry) everydayOperations() []*Operation {
 		r.instanceOperation(),
 		operation(Operation{
 			ID: "wallet_get_balance", Title: "Get the balance", Tag: "wallets",
-			Description: "Get a wallet's balance. What you may spend of it is the budget in wallet_get_policies.",
+			Description: "Get a wallet's balance. What you may spend of it is in wallet_get_policies.",
 			Class:       access.Read, Route: "GET /api/wallet/balance", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in InWallet) (balance, error) {
 			return r.balance(ctx, caller, in.WalletID)
@@ -50,7 +50,7 @@ func (r *Registry) walletOperations() []*Operation {
 	return append([]*Operation{
 		operation(Operation{
 			ID: "wallet_list_transactions", Title: "List wallet transactions", Tag: "wallets",
-			Description: "List the wallet's own history, in and out, newest first, including what did not go through Satchel.",
+			Description: "List all money in and out of the wallet, newest first, also what did not go through Satchel.",
 			Class:       access.Read, Route: "GET /api/wallet/transactions", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in walletPage) (wallet.History, error) {
 			return r.Wallets.Transactions(ctx, caller, in.WalletID, in.bounded())

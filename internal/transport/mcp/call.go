@@ -21,7 +21,7 @@ import (
 func (e *endpoint) callTool(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	ctx, caller := requestOf(ctx)
 	op := e.API.Operation(request.Params.Name)
-	if op == nil || !op.Tool {
+	if op == nil || !op.OverMCP() {
 		message := fmt.Sprintf("There is no tool %.64q. tools/list names them, and api_list_operations the other operations.", redact.Text(request.Params.Name))
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
 	}

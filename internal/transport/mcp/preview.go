@@ -11,7 +11,7 @@ type Offer struct {
 	Instructions string
 	Tools        []*sdk.Tool
 	Templates    []*sdk.ResourceTemplate
-	// Spends holds the names of the tools that move money.
+	// Spends says of every operation, listed or not, whether it moves money.
 	Spends map[string]bool
 }
 
@@ -19,12 +19,10 @@ type Offer struct {
 func Preview() Offer {
 	offer := Offer{Instructions: instructions, Templates: templates(walletViews), Spends: map[string]bool{}}
 	for _, op := range api.New(api.Services{}).Operations() {
-		if op.Tool && op.Role == "" {
+		if op.Tool && op.OnlyFor != api.Strangers {
 			offer.Tools = append(offer.Tools, describe(op))
 		}
-		if op.Pays() {
-			offer.Spends[op.ID] = true
-		}
+		offer.Spends[op.ID] = op.Pays()
 	}
 	return offer
 }

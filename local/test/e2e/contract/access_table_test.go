@@ -2,8 +2,10 @@ package contract_test
 
 // accessTable is written by hand, from the manual's rules and not from the code.
 //
-// A row is an operation, the MCP faces that it has (t: a tool, r: api_read,
-// w: api_write), and what each caller gets on REST and on each of those faces:
+// A row is an operation, the MCP faces that it has (t: a listed tool, p: listed
+// at the public URL only, x: listed with the write scope only, r: api_read,
+// w: api_write; with any of them it can be called by name), and what each caller
+// gets on REST and on each of those faces:
 //
 //	y  it runs          U  UNAUTHENTICATED   S  SCOPE_REQUIRED
 //	F  FORBIDDEN        N  NOT_FOUND         W  WALLET_NOT_FOUND
@@ -19,29 +21,29 @@ package contract_test
 //	  another account's connection; its cookie
 const accessTable = `
 get_instance_info             tr  y yyyyy yy yy yyyy yyy
-resolve_lightning_address     tr  y yyyyy yy yy yyyy yyy
-check_address_availability    tr  y yyyyy yy yy yyyy yyy
-request_address_invoice       tr  y yyyyy yy yy yyyy yyy
-verify_address_payment        tr  y yyyyy yy yy yyyy yyy
+resolve_lightning_address     pr  y yyyyy yy yy yyyy yyy
+check_address_availability    pr  y yyyyy yy yy yyyy yyy
+request_address_invoice       pr  y yyyyy yy yy yyyy yyy
+verify_address_payment        pr  y yyyyy yy yy yyyy yyy
 
 wallet_get_balance            tr  U yyyyy yy yy yyyy WWW
 wallet_lookup_invoice         tr  U yyyyy yy yy yyyy WWW
-wallet_list_invoices          tr  U yyyyy yy yy yyyy WWW
+wallet_list_invoices          xr  U yyyyy yy yy yyyy WWW
 wallet_list_transactions      tr  U yyyyy yy yy yyyy WWW
 wallet_payment_status         tr  U NNyyy yy yy yyNy NNN
 wallet_list_payments          tr  U yyyyy yy yy yyyy yyy
 wallet_get_policies           tr  U yyyyy yy yy yyyy yyy
 decode_invoice                tr  U yyyyy yy yy yyyy yyy
-lightning_address_get_invoice tr  U yyyyy yy yy yyyy yyy
+lightning_address_get_invoice r   U yyyyy yy yy yyyy yyy
 list_wallets                  tr  U yyyyy yy yy yyyy yyy
-get_my_account                tr  U yyyyy yy yy yyyy yyy
-get_settings                  tr  U yyyyy yy yy yyyy yyy
+get_my_account                r   U yyyyy yy yy yyyy yyy
+get_settings                  r   U yyyyy yy yy yyyy yyy
 list_lightning_addresses      tr  U yyyyy yy yy yyyy yyy
-get_lightning_address         tr  U yyyyy yy yy yyyy NNN
-list_address_invoices         tr  U yyyyy yy yy yyyy NNN
+get_lightning_address         r   U yyyyy yy yy yyyy NNN
+list_address_invoices         r   U yyyyy yy yy yyyy NNN
 
-list_users                    tr  U FFFFF yy yy yyFy FFF
-list_activity                 tr  U FFFFF yy yy yyFy FFF
+list_users                    r   U FFFFF yy yy yyFy FFF
+list_activity                 r   U FFFFF yy yy yyFy FFF
 list_user_addresses           r   U FFFFF yy yy yyFy FFF
 
 wallet_make_invoice           tw  U SySyy yy yy yyyy WWW

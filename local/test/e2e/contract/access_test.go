@@ -125,13 +125,13 @@ func (r row) walk(c client, want string, try func(face, want string, call func(e
 		switch {
 		case c.owner != nil:
 			return "UNAUTHENTICATED" // A cookie never counts there.
-		case strings.Contains(r.faces, face):
+		case strings.ContainsAny(r.faces, face):
 			return want
 		default:
 			return otherwise
 		}
 	}
-	try("its tool", onMCP("t", unknownTool), func(args e2e.Args) reply { return c.tool(r.operationID, args) })
+	try("its name", onMCP("trw", unknownTool), func(args e2e.Args) reply { return c.tool(r.operationID, args) })
 	for face, gateway := range map[string]string{"r": "api_read", "w": "api_write"} {
 		try(gateway, onMCP(face, ""), func(args e2e.Args) reply {
 			return c.tool(gateway, e2e.Args{"operationId": r.operationID, "params": args})
@@ -144,18 +144,24 @@ func (r row) walk(c client, want string, try func(face, want string, call func(e
 func checkListings(t *testing.T, c column, index int) {
 	t.Helper()
 	wantTools, wantOperations := []string{"api_list_operations", "api_read"}, []string{}
+	listedFaces := "t"
+	if c.client.token == "" {
+		listedFaces += "p"
+	}
+	if slices.ContainsFunc(accessRows(), func(r row) bool {
+		return r.operationID == "rename_wallet" && r.cells[index] != 'U' && r.cells[index] != 'S'
+	}) {
+		wantTools, listedFaces = append(wantTools, "api_write"), listedFaces+"x"
+	}
 	for _, r := range accessRows() {
 		if strings.ContainsAny(r.cells[index:index+1], "USF") {
 			continue
 		}
-		if strings.Contains(r.faces, "t") {
+		if strings.ContainsAny(r.faces, listedFaces) {
 			wantTools = append(wantTools, r.operationID)
 		}
 		if strings.ContainsAny(r.faces, "rw") {
 			wantOperations = append(wantOperations, r.operationID)
-		}
-		if r.operationID == "rename_wallet" {
-			wantTools = append(wantTools, "api_write")
 		}
 	}
 	var tools, operations []string

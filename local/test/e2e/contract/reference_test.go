@@ -29,8 +29,9 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		title, intro string
 		holds        func(*api.Operation) bool
 	}{
-		{"Tools", "In the order of `tools/list`.", func(op *api.Operation) bool { return op.Tool }},
-		{"Operations behind the gateway", "Agents run these with `api_read` or `api_write`.", func(op *api.Operation) bool { return !op.Tool && op.Class != access.Owner }},
+		{"Tools", "In the order of `tools/list`.", func(op *api.Operation) bool { return op.Tool && op.OnlyFor != api.Strangers }},
+		{"Tools of the public URL", "Listed at `/api/mcp/public` only. Both URLs take them by name.", func(op *api.Operation) bool { return op.OnlyFor == api.Strangers }},
+		{"Unlisted operations", "Call these by name like any tool, or with `api_read` or `api_write`.", func(op *api.Operation) bool { return !op.Tool && op.OverMCP() }},
 		{"The owner's operations", "These take the owner's cookie, over REST. No token reaches them.", func(op *api.Operation) bool { return op.Class == access.Owner }},
 	} {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n", section.title, section.intro)
@@ -47,6 +48,9 @@ func writeOperation(page *strings.Builder, op *api.Operation) {
 	facts := "Class `" + string(op.Class) + "`"
 	if op.Role != "" {
 		facts += ", " + string(op.Role) + " and up"
+	}
+	if op.OnlyFor == api.Writers {
+		facts += ", listed with the `write` scope"
 	}
 	if op.Route != "" {
 		facts += ". `" + op.Route + "`"

@@ -95,7 +95,7 @@ func plantAndLook(e *accessFixtures, planted string, check func(where, text stri
 			}
 			args[name] = planted
 			caller := e.cookie
-			if op.Tool {
+			if op.OverMCP() {
 				caller = e.payer
 			}
 			check(op.ID+"."+name, caller.rest(op.ID, args).body)

@@ -18,10 +18,13 @@ import (
 )
 
 type listedTool struct {
-	Name, Title, Description string
-	InputSchema              map[string]any
-	OutputSchema             json.RawMessage
-	Annotations              struct{ ReadOnlyHint, DestructiveHint, OpenWorldHint *bool }
+	Name, Description string
+	InputSchema       map[string]any
+	OutputSchema      json.RawMessage
+	Annotations       struct {
+		Title                                        string
+		ReadOnlyHint, DestructiveHint, OpenWorldHint *bool
+	}
 }
 
 func (c client) listTools() []listedTool {
@@ -40,7 +43,7 @@ func TestEveryToolHasAShapeThatModelAPIsTake(t *testing.T) {
 	for _, tool := range everything.listTools() {
 		names = append(names, tool.Name)
 		hints := tool.Annotations
-		if !name.MatchString(tool.Name) || tool.Title == "" || tool.Description == "" || len(tool.Description) > 1024 || tool.OutputSchema != nil {
+		if !name.MatchString(tool.Name) || hints.Title == "" || tool.Description == "" || len(tool.Description) > 1024 || tool.OutputSchema != nil {
 			t.Errorf("%s: bad name, title or description, or an output schema", tool.Name)
 		}
 		if hints.ReadOnlyHint == nil || hints.DestructiveHint == nil || hints.OpenWorldHint == nil {
