@@ -64,7 +64,9 @@ func (e *Engine) Pay(ctx context.Context, caller *access.Caller, request Request
 func (e *Engine) pay(ctx context.Context, a *admission) (Receipt, error) {
 	defer a.close()
 	e.Prices.Prefetch(a.draft.AccountID, a.payer.Account.Value.Currency)
+	stopReaching := e.Reach(ctx, &a.payer, Options{WalletID: a.draft.WalletID, DryRun: a.request.DryRun})
 	result, err := a.run(ctx)
+	stopReaching()
 
 	// From here on a caller that hangs up stops nothing.
 	ctx, cancel := withoutHangUp(ctx)
@@ -89,6 +91,20 @@ func (e *Engine) pay(ctx context.Context, a *admission) (Receipt, error) {
 	default:
 		return e.result(e.deliver(ctx, &a.payer.Account.Value, a.books, a.remote, a.prepared), a.budget())
 	}
+}
+
+// Reach starts to prove the way open to the wallet that would pay, while the
+// caller waits for the store or the payee. The payment reports what is wrong.
+func (e *Engine) Reach(ctx context.Context, caller *access.Caller, options Options) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	chosen, err := caller.Wallet(options.WalletID)
+	if err != nil || options.DryRun || !chosen.CanSend || caller.Account.Value.Paused || checkPayer(caller, e.now()) != nil {
+		return stop
+	}
+	if remote, err := e.Wallets.Open(caller.AccountID, chosen); err == nil {
+		remote.Reach(ctx)
+	}
+	return stop
 }
 
 // draft is the payment that a request would store.

@@ -75,6 +75,10 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 		}
 	}
 
+	options := request.Options
+	options.DryRun = request.DryRun || !request.Yes
+	defer e.Reach(ctx, caller, options)()
+
 	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
 	paying, err := e.invoiceFor(ctx, caller, to, comment, standing, sends)
 	if fault.Is(err, fault.PriceUnavailable) {
@@ -82,8 +86,7 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 	} else if err != nil {
 		return Receipt{}, nothingSent(err)
 	}
-	paying.Options, paying.Order, paying.Comment, paying.Ordered = request.Options, order, comment, to.ordered
-	paying.DryRun = request.DryRun || !request.Yes
+	paying.Options, paying.Order, paying.Comment, paying.Ordered = options, order, comment, to.ordered
 	receipt, err := e.Pay(ctx, caller, paying)
 	if receipt.Status == DryRun && !request.DryRun {
 		return receipt, fault.New(fault.ConfirmationRequired,

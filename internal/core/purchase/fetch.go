@@ -131,6 +131,9 @@ func (c *call) shop(ctx context.Context, own *pass, refusedID string) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
+	if !c.request.BoughtOnly {
+		defer c.Payments.Reach(ctx, c.caller, c.request.Options)()
+	}
 	response, err := c.Egress.Fetch(request)
 	if err != nil {
 		return Result{}, err

@@ -102,6 +102,9 @@ type Remote interface {
 	PaidHints(ctx context.Context) <-chan string
 	// FindPayment asks for the wallet's records of paying an invoice. ctx must have a deadline.
 	FindPayment(ctx context.Context, query PaymentQuery) PaymentReport
+	// Reach starts to prove the way to the wallet open, for a payment that may be
+	// prepared before ctx ends. It returns at once.
+	Reach(ctx context.Context)
 	// PreparePayment proves the way to the wallet open and signs a request to
 	// pay. Nothing is sent yet. Every error is WALLET_UNAVAILABLE.
 	PreparePayment(ctx context.Context, request PaymentRequest) (PreparedPayment, error)

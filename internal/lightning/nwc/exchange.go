@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxReadRequests bounds the copies of a read when relays keep dropping it.
-	maxReadRequests  = MaxRelays + 2
+	maxReadRequests  = MaxRelays + 3
 	patiencesPerPing = 6
 	suspectAfter     = 10 * time.Second
 	// maxUnreadReplies bounds the replies kept for Await. Errors may fill half.
@@ -26,6 +26,9 @@ type request struct {
 	socket *socket
 	// verdict is the relay's first OK, guarded by the link's mutex.
 	verdict *message
+	// early marks a read that its relay may have handled before the subscription,
+	// and missed one that it did. The mutex guards both.
+	early, missed bool
 
 	sentAt         time.Time
 	resentWithAuth bool
@@ -69,6 +72,7 @@ func (e *exchange) sign(s *socket) error {
 	r := &request{id: event.ID, frame: eventFrame("EVENT", event), socket: s}
 	e.link.mu.Lock()
 	defer e.link.mu.Unlock()
+	r.early = e.repeatable && !s.usableLocked()
 	e.expectLocked(r)
 	return nil
 }
@@ -91,7 +95,7 @@ func (e *exchange) Send(ctx context.Context) error {
 	if !r.sentAt.IsZero() {
 		return errors.New("nwc: the request was sent already")
 	}
-	err := e.replaceLostSocket(ctx, r)
+	err := e.renewProof(ctx, r)
 	r.sentAt, e.pingAt = time.Now(), time.Now().Add(e.link.pool.patience())
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		e.notSent = errors.Join(err, ErrNotSent)
@@ -114,10 +118,10 @@ func (e *exchange) Send(ctx context.Context) error {
 	return err
 }
 
-// replaceLostSocket moves a payment, not yet written, off a socket that was lost
-// while the payment was being recorded.
-func (e *exchange) replaceLostSocket(ctx context.Context, r *request) error {
-	if e.repeatable || slices.Contains(e.link.usableSockets(), r.socket) {
+// renewProof finds a payment, not yet written, a proven socket again if its own
+// was lost or fell silent while the payment was being recorded.
+func (e *exchange) renewProof(ctx context.Context, r *request) error {
+	if e.repeatable || e.link.justHeard(r.socket) {
 		return nil
 	}
 	s, err := e.link.provenSocket(ctx)
@@ -173,14 +177,13 @@ func (e *exchange) advance(ctx context.Context) error {
 		return nil
 	}
 	e.link.mu.Lock()
-	verdict, usable := r.verdict, r.socket.usableLocked()
+	verdict, usable := r.verdict, r.socket.usableLocked() && !r.missed
 	e.link.mu.Unlock()
 	refused := verdict != nil && verdict.isRefusal()
 	if refused && verdict.wantsAuth() && !r.resentWithAuth && e.resendWithAuth(ctx, r) {
 		return nil
 	}
-	overdue := time.Since(r.sentAt) > e.link.pool.patience()
-	if e.repeatable && (refused || overdue || !usable) {
+	if e.repeatable && (refused || e.overdue(r) || !usable) {
 		if tried, err := e.tryAnotherSocket(ctx); tried || err != nil {
 			return err
 		}
@@ -191,6 +194,8 @@ func (e *exchange) advance(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (e *exchange) overdue(r *request) bool { return time.Since(r.sentAt) > e.link.pool.patience() }
 
 // resendWithAuth is the one case in which a payment is written twice: the relay
 // has said that it dropped the first copy. If it reports false, nothing more
@@ -221,20 +226,22 @@ func (e *exchange) resendWithAuth(ctx context.Context, r *request) bool {
 	return true
 }
 
-// tryAnotherSocket repeats a read on a socket that has not had it. It fails if
-// no relay is left that could bring a reply.
+// tryAnotherSocket repeats a read on a socket that has not had it, or had it too
+// early. It fails if no relay is left that could bring a reply.
 func (e *exchange) tryAnotherSocket(ctx context.Context) (bool, error) {
 	if _, err := e.link.anySocket(ctx); err != nil {
 		return false, err
 	}
-	tried := make([]*socket, len(e.requests))
-	for i, r := range e.requests {
-		tried[i] = r.socket
-	}
+	var tried []*socket
 	e.link.mu.Lock()
+	for _, r := range e.requests {
+		if tooEarly := r.missed || r.early && e.overdue(r); !tooEarly {
+			tried = append(tried, r.socket)
+		}
+	}
 	s := e.link.pickLocked(tried)
 	e.link.mu.Unlock()
-	if s == nil {
+	if s == nil || len(e.replies) > 0 {
 		return false, nil
 	}
 	if len(e.requests) == maxReadRequests {

@@ -59,6 +59,9 @@ type Link interface {
 	// once. Before a payment it also makes sure that the wallet is there, by a
 	// cheap read if need be. The request itself is not published.
 	Prepare(ctx context.Context, method string, params any, expiresAt time.Time) (Exchange, error)
+	// Reach starts to make sure that the wallet is there, so that a payment
+	// prepared before ctx ends need not wait for that. It returns at once.
+	Reach(ctx context.Context)
 	// Listen hears late replies to a request that another process sent.
 	Listen(eventID string) Listener
 }

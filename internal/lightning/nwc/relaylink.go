@@ -1,22 +1,19 @@
 package nwc
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 )
-
-const responsiveFor = time.Minute
 
 // link is a Link through relays. It dials when first used, and hangs up once
 // it is neither in use nor kept by its pool.
@@ -28,6 +25,9 @@ type link struct {
 	filters      []filter
 	// proving is held while the way to the wallet is checked for payments.
 	proving chan struct{}
+	// failedProof is why that last failed, and payments counts those prepared.
+	failedProof atomic.Pointer[error]
+	payments    atomic.Int64
 
 	mu      sync.Mutex
 	relays  []*route
@@ -40,7 +40,6 @@ type link struct {
 	// answeredOn carried the request that the wallet last answered.
 	answeredOn *socket
 	answeredAt time.Time
-	proofs     int
 	users      int
 	// idle is set while the pool keeps the link.
 	idle        *time.Timer
@@ -112,15 +111,6 @@ func (l *link) release() {
 	}
 }
 
-func (l *link) responsiveSocket() *socket {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.answeredOn.usableLocked() && l.pool.now().Sub(l.answeredAt).Abs() < responsiveFor {
-		return l.answeredOn
-	}
-	return nil
-}
-
 func (l *link) Prepare(ctx context.Context, method string, params any, expiresAt time.Time) (Exchange, error) {
 	content, err := json.Marshal(struct {
 		Method string `json:"method"`
@@ -131,11 +121,16 @@ func (l *link) Prepare(ctx context.Context, method string, params any, expiresAt
 	}
 	e := l.newExchange()
 	e.content, e.expiresAt, e.repeatable = string(content), expiresAt, slices.Contains(harmlessMethods, method)
-	find := l.provenSocket
-	if e.repeatable {
-		find = l.anySocket
+	var s *socket
+	switch {
+	case method == MethodMakeInvoice: // One whose reply is missed would stay in the wallet.
+		s, err = l.anySocket(ctx)
+	case e.repeatable:
+		s, err = l.awaitSocket(ctx, l.pickForReadLocked)
+	default:
+		s, err = l.provenSocket(ctx)
+		l.payments.Add(1)
 	}
-	s, err := find(ctx)
 	if err == nil {
 		err = e.sign(s)
 	}
@@ -148,42 +143,6 @@ func (l *link) Prepare(ctx context.Context, method string, params any, expiresAt
 
 // harmlessMethods may reach a wallet twice. Any other is treated as a payment.
 var harmlessMethods = []string{MethodGetInfo, MethodGetBalance, MethodGetBudget, MethodMakeInvoice, MethodLookupInvoice, MethodListTransactions}
-
-// provenSocket returns a socket that is alive now and through which the wallet
-// has just been heard. Payments that wait together share one proof.
-func (l *link) provenSocket(ctx context.Context) (*socket, error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(l.pool.ReadTimeout, DefaultReadTimeout))
-	defer cancel()
-	before := l.proofCount(0)
-	select {
-	case l.proving <- struct{}{}:
-		defer func() { <-l.proving }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	l.redial()
-	s := l.responsiveSocket()
-	if s != nil && l.proofCount(0) != before {
-		return s, nil
-	}
-	if s == nil || !s.alive() {
-		if _, err := l.wallet().exchange(ctx, cmp.Or(l.dialect.Probe, MethodGetBalance), struct{}{}); err != nil {
-			return nil, err
-		}
-		if s = l.responsiveSocket(); s == nil {
-			return nil, errors.New("nwc: the socket closed after the wallet answered")
-		}
-	}
-	l.proofCount(1)
-	return s, nil
-}
-
-func (l *link) proofCount(add int) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.proofs += add
-	return l.proofs
-}
 
 func (l *link) Listen(eventID string) Listener {
 	e := l.newExchange()
@@ -250,12 +209,24 @@ func (l *link) receive(event *nostr.Event) {
 	defer l.mu.Unlock()
 	l.untaggedReply = l.untaggedReply || nostrkey.Tag(event, "p") != l.connection.Secret.Public()
 	for _, e := range l.waiting[requestID] {
-		if s := e.requestLocked(requestID).socket; s != nil {
+		if s := e.requestLocked(requestID).socket; s.usableLocked() {
 			l.answeredOn, l.answeredAt = s, l.pool.now()
 			s.relay.redialWait = 0
 		}
 		e.hearLocked(event.ID, reply)
 	}
+}
+
+// noteReply reports whether event answers a request that is awaited, and if so
+// dates the socket that brought it. Any other may have lain unread through a freeze.
+func (l *link) noteReply(s *socket, event *nostr.Event) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	awaited := len(l.waiting[nostrkey.Tag(event, "e")]) > 0
+	if awaited {
+		s.heardAt = l.pool.now()
+	}
+	return awaited
 }
 
 // acknowledge hears only the socket that a request was written to: no other
@@ -265,7 +236,8 @@ func (l *link) acknowledge(s *socket, ok message) {
 	defer l.mu.Unlock()
 	for _, e := range l.waiting[ok.subject] {
 		if r := e.requestLocked(ok.subject); r.socket == s && r.verdict == nil {
-			r.verdict = &ok
+			r.verdict, s.heardAt = &ok, l.pool.now()
+			r.early = r.early && !s.usableLocked()
 			if !ok.accepted {
 				offer(e.refused, struct{}{})
 			}

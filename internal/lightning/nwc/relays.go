@@ -53,7 +53,17 @@ func (l *link) redial() {
 	}
 }
 
-func (l *link) opened(s *socket) {
+// connected lets a read follow the subscription, before the relay has confirmed that.
+func (l *link) connected(s *socket) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.subscribing = true
+	l.announceLocked()
+}
+
+// opened makes a socket usable. refusedFirst means that the relay took only its
+// second subscription, and so passed on no reply to an early read.
+func (l *link) opened(s *socket, refusedFirst bool) {
 	l.mu.Lock()
 	if s.relay.socket == s {
 		s.relay.open = true
@@ -62,6 +72,11 @@ func (l *link) opened(s *socket) {
 	for id, waiting := range l.waiting {
 		if slices.ContainsFunc(waiting, func(e *exchange) bool { return e.recall }) {
 			missed = append(missed, id)
+		}
+		for _, e := range waiting {
+			if r := e.requestLocked(id); r.socket == s {
+				r.missed = refusedFirst
+			}
 		}
 	}
 	l.announceLocked()
@@ -143,9 +158,26 @@ func (l *link) pickLocked(tried []*socket) *socket {
 	return nil
 }
 
-// anySocket waits for a usable socket. It fails once every relay has failed a
-// dial that began after the call, since an earlier one may predate a freeze.
+// pickForReadLocked settles for a socket whose subscription is not yet confirmed,
+// which saves a round trip.
+func (l *link) pickForReadLocked() *socket {
+	s := l.pickLocked(nil)
+	for _, r := range l.relays {
+		if s == nil && r.socket != nil && r.socket.subscribing && r.socket.ctx.Err() == nil {
+			s = r.socket
+		}
+	}
+	return s
+}
+
+// anySocket waits for a usable socket.
 func (l *link) anySocket(ctx context.Context) (*socket, error) {
+	return l.awaitSocket(ctx, func() *socket { return l.pickLocked(nil) })
+}
+
+// awaitSocket waits until pickLocked finds one. It fails once every relay has failed
+// a dial that began after the call, since an earlier one may predate a freeze.
+func (l *link) awaitSocket(ctx context.Context, pickLocked func() *socket) (*socket, error) {
 	var dialsBefore [MaxRelays]int
 	l.mu.Lock()
 	for i, r := range l.relays {
@@ -155,7 +187,7 @@ func (l *link) anySocket(ctx context.Context) (*socket, error) {
 	l.redial()
 	for {
 		l.mu.Lock()
-		s, dialling, changed := l.pickLocked(nil), false, l.changed
+		s, dialling, changed := pickLocked(), false, l.changed
 		for i, r := range l.relays {
 			if s == nil && r.socket == nil && r.dials == dialsBefore[i] {
 				l.dialLocked(r)

@@ -100,6 +100,7 @@ func TestASocketThatDiedIsFoundOutBeforeAPayment(t *testing.T) {
 			f.pool.Patience = time.Second
 			f.checkPayment()
 			kill(f.world.Relay.Relay)
+			f.skew.Add(int64(provenFor))
 			if name == "subscription ended" {
 				eventually(t, "the client has heard", func() bool { return f.wallet().Link.(*link).responsiveSocket() == nil })
 			}
@@ -268,6 +269,7 @@ func TestAPaymentGoesWhereTheWalletListens(t *testing.T) {
 	f.world.Relay.SetFaults(relay.Faults{Delay: 30 * time.Millisecond})
 	f.checkPayment()
 	cut(f.world.Relay.Relay)
+	f.skew.Add(int64(provenFor))
 	f.checkPayment()
 }
 

@@ -39,6 +39,11 @@ type socket struct {
 	authenticated     chan struct{}
 	markAuthenticated func()
 
+	// The link's mutex guards these. subscribing means that the subscription is
+	// written, and heardAt is when the relay last answered something.
+	subscribing bool
+	heardAt     time.Time
+
 	// Only the goroutine that reads uses these.
 	authID                        string
 	challenges                    int
@@ -69,6 +74,7 @@ func (s *socket) run() error {
 	conn.SetReadLimit(maxMessageBytes)
 	s.conn = conn
 	s.subscribe()
+	s.link.connected(s)
 	for {
 		if s.receive() != nil {
 			return s.end(s.failure("closed the connection"))
@@ -88,6 +94,9 @@ func (s *socket) end(reason error) error {
 func (s *socket) handle(m message) {
 	switch {
 	case m.label == "EVENT":
+		if s.link.noteReply(s, m.event) && m.subject == mainSubscription {
+			s.confirmSubscription()
+		}
 		s.link.receive(m.event)
 	case m.label == "AUTH":
 		s.authenticate(m.subject)
@@ -101,15 +110,19 @@ func (s *socket) handle(m message) {
 			_ = s.write(frame("CLOSE", m.subject))
 		}
 	case m.label == "EOSE":
-		if !s.subscribed {
-			s.subscribed = true
-			s.link.opened(s)
-		}
+		s.confirmSubscription()
 	case m.wantsAuth() && !s.subscribed && !s.resubscribed:
 		s.resubscribeWanted = true
 		s.resubscribe()
 	default:
 		s.close(s.failure("refused to pass on the wallet's replies, saying %.200q", m.reason))
+	}
+}
+
+func (s *socket) confirmSubscription() {
+	if !s.subscribed {
+		s.subscribed = true
+		s.link.opened(s, s.resubscribed)
 	}
 }
 
@@ -173,10 +186,14 @@ func (s *socket) write(data []byte) error {
 func (s *socket) alive() bool {
 	ctx, cancel := context.WithTimeout(s.ctx, s.link.pool.patience())
 	defer cancel()
+	sentAt := s.link.pool.now() // The process may be frozen before it reads the answer.
 	if s.conn.Ping(ctx) != nil {
 		s.link.distrust(s)
 		return false
 	}
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	s.heardAt = sentAt
 	return true
 }
 

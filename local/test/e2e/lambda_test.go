@@ -103,6 +103,7 @@ func TestLambdaPaysAfterItsSocketDiedUnnoticed(t *testing.T) {
 	agent.Want("SUCCEEDED", agent.Pay(in.World.Invoice(21).Text))
 
 	in.World.Relay.Freeze()
+	time.Sleep(2 * time.Second) // Until then the relay's last answer is the proof.
 	invoice := in.World.Invoice(22)
 	agent.Want("SUCCEEDED", agent.Pay(invoice.Text))
 	if requests := wallet.Truth(invoice.PaymentHash).Requests; requests != 1 {

@@ -145,3 +145,6 @@ func (x *exchange) Await(ctx context.Context) (nwc.Reply, error) {
 }
 
 func (x *exchange) Close() { x.link.relay.unsubscribe(x.request.EventID, x.replies) }
+
+// Reach does nothing, since this link has no socket to open.
+func (l *link) Reach(context.Context) {}

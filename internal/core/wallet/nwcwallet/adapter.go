@@ -67,6 +67,8 @@ func (r remote) MakeInvoice(ctx context.Context, request wallet.InvoiceRequest) 
 	return made.Invoice, portError(err)
 }
 
+func (r remote) Reach(ctx context.Context) { r.client.Link.Reach(ctx) }
+
 func (r remote) PreparePayment(ctx context.Context, request wallet.PaymentRequest) (wallet.PreparedPayment, error) {
 	exchange, err := r.client.PreparePayment(ctx, request.Invoice, request.Amount, request.ExpiresAt)
 	if err != nil {
