@@ -15,7 +15,8 @@ import (
 // Every commit from Move writes the account's tally. So a commit that succeeds
 // proves that no payment of the account has changed since that tally was read,
 // and payments read after it need no condition of their own. Records read in the
-// same batch do need one, since a batch is not a snapshot.
+// same batch do need one, since a batch is not a snapshot. An index needs none
+// while the tally says that no index of its likeness lists anything.
 type Books struct {
 	Tallies
 	Payment *store.Record[Payment]
@@ -70,7 +71,7 @@ func (b *Books) Load(ctx context.Context, s store.Store, others ...store.Loadabl
 // Related lists the other payments that bear on this one, newest first.
 func (b *Books) Related(now time.Time) (related []Related) {
 	for _, x := range b.indexes {
-		related = append(related, x.others(b.paymentID, now)...)
+		related = append(related, x.others(b.paymentID, now, b.account.Value.sendingIn(x)...)...)
 	}
 	return newestFirst(related)
 }
@@ -93,20 +94,10 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	if b.account.Value.counts(to.ID) && countMove(&b.account.Value, &app.Value, &b.day.Value, &from, &to, now) {
 		changes = append(changes, b.day.Put())
 	}
+	b.account.Value.moveSending(&to, b.indexes)
+	changes = append(changes, b.moveIndexes(&from, &to, now)...)
 	changes = append(changes, b.account.Put(), app.Put())
 
-	admitting := to.Basis == NoBasis
-	for _, x := range b.indexes {
-		switch changed := x.update(&to, now); {
-		case changed && len(x.Value.Payments) == 0:
-			changes = append(changes, x.Delete())
-		case changed:
-			changes = append(changes, x.Put())
-		// An entry that should be there may have been missed by a torn read.
-		case admitting || x.entry(&from).Bearing != "":
-			changes = append(changes, x.Unchanged())
-		}
-	}
 	if !b.Payment.Exists() {
 		changes = append(changes, store.At[indexEntry](keyOf(to.AccountID, appPrefix(to.AppID())+to.ID)).Put())
 	}
@@ -124,6 +115,28 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	// An ordinary payment has one entry, for its outcome.
 	if to.Status != Pending || to.Approval != nil {
 		changes = append(changes, activity.Record(now, activityOf(b.owner, &from, &to)))
+	}
+	return changes
+}
+
+// moveIndexes changes the account's tally too, so it comes before that is put.
+func (b *Books) moveIndexes(from, to *Payment, now time.Time) (changes []store.Change) {
+	admitting, asRead := to.Basis == NoBasis, b.account.Value.Listed
+	for _, x := range b.indexes {
+		before := x.Value.Payments
+		changed := x.update(to, now)
+		if changed {
+			b.account.Value.Listed[x.likeness].move(before, x.Value.Payments)
+		}
+		switch {
+		case changed && len(x.Value.Payments) == 0:
+			changes = append(changes, x.Delete())
+		case changed:
+			changes = append(changes, x.Put())
+		// An entry that should be there may have been missed by a torn read.
+		case admitting && !asRead[x.likeness].none(now), x.entry(from).Bearing != "":
+			changes = append(changes, x.Unchanged())
+		}
 	}
 	return changes
 }

@@ -26,8 +26,9 @@ type tally struct {
 	Cost      window[msat.Amount] `json:"chargedMsat,omitempty"`
 	WeekCost  window[msat.Amount] `json:"weekMsat,omitempty"`
 	MonthCost window[msat.Amount] `json:"monthMsat,omitempty"`
-	// Sending are the IDs of the PENDING payments, kept for the account only.
-	Sending []string `json:"sending,omitempty"`
+	// Sending and Listed, which is by likeness, are kept for the account only.
+	Sending []sending          `json:"pending,omitempty"`
+	Listed  [likenesses]listed `json:"listed,omitzero"`
 	// The grant and the counts are kept for apps only.
 	Grant      Grant               `json:"grant,omitzero"`
 	Started    window[int64]       `json:"started,omitempty"`
@@ -84,9 +85,6 @@ func countMove(account, app *tally, day *appDay, from, to *Payment, now time.Tim
 	for _, t := range []*tally{account, app} {
 		t.moveCost(policy.Week, from, to, now)
 		t.moveCost(policy.Month, from, to, now)
-	}
-	if account.Sending = slices.DeleteFunc(account.Sending, func(id string) bool { return id == to.ID }); to.Status == Pending {
-		account.Sending = append(account.Sending, to.ID)
 	}
 	return day.move(from, to)
 }

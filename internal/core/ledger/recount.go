@@ -92,6 +92,9 @@ func recountNextPage(ctx context.Context, s store.Store, accountID string, accou
 
 	for _, p := range payments {
 		countMove(&account.Value, &apps.one(appTallyAt(accountID, p.AppID())).Value, &days.one(appDayOf(p)).Value, &Payment{}, p, now)
+		if p.Status == Pending {
+			account.Value.moveSending(p, indexesOf(p))
+		}
 	}
 	if account.Value.CountedFrom = ""; more {
 		account.Value.CountedFrom = payments[len(payments)-1].ID

@@ -83,7 +83,10 @@ const (
 	// sameSend is the same amount and comment to the same address.
 	sameSend
 	samePayee
+	likenesses
 )
+
+const relatedPrefix = "related#"
 
 // index is one of the indexes that a payment belongs in.
 type index struct {
@@ -97,6 +100,8 @@ type index struct {
 	writeOnly bool
 }
 
+func (x index) digest() string { return strings.TrimPrefix(x.Key.Sort, relatedPrefix) }
+
 var addressTag = regexp.MustCompile(`\+[^@]*@`)
 
 // indexesOf returns p's indexes, not yet read.
@@ -106,7 +111,7 @@ func indexesOf(p *Payment) []index {
 		node = Digest(p.Payee.NodeKey)
 	}
 	at := func(l likeness, name string, parts ...any) index {
-		return index{Record: store.At[relatedIndex](keyOf(p.AccountID, "related#"+Digest(append(parts, int(l))...))), likeness: l, name: name, node: node}
+		return index{Record: store.At[relatedIndex](keyOf(p.AccountID, relatedPrefix+Digest(append(parts, int(l))...))), likeness: l, name: name, node: node}
 	}
 	// All of a site's URLs are one payee, and so are name@domain and name+tag@domain.
 	name, kind, payee := p.Payee.Name, "a", addressTag.ReplaceAllString(p.Payee.Name, "@")
@@ -163,8 +168,7 @@ func (x index) entry(p *Payment) Related {
 		if r.Bearing = ProvisionalFailure; p.WalletPending {
 			r.Until = time.Time{}
 		}
-	case x.likeness == sameAmountAndPayee && p.Status == Pending:
-		r.Bearing, r.Until = Sending, time.Time{}
+	case p.Status == Pending: // The account's tally lists it.
 	case x.likeness == sameAmountAndPayee && p.Status.Unresolved():
 		r.Bearing, r.Until = Open, time.Time{}
 	}
@@ -191,9 +195,9 @@ func (x index) update(p *Payment, now time.Time) bool {
 	return true
 }
 
-// others lists the payments in the index that bear on the one with that ID.
-func (x index) others(paymentID string, now time.Time) []Related {
-	return slices.DeleteFunc(slices.Clone(x.Value.Payments), func(r Related) bool {
+// others lists the payments, of the index and of more, that bear on the one with that ID.
+func (x index) others(paymentID string, now time.Time, more ...Related) []Related {
+	return slices.DeleteFunc(slices.Concat(x.Value.Payments, more), func(r Related) bool {
 		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name
 		otherNode := x.byNode && x.node != "" && r.Node != "" && r.Node != x.node
 		return x.writeOnly || r.PaymentID == paymentID || r.expired(now) || otherName || otherNode

@@ -120,7 +120,7 @@ func Totals(ctx context.Context, s store.Store, accountID string, q Query, zone 
 	cuts := [][2]time.Time{{q.From, first}, {end, q.Until}}
 	if !q.Until.IsZero() && !first.Before(end) {
 		cuts = [][2]time.Time{{q.From, q.Until}}
-	} else if err := sums.addQuarters(ctx, s, accountID, first, end, account.Sending); err != nil {
+	} else if err := sums.addQuarters(ctx, s, accountID, first, end, account.sendingIDs()); err != nil {
 		return nil, err
 	}
 	for _, cut := range cuts {

@@ -18,6 +18,7 @@ const (
 	attrVersion   = "v"
 	attrFormat    = "f"
 	attrData      = "d"
+	attrPacked    = "z"
 	attrList      = "l"
 	attrPosition  = "p"
 	attrExpiry    = "x"
@@ -76,7 +77,9 @@ func encode(item store.Item) attributes {
 	stored := encodeKey(item.Key)
 	stored[attrVersion] = version(item.Version)
 	stored[attrFormat] = number(int64(item.Format))
-	if len(item.Data) > 0 {
+	if len(item.Data) >= packFromBytes {
+		stored[attrPacked] = binary(pack(item.Data))
+	} else if len(item.Data) > 0 {
 		stored[attrData] = binary(item.Data)
 	}
 	if item.Listing.List != "" {
@@ -94,7 +97,11 @@ func decode(stored attributes) (store.Item, error) {
 	v, versionErr := strconv.ParseUint(digitsOf(stored[attrVersion]), 10, 64)
 	format, formatErr := strconv.Atoi(digitsOf(stored[attrFormat]))
 	expirySeconds, expiryErr := strconv.ParseInt(digitsOf(stored[attrExpiry]), 10, 64)
-	if errors.Join(versionErr, formatErr, expiryErr) != nil || v == 0 {
+	var packedErr error
+	if packed := binaryOf(stored[attrPacked]); packed != nil {
+		item.Data, packedErr = unpack(packed)
+	}
+	if errors.Join(versionErr, formatErr, expiryErr, packedErr) != nil || v == 0 {
 		return item, fmt.Errorf("dynamo: %v was not written by Satchel", item.Key)
 	}
 	item.Version, item.Format, item.ExpiresAt = store.Version(v), format, adapter.ExpiryTime(expirySeconds)
