@@ -54,15 +54,25 @@ func Initial(values ...Value) (changes []Change) {
 	return changes
 }
 
+// String is the change as a part of a sentence.
+func (c Change) String() string {
+	switch {
+	case c.Before == "":
+		return c.Field + " " + c.After
+	case c.Before == None:
+		return c.Field + " set to " + c.After
+	case c.After == None:
+		return c.Field + " removed (it was " + c.Before + ")"
+	default:
+		return c.Field + " from " + c.Before + " to " + c.After
+	}
+}
+
 // listed is the end of a sentence that spells out changes.
 func listed(changes []Change) string {
 	var parts []string
 	for _, c := range slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return c.implied }) {
-		if c.Before == "" {
-			parts = append(parts, c.Field+" "+c.After)
-		} else {
-			parts = append(parts, c.Field+" from "+c.Before+" to "+c.After)
-		}
+		parts = append(parts, c.String())
 	}
 	if parts == nil {
 		return ""

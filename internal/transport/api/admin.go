@@ -9,7 +9,7 @@ import (
 )
 
 type userSearch struct {
-	Query string `json:"query,omitempty" doc:"One account's ID or Nostr key, npub or hex"`
+	Query string `json:"query,omitempty" doc:"A name, or one account's ID or Nostr key, npub or hex"`
 	Paging
 }
 

@@ -63,6 +63,10 @@ func TestEntriesSayWhoChangedWhat(t *testing.T) {
 		t.Errorf("the changes are %+v", raised.Changes)
 	}
 
+	wantEntry(t, owner, activity.Owner, "The owner “Ana” changed the rules of the wallet “Main”: largest payment set to 500 sats.")
+	owner.Call(http.MethodPatch, wallet+"/rules", e2e.Args{"remove": []string{"maxPaymentSats"}}, nil)
+	wantEntry(t, owner, activity.Owner, "The owner “Ana” changed the rules of the wallet “Main”: largest payment removed (it was 900,000 sats).")
+
 	admin.Call(http.MethodPut, "/api/admin/users/"+accountIDOf(owner)+"/role", e2e.Args{"role": "VIEWER"}, nil)
 	if e := wantEntry(t, owner, activity.Administrator, "The administrator “Root” changed the account: role from USER to VIEWER."); e.ActorID != accountIDOf(admin) {
 		t.Errorf("actorId is %q", e.ActorID)

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/address"
@@ -29,7 +30,7 @@ func (s *Site) showAddresses(ctx context.Context, req *request) error {
 		return err
 	}
 	return req.show(addressesPage, invoicesPath, "Lightning addresses", addressesView{
-		Addresses: addresses, Domain: s.Addresses.Domain(), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
+		Addresses: addresses, Domain: s.Addresses.Domain(), Wallets: req.receivingWallets(), DefaultWalletID: req.account().DefaultWalletID,
 	})
 }
 
@@ -59,7 +60,7 @@ func (s *Site) showAddress(ctx context.Context, req *request) error {
 		return err
 	}
 	return req.show(addressPage, invoicesPath, addr.Address, addressView{
-		Address: addr, Wallets: req.caller.Wallets(), Invoices: invoices.Items, Older: req.pageAfter(invoices.Next),
+		Address: addr, Wallets: req.receivingWallets(), Invoices: invoices.Items, Older: req.pageAfter(invoices.Next),
 	})
 }
 
@@ -75,4 +76,9 @@ func (s *Site) makePrimaryAddress(ctx context.Context, req *request) error {
 
 func (s *Site) deleteAddress(ctx context.Context, req *request) error {
 	return req.finish(s.Addresses.Delete(ctx, req.caller, req.id()), addressesPath, "The address was deleted.")
+}
+
+// receivingWallets are those that a form may offer to be paid into.
+func (req *request) receivingWallets() []account.Wallet {
+	return slices.DeleteFunc(req.caller.Wallets(), account.Wallet.CannotReceive)
 }

@@ -72,7 +72,7 @@ func (s *Site) showInvoices(ctx context.Context, req *request) (err error) {
 	view := invoicesView{
 		Form: f, Filter: filter, Filtered: f.err != nil || filter != invoice.Filter{Status: invoice.Paid}, Statuses: invoice.Statuses,
 		Zone: zone.String(), Periods: periodLinks(invoicesPath, f.Values, s.Now().In(zone)), Export: page.Verbatim(invoicesExportPath + "?" + f.Encode()),
-		AllWallets: req.account().Wallets, Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
+		AllWallets: req.account().Wallets, Wallets: req.receivingWallets(), DefaultWalletID: req.account().DefaultWalletID,
 	}
 	if view.Addresses, err = s.Addresses.List(ctx, req.caller); err != nil {
 		return err
