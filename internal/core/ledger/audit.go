@@ -16,11 +16,7 @@ var entryKinds = map[Status]string{
 // activityOf tells of a change of status. The app is the actor of its request and of
 // that request's first outcome, the owner of their decisions, and Satchel of the rest.
 func activityOf(owner *account.Account, from, to *Payment) activity.Entry {
-	payee := to.Payee.String()
-	if own := owner.WalletText(to.Payee.Name); own != "" {
-		payee = "the account’s wallet " + own
-	}
-	what := account.SatsText(to.Amount.SatsUp()) + " to " + payee
+	what := account.SatsText(to.Amount.SatsUp()) + " to " + payeeText(owner, to.Payee)
 	payment := fmt.Sprintf("the payment of %s by the app %s", what, activity.Quote(to.AppName))
 	app := account.Actor{AccountID: to.AccountID, ConnectionID: to.ConnectionID, Name: to.AppName}
 
@@ -48,6 +44,19 @@ func activityOf(owner *account.Account, from, to *Payment) activity.Entry {
 		activity.Implied("status", string(from.Status), string(to.Status)))
 	entry.ConnectionID, entry.PaymentID = to.ConnectionID, to.ID
 	return entry
+}
+
+func payeeText(owner *account.Account, p Payee) string {
+	switch own := owner.WalletText(p.Name); {
+	case own != "":
+		return "the account’s wallet " + own
+	case p.Name != "":
+		return p.Name
+	case p.NodeKey != "":
+		return "the node " + p.NodeKey
+	default:
+		return "a hidden payee"
+	}
 }
 
 func outcomeText(p *Payment) string {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-rod/rod/lib/input"
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/ysmood/gson"
 
@@ -65,7 +66,7 @@ func TestBrowserOpensOnlyWorkingLinksAndNamesTheInvited(t *testing.T) {
 	b.press("Sign in with a passkey")
 	b.press("Admin")
 	b.fill("search", "zoe")
-	b.press("Find")
+	check(t, b.input("search").Type(input.Enter))
 	b.find("input[value=zoe]", "")
 	b.see("Zoë Adler")
 	b.lack("npub1")

@@ -112,7 +112,7 @@ func TestBrowserOwnerControlsSpending(t *testing.T) {
 	b.press("Save")
 	b.see("The limits are saved")
 	b.press("Activity")
-	b.see("daily limit: 20000 sats")
+	b.see("daily limit set to 20,000 sats")
 	b.checkLayout("activity")
 }
 
@@ -197,7 +197,7 @@ func TestBrowserAdministratorChangesUsersAndSettings(t *testing.T) {
 	b.see("The account was disabled")
 	expect(t, user.Do(http.MethodGet, "/wallet", nil), http.StatusSeeOther)
 	b.press("See all")
-	b.see("Account ID", "The account was disabled")
+	b.see("You disabled the account")
 	b.checkLayout("admin-activity")
 
 	b.press("Settings")
