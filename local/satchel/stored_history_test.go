@@ -60,7 +60,7 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 	for _, path := range []string{
 		"/api/account", "/api/remote-wallets", "/api/removed-wallets", "/api/oauth/grants", "/api/settings",
 		"/api/account/payments", "/api/account/payments?status=FAILED", "/api/account/activity?limit=100", "/api/admin/activity?limit=100", "/api/admin/users",
-		"/api/admin/invitations", "/api/lightning-addresses", "/api/lightning-addresses/tips/invoices", "/api/usernames/gone",
+		"/api/admin/users?query=admin", "/api/admin/invitations", "/api/lightning-addresses", "/api/lightning-addresses/tips/invoices", "/api/usernames/gone",
 		"/api/wallet/invoices", "/api/wallet/invoices?status=PAID", "/api/wallet/invoices?status=OPEN", "/api/wallet/invoices?reference=order+1",
 		"/wallet", "/wallet/apps", "/wallet/account",
 	} {
@@ -83,6 +83,7 @@ type history struct {
 
 func (h *history) furnish() {
 	in, admin := h.in, h.admin
+	admin.Do(http.MethodPost, "/wallet/account/name", url.Values{"account_name": {"Admin"}})
 	h.wallet = admin.NewWallet(simnet.Standard)
 	admin.Call(http.MethodDelete, "/api/remote-wallets/"+admin.NewWallet(simnet.LNbits).ID, nil, nil)
 	admin.Call(http.MethodPatch, "/api/remote-wallets/"+h.wallet.ID+"/rules", e2e.Args{"maxPaymentSats": 5000}, nil)
