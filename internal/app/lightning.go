@@ -13,6 +13,9 @@ import (
 // resolved: the sandbox makes it an alias of its own listener, whatever the port.
 const SandboxRelay = "ws://relay.sandbox.invalid"
 
+// SandboxHubPath is where a sandbox imitates Alby Hub.
+const SandboxHubPath = "/sandbox/hub"
+
 // Lightning is the services that reach wallets and payees.
 type Lightning struct {
 	// Relays is to be closed at shutdown.
@@ -26,10 +29,12 @@ type Lightning struct {
 func (a *App) wireLightning() Lightning {
 	l := Lightning{Relays: &nwc.Pool{Client: a.Egress.Client(), Now: a.Now}, LNURL: &lnurl.Client{Egress: a.Egress}}
 	connector := &nwcwallet.Connector{Relays: l.Relays}
+	hub := nwcwallet.AlbyHub{Hosted: nwcwallet.AlbyCloud}
 	if a.Config.Sandbox() {
+		hub = nwcwallet.AlbyHub{Hosted: a.Config.Endpoint + SandboxHubPath, HostedOnly: true}
 		connector.OnlyRelay = SandboxRelay
 	}
-	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Connector: connector, Now: a.Now}
+	l.Wallets = &wallet.Service{Store: a.Store, Keys: a.Keys, Connector: connector, Linker: hub, Now: a.Now}
 	l.Invoices = &invoice.Service{Store: a.Store, Wallets: l.Wallets, Prices: a.Prices, Log: a.Log, Now: a.Now}
 	l.Addresses = &address.Service{
 		Store: a.Store, Incoming: l.Invoices, LNURL: l.LNURL, Limiter: a.Limiter, Now: a.Now, Endpoint: a.Config.Endpoint,

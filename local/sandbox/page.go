@@ -30,7 +30,7 @@ const (
 
 var sample = simnet.Order{Amount: 21 * msat.Sat, Description: "A coffee for 21 sats", Expiry: 24 * time.Hour}
 
-//go:embed page.html
+//go:embed page.html hub.html
 var files embed.FS
 
 var toolsPage = page.New(files, nil, "page.html")
@@ -147,8 +147,6 @@ func setBehaviour(world *World, r *http.Request) (string, error) {
 	if i < 0 {
 		return "", fault.New(fault.InvalidArgument, "Choose one of the behaviours that the page lists.")
 	}
-	for _, wallet := range world.Wallets {
-		wallet.SetFaults(behaviours[i].faults)
-	}
+	world.setFaults(behaviours[i].faults)
 	return "done=behaviour", nil
 }

@@ -61,6 +61,8 @@ func (s *Sandbox) Mount(mux *http.ServeMux) {
 
 	mux.HandleFunc("GET "+Path, s.showPage)
 	mux.Handle("POST "+Path+"/sign-in", s.kit.SameOrigin(http.HandlerFunc(s.signIn)))
+	mux.HandleFunc("GET "+hubPath, s.serveHub)
+	mux.Handle("POST "+hubPath, s.kit.SameOrigin(http.HandlerFunc(s.serveHub)))
 	mux.Handle("POST "+Path+"/invoice", s.form(mintInvoice))
 	mux.Handle("POST "+Path+"/pay-in", s.form(payIn))
 	mux.Handle("POST "+Path+"/behaviour", s.form(setBehaviour))

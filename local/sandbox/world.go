@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 
 	"github.com/satchel-mcp/satchel/internal/app"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -24,6 +25,7 @@ const OpeningBalance = 1_000_000 * msat.Sat
 const (
 	partition         = "sandbox"
 	transactionPrefix = "transaction#"
+	hubPrefix         = "hub#"
 )
 
 // World is the sandbox's network and what is on it.
@@ -35,6 +37,12 @@ type World struct {
 
 	storefront http.Handler
 	demoPubkey string
+	keys       seedRecord
+	relay      *relay.Relay
+
+	hubMu sync.Mutex
+	// hubWallets are by the key of the app that the hub approved.
+	hubWallets map[string]*simnet.Wallet
 }
 
 // Wallet is one of the sandbox's wallets.
@@ -76,10 +84,18 @@ func loadWorld(ctx context.Context, a *app.App, r *relay.Relay) (*World, error) 
 		service := nip47.Serve(wallet, keys.key(name+" service"), keys.key(name+" client"), r)
 		w.Wallets = append(w.Wallets, Wallet{Wallet: wallet, Name: name, ConnectionString: service.ConnectionString(app.SandboxRelay)})
 	}
-	// Saved transactions name their wallet by position, so new ones go last.
+	// Saved transactions name their wallet by position, and the hub's wallets follow these.
 	add("Demo wallet", simnet.Standard)
 	for _, personality := range simnet.Personalities {
 		add(personality.Name, personality)
+	}
+	connections, err := store.Query[hubConnection](ctx, a.Store, store.Range{Partition: partition, Prefix: hubPrefix})
+	if err != nil {
+		return nil, err
+	}
+	w.keys, w.relay, w.hubWallets = keys, r, map[string]*simnet.Wallet{}
+	for _, connection := range connections.Items {
+		w.startHubWallet(connection.Value)
 	}
 	w.Restore(history)
 	return w, nil

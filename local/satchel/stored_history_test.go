@@ -206,6 +206,10 @@ func (h *history) startUnfinishedFlows() {
 		"client_id": client["client_id"], "client_secret": client["client_secret"],
 	})
 	h.ask(cookieOf(owner), "POST /api/account/email/confirm", code)
+
+	// Only a request that is still pending is refused for the hub's missing key.
+	returned, _, _ := strings.Cut(owner.ApproveInHub(), "&")
+	h.ask(cookieOf(owner), "GET "+returned, nil).Shows = "did not send back its key"
 }
 
 // signIn asks with each kind of credential, and with those that are used up.
@@ -241,5 +245,14 @@ func populateSandbox(t *testing.T, in *e2e.Instance) []question {
 	agent.Want("SUCCEEDED", agent.Call("wallet_send", e2e.Args{"to": world.Shop.Address(), "amountSats": 21, "idempotencyKey": "once", "yes": true}))
 	i.ask(tokenOf(agent), "GET /api/wallet/balance", nil)
 	i.ask(tokenOf(agent), "GET /api/wallet/transactions", nil)
+
+	owner := in.Owner()
+	to := owner.BeginLink(url.Values{"hub_budget_sats": {"500"}, "hub_renewal": {"never"}})
+	to, err = url.Parse(owner.Do(http.MethodPost, to.RequestURI(), url.Values{}).Header.Get("Location"))
+	check(t, err)
+	owner.Do(http.MethodGet, to.RequestURI(), nil)
+	linked := owner.Connect(e2e.Consent{})
+	linked.Want("SUCCEEDED", linked.Call("wallet_send", e2e.Args{"to": world.Shop.Address(), "amountSats": 22, "idempotencyKey": "once", "yes": true}))
+	i.ask(tokenOf(linked), "GET /api/wallet/balance", nil)
 	return i.questions
 }

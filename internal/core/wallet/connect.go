@@ -29,6 +29,10 @@ func (s *Service) Add(ctx context.Context, c *access.Caller, name, connectionStr
 	if err := c.RequireFresh(); err != nil {
 		return Summary{}, err
 	}
+	return s.add(ctx, c, ids.New(IDKind, s.Now()), name, connectionString)
+}
+
+func (s *Service) add(ctx context.Context, c *access.Caller, id, name, connectionString string) (Summary, error) {
 	name, err := checkName(name)
 	if err != nil {
 		return Summary{}, err
@@ -41,7 +45,7 @@ func (s *Service) Add(ctx context.Context, c *access.Caller, name, connectionStr
 		return Summary{}, err
 	}
 	alias, _ := checkName(found.Alias)
-	w := account.Wallet{ID: ids.New(IDKind, s.Now()), Name: cmp.Or(name, alias, "Wallet"), CreatedAt: s.Now().UTC()}
+	w := account.Wallet{ID: id, Name: cmp.Or(name, alias, "Wallet"), CreatedAt: s.Now().UTC()}
 	s.connect(c.AccountID, &w, found)
 	return s.update(ctx, c, "wallet.added", func(current *access.Caller) (*account.Wallet, string, error) {
 		a := &current.Account.Value
@@ -69,7 +73,7 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 	if err != nil {
 		return Summary{}, err
 	}
-	return s.edit(ctx, c, walletID, "wallet.reconnected", func(a *account.Account, w *account.Wallet) (string, error) {
+	replaced, err := s.edit(ctx, c, walletID, "wallet.reconnected", func(a *account.Account, w *account.Wallet) (string, error) {
 		old := s.identity(a.ID, *w)
 		s.connect(a.ID, w, found)
 		if s.identity(a.ID, *w) == old {
@@ -77,6 +81,11 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 		}
 		return "replaced the connection string of", s.checkNotHeld(a, w)
 	})
+	if err == nil && s.Monitor != nil {
+		s.Monitor.saw(ctx, c.AccountID, walletID, nil)
+		s.Monitor.storeLatest(ctx, c.AccountID, walletID)
+	}
+	return replaced, err
 }
 
 func (s *Service) connect(accountID string, w *account.Wallet, found Connection) {

@@ -1,6 +1,7 @@
 package wallet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/notify"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -21,17 +21,20 @@ const (
 	longestHealthCheck = 6 * time.Hour
 	healthCheckTime    = 25 * time.Second
 	healthChecksAtOnce = 32
+	storeAnswerEvery   = time.Minute
 )
 
-// Health says whether a wallet answers. A wallet that always has, has no record.
+// Health says whether a wallet answers. A wallet may have no record.
 type Health struct {
 	AccountID string `json:"account"`
 	WalletID  string `json:"wallet"`
 	// Problem is a sentence, or empty while the wallet answers.
 	Problem string `json:"problem,omitempty"`
+	// Status says which problem it is.
+	Status Status `json:"status,omitempty"`
 	// Since is when the problem began or ended.
 	Since time.Time `json:"since"`
-	// AnsweredAt is the latest answer that was known at Since. It may be zero.
+	// AnsweredAt is the latest answer on record. It may be zero.
 	AnsweredAt time.Time `json:"answeredAt,omitzero"`
 	// Confirmed means that a later check met the problem too, and the owner was told.
 	Confirmed bool      `json:"confirmed,omitempty"`
@@ -51,12 +54,19 @@ func (h *Health) Listing() store.Listing {
 	return store.Listing{List: troubledList, At: h.CheckAt}
 }
 
-// problemOf is what an error from a Remote shows to be wrong. A refusal is an answer.
-func problemOf(err error) string {
-	if fault.Is(err, fault.WalletUnavailable) {
-		return fault.From(err).Message
+// learn takes in a sighting, and reports whether that is worth storing.
+func (h *Health) learn(seen sighting) bool {
+	news := seen.answeredAt.Sub(h.AnsweredAt) >= storeAnswerEvery
+	stale := seen.at.Before(later(h.Since, h.AnsweredAt))
+	h.AnsweredAt = later(h.AnsweredAt, seen.answeredAt)
+	if stale || seen.status == cmp.Or(h.Status, Active) || seen.forbidden && h.Status == ConnectionExpired {
+		return news
 	}
-	return ""
+	if h.Problem == "" || seen.problem == "" {
+		h.Since, h.Confirmed, h.CheckAt = seen.at, false, seen.at.Add(firstHealthCheck)
+	}
+	h.Status, h.Problem = seen.status, seen.problem
+	return true
 }
 
 // CheckHealth asks the wallets that have a problem and are due. One that fails
@@ -103,21 +113,25 @@ func (s *Service) checkHealth(ctx context.Context, record *store.Record[Health])
 	asking, cancel := context.WithTimeout(ctx, healthCheckTime)
 	defer cancel()
 	_, err = remote.Balance(asking)
-	switch problem := problemOf(err); {
-	case problem == "":
-		*h = Health{AccountID: h.AccountID, WalletID: h.WalletID, Since: now, AnsweredAt: now}
-		return store.Save(ctx, s.Store, record.Put())
-	case h.Confirmed:
-		return nil
-	default:
-		h.Problem, h.Confirmed = problem, true
+	news := h.learn(sightingOf(err, s.Now()))
+	switch {
+	case h.Problem != "" && !h.Confirmed:
+		h.Confirmed = true
 		return store.Save(ctx, s.Store, append(notify.Record(&owner.Value, now, unreachable(w, h)), record.Put())...)
+	case news:
+		return store.Save(ctx, s.Store, record.Put())
+	default:
+		return nil
 	}
 }
 
 func unreachable(w *account.Wallet, h *Health) notify.Event {
+	title := "A wallet does not answer"
+	if h.Status != Unreachable {
+		title = "A wallet's connection has ended"
+	}
 	return notify.Event{
-		Type: notify.WalletUnreachable, Title: "A wallet does not answer", Path: "/wallet/wallets/" + w.ID,
+		Type: notify.WalletUnreachable, Title: title, Path: "/wallet/wallets/" + w.ID,
 		Text: fmt.Sprintf("Satchel cannot reach %s, so apps cannot use it.", notify.Quote(w.Name)),
 		Data: struct {
 			WalletID   string    `json:"walletId"`

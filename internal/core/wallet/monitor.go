@@ -9,7 +9,6 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
@@ -20,9 +19,9 @@ const (
 	noteTime         = time.Second
 )
 
-// Monitor keeps each wallet's Health from the calls that are made anyway. It
-// reaches the store only when a wallet stops or starts answering, and never
-// keeps the call waiting.
+// Monitor keeps each wallet's Health from the calls that are made anyway. For
+// them it reaches the store only when a problem begins or ends, and never keeps
+// the call waiting. Other answers are stored when someone asks for the health.
 type Monitor struct {
 	Store store.Store
 	Log   *slog.Logger
@@ -33,97 +32,68 @@ type Monitor struct {
 	seen   *simplelru.LRU[string, sighting]
 }
 
-// sighting is what this process last saw of a wallet. failedAt is zero if it answered.
-type sighting struct{ answeredAt, failedAt time.Time }
-
 // Wait returns once all that was seen is stored. Call it before the process stops or is frozen.
 func (m *Monitor) Wait() { m.noting.Wait() }
 
-func (m *Monitor) saw(ctx context.Context, accountID, walletID, problem string) {
+// saw takes the error, or nil, of a call that has just ended.
+func (m *Monitor) saw(ctx context.Context, accountID, walletID string, err error) {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return // The caller hung up, which says nothing of the wallet.
 	}
-	now := m.Now().UTC()
+	now := sightingOf(err, m.Now())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.seen == nil {
 		m.seen, _ = simplelru.NewLRU[string, sighting](maxMonitored, nil) // Fails only for a size below one.
 	}
 	last, _ := m.seen.Get(walletID)
-	health := Health{AccountID: accountID, WalletID: walletID, Problem: problem, Since: now, AnsweredAt: now}
-	switch {
-	case problem == "":
-		if m.seen.Add(walletID, sighting{answeredAt: now}); last.failedAt.IsZero() {
-			return
-		}
-	case now.Sub(last.failedAt) < noteProblemEvery:
+	if now.status != Active && now.status == last.status && now.at.Sub(last.at) < noteProblemEvery {
 		return
-	default:
-		m.seen.Add(walletID, sighting{answeredAt: last.answeredAt, failedAt: now})
-		health.AnsweredAt, health.CheckAt = last.answeredAt, now.Add(firstHealthCheck)
 	}
+	now.answeredAt = later(now.answeredAt, last.answeredAt)
+	if m.seen.Add(walletID, now); now.problem != "" || last.problem != "" {
+		m.note(ctx, accountID, walletID, now)
+	}
+}
+
+func (m *Monitor) latest(walletID string) (seen sighting, ok bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.seen == nil {
+		return seen, false
+	}
+	return m.seen.Peek(walletID)
+}
+
+// newest adds what this process has seen to a stored Health, and stores it if it is news.
+func (m *Monitor) newest(ctx context.Context, accountID, walletID string, health Health) Health {
+	if seen, ok := m.latest(walletID); ok && health.learn(seen) {
+		m.note(ctx, accountID, walletID, seen)
+	}
+	return health
+}
+
+func (m *Monitor) storeLatest(ctx context.Context, accountID, walletID string) {
+	if seen, ok := m.latest(walletID); ok {
+		m.note(ctx, accountID, walletID, seen)
+	}
+}
+
+// note stores a sighting in the background.
+func (m *Monitor) note(ctx context.Context, accountID, walletID string, seen sighting) {
 	m.noting.Go(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), noteTime)
 		defer cancel()
-		if err := m.note(ctx, health); err != nil {
+		err := store.Retry(ctx, func() error {
+			record := HealthAt(accountID, walletID)
+			if err := store.Load(ctx, m.Store, record); err != nil || !record.Value.learn(seen) {
+				return err
+			}
+			record.Value.AccountID, record.Value.WalletID = accountID, walletID
+			return store.Save(ctx, m.Store, record.Put())
+		})
+		if err != nil {
 			m.Log.WarnContext(ctx, "a wallet's health was not recorded", "walletId", walletID, "error", err)
 		}
 	})
-}
-
-func (m *Monitor) note(ctx context.Context, health Health) error {
-	return store.Retry(ctx, func() error {
-		record := HealthAt(health.AccountID, health.WalletID)
-		err := store.Load(ctx, m.Store, record)
-		stored := record.Value
-		if err != nil || (stored.Problem == "") == (health.Problem == "") || stored.Since.After(health.Since) {
-			return err
-		}
-		if record.Value = health; stored.AnsweredAt.After(health.AnsweredAt) {
-			record.Value.AnsweredAt = stored.AnsweredAt
-		}
-		return store.Save(ctx, m.Store, record.Put())
-	})
-}
-
-// monitored is a Remote that tells a Monitor whether the wallet answers.
-type monitored struct {
-	Remote
-	monitor             *Monitor
-	accountID, walletID string
-}
-
-func (r monitored) saw(ctx context.Context, problem string) {
-	r.monitor.saw(ctx, r.accountID, r.walletID, problem)
-}
-
-func (r monitored) Balance(ctx context.Context) (msat.Amount, error) {
-	balance, err := r.Remote.Balance(ctx)
-	r.saw(ctx, problemOf(err))
-	return balance, err
-}
-
-func (r monitored) MakeInvoice(ctx context.Context, request InvoiceRequest) (string, error) {
-	invoice, err := r.Remote.MakeInvoice(ctx, request)
-	r.saw(ctx, problemOf(err))
-	return invoice, err
-}
-
-func (r monitored) FindPayment(ctx context.Context, query PaymentQuery) PaymentReport {
-	report := r.Remote.FindPayment(ctx, query)
-	if report.Silent {
-		r.saw(ctx, "The wallet did not answer.")
-	} else if report.Answered {
-		r.saw(ctx, "")
-	}
-	return report
-}
-
-// PreparePayment reaches only the relay, so its success says nothing of the wallet.
-func (r monitored) PreparePayment(ctx context.Context, request PaymentRequest) (PreparedPayment, error) {
-	prepared, err := r.Remote.PreparePayment(ctx, request)
-	if err != nil {
-		r.saw(ctx, problemOf(err))
-	}
-	return prepared, err
 }

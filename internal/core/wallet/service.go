@@ -21,31 +21,40 @@ type Service struct {
 	Store     store.Store
 	Keys      *vault.Keyring
 	Connector Connector
+	Linker    Linker
 	Now       func() time.Time
 	// Monitor, if set, is told whether wallets answer.
 	Monitor *Monitor
 }
 
-// Status says whether a wallet is in use.
+// Status says whether a wallet is in use, and works.
 type Status string
 
 // The statuses.
 const (
 	Active  Status = "ACTIVE"
 	Removed Status = "REMOVED"
+	// These are what the latest call showed. The wallet is still tried.
+	Unreachable       Status = "UNREACHABLE"
+	Revoked           Status = "REVOKED"
+	ConnectionExpired Status = "EXPIRED"
 )
 
 // Summary is what callers see of a wallet.
 type Summary struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name"`
-	Status    Status    `json:"status" enum:"ACTIVE,REMOVED"`
+	Status    Status    `json:"status" enum:"ACTIVE,UNREACHABLE,REVOKED,EXPIRED,REMOVED"`
 	IsDefault bool      `json:"isDefault" doc:"Used when a call names no wallet"`
 	Network   string    `json:"network"`
 	CanSend   bool      `json:"canSend" doc:"False for a wallet that can only receive"`
 	CreatedAt time.Time `json:"createdAt"`
 	// DuplicateOf is set only by List.
-	DuplicateOf string `json:"duplicateOf,omitempty" doc:"Another wallet with the same connection: count their balance once"`
+	DuplicateOf string   `json:"duplicateOf,omitempty" doc:"Another wallet with the same connection: count their balance once"`
+	Cannot      []string `json:"cannot,omitempty" doc:"What its connection does not allow: show_balance, receive, list_history, check_payments"`
+	// These, and the statuses of a problem, are set only by ListWithHealth.
+	LastAnsweredAt *time.Time `json:"lastAnsweredAt,omitempty" doc:"The latest answer on record"`
+	Problem        string     `json:"problem,omitempty" doc:"What was wrong at the latest call"`
 }
 
 // List returns the caller's wallets, oldest first.
@@ -74,7 +83,7 @@ func summarize(c *access.Caller, w account.Wallet) Summary {
 	implied, _ := c.Wallet("")
 	summary := Summary{
 		ID: w.ID, Name: w.Name, Status: Active, IsDefault: w.ID == implied.ID,
-		Network: w.Network, CanSend: w.CanSend, CreatedAt: w.CreatedAt.UTC(),
+		Network: w.Network, CanSend: w.CanSend, Cannot: w.Cannot, CreatedAt: w.CreatedAt.UTC(),
 	}
 	if w.Removed() {
 		summary.Status = Removed

@@ -66,8 +66,9 @@ func (r *Registry) walletOperations() []*Operation {
 			ID: "list_wallets", Title: "List wallets", Tag: "wallets",
 			Description: "List the wallets that you may use, with their IDs.",
 			Class:       access.Read, Route: "GET /api/remote-wallets", Tool: true,
-		}, func(_ context.Context, caller *access.Caller, _ none) (walletList, error) {
-			return walletList{r.Wallets.List(caller)}, nil
+		}, func(ctx context.Context, caller *access.Caller, _ none) (walletList, error) {
+			wallets, err := r.Wallets.ListWithHealth(ctx, caller)
+			return walletList{wallets}, err
 		}),
 	}, r.walletChanges()...)
 }

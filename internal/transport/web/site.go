@@ -85,6 +85,8 @@ func (s *Site) Mount(mux *http.ServeMux) {
 
 	owner("GET /wallet/wallets/new", s.showNewWallet)
 	owner("POST /wallet/wallets", s.addWallet)
+	owner("POST /wallet/wallets/link", s.beginWalletLink)
+	owner("GET /wallet/wallets/linked", s.finishWalletLink)
 	owner("GET /wallet/wallets/{id}", s.showWallet)
 	owner("GET /wallet/wallets/{id}/balance", s.balance)
 	owner("POST /wallet/wallets/{id}/name", s.renameWallet)

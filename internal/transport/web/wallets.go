@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
 var (
@@ -25,6 +25,9 @@ func (s *Site) showNewWallet(_ context.Context, req *request) error {
 
 func (s *Site) addWallet(ctx context.Context, req *request) error {
 	added, err := s.Wallets.Add(ctx, req.caller, req.field("name"), req.field("connection_string"))
+	if err == nil && len(added.Cannot) > 0 {
+		return req.succeed(walletPath(added.ID), "The wallet was added. Its connection does not allow everything.")
+	}
 	notice := "The wallet was added."
 	if !added.CanSend {
 		notice = "The wallet was added. Its connection can receive but not pay."
@@ -36,22 +39,22 @@ type walletView struct {
 	Wallet    *account.Wallet
 	IsDefault bool
 	Form      *form
+	Health    wallet.Summary
+	Cannot    []string
 }
 
-func (s *Site) showWallet(_ context.Context, req *request) error {
+func (s *Site) showWallet(ctx context.Context, req *request) error {
 	w := req.account().Wallet(req.id())
 	if w == nil {
 		return fault.New(fault.NotFound, "Your account has no such wallet.")
 	}
-	return req.show(walletPage, homePath, w.Name, walletView{Wallet: w, IsDefault: w.ID == req.account().DefaultWalletID, Form: rulesForm(w.Rules)})
-}
-
-func (s *Site) balance(ctx context.Context, req *request) error {
-	balance, err := s.Wallets.Balance(ctx, req.caller, req.id())
+	health, err := s.walletHealth(ctx, req)
 	if err != nil {
 		return err
 	}
-	return req.json(map[string]string{"balance": page.Sats(balance.BalanceSats)})
+	return req.show(walletPage, homePath, w.Name, walletView{
+		Wallet: w, IsDefault: w.ID == req.account().DefaultWalletID, Form: rulesForm(w.Rules), Health: health, Cannot: lacking(w),
+	})
 }
 
 func (s *Site) renameWallet(ctx context.Context, req *request) error {

@@ -31,8 +31,11 @@ const (
 // Service is a wallet with one connection. It acts on every copy of a request,
 // as some wallets do.
 type Service struct {
-	wallet       *simnet.Wallet
-	key, client  *nostrkey.Secret
+	wallet *simnet.Wallet
+	key    *nostrkey.Secret
+	client string
+	// secret is the client's, if the wallet made it.
+	secret       *nostrkey.Secret
 	relays       []*relay.Relay
 	conversation func() (*nostrkey.Conversation, error)
 }
@@ -40,9 +43,16 @@ type Service struct {
 // Serve listens on the relays as key, for requests from client, and answers on
 // all of them.
 func Serve(wallet *simnet.Wallet, key, client *nostrkey.Secret, relays ...*relay.Relay) *Service {
+	s := ServeKey(wallet, key, client.Public(), relays...)
+	s.secret = client
+	return s
+}
+
+// ServeKey is Serve for a client that made its own key. It has no ConnectionString.
+func ServeKey(wallet *simnet.Wallet, key *nostrkey.Secret, client string, relays ...*relay.Relay) *Service {
 	s := &Service{
 		wallet: wallet, key: key, client: client, relays: relays,
-		conversation: sync.OnceValues(func() (*nostrkey.Conversation, error) { return key.Conversation(client.Public()) }),
+		conversation: sync.OnceValues(func() (*nostrkey.Conversation, error) { return key.Conversation(client) }),
 	}
 	for _, r := range relays {
 		r.Attach(key.Public(), s.receive)
@@ -74,11 +84,11 @@ func (s *Service) ConnectionString(relayURLs ...string) string {
 		}
 		query.WriteString("relay=" + address + "&")
 	}
-	return "nostr+walletconnect://" + s.key.Public() + "?" + query.String() + "secret=" + s.client.Reveal()
+	return "nostr+walletconnect://" + s.key.Public() + "?" + query.String() + "secret=" + s.secret.Reveal()
 }
 
 func (s *Service) receive(request *nostr.Event) {
-	if request.Kind != kindRequest || request.PubKey != s.client.Public() || s.expired(request) {
+	if request.Kind != kindRequest || request.PubKey != s.client || s.expired(request) {
 		return
 	}
 	cipher := nostrkey.CipherOf(request.Content)
@@ -156,7 +166,7 @@ func (s *Service) Announce(record any) {
 	}
 	for kind, cipher := range map[int]nostrkey.Cipher{kindNotificationNIP04: nostrkey.NIP04, kindNotification: nostrkey.NIP44} {
 		if content, err := conversation.Encrypt(cipher, string(plain)); err == nil {
-			s.publish(&nostr.Event{Kind: kind, Content: content, Tags: nostr.Tags{{"p", s.client.Public()}}})
+			s.publish(&nostr.Event{Kind: kind, Content: content, Tags: nostr.Tags{{"p", s.client}}})
 		}
 	}
 }

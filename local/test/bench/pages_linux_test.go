@@ -47,6 +47,11 @@ var export = repeated(fmt.Sprintf("CSV export of %d payments", exportedPayments)
 	return request{http.MethodGet, "/wallet/payments.csv?app=" + agent.ConnectionID, nil, s.withCookie(s.owner)}
 })
 
+var linkReturn = repeated("return from linking a wallet", func(s *scene) request {
+	owner := s.in.Owner()
+	return request{http.MethodGet, owner.ApproveInHub(), nil, s.withCookie(owner)}
+})
+
 // form is a page's post. It is set up like an operation, whose arguments fill
 // the wildcards of its path and fields.
 type form struct{ like, path, fields string }
@@ -55,6 +60,7 @@ var forms = []form{
 	{"set_paused", "/wallet/pause", ""},
 	{"set_paused", "/wallet/resume", ""},
 	{"add_wallet", "/wallet/wallets", "connection_string={connectionString}"},
+	{"list_wallets", "/wallet/wallets/link", "hub_url=hub.test&hub_budget_sats=1000&hub_renewal=daily"},
 	{"rename_wallet", "/wallet/wallets/{walletId}/name", "name={name}"},
 	{"set_default_wallet", "/wallet/wallets/{walletId}/default", ""},
 	{"update_wallet_rules", "/wallet/wallets/{walletId}/rules", "max_payment_sats={maxPaymentSats}"},

@@ -59,7 +59,7 @@ func everyScenario() []scenario {
 			routes = append(routes, asRoute(op))
 		}
 	}
-	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, asPages(otherPages), asForms(), []scenario{export}, credentials, connecting, anonymous)
+	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, asPages(otherPages), asForms(), []scenario{linkReturn, export}, credentials, connecting, anonymous)
 }
 
 // anonymous is what the server says to anybody, apart from the operations.

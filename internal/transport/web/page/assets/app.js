@@ -1,28 +1,13 @@
-// The entry script of the owner's pages: balances, scope boxes and the consent form.
+// The entry script of the owner's pages: scope boxes and the consent form.
 
+import "./balances.js";
+import "./link.js";
 import "./page.js";
 import "./receive.js";
 import "./waiting.js";
 import "./download.js";
 import { Cancelled, find } from "./dom.js";
-import { showWorth } from "./fiat.js";
 import { signInAgain } from "./forms.js";
-import { request } from "./request.js";
-
-// Balances come after the page, so that a silent wallet never delays Pause.
-for (const slot of document.querySelectorAll("[data-balance]")) {
-  request(slot.getAttribute("data-balance") ?? "").then(
-    ({ balance }) => {
-      find(slot, ".amount", HTMLElement).textContent = balance;
-      showWorth(find(slot, ".fiat", HTMLElement), balance);
-    },
-    (error) => {
-      const explain = slot.closest("[data-explain]");
-      slot.className = explain ? "notice warn" : "badge warn";
-      slot.textContent = explain ? error.message : "No answer";
-    },
-  );
-}
 
 // The write and spend scopes both include read.
 for (const scopes of document.querySelectorAll("[data-scopes]")) {
