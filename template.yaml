@@ -49,6 +49,12 @@ Parameters:
     Default: 50
     MinValue: 1
     Description: The gateway's throttle for each route, which bounds the bill.
+  BackgroundWorkers:
+    Type: Number
+    Default: 2
+    MinValue: 1
+    MaxValue: 50
+    Description: How many invocations take background work. Raise it only with the account's Lambda concurrency.
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -372,8 +378,9 @@ Resources:
       Environment:
         Variables:
           SATCHEL_MAIL_FROM: !Ref MailFrom
+          SATCHEL_BACKGROUND_WORKERS: !Ref BackgroundWorkers
       MemorySize: 128 # It mostly waits.
-      Timeout: 240 # A late reply, or the answer to a paid request, is awaited for three minutes.
+      Timeout: 900 # A worker takes jobs for about 8 minutes, and the last may need nearly 7.
       # The next scheduled run does whatever a lost or failed invocation did not.
       EventInvokeConfig: { MaximumEventAgeInSeconds: 180, MaximumRetryAttempts: 0 }
       Events:

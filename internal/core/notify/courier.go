@@ -87,6 +87,13 @@ func (c *Courier) StartDue() error {
 // Wait returns once no job runs.
 func (c *Courier) Wait() { c.running.Wait() }
 
+// Idle reports whether no job runs.
+func (c *Courier) Idle() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.jobs) == 0
+}
+
 func (c *Courier) soon(next time.Time) bool {
 	return !next.IsZero() && next.Sub(c.service.now()) <= c.linger
 }

@@ -1,10 +1,12 @@
 package function
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -16,8 +18,15 @@ import (
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
-// windDownTime is kept back from Lambda's deadline, which kills without notice.
-const windDownTime = 10 * time.Second
+const (
+	// windDownTime is kept back from Lambda's deadline, which kills without notice.
+	windDownTime = 10 * time.Second
+	// longestRun lets no more than two scheduled runs overlap.
+	longestRun = 100 * time.Second
+
+	workersVariable = "SATCHEL_BACKGROUND_WORKERS"
+	defaultWorkers  = 2
+)
 
 // reconcileEvent asks to listen for a payment's late reply, to make a paid request, or to
 // deliver an account's notifications. With none, as from the schedule, it asks for a run.
@@ -48,24 +57,28 @@ func answer(ctx context.Context, a *app.App, event reconcileEvent) (*payment.Rep
 	if err := a.Keys.Refresh(ctx); err != nil {
 		return nil, err
 	}
+	scheduled := event == reconcileEvent{}
+	if scheduled {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestRun)
+		defer cancel()
+	}
 	// This invocation also delivers the events that its own work brings about.
 	courier := a.Notify.NewCourier(ctx, deliveryLinger)
 	a.Notify.HandOff = courier.HandOff
 	defer courier.Wait()
 	defer a.Wallets.Monitor.Wait()
-	switch {
-	case event.Listen != nil:
-		return nil, a.Payments.Listen(ctx, *event.Listen)
-	case event.Fetch != nil:
-		return nil, a.Purchases.Deliver(ctx, *event.Fetch)
-	case event.Deliver != "":
-		courier.Start(event.Deliver)
-		return nil, nil
-	default:
+	if scheduled {
 		outboxErr := courier.StartDue()
 		report, err := run(ctx, a)
 		return report, errors.Join(err, outboxErr)
 	}
+	limit, err := strconv.Atoi(cmp.Or(os.Getenv(workersVariable), strconv.Itoa(defaultWorkers)))
+	if err != nil || limit < 1 {
+		return nil, errors.New(workersVariable + " must be a whole number above zero")
+	}
+	jobs := &jobs{app: a, courier: courier}
+	return nil, workers{store: a.Store, log: a.Log, limit: limit, run: jobs.run, idle: courier.Idle}.take(ctx, event)
 }
 
 func run(ctx context.Context, a *app.App) (*payment.Report, error) {
