@@ -15,7 +15,7 @@ type behaviour struct {
 
 var behaviours = []behaviour{
 	{"normal", "Normal", "Pays at once, with no fee.", simnet.Faults{}},
-	{"fee", "Charging a fee", "Pays at once, with a routing fee of 3 sats.", simnet.Faults{Fee: 3 * msat.Sat}},
+	{"fee", "Charging a fee", "Pays at once, with a routing fee of 2.05 sats.", simnet.Faults{Fee: 2*msat.Sat + 50}},
 	{"slow", "Slow", "Answers after 40 seconds. The agent hears UNKNOWN, and the late reply settles it.",
 		simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 40 * time.Second}},
 	{"silent", "Silent", "Pays, and never says so. The agent hears UNKNOWN until a lookup settles it.", simnet.Faults{Silent: true}},

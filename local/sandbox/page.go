@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -119,8 +118,8 @@ func (s *Sandbox) form(action func(*World, *http.Request) (query string, err err
 }
 
 func mintInvoice(world *World, r *http.Request) (string, error) {
-	sats, err := strconv.ParseInt(cmp.Or(strings.TrimSpace(r.FormValue("amount_sats")), "0"), 10, 64)
-	if err != nil || sats < 0 || sats > maxInvoiceSats {
+	sats, ok := page.ParseWhole(cmp.Or(strings.TrimSpace(r.FormValue("amount_sats")), "0"))
+	if !ok || sats > maxInvoiceSats {
 		return "", fault.New(fault.InvalidArgument, "The amount must be a whole number of sats, up to %s, or empty.", page.Sats(maxInvoiceSats))
 	}
 	description := strings.TrimSpace(r.FormValue("description"))

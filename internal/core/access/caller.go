@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
+	"slices"
 )
 
 // Via is the kind of credential that a caller showed.
@@ -52,16 +53,24 @@ func (c *Caller) Wallets() []account.Wallet {
 // caller was given it, else the oldest.
 func (c *Caller) Wallet(id string) (account.Wallet, error) {
 	usable := c.Wallets()
-	for _, w := range usable {
-		if w.ID == id || id == "" && w.ID == c.Account.Value.DefaultWalletID {
-			return w, nil
-		}
+	if i := slices.IndexFunc(usable, func(w account.Wallet) bool { return w.ID == id }); i >= 0 {
+		return usable[i], nil
 	}
 	if id != "" {
-		return account.Wallet{}, fault.New(fault.WalletNotFound, "No wallet with that ID is available. list_wallets shows those that are.")
+		return account.Wallet{}, fault.New(fault.WalletNotFound, "No wallet with that ID is available. list_wallets shows those that are.").
+			Plainly("That wallet was removed, or is not one of yours.")
 	}
 	if len(usable) == 0 {
-		return account.Wallet{}, fault.New(fault.WalletNotFound, "No wallet is available. The owner can add one, or share one with this app, in Satchel's web app.")
+		return account.Wallet{}, fault.New(fault.WalletNotFound, "No wallet is available. The owner can add one, or share one with this app, in Satchel's web app.").
+			Plainly("You have no wallet yet. Add one first.")
 	}
-	return usable[0], nil
+	return *UsualWallet(usable, c.Account.Value.DefaultWalletID), nil
+}
+
+// UsualWallet is the one of an app's wallets that a call uses if it names none. It is nil if there are none.
+func UsualWallet(usable []account.Wallet, defaultID string) *account.Wallet {
+	if len(usable) == 0 {
+		return nil
+	}
+	return &usable[max(0, slices.IndexFunc(usable, func(w account.Wallet) bool { return w.ID == defaultID }))]
 }

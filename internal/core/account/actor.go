@@ -1,6 +1,7 @@
 package account
 
 import (
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/activity"
@@ -25,6 +26,8 @@ type Actor struct {
 	ByAPIToken bool
 	// Name is the agent's, or else the account's.
 	Name string
+	// Revision is set if the actor acts through an edit form. See CheckRevision.
+	Revision string
 }
 
 // AsOwner returns the account's owner as an actor, with no credential.
@@ -45,7 +48,8 @@ func (a Actor) RequireFresh() error {
 // RequireRole returns FORBIDDEN if the actor's role is below least.
 func (a Actor) RequireRole(least Role) error {
 	if !a.Role.AtLeast(least) {
-		return fault.New(fault.Forbidden, "This needs the role %s or a higher one. An app has only USER unless the owner passed a higher role on to it.", least)
+		return fault.New(fault.Forbidden, "This needs the role %s or a higher one. An app has only USER unless the owner passed a higher role on to it.", least).
+			Plainly("Your account may not do this. An administrator of this instance can give it the role %s.", strings.ToLower(string(least)))
 	}
 	return nil
 }

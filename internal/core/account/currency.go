@@ -21,6 +21,9 @@ func (s *Service) SetCurrency(ctx context.Context, actor Actor, text string) (co
 		if acct.Currency == code {
 			return nil, nil
 		}
+		if err := actor.CheckRevision(acct.Currency, code); err != nil {
+			return nil, err
+		}
 		change := activity.Changed("currency", acct.Currency, code)
 		acct.Currency = code
 		return actor.Audit(s.Now(), acct.ID, "account.currency_changed", "changed the account", change), nil

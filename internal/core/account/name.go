@@ -87,6 +87,9 @@ func (s *Service) SetName(ctx context.Context, actor Actor, typed string) error 
 		if acct.Name == name {
 			return nil, nil
 		}
+		if err := actor.CheckRevision(acct.Name, name); err != nil {
+			return nil, err
+		}
 		entry := actor.Audit(s.Now(), acct.ID, "account.renamed", "changed the account", activity.Changed("name", activity.Quote(acct.Name), activity.Quote(name)))
 		index, err := acct.Rename(ctx, s.Store, name)
 		return append(entry, index...), err

@@ -40,6 +40,9 @@ func (s *Service) ChangeLimits(ctx context.Context, actor Actor, edit func(*poli
 		if err := limits.Check(); err != nil || limits == acct.Limits() {
 			return nil, err
 		}
+		if err := actor.CheckRevision(acct.Limits(), limits); err != nil {
+			return nil, err
+		}
 		if limits.Loosens(acct.Limits()) && !actor.Fresh {
 			return nil, ErrStaleSignIn
 		}

@@ -8,6 +8,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 )
 
+// WalletIDKind begins the ID of every wallet.
+const WalletIDKind = "wal"
+
 // Wallet is a wallet as the account's record holds it. Package wallet manages
 // and reaches it.
 type Wallet struct {

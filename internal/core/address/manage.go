@@ -72,22 +72,22 @@ func receiving(c *access.Caller, walletID string) (account.Wallet, error) {
 
 // Delete stops an address. Its username stays with the account.
 func (s *Service) Delete(ctx context.Context, c *access.Caller, username string) error {
-	_, err := s.edit(ctx, c, username, "address.deleted", func(own *claim, b *book) string {
+	_, err := s.edit(ctx, c, username, "address.deleted", func(own *claim, b *book) (string, error) {
 		own.DeletedAt = s.Now().UTC()
 		b.Usernames = slices.DeleteFunc(b.Usernames, func(name string) bool { return name == own.Username })
 		if b.Primary == own.Username {
 			b.Primary = cmp.Or(b.Usernames...)
 		}
-		return "deleted"
+		return "deleted", nil
 	})
 	return err
 }
 
 // SetPrimary chooses the address that stands for the account.
 func (s *Service) SetPrimary(ctx context.Context, c *access.Caller, username string) (Address, error) {
-	return s.edit(ctx, c, username, "address.preferred", func(own *claim, b *book) string {
+	return s.edit(ctx, c, username, "address.preferred", func(own *claim, b *book) (string, error) {
 		b.Primary = own.Username
-		return "chose"
+		return "chose", nil
 	})
 }
 
@@ -100,9 +100,10 @@ func (s *Service) SetWallet(ctx context.Context, c *access.Caller, username, wal
 	if err != nil {
 		return Address{}, err
 	}
-	return s.edit(ctx, c, username, "address.redirected", func(own *claim, _ *book) string {
+	return s.edit(ctx, c, username, "address.redirected", func(own *claim, _ *book) (string, error) {
+		err := c.CheckRevision(own.WalletID, w.ID)
 		own.WalletID = w.ID
-		return "redirected"
+		return "redirected", err
 	})
 }
 
@@ -208,12 +209,12 @@ func owns(c *access.Caller, record *store.Record[claim]) bool {
 }
 
 // edit is change for an address that the caller already has.
-func (s *Service) edit(ctx context.Context, c *access.Caller, username, kind string, apply func(*claim, *book) string) (Address, error) {
+func (s *Service) edit(ctx context.Context, c *access.Caller, username, kind string, apply func(*claim, *book) (string, error)) (Address, error) {
 	return s.change(ctx, c, username, kind, func(record *store.Record[claim], b *book) (string, error) {
 		if !owns(c, record) {
 			return "", s.notFound(record.Value.Username)
 		}
-		return apply(&record.Value, b), nil
+		return apply(&record.Value, b)
 	})
 }
 

@@ -70,13 +70,16 @@ func (s *Service) SetRole(ctx context.Context, actor account.Actor, accountID st
 	if !slices.Contains(account.Roles, role) {
 		return fault.New(fault.InvalidArgument, "The role must be one of %v.", account.Roles)
 	}
-	return s.updateOther(ctx, actor, account.Admin, accountID, func(acct *account.Account) []store.Change {
+	return s.updateOther(ctx, actor, account.Admin, accountID, func(acct *account.Account) ([]store.Change, error) {
 		if acct.Role == role {
-			return nil
+			return nil, nil
+		}
+		if err := actor.CheckRevision(acct.Role, role); err != nil {
+			return nil, err
 		}
 		change := activity.Changed("role", string(acct.Role), string(role))
 		acct.Role = role
-		return actor.Audit(s.Now(), acct.ID, "account.role_changed", "changed the account", change)
+		return actor.Audit(s.Now(), acct.ID, "account.role_changed", "changed the account", change), nil
 	})
 }
 
@@ -93,19 +96,19 @@ func (s *Service) SetDisabled(ctx context.Context, actor account.Actor, accountI
 		}
 		before, after = after, before
 	}
-	return s.updateOther(ctx, actor, account.Operator, accountID, func(acct *account.Account) []store.Change {
+	return s.updateOther(ctx, actor, account.Operator, accountID, func(acct *account.Account) ([]store.Change, error) {
 		if acct.Disabled == disabled {
-			return nil
+			return nil, nil
 		}
 		acct.Disabled = disabled
-		return actor.Audit(s.Now(), acct.ID, "account."+after, after+" the account", activity.Implied("account", before, after))
+		return actor.Audit(s.Now(), acct.ID, "account."+after, after+" the account", activity.Implied("account", before, after)), nil
 	})
 }
 
 // updateOther changes an account other than the actor's. The commit fails if the actor's
 // own account has changed since it was read, so two administrators cannot demote each
 // other at once.
-func (s *Service) updateOther(ctx context.Context, actor account.Actor, minRole account.Role, accountID string, edit func(*account.Account) []store.Change) error {
+func (s *Service) updateOther(ctx context.Context, actor account.Actor, minRole account.Role, accountID string, edit func(*account.Account) ([]store.Change, error)) error {
 	if accountID == actor.AccountID {
 		return fault.New(fault.Forbidden, "You cannot change your own role or disable yourself, so that an administrator always remains. Ask another administrator.")
 	}
@@ -124,9 +127,9 @@ func (s *Service) updateOther(ctx context.Context, actor account.Actor, minRole 
 		if acct.HasPubkey(s.AdminPubkey) {
 			return nil, fault.New(fault.Forbidden, "This account is the administrator that the instance's --admin setting names. Change that setting first.")
 		}
-		changes := edit(acct)
+		changes, err := edit(acct)
 		if changes == nil {
-			return nil, nil
+			return nil, err
 		}
 		return append(changes, actorAccount.Unchanged()), nil
 	}, actorAccount)

@@ -51,16 +51,21 @@ type Consent struct {
 	Replace []string
 	// UseRole passes the account's role on to the app.
 	UseRole bool
+	// Exact means that the owner saw every policy, so that one left unset is none.
+	// Otherwise it carries over from the connections that are replaced.
+	Exact bool
 }
 
 // authorizationCode is a consent that is not yet redeemed, stored under the code's digest.
 type authorizationCode struct {
 	// Connection is the one to be made. It has an ID once the code is redeemed.
-	Connection    Connection `json:"connection"`
-	Replace       []string   `json:"replace,omitempty"`
-	RedirectURI   string     `json:"redirectUri"`
-	CodeChallenge string     `json:"codeChallenge"`
-	ExpiresAt     time.Time  `json:"expiresAt"`
+	Connection Connection `json:"connection"`
+	Replace    []string   `json:"replace,omitempty"`
+	// ReplacedRevision is set for an exact consent. It is that of the replaced terms as they then were.
+	ReplacedRevision string    `json:"replacedRevision,omitempty"`
+	RedirectURI      string    `json:"redirectUri"`
+	CodeChallenge    string    `json:"codeChallenge"`
+	ExpiresAt        time.Time `json:"expiresAt"`
 }
 
 // DropAfter keeps a code long enough to notice a second redemption.
@@ -68,12 +73,6 @@ func (c *authorizationCode) DropAfter() time.Time { return c.ExpiresAt.Add(24 * 
 
 func authorizationCodeAt(text string) *store.Record[authorizationCode] {
 	return store.At[authorizationCode](store.Key{Partition: "code#" + token.Digest(text), Sort: "code"})
-}
-
-// Earlier lists the account's live connections of the app that asks, newest first.
-func (s *Service) Earlier(ctx context.Context, accountID string, request Request) ([]Summary, error) {
-	live, err := s.List(ctx, accountID)
-	return slices.DeleteFunc(live, func(c Summary) bool { return !request.sameApp(&c.Connection) }), err
 }
 
 // Approve records a consent and returns its authorization code. The connection is created
@@ -84,10 +83,14 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	if err != nil {
 		return "", err
 	}
+	if err := actor.CheckRevision(earlier.Present(s.Now()), nil); err != nil {
+		return "", err
+	}
 	var replace []string
+	var replacedTerms []Terms
 	for _, c := range earlier {
 		if slices.Contains(consent.Replace, c.ID) {
-			replace = append(replace, c.ID)
+			replace, replacedTerms = append(replace, c.ID), append(replacedTerms, c.Terms)
 		}
 	}
 	if len(replace) > maxReplaced {
@@ -96,6 +99,9 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	text := codePrefix + rand.Text() + rand.Text()
 	pending := authorizationCodeAt(text)
 	pending.Value = authorizationCode{Replace: replace, RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC()}
+	if consent.Exact {
+		pending.Value.ReplacedRevision = account.Revision(replacedTerms)
+	}
 	return text, store.Retry(ctx, func() error { return s.approve(ctx, actor, request, consent, pending) })
 }
 
@@ -112,7 +118,7 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	if !terms.reachesWallet(&acct.Value) {
 		return fault.New(fault.InvalidArgument, "With no wallet the app could do nothing. Add or choose one, or give it all wallets, which includes any that you add later.")
 	}
-	if err := live.Value.checkLimit(len(pending.Value.Replace)); err != nil {
+	if err := live.Value.checkLimit(pending.Value.Replace...); err != nil {
 		return err
 	}
 	c := Connection{

@@ -21,10 +21,10 @@ func liveIndexAt(accountID string) *store.Record[liveIndex] {
 	return store.At[liveIndex](store.Key{Partition: account.Partition(accountID), Sort: "connections"})
 }
 
-// checkLimit fails if adding one connection, and ending replaced others, would exceed
+// checkLimit fails if adding one connection, and ending those that it replaces, would exceed
 // MaxPerAccount.
-func (r liveIndex) checkLimit(replaced int) error {
-	if len(r.IDs)-replaced >= MaxPerAccount {
+func (r liveIndex) checkLimit(replaced ...string) error {
+	if kept := slices.DeleteFunc(slices.Clone(r.IDs), func(id string) bool { return slices.Contains(replaced, id) }); len(kept) >= MaxPerAccount {
 		return fault.New(fault.Conflict, "This account already has %d connected apps, which is the most. Revoke one under Connected apps first.", MaxPerAccount)
 	}
 	return nil

@@ -102,7 +102,7 @@ func (s *Service) CreateKey(ctx context.Context, actor account.Actor, name strin
 		if !c.reachesWallet(&acct.Value) {
 			return fault.New(fault.InvalidArgument, "Choose at least one wallet for the key, or all wallets.")
 		}
-		if err := live.Value.checkLimit(0); err != nil {
+		if err := live.Value.checkLimit(); err != nil {
 			return err
 		}
 		c.Epoch, live.Value.IDs = instance.Value.Epoch, append(live.Value.IDs, c.ID)

@@ -130,7 +130,7 @@ func TestReplacingAKeyKeepsItsConnection(t *testing.T) {
 	w.Refused(w.Call(old.Key), fault.Unauthenticated, "replaced")
 	w.Must(w.Connections.RevokeToken(t.Context(), client.Credentials{}, old.Key))
 	w.Must(w.Call(next.Key))
-	if next.ID != old.ID || next.Revision() != old.Revision() {
+	if next.ID != old.ID || account.Revision(next.Editable()) != account.Revision(old.Editable()) {
 		t.Errorf("%+v became %+v", old.Connection, next.Connection)
 	}
 	w.Must(w.Connections.RevokeToken(t.Context(), client.Credentials{}, next.Key))

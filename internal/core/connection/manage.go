@@ -3,19 +3,15 @@ package connection
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"reflect"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/label"
-	"github.com/satchel-mcp/satchel/internal/core/token"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
-
-var errChangedMeanwhile = fault.New(fault.Conflict, "This app was changed after you opened this page, so nothing was saved. Reload the page to see what holds now.")
 
 // Edit is a change to a connection. What is left zero stays.
 type Edit struct {
@@ -23,18 +19,13 @@ type Edit struct {
 	Name *string
 	// Terms may run more than once.
 	Terms func(*Terms)
-	// Revision, if set, must still be the connection's.
-	Revision string
 }
 
 // Name is the owner's name for the connection, or else the app's own.
 func (c *Connection) Name() string { return cmp.Or(c.OwnersName, c.ClientName) }
 
-// Revision changes whenever the name or the terms do.
-func (c *Connection) Revision() string {
-	text, _ := json.Marshal([]any{c.Name(), c.Terms}) // They were stored as JSON.
-	return token.Digest(string(text))
-}
+// Editable is what Manage changes: the name and the terms.
+func (c *Connection) Editable() any { return []any{c.Name(), c.Terms} }
 
 func (c *Connection) rename(typed string) error {
 	switch name := label.Clean(typed); {
@@ -61,6 +52,9 @@ func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, ed
 		if err := c.apply(edit, &state.Account.Value, now); err != nil {
 			return err
 		}
+		if err := actor.CheckRevision(old.Editable(), c.Editable()); err != nil {
+			return err
+		}
 		changed = state.summary(now)
 		var entries []store.Change
 		if c.Name() != old.Name() {
@@ -73,8 +67,6 @@ func (s *Service) Manage(ctx context.Context, actor account.Actor, id string, ed
 		switch {
 		case len(entries) == 0:
 			return nil
-		case edit.Revision != "" && edit.Revision != old.Revision():
-			return errChangedMeanwhile
 		case c.widens(old.Terms) && !actor.Fresh:
 			return account.ErrStaleSignIn
 		}
@@ -104,7 +96,8 @@ func (s *Service) loadLive(ctx context.Context, accountID, id string) (State, er
 		return state, err
 	}
 	if reason := state.Ended(s.Now()); reason != "" {
-		return state, fault.New(fault.Conflict, "%s", state.Connection.Value.ExplainEnd(reason))
+		return state, fault.New(fault.Conflict, "%s", state.Connection.Value.ExplainEnd(reason)).
+			Plainly("This connection has ended, so it can no longer be changed.")
 	}
 	return state, nil
 }

@@ -80,23 +80,20 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	if err := store.Load(ctx, s.Store, records...); err != nil {
 		return Tokens{}, err
 	}
-	// Policies and spending carry over even from a connection that has ended since the consent,
-	// or an app could escape them by revoking its old token before redeeming.
-	c.Terms, c.InheritedAppIDs = c.inherit(replaced), appIDsOf(replaced)
-	for _, old := range replaced {
-		c.OwnersName = cmp.Or(c.OwnersName, old.Value.OwnersName)
+	if err := pending.Value.takeOver(replaced); err != nil {
+		return Tokens{}, err
 	}
 	if !c.Live(now) {
 		return Tokens{}, badGrant(Expired.Explain())
 	}
-	replaced = slices.DeleteFunc(replaced, func(old *store.Record[Connection]) bool { return !old.Exists() || !old.Value.Live(now) })
+	replaced = slices.DeleteFunc(replaced, func(old *store.Record[Connection]) bool { return !old.Exists() || old.Value.ReplacedBy != "" })
 	if c.Epoch != instance.Value.Epoch {
 		return Tokens{}, badGrant(Restored.Explain())
 	}
 	if acct.Value.Disabled {
 		return Tokens{}, badGrant(account.ErrDisabled.Message)
 	}
-	if err := live.Value.checkLimit(len(replaced)); err != nil {
+	if err := live.Value.checkLimit(pending.Value.Replace...); err != nil {
 		return Tokens{}, badGrant(err.Error())
 	}
 
@@ -104,7 +101,14 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	var changes []store.Change
 	for _, old := range replaced {
 		old.Value.ReplacedBy = c.ID
-		changes = append(changes, s.markEnded(&acct.Value, old, &live.Value, Replaced)...)
+		switch {
+		case !old.Value.EndedAt.IsZero():
+			changes = append(changes, old.Put())
+		case old.Value.Live(now):
+			changes = append(changes, s.markEnded(&acct.Value, old, &live.Value, Replaced)...)
+		default:
+			changes = append(changes, s.markEnded(&acct.Value, old, &live.Value, Expired)...)
+		}
 	}
 	made, usage := At(c.AccountID, c.ID), usageAt(c.AccountID, c.ID)
 	made.Value, usage.Value = *c, Usage{AccountID: c.AccountID, ConnectionID: c.ID, Generation: 1, RotatedAt: now}
@@ -119,6 +123,23 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 		return Tokens{}, err
 	}
 	return s.issue(c, usage.Value.Generation), nil
+}
+
+// takeOver gives the new connection what carries over from those that it replaces. That includes
+// any that has ended since the consent, or an app could escape by revoking its old token first.
+func (code *authorizationCode) takeOver(replaced []*store.Record[Connection]) error {
+	c := &code.Connection
+	c.InheritedAppIDs = appIDsOf(replaced)
+	var terms []Terms
+	for _, old := range replaced {
+		c.OwnersName, terms = cmp.Or(c.OwnersName, old.Value.OwnersName), append(terms, old.Value.Terms)
+	}
+	if code.ReplacedRevision == "" {
+		c.Terms = c.inherit(terms, code.ExpiresAt.Add(-codeLifetime))
+	} else if code.ReplacedRevision != account.Revision(terms) {
+		return badGrant("The owner changed this app's terms after approving it. Connect the app again.")
+	}
+	return nil
 }
 
 // appIDsOf lists the apps of connections, each one's own before those that it

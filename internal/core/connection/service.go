@@ -10,7 +10,8 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-var errNotFound = fault.New(fault.NotFound, "This account has no connection with that ID.")
+var errNotFound = fault.New(fault.NotFound, "This account has no connection with that ID.").
+	Plainly("Your account has no such app.")
 
 // Service makes, changes and ends connections, and issues their tokens.
 type Service struct {

@@ -1,14 +1,12 @@
 package connection
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // The daily limit of a connection that may spend.
@@ -63,7 +61,8 @@ func (t Terms) clone() Terms {
 // clean checks terms against the account, and returns them in their stored form.
 func (t Terms) clean(acct *account.Account, now time.Time) (Terms, error) {
 	if len(t.Scopes) == 0 || !isSubset(t.Scopes, AllScopes) {
-		return t, fault.New(fault.InvalidArgument, "Choose at least one permission, from read, write and spend.")
+		return t, fault.New(fault.InvalidArgument, "Choose at least one permission, from read, write and spend.").
+			Plainly("Tick at least one thing that it may do.")
 	}
 	t.Scopes = slices.DeleteFunc(slices.Clone(AllScopes), func(s Scope) bool { return s != Read && !t.Has(s) })
 
@@ -109,43 +108,4 @@ func (t Terms) widens(old Terms) bool {
 
 func isSubset[T comparable](some, all []T) bool {
 	return !slices.ContainsFunc(some, func(item T) bool { return !slices.Contains(all, item) })
-}
-
-// inherit fills each policy that t leaves unset from the connections that it
-// replaces, newest first: the strictest number, and the newest list of payees.
-func (t Terms) inherit(replaced []*store.Record[Connection]) Terms {
-	var old Terms
-	for _, record := range replaced {
-		c := &record.Value
-		old.WeeklyLimitSats = strictest(old.WeeklyLimitSats, c.WeeklyLimitSats)
-		old.MonthlyLimitSats = strictest(old.MonthlyLimitSats, c.MonthlyLimitSats)
-		old.Rules.MaxPaymentSats = strictest(old.Rules.MaxPaymentSats, c.Rules.MaxPaymentSats)
-		old.Rules.MaxPaymentsPerHour = strictest(old.Rules.MaxPaymentsPerHour, c.Rules.MaxPaymentsPerHour)
-		if above := c.Rules.ApproveAboveSats; above != nil && (old.Rules.ApproveAboveSats == nil || *above < *old.Rules.ApproveAboveSats) {
-			old.Rules.ApproveAboveSats = above
-		}
-		if !c.ExpiresAt.IsZero() && (old.ExpiresAt.IsZero() || c.ExpiresAt.Before(old.ExpiresAt)) {
-			old.ExpiresAt = c.ExpiresAt
-		}
-		if len(t.Rules.AllowedPayees) == 0 {
-			t.Rules.AllowedPayees = c.Rules.AllowedPayees
-		}
-	}
-	t.WeeklyLimitSats = cmp.Or(t.WeeklyLimitSats, old.WeeklyLimitSats)
-	t.MonthlyLimitSats = cmp.Or(t.MonthlyLimitSats, old.MonthlyLimitSats)
-	t.Rules.MaxPaymentSats = cmp.Or(t.Rules.MaxPaymentSats, old.Rules.MaxPaymentSats)
-	t.Rules.MaxPaymentsPerHour = cmp.Or(t.Rules.MaxPaymentsPerHour, old.Rules.MaxPaymentsPerHour)
-	t.Rules.ApproveAboveSats = cmp.Or(t.Rules.ApproveAboveSats, old.Rules.ApproveAboveSats)
-	if t.ExpiresAt.IsZero() {
-		t.ExpiresAt = old.ExpiresAt
-	}
-	return t
-}
-
-// strictest returns the lower of two limits, for which zero means none.
-func strictest[N int | int64](a, b N) N {
-	if policy.LimitLoosened(a, b) {
-		return b
-	}
-	return a
 }

@@ -46,7 +46,8 @@ func (s *Service) Make(ctx context.Context, c *access.Caller, request Request) (
 		return Invoice{}, err
 	}
 	if request.ExpiresInSeconds < 0 || request.ExpiresInSeconds > maxExpirySeconds {
-		return Invoice{}, fault.New(fault.InvalidArgument, "expiresInSeconds must be between 1 and %d.", maxExpirySeconds)
+		return Invoice{}, fault.New(fault.InvalidArgument, "expiresInSeconds must be between 1 and %d.", maxExpirySeconds).
+			Plainly("Choose the time to pay from the list.")
 	}
 	w, err := c.Wallet(request.WalletID)
 	if err != nil {

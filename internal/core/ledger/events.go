@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -59,7 +60,7 @@ func (b *Books) paymentEvent(from, to *Payment, now time.Time) []store.Change {
 	if to.Proof.Fee != nil {
 		data.FeeSats = new(to.Proof.Fee.SatsUp())
 	}
-	e.Title, e.Text = describeForOwner(to, corrects)
+	e.Title, e.Text = describeForOwner(b.owner, to, corrects)
 	e.Path = "/wallet/payments/" + to.ID
 	switch to.Status {
 	case AwaitingApproval:
@@ -86,9 +87,9 @@ func correctedStatus(from, to *Payment) Status {
 }
 
 // describeForOwner leaves out the description, which could pose as a message from Satchel.
-func describeForOwner(p *Payment, corrects Status) (title, text string) {
+func describeForOwner(owner *account.Account, p *Payment, corrects Status) (title, text string) {
 	payment := "payment of " + notify.Sats(p.Amount.SatsUp())
-	text = fmt.Sprintf("From the app %s to %s.", notify.Quote(p.AppName), notify.Quote(p.Payee.String()))
+	text = fmt.Sprintf("From the app %s to %s.", notify.Quote(p.AppName), notify.Quote(p.Payee.ShownTo(owner)))
 	switch {
 	case p.Status == AwaitingApproval:
 		title = "Approve a " + payment + "?"

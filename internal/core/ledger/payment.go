@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -115,6 +116,17 @@ type Payee struct {
 }
 
 func (p Payee) String() string { return cmp.Or(p.Name, p.NodeKey, "A hidden payee") }
+
+// OwnWallet reports whether Name is the ID of one of the account's wallets.
+func (p Payee) OwnWallet() bool { return ids.Valid(account.WalletIDKind, p.Name) }
+
+// ShownTo is what the owner calls the payee.
+func (p Payee) ShownTo(owner *account.Account) string {
+	if w := owner.Wallet(p.Name); w != nil {
+		return "Your wallet " + w.Name
+	}
+	return p.String()
+}
 
 // Approval is the state of a payment that waits, or waited, for the owner.
 type Approval struct {

@@ -28,9 +28,10 @@ type appDay struct {
 
 // quarterly has a slot for each quarter of an hour since midnight.
 type quarterly struct {
-	Count  window[int64]       `json:"count,omitempty"`
-	Amount window[msat.Amount] `json:"amountMsat,omitempty"`
-	Fees   window[msat.Amount] `json:"feesMsat,omitempty"`
+	Count       window[int64]       `json:"count,omitempty"`
+	Amount      window[msat.Amount] `json:"amountMsat,omitempty"`
+	Fees        window[msat.Amount] `json:"feesMsat,omitempty"`
+	Transferred window[msat.Amount] `json:"transferredMsat,omitempty"`
 }
 
 func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
@@ -44,24 +45,32 @@ type Total struct {
 	Payments int
 	// Fees counts only those that wallets named.
 	Amount, Fees msat.Amount
+	// Transferred is the part of Amount that went to the account's own wallets.
+	Transferred msat.Amount
 }
+
+// Cost is the amount with its fees.
+func (t Total) Cost() msat.Amount { return t.Amount.Plus(t.Fees) }
 
 // Plus adds two totals.
 func (t Total) Plus(other Total) Total {
-	return Total{t.Payments + other.Payments, t.Amount.Plus(other.Amount), t.Fees.Plus(other.Fees)}
+	return Total{t.Payments + other.Payments, t.Amount.Plus(other.Amount), t.Fees.Plus(other.Fees), t.Transferred.Plus(other.Transferred)}
 }
 
 // totalOf is one payment's share of the totals of its status. One that
 // succeeded without taking money has none.
 func totalOf(p *Payment) Total {
-	switch {
-	case p.Status == "" || p.Status == Succeeded && !p.Charged():
+	if p.Status == "" || p.Status == Succeeded && !p.Charged() {
 		return Total{}
-	case p.Charged() && p.Proof.Fee != nil:
-		return Total{1, p.Amount, *p.Proof.Fee}
-	default:
-		return Total{Payments: 1, Amount: p.Amount}
 	}
+	share := Total{Payments: 1, Amount: p.Amount}
+	if p.Charged() && p.Proof.Fee != nil {
+		share.Fees = *p.Proof.Fee
+	}
+	if p.Payee.OwnWallet() {
+		share.Transferred = p.Amount
+	}
+	return share
 }
 
 // move follows a payment from one state to the next, and reports whether that changed the day.
@@ -86,6 +95,7 @@ func (d *appDay) add(p *Payment, sign int64) (changed bool) {
 	sums.Count.add(slot, sign)
 	sums.Amount.add(slot, msat.Amount(sign)*share.Amount)
 	sums.Fees.add(slot, msat.Amount(sign)*share.Fees)
+	sums.Transferred.add(slot, msat.Amount(sign)*share.Transferred)
 	if d.ByStatus[p.Status] = sums; len(sums.Count) == 0 {
 		delete(d.ByStatus, p.Status)
 	}
@@ -95,16 +105,12 @@ func (d *appDay) add(p *Payment, sign int64) (changed bool) {
 // DaySpending totals one app's payments of one status on one day.
 type DaySpending struct {
 	// Day is when the day begins.
-	Day          time.Time
-	AppID        string
-	AppName      string
-	Status       Status
-	Payments     int
-	Amount, Fees msat.Amount
+	Day     time.Time
+	AppID   string
+	AppName string
+	Status  Status
+	Total
 }
-
-// Total is the sums alone.
-func (d DaySpending) Total() Total { return Total{d.Payments, d.Amount, d.Fees} }
 
 // Totals sums the payments that Find lists for q, over all its pages, in order
 // of day in zone, app and status. It reads a record for each app and day, and
@@ -156,12 +162,17 @@ func (m summer) add(at time.Time, appID, appName string, status Status, total To
 	}
 	at = at.In(m.zone)
 	key := group{at.Year(), at.YearDay(), appID, status}
-	day := time.Date(at.Year(), at.Month(), at.Day(), 0, 0, 0, 0, m.zone)
-	if day.Day() != at.Day() { // The clocks skipped midnight.
-		_, day = day.ZoneBounds()
+	sum := m.groups[key].Plus(total)
+	m.groups[key] = DaySpending{Day: Midnight(at.Year(), at.Month(), at.Day(), m.zone), AppID: appID, AppName: appName, Status: status, Total: sum}
+}
+
+// Midnight is when a day begins in zone. Its numbers may be out of range, as for time.Date.
+func Midnight(year int, month time.Month, day int, zone *time.Location) time.Time {
+	start := time.Date(year, month, day, 0, 0, 0, 0, zone)
+	if start.Hour() > 12 { // The clocks skipped midnight, and this is the evening before.
+		_, start = start.ZoneBounds()
 	}
-	sum := m.groups[key].Total().Plus(total)
-	m.groups[key] = DaySpending{Day: day, AppID: appID, AppName: appName, Status: status, Payments: sum.Payments, Amount: sum.Amount, Fees: sum.Fees}
+	return start
 }
 
 func (m summer) addPayment(p *Payment) {
@@ -182,7 +193,7 @@ func (m summer) addQuarters(ctx context.Context, s store.Store, accountID string
 		for status, sums := range d.ByStatus {
 			for slot, n := range sums.Count {
 				if at := midnight.Add(time.Duration(slot) * quarter); within(at) {
-					m.add(at, d.AppID, d.AppName, status, Total{int(n), sums.Amount[slot], sums.Fees[slot]})
+					m.add(at, d.AppID, d.AppName, status, Total{int(n), sums.Amount[slot], sums.Fees[slot], sums.Transferred[slot]})
 				}
 			}
 		}

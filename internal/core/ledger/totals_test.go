@@ -89,7 +89,7 @@ func TestTotalsAreExactForAnyRangeStatusAppAndZone(t *testing.T) {
 		groups, err := Totals(t.Context(), s, "account", q, zone, newYear)
 		must(t, err)
 		for _, g := range groups {
-			got[fmt.Sprint(g.Day.Format(time.DateOnly), g.AppID, g.Status)] = g.Total()
+			got[fmt.Sprint(g.Day.Format(time.DateOnly), g.AppID, g.Status)] = g.Total
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Fatal(diff)
@@ -141,7 +141,7 @@ func TestFormat1IsCountedOnceThroughFailuresAndCorrections(t *testing.T) {
 		groups, err := Totals(t.Context(), s, "account", Query{Status: status}, time.UTC, now)
 		var sum Total
 		for _, g := range groups {
-			sum = sum.Plus(g.Total())
+			sum = sum.Plus(g.Total)
 		}
 		if err != nil || sum.Payments != want {
 			t.Errorf("%s totals %+v, %v", status, sum, err)

@@ -14,7 +14,8 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-var errNoChannel = fault.New(fault.NotFound, "This account has no webhook or device with that ID.")
+var errNoChannel = fault.New(fault.NotFound, "This account has no webhook or device with that ID.").
+	Plainly("Notifications no longer go there.")
 
 // Channel is what its owner sees of a channel.
 type Channel struct {
@@ -80,12 +81,15 @@ type channelEdit struct {
 }
 
 // events is the value that an activity entry compares.
-func (e *channelEdit) events() []activity.Value {
-	chosen := e.channel.Value.Events
+func (e *channelEdit) chosen() []Type {
 	if e.channel.Value.Kind == Mail {
-		chosen = mailTypes(e.owner)
+		return mailTypes(e.owner)
 	}
-	return []activity.Value{{Field: "events", Text: strings.Join(chosen, ", ")}}
+	return e.channel.Value.Events
+}
+
+func (e *channelEdit) events() []activity.Value {
+	return []activity.Value{{Field: "events", Text: strings.Join(e.chosen(), ", ")}}
 }
 
 // edit commits what change does to a channel, with an activity entry of the action that
@@ -158,7 +162,7 @@ func (s *Service) Choose(ctx context.Context, actor account.Actor, id string, ev
 		return err
 	}
 	return s.edit(ctx, actor, actor.AccountID, id, func(e *channelEdit) (string, error) {
-		before := e.events()
+		before := e.chosen()
 		switch c := &e.channel.Value; {
 		case c.Kind == Mail:
 			e.owner.MailedEvents = &events
@@ -169,10 +173,10 @@ func (s *Service) Choose(ctx context.Context, actor account.Actor, id string, ev
 		default:
 			c.Events = events
 		}
-		if slices.Equal(before, e.events()) {
+		if slices.Equal(before, e.chosen()) {
 			return "", nil
 		}
-		return "changed the notifications to " + e.channel.Value.describe(), nil
+		return "changed the notifications to " + e.channel.Value.describe(), actor.CheckRevision(strings.Join(before, " "), strings.Join(events, " "))
 	})
 }
 

@@ -108,7 +108,7 @@ Check the payment and enter the code, before %s, at:
 
 Enter it only on that page. Never give it to an agent or type it in a chat.
 If you do nothing, nothing is paid.
-`, amount, p.Reserve.SatsUp(), code, p.AppName, p.Payee, words, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
+`, amount, p.Reserve.SatsUp(), code, p.AppName, p.Payee.ShownTo(owner), words, p.Approval.ExpiresAt.Format("15:04 MST"), e.ApprovalURL(p.ID))
 	return e.mailOwner(ctx, owner, "Approve a payment of "+amount, text)
 }
 

@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/price"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -49,6 +51,13 @@ type Entry struct {
 	ByOwner       bool   `json:"settledByOwner,omitempty"`
 	Denied        bool   `json:"denied,omitempty" doc:"The owner denied its approval"`
 	WalletPending bool   `json:"walletSaysPending,omitempty" doc:"The wallet, when it last answered, showed it in flight"`
+	// Lapsed means that the time to approve it passed.
+	Lapsed bool `json:"-"`
+	// Amount and Fee are exact. Fee is zero unless FeesPaidSats is set.
+	Amount msat.Amount `json:"-"`
+	Fee    msat.Amount `json:"-"`
+	// ToWallet is the name of the owner's wallet that a transfer went to.
+	ToWallet string `json:"-"`
 	// Approval is set while the payment waits for one.
 	Approval *Approval `json:"approval,omitempty"`
 }
@@ -77,6 +86,13 @@ func (e *Engine) entry(caller *access.Caller, p *ledger.Payment) Entry {
 		ByOwner: p.Basis.ByOwner(), Denied: p.Basis == ledger.OwnerDenied, WalletPending: p.WalletPending,
 	}
 	entry.AppName, entry.Value = p.AppName, p.Value.OrNil()
+	entry.Lapsed, entry.Amount = p.Lapsed(e.now()) || p.Reason == lapse.Reason, p.Amount
+	if p.Proof.Fee != nil {
+		entry.Fee = *p.Proof.Fee
+	}
+	if w := caller.Account.Value.Wallet(p.Payee.Name); w != nil {
+		entry.ToWallet = w.Name
+	}
 	if p.Reason != "" {
 		entry.Reason = p.Reason + "."
 	}
@@ -92,28 +108,32 @@ func (entry Entry) named(apps connection.Apps) Entry {
 	return entry
 }
 
-// History lists the account's payments, newest first, those of ended
-// connections included. With two filters a page may be short and have a next.
-func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filter) (store.Page[Entry], error) {
-	if err := requireOwner(caller); err != nil {
-		return store.Page[Entry]{}, err
+// ownersQuery turns a filter into a query of the ledger, and names the account's apps.
+func (e *Engine) ownersQuery(ctx context.Context, caller *access.Caller, filter Filter) (query ledger.Query, apps connection.Apps, err error) {
+	if err := cmp.Or(requireOwner(caller), filter.check()); err != nil {
+		return query, apps, err
 	}
-	if err := filter.check(); err != nil {
-		return store.Page[Entry]{}, err
-	}
-	query := ledger.Query{Status: filter.Status, From: filter.From, Until: filter.Until, Paging: filter.Paging}
-	apps, err := connection.LoadApps(ctx, e.Store, caller.AccountID)
-	if err != nil {
-		return store.Page[Entry]{}, err
+	query = ledger.Query{Status: filter.Status, From: filter.From, Until: filter.Until, Paging: filter.Paging}
+	if apps, err = connection.LoadApps(ctx, e.Store, caller.AccountID); err != nil || filter.ConnectionID == "" {
+		return query, apps, err
 	}
 	if app := apps.Find(filter.ConnectionID); app != nil {
 		query.AppIDs = app.AppIDs()
-	} else if filter.ConnectionID != "" {
-		conn := connection.At(caller.AccountID, filter.ConnectionID)
-		if err := store.Load(ctx, e.Store, conn); err != nil || !conn.Exists() {
-			return store.Page[Entry]{}, err
-		}
-		query.AppIDs = conn.Value.AppIDs()
+		return query, apps, nil
+	}
+	// One that does not exist has the empty ID, which selects nothing.
+	conn := connection.At(caller.AccountID, filter.ConnectionID)
+	err = store.Load(ctx, e.Store, conn)
+	query.AppIDs = conn.Value.AppIDs()
+	return query, apps, err
+}
+
+// History lists the account's payments, newest first, those of ended
+// connections included. With two filters a page may be short and have a next.
+func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filter) (store.Page[Entry], error) {
+	query, apps, err := e.ownersQuery(ctx, caller, filter)
+	if err != nil {
+		return store.Page[Entry]{}, err
 	}
 	page, err := ledger.Find(ctx, e.Store, caller.AccountID, query)
 	entries := make([]Entry, len(page.Items))
@@ -123,17 +143,15 @@ func (e *Engine) History(ctx context.Context, caller *access.Caller, filter Filt
 	return store.Page[Entry]{Items: entries, Next: page.Next}, err
 }
 
-const maxSpendingDays = 366
-
-// Spending lists what each app paid on the days from first to last, both included.
-func (e *Engine) Spending(ctx context.Context, caller *access.Caller, first, last time.Time) ([]ledger.DaySpending, error) {
-	if err := requireOwner(caller); err != nil {
+// Spending totals all that History lists for the filter, by day in zone, app and status.
+func (e *Engine) Spending(ctx context.Context, caller *access.Caller, filter Filter, zone *time.Location) ([]ledger.DaySpending, error) {
+	query, apps, err := e.ownersQuery(ctx, caller, filter)
+	if err != nil {
 		return nil, err
 	}
-	if last.Before(first) || last.After(first.AddDate(0, 0, maxSpendingDays)) {
-		return nil, fault.New(fault.InvalidArgument, "The dates must be in order, and at most %d days apart.", maxSpendingDays)
+	spending, err := ledger.Totals(ctx, e.Store, caller.AccountID, query, zone, e.now())
+	for i, spent := range spending {
+		spending[i].AppID, spending[i].AppName = apps.AppID(spent.AppID), apps.Name(spent.AppID, spent.AppName)
 	}
-	const day = 24 * time.Hour
-	paid := ledger.Query{Status: ledger.Succeeded, From: first.Truncate(day), Until: last.Truncate(day).Add(day)}
-	return ledger.Totals(ctx, e.Store, caller.AccountID, paid, time.UTC, e.now())
+	return spending, err
 }

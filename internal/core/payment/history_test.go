@@ -58,7 +58,7 @@ func TestHistoryAndTotalsAgreeWithWhatWasPaid(t *testing.T) {
 			}
 		}
 
-		spending, err := f.Engine.Spending(ctx, f.Owner(), start, time.Now())
+		spending, err := f.Engine.Spending(ctx, f.Owner(), payment.Filter{Status: ledger.Succeeded, From: start}, time.UTC)
 		f.OK(err)
 		got := map[string]int64{}
 		for _, s := range spending {

@@ -68,7 +68,8 @@ func (e *Engine) Resolve(ctx context.Context, caller *access.Caller, paymentID s
 	}
 	if p.Status != word.Basis.Status() {
 		return Entry{}, fault.New(fault.Conflict,
-			"This payment is %s. Only an UNKNOWN one, or one that was settled by hand, can be settled by hand.", p.Status)
+			"This payment is %s. Only an UNKNOWN one, or one that was settled by hand, can be settled by hand.", p.Status).
+			Plainly("This payment’s outcome is no longer unknown, so your answer was not recorded.")
 	}
 	return e.entry(caller, p), nil
 }

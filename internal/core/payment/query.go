@@ -61,7 +61,7 @@ func (e *Engine) totals(ctx context.Context, accountID string, query ledger.Quer
 	groups, err := ledger.Totals(ctx, e.Store, accountID, query, time.UTC, e.now())
 	var sum ledger.Total
 	for _, group := range groups {
-		sum = sum.Plus(group.Total())
+		sum = sum.Plus(group.Total)
 	}
 	return Totals{Count: sum.Payments, AmountSats: sum.Amount.SatsUp(), FeesSats: sum.Fees.SatsUp()}, err
 }

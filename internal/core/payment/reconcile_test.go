@@ -192,7 +192,7 @@ func TestALateReplyAddsThePreimageAndTheRealFee(t *testing.T) {
 
 		f.Background.Wait()
 		f.WantSpent(600)
-		days, err := f.Engine.Spending(ctx, f.Owner(), time.Now(), time.Now())
+		days, err := f.Engine.Spending(ctx, f.Owner(), payment.Filter{Status: ledger.Succeeded}, time.UTC)
 		if err != nil || *f.Stored(id).Preimage != invoice.Preimage || days[0].Payments != 1 || days[0].Fees != 500_000 {
 			t.Errorf("got %+v, and totals %+v, %v", f.Stored(id).Receipt, days, err)
 		}

@@ -75,5 +75,6 @@ func cleanPayee(text string) (string, error) {
 		}
 	}
 	return "", fault.New(fault.InvalidArgument,
-		"%.80q is not a lightning address (name@example.com), a domain (example.com, with no path or wildcard) or a node key (66 hex digits).", text)
+		"%.80q is not a lightning address (name@example.com), a domain (example.com, with no path or wildcard) or a node key (66 hex digits).", text).
+		Plainly("%.80q cannot be an allowed payee. Write an address such as name@example.com, a domain such as example.com, or a node’s whole public key.", text)
 }

@@ -32,6 +32,15 @@ type Changes struct {
 	Notice, Registration *string
 }
 
+// Mode is the part of the settings that one form edits.
+type Mode struct {
+	Maintenance bool
+	Notice      string
+}
+
+// Mode returns that part.
+func (s Settings) Mode() Mode { return Mode{s.Maintenance, s.Notice} }
+
 // Change applies an administrator's edits.
 func (s *Service) Change(ctx context.Context, actor account.Actor, changes Changes) error {
 	maintenance, notice := changes.Maintenance, changes.Notice
@@ -45,15 +54,18 @@ func (s *Service) Change(ctx context.Context, actor account.Actor, changes Chang
 		}
 	}
 	return update(ctx, s.Store, func(changed *Settings) ([]store.Change, error) {
-		before := s.values(*changed)
+		before, mode := s.values(*changed), changed.Mode()
 		if maintenance != nil {
-			if changed.Maintenance && !*maintenance && !actor.Fresh { // Ending maintenance lets spending resume.
-				return nil, account.ErrStaleSignIn
-			}
 			changed.Maintenance = *maintenance
 		}
 		if notice != nil {
 			changed.Notice = *notice
+		}
+		if err := actor.CheckRevision(mode, changed.Mode()); err != nil {
+			return nil, err
+		}
+		if mode.Maintenance && !changed.Maintenance && !actor.Fresh { // Ending maintenance lets spending resume.
+			return nil, account.ErrStaleSignIn
 		}
 		if changes.Registration != nil {
 			if err := s.Registration.choose(changed, actor, *changes.Registration); err != nil {

@@ -104,7 +104,8 @@ func (s *Service) RemovePasskey(ctx context.Context, actor account.Actor, id str
 		keys := passkeys.Value.Keys
 		i := slices.IndexFunc(keys, func(key storedPasskey) bool { return key.ID == id })
 		if i < 0 {
-			return nil, fault.New(fault.NotFound, "This account has no passkey with that ID.")
+			return nil, fault.New(fault.NotFound, "This account has no passkey with that ID.").
+				Plainly("This passkey has been removed already.")
 		}
 		if len(keys) == 1 && acct.Pubkey == "" {
 			return nil, errLastCredential

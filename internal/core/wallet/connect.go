@@ -14,7 +14,7 @@ import (
 
 const (
 	// IDKind begins the ID of every wallet.
-	IDKind = "wal"
+	IDKind = account.WalletIDKind
 	// MaxWallets is how many an account may have in use.
 	MaxWallets = 20
 	// maxKept bounds the account's record, which also holds removed wallets.

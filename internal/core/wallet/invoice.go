@@ -19,7 +19,8 @@ const MaxTextLength = 500
 func CheckAmount(amountSats int64) (msat.Amount, error) {
 	amount, err := msat.FromSats(amountSats)
 	if err != nil || amount == 0 {
-		return 0, fault.New(fault.InvalidArgument, "amountSats must be between 1 and %d.", msat.Max.SatsDown())
+		return 0, fault.New(fault.InvalidArgument, "amountSats must be between 1 and %d.", msat.Max.SatsDown()).
+			Plainly("The amount must be at least 1 sat, and no more than all the bitcoin there is.")
 	}
 	return amount, nil
 }
@@ -28,7 +29,8 @@ func CheckAmount(amountSats int64) (msat.Amount, error) {
 func CheckHash(text string) (string, error) {
 	hash, ok := bolt11.CleanHash(text)
 	if !ok {
-		return "", fault.New(fault.InvalidArgument, "paymentHash must be 64 hex digits. decode_invoice gives an invoice's hash.")
+		return "", fault.New(fault.InvalidArgument, "paymentHash must be 64 hex digits. decode_invoice gives an invoice's hash.").
+			Plainly("There is no such invoice.")
 	}
 	return hash, nil
 }

@@ -29,25 +29,28 @@ func (s *Service) Rename(ctx context.Context, c *access.Caller, walletID, name s
 		return Summary{}, fault.New(fault.InvalidArgument, "The wallet's name cannot be empty.")
 	}
 	return s.edit(ctx, c, walletID, "wallet.renamed", func(_ *account.Account, w *account.Wallet) (string, error) {
+		err := c.CheckRevision(w.Name, name)
 		w.Name = name
-		return "renamed", nil
+		return "renamed", err
 	})
 }
 
 // SetDefault chooses the wallet that is used when a call names none.
 func (s *Service) SetDefault(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
 	return s.edit(ctx, c, walletID, "wallet.preferred", func(a *account.Account, w *account.Wallet) (string, error) {
+		err := c.CheckRevision(a.DefaultWalletID, w.ID)
 		a.DefaultWalletID = w.ID
-		return "chose", nil
+		return "chose", err
 	})
 }
 
 // Remove hides a wallet from every app and stops its addresses, until the owner
 // restores it.
 func (s *Service) Remove(ctx context.Context, c *access.Caller, walletID string) (Summary, error) {
-	return s.edit(ctx, c, walletID, "wallet.removed", func(_ *account.Account, w *account.Wallet) (string, error) {
+	return s.edit(ctx, c, walletID, "wallet.removed", func(a *account.Account, w *account.Wallet) (string, error) {
 		w.RemovedAt = s.Now().UTC()
-		return "removed", nil
+		// The form said whose spending moves, which depends on the default.
+		return "removed", c.CheckRevision(a.DefaultWalletID, nil)
 	})
 }
 
@@ -59,7 +62,8 @@ func (s *Service) Restore(ctx context.Context, c *access.Caller, walletID string
 	return s.update(ctx, c, "wallet.restored", func(current *access.Caller) (*account.Wallet, string, error) {
 		w := current.Account.Value.Wallet(walletID)
 		if w == nil || !w.Removed() {
-			return nil, "", fault.New(fault.WalletNotFound, "No removed wallet has that ID.")
+			return nil, "", fault.New(fault.WalletNotFound, "No removed wallet has that ID.").
+				Plainly("This wallet is not a removed one. It may have been restored already.")
 		}
 		if err := checkRoom(&current.Account.Value); err != nil {
 			return nil, "", err
@@ -102,6 +106,9 @@ func (s *Service) editRules(ctx context.Context, c *access.Caller, walletID stri
 		}
 		if rules.MaxPaymentsPerHour != 0 {
 			return "", fault.New(fault.InvalidArgument, "maxPaymentsPerHour is set on a connection, not on a wallet.")
+		}
+		if err := c.CheckRevision(w.Rules, rules); err != nil {
+			return "", err
 		}
 		if rules.Loosens(w.Rules) {
 			if err := c.RequireFresh(); err != nil {

@@ -128,7 +128,7 @@ func parse(text, prefix, otherPrefix string, errOther error) ([]byte, error) {
 	}
 	key, err := hex.DecodeString(text)
 	if err != nil || len(key) != keyBytes {
-		return nil, fmt.Errorf("is neither an %s nor 64 hex digits", prefix)
+		return nil, errors.New("is cut short or mistyped")
 	}
 	return key, nil
 }

@@ -34,7 +34,7 @@ func TestKeysAreReadAsPeoplePasteThem(t *testing.T) {
 		t.Errorf("an nsec as a public key: %v", err)
 	}
 	for text, cause := range map[string]string{
-		"": "missing", npub[:50]: "cut short", key.Public()[1:]: "64 hex digits", strings.Repeat("f", 64): "not a valid",
+		"": "missing", npub[:50]: "cut short", key.Public()[1:]: "cut short", strings.Repeat("f", 64): "not a valid",
 	} {
 		if _, err := nostrkey.ParsePublic(text); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %q", text, err, cause)

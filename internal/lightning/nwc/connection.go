@@ -46,7 +46,7 @@ func ParseConnection(text string) (Connection, error) {
 	var c Connection
 	var err error
 	if c.Wallet, err = nostrkey.ParsePublic(strings.TrimSuffix(key, "/")); err != nil {
-		return Connection{}, badConnection("has a wallet key that %v", err)
+		return Connection{}, badConnection("has a wallet key that %v. Copy all of it from the wallet again", err)
 	}
 	if c.Relays, err = parseRelays(pasted.Parameter(query, "relay")); err != nil {
 		return Connection{}, err
@@ -56,7 +56,7 @@ func ParseConnection(text string) (Connection, error) {
 		return Connection{}, badConnection("has no secret. Copy all of it from the wallet again")
 	case 1:
 		if c.Secret, err = nostrkey.ParseSecret(secrets[0]); err != nil {
-			return Connection{}, badConnection("has a secret that %v", err)
+			return Connection{}, badConnection("has a secret that %v. Copy all of it from the wallet again", err)
 		}
 	default:
 		return Connection{}, badConnection("has more than one secret. Paste one string only")

@@ -213,7 +213,8 @@ func unavailable(err error) error {
 }
 
 func unreadable(method string) error {
-	return fault.New(fault.UpstreamFailed, "The wallet's answer to %s could not be understood.", method)
+	return fault.New(fault.UpstreamFailed, "The wallet's answer to %s could not be understood.", method).
+		Plainly("The wallet’s answer could not be understood. Try again, or check the wallet’s own app.")
 }
 
 func refused(method string, refusal *WalletError) error {
@@ -228,8 +229,10 @@ func refused(method string, refusal *WalletError) error {
 	case CodeExpired:
 		return fault.New(fault.UpstreamFailed, "The wallet's connection has expired. It can be extended or replaced in the wallet's own app. %s", said).Because(refusal)
 	case CodeRestricted, CodeNotImplemented, CodeQuotaExceeded:
-		return fault.New(fault.Forbidden, "The wallet does not allow %s on this connection. Its owner can change that in the wallet's own app. %s", method, said).Because(refusal)
+		return fault.New(fault.Forbidden, "The wallet does not allow %s on this connection. Its owner can change that in the wallet's own app. %s", method, said).
+			Plainly("The wallet does not allow this on its connection to Satchel. You can change that in the wallet’s own app. %s", said).Because(refusal)
 	default:
-		return fault.New(fault.UpstreamFailed, "The wallet could not do %s. %s", method, said).Because(refusal)
+		return fault.New(fault.UpstreamFailed, "The wallet could not do %s. %s", method, said).
+			Plainly("The wallet could not do this. %s", said).Because(refusal)
 	}
 }

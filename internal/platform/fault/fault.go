@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -10,8 +11,10 @@ import (
 
 // Error is a refusal or failure that a caller may be told about.
 type Error struct {
-	Code       Code
-	Message    string
+	Code    Code
+	Message string
+	// Plain replaces Message on a page, if Message is in the terms of the API.
+	Plain      string
 	RetryAfter time.Duration
 	// Rule names the policy behind a POLICY_DENIED.
 	Rule string
@@ -40,6 +43,16 @@ func (e *Error) After(wait time.Duration) *Error {
 	withWait.RetryAfter = wait
 	return &withWait
 }
+
+// Plainly gives the words that a person is shown in place of the message.
+func (e *Error) Plainly(format string, args ...any) *Error {
+	withWords := *e
+	withWords.Plain = fmt.Sprintf(format, args...)
+	return &withWords
+}
+
+// ForPerson is the message as a page shows it.
+func (e *Error) ForPerson() string { return cmp.Or(e.Plain, e.Message) }
 
 func (e *Error) Error() string {
 	if e.Cause == nil {

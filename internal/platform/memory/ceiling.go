@@ -14,7 +14,8 @@ import (
 )
 
 // ErrBusy is the refusal of work for which no room came free in time.
-var ErrBusy = fault.New(fault.RateLimited, "Satchel has too much work in flight to take this on. Send fewer or smaller requests at once, and try again in a few seconds.").After(2 * time.Second)
+var ErrBusy = fault.New(fault.RateLimited, "Satchel has too much work in flight to take this on. Send fewer or smaller requests at once, and try again in a few seconds.").
+	Plainly("Satchel is busy. Try again in a few seconds.").After(2 * time.Second)
 
 // maxPerHolder bounds one holder's reservations, held and waiting, since a
 // request that waits still takes one of the server's connections.

@@ -94,7 +94,7 @@ func (l *Limiter) Take(ctx context.Context, key string, cost int, limit Limit) e
 	}
 	if held.permits < cost {
 		wait := (end.Sub(now) + time.Second - 1).Truncate(time.Second)
-		return fault.New(fault.RateLimited, "Too many requests: the limit is %d %s. Try again in %s.", limit.Count, per(limit.Per), wait).After(wait)
+		return fault.New(fault.RateLimited, "Too many requests: the limit is %d %s. Try again in %s.", limit.Count, per(limit.Per), inWords(wait)).After(wait)
 	}
 	held.permits -= cost
 	held.demand += cost
@@ -131,6 +131,20 @@ func per(window time.Duration) string {
 	case day:
 		return "a day"
 	default:
-		return "every " + window.String()
+		return "every " + inWords(window)
 	}
+}
+
+// inWords rounds a time up to whole seconds, minutes or hours.
+func inWords(d time.Duration) string {
+	unit, name := time.Second, "second"
+	if d >= 2*time.Hour {
+		unit, name = time.Hour, "hour"
+	} else if d >= 2*time.Minute {
+		unit, name = time.Minute, "minute"
+	}
+	if d > unit {
+		name += "s"
+	}
+	return fmt.Sprintf("%d %s", (d+unit-1)/unit, name)
 }

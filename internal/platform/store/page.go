@@ -8,7 +8,8 @@ import (
 )
 
 // ErrBadCursor is what adapters return for a cursor that they did not give.
-var ErrBadCursor = fault.New(fault.InvalidArgument, "The cursor is not one that this list gave. Start again without it.")
+var ErrBadCursor = fault.New(fault.InvalidArgument, "The cursor is not one that this list gave. Start again without it.").
+	Plainly("This link to older entries does not work. Apply the filter again to start from the newest.")
 
 // The size of a page that a caller asks for.
 const (

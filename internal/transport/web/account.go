@@ -16,6 +16,7 @@ type accountView struct {
 	User                account.Profile
 	Demo                bool
 	Form                *form
+	Limits              policy.Limits
 	Email, PendingEmail string
 	MailAvailable       bool
 	Passkeys            []signin.Passkey
@@ -37,7 +38,7 @@ func (s *Site) showAccount(ctx context.Context, req *request) error {
 	limit := newForm()
 	limit.setLimits(req.account().Limits())
 	return req.show(accountPage, accountPath, "Account", accountView{
-		User: req.account().Profile(), Demo: req.account().Demo, Form: limit, Currency: req.account().Currency, Currencies: price.Currencies(),
+		User: req.account().Profile(), Demo: req.account().Demo, Form: limit, Limits: req.account().Limits(), Currency: req.account().Currency, Currencies: price.Currencies(),
 		Email: req.account().Email, PendingEmail: pendingEmail, MailAvailable: s.Accounts.MailAvailable(),
 		Passkeys: passkeys, PasskeysAvailable: s.SignIns.PasskeysAvailable(),
 		LinkEvent: page.Verbatim(s.SignIns.LinkEvent(req.caller.AccountID)),

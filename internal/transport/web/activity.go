@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -17,7 +18,7 @@ var activityPage = newPage("activity", "admin-tabs")
 type activityView struct {
 	Admin   bool
 	Role    account.Role
-	Form    *form
+	Form    *filterForm
 	Topics  []activity.Topic
 	Entries []activityRow
 	Older   page.Verbatim
@@ -45,7 +46,7 @@ func (s *Site) showInstanceActivity(ctx context.Context, req *request) error {
 	}
 	switch found, err := s.Admin.Users(ctx, req.caller.Actor, search, store.Paging{}); {
 	case fault.Is(err, fault.InvalidArgument):
-		view.Problem = fault.From(err).Message
+		view.Problem = fault.From(err).ForPerson()
 	case err != nil:
 		return err
 	case len(found.Items) == 1:
@@ -60,15 +61,15 @@ func (s *Site) showInstanceActivity(ctx context.Context, req *request) error {
 
 // showActivity lists one account's entries, or with no account the whole instance's.
 func (s *Site) showActivity(ctx context.Context, req *request, view activityView, accountID string) error {
-	f := &form{Values: req.r.URL.Query()}
-	filter := activity.Filter{AccountID: accountID, Topic: activity.Topic(f.Get("topic")), Paging: req.paging()}
-	if filter.From, filter.Until = f.days(); f.err != nil {
-		return f.err
+	f := req.filterForm()
+	filter := activity.Filter{AccountID: accountID, Topic: activity.Topic(f.Get("topic")), From: f.From, Until: f.Until, Paging: req.paging()}
+	if filter.Topic != "" && !slices.Contains(activity.Topics, filter.Topic) {
+		f.reject("Choose from the list what the entries are about.")
 	}
 	view.Role, view.Form, view.Topics = req.caller.Role, f, activity.Topics
-	if view.Problem == "" {
+	if view.Problem == "" && f.err == nil {
 		entries, err := s.Accounts.Activity(ctx, req.caller.Actor, filter)
-		if err != nil {
+		if err := f.absorb(err); err != nil {
 			return err
 		}
 		view.Entries, view.Older = req.activityRows(entries.Items), req.pageAfter(entries.Next)

@@ -38,7 +38,7 @@ func (s *Site) showUsers(ctx context.Context, req *request) error {
 	view := usersView{Role: req.caller.Role, Search: req.query("search")}
 	users, err := s.Admin.Users(ctx, req.caller.Actor, req.query("search"), req.paging())
 	if fault.Is(err, fault.InvalidArgument) {
-		view.Problem = fault.From(err).Message
+		view.Problem = fault.From(err).ForPerson()
 	} else if err != nil {
 		return err
 	}

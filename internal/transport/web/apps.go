@@ -3,12 +3,10 @@ package web
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/oauth"
 )
 
@@ -33,23 +31,6 @@ type connectedApps struct {
 	AccountBudget *ledger.Budget
 	// Others are the account's apps that are not in Apps.
 	Others []*connection.App
-}
-
-// expiryChoice is an option for when a connection expires. It counts from now,
-// so the form does not need the browser's time zone.
-type expiryChoice struct {
-	Value, Label string
-	After        time.Duration
-}
-
-var expiryChoices = []expiryChoice{
-	{"never", "Never", 0},
-	{"hour", "In an hour", time.Hour},
-	{"day", "In a day", day},
-	{"week", "In 7 days", 7 * day},
-	{"month", "In 30 days", 30 * day},
-	{"quarter", "In 90 days", 90 * day},
-	{"year", "In a year", 365 * day},
 }
 
 func (s *Site) mcpURL() string { return s.Endpoint + oauth.ResourcePath }
@@ -100,11 +81,10 @@ func (s *Site) showApps(ctx context.Context, req *request) error {
 }
 
 type appView struct {
-	App                        *connectedApp
-	Live                       bool
-	Terms                      termsView
-	ExpiryChoices              []expiryChoice
-	Revision, Endpoint, MCPURL string
+	App              *connectedApp
+	Live             bool
+	Terms            termsView
+	Endpoint, MCPURL string
 }
 
 func (s *Site) showApp(ctx context.Context, req *request) error {
@@ -117,34 +97,22 @@ func (s *Site) showApp(ctx context.Context, req *request) error {
 		return err
 	}
 	return req.show(appPage, appsPath, "Manage "+c.Name(), appView{
-		App: &apps.Apps[0], Live: c.Live(s.Now()), ExpiryChoices: expiryChoices,
-		Terms: req.allTermsView(c.Terms), Revision: c.Revision(), Endpoint: s.Endpoint, MCPURL: s.mcpURL(),
+		App: &apps.Apps[0], Live: c.Live(s.Now()),
+		Terms: req.termsView(termsForm(c.Terms), c.ExpiresAt), Endpoint: s.Endpoint, MCPURL: s.mcpURL(),
 	})
-}
-
-// allTermsView shows every term, as the Manage page and a new key's do.
-func (req *request) allTermsView(t connection.Terms) termsView {
-	return termsView{Form: termsForm(t), Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID, AllRules: true}
 }
 
 // termsEdit reads a form that shows every term.
 func (req *request) termsEdit() (func(*connection.Terms), error) {
 	f := req.form()
-	if f.readTerms(new(connection.Terms)); f.err != nil {
+	if f.readTerms(new(connection.Terms), req.site.Now()); f.err != nil {
 		return nil, f.err
-	}
-	chosen := slices.IndexFunc(expiryChoices, func(e expiryChoice) bool { return e.Value == f.Get("ends") })
-	if chosen < 0 && f.Get("ends") != "" {
-		return nil, fault.New(fault.InvalidArgument, "Choose from the list when the connection ends.")
 	}
 	return func(terms *connection.Terms) {
 		// The form does not show removed wallets, which may yet be restored.
 		removed := slices.DeleteFunc(terms.WalletIDs, func(id string) bool { w := req.account().Wallet(id); return w == nil || !w.Removed() })
-		f.readTerms(terms)
+		f.readTerms(terms, req.site.Now())
 		terms.WalletIDs = slices.Concat(terms.WalletIDs, removed)
-		if chosen >= 0 {
-			terms.ExpiresAt = expiryChoices[chosen].from(req.site.Now())
-		}
 	}, nil
 }
 
@@ -153,19 +121,12 @@ func (s *Site) manageApp(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
-	edit := connection.Edit{Terms: terms, Revision: req.field("revision")}
+	edit := connection.Edit{Terms: terms}
 	if req.form().Has("name") {
 		edit.Name = new(req.field("name"))
 	}
 	_, err = s.Connections.Manage(ctx, req.caller.Actor, req.id(), edit)
 	return req.finish(err, appsPath, "The changes are saved, and apply from now.")
-}
-
-func (e expiryChoice) from(now time.Time) time.Time {
-	if e.After == 0 {
-		return time.Time{}
-	}
-	return now.Add(e.After).UTC()
 }
 
 func (s *Site) revokeApp(ctx context.Context, req *request) error {

@@ -175,7 +175,10 @@ func (b *tab) find(selector, text string) *rod.Element {
 func (b *tab) press(text string) {
 	b.t.Helper()
 	control := b.find("button, a, summary, label", text)
-	_, err := control.Eval(`() => this.scrollIntoView({block: "center"})`)
+	_, err := control.Eval(`() => {
+		this.scrollIntoView({block: "center"});
+		sessionStorage.removeItem("satchel-tap"); // However soon it comes, this is not half of a double tap.
+	}`)
 	check(b.t, err)
 	check(b.t, control.Click(proto.InputMouseButtonLeft, 1))
 }

@@ -76,7 +76,7 @@ func (s *Site) answerBudgetRequest(ctx context.Context, req *request) error {
 	if fault.Is(err, fault.Forbidden) {
 		// The last wrong code declines the request, and the form must then go.
 		if details, readErr := s.Payments.BudgetRequestDetails(ctx, req.caller, req.id()); readErr == nil && details.Approval == nil {
-			return req.succeed(approvalPath(req.id()), fault.From(err).Message)
+			return req.succeed(approvalPath(req.id()), fault.From(err).ForPerson())
 		}
 	}
 	return req.finish(err, approvalPath(req.id()), "")

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
@@ -15,79 +14,92 @@ const (
 	// chartColours is the number of series classes in the style sheet. Apps
 	// that spent less share the last.
 	chartColours = 6
-	// A chart's drawing is one unit wide for each day, and this many high.
+	// A chart's drawing is one unit wide for each column, and this many high.
 	chartHeight = 100
+	// maxColumns fit a phone. Past that many days, a column is one or more weeks.
+	maxColumns = 100
 )
 
-// chart is spending by day and app, laid out as stacked bars.
+// chart is spending by time and app, laid out as stacked bars.
 type chart struct {
 	First, Last time.Time
-	Days        int
+	// Each of the Columns is DaysEach days wide.
+	Columns, DaysEach int
 	// TopSats is the round number at the top of the scale.
 	TopSats int64
-	Bars    []bar
+	Bars    []*bar
 	// Apps are in order of spending, most first.
 	Apps  []*appTotal
-	Total appTotal
+	Total ledger.Total
 }
 
 type appTotal struct {
-	AppID, Name      string
-	Colour, Payments int
-	Amount, Fees     msat.Amount
+	ledger.Total
+	AppID, Name string
+	Colour      int
 }
 
 type bar struct {
-	ledger.DaySpending
-	Colour, X int
+	ledger.Total
+	App *appTotal
+	// Day is the first of its column.
+	Day       time.Time
+	X         int
 	Y, Height float64
 }
 
-// Cost is the amount with its fees.
-func (t appTotal) Cost() msat.Amount { return t.Amount.Plus(t.Fees) }
-
-// Cost is the amount with its fees.
-func (b bar) Cost() msat.Amount { return b.Amount.Plus(b.Fees) }
-
-func (t *appTotal) add(spent ledger.DaySpending) {
-	t.Payments += spent.Payments
-	t.Amount, t.Fees = t.Amount.Plus(spent.Amount), t.Fees.Plus(spent.Fees)
+// daysBetween counts calendar days, whose length changes with the clocks.
+func daysBetween(first, last time.Time) int {
+	number := func(t time.Time) int64 {
+		return time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC).Unix() / int64(day/time.Second)
+	}
+	return int(number(last) - number(first))
 }
 
-// byApp gives each app its present name, and one row a day however often it has reconnected.
-func byApp(spending []ledger.DaySpending, apps connection.Apps) (merged []ledger.DaySpending) {
-	type appDay struct {
-		appID string
-		day   int64
+// chartDays are the filter's days up to today. Without a first day, or with one over a year
+// back, they begin with the first payment, or a month back if that is earlier.
+func chartDays(f *filterForm, spending []ledger.DaySpending) (first, last time.Time) {
+	first, last = f.From, f.now
+	if !f.Until.IsZero() && f.Until.Before(last) {
+		last = f.Until.Add(-time.Second)
 	}
-	rows := map[appDay]int{}
+	if first.IsZero() || daysBetween(first, last) > 366 {
+		first = ledger.Midnight(last.Year(), last.Month(), last.Day()-29, last.Location())
+	}
+	days := []time.Time{first, last}
 	for _, spent := range spending {
-		spent.AppID, spent.AppName = apps.AppID(spent.AppID), apps.Name(spent.AppID, spent.AppName)
-		key := appDay{spent.AppID, spent.Day.Unix()}
-		if i, seen := rows[key]; seen {
-			row := &merged[i]
-			row.Payments, row.Amount, row.Fees = row.Payments+spent.Payments, row.Amount.Plus(spent.Amount), row.Fees.Plus(spent.Fees)
-		} else {
-			rows[key], merged = len(merged), append(merged, spent)
-		}
+		days = append(days, spent.Day)
 	}
-	return merged
+	return slices.MinFunc(days, time.Time.Compare), slices.MaxFunc(days, time.Time.Compare)
 }
 
+// newChart takes spending that is in order of day, from first to last.
 func newChart(spending []ledger.DaySpending, first, last time.Time) chart {
-	c := chart{First: first, Last: last, Days: int(last.Sub(first)/day) + 1}
-	apps := map[string]*appTotal{}
-	stacked := make([]msat.Amount, c.Days)
+	c := chart{First: first, Last: last, DaysEach: 1}
+	days := daysBetween(first, last) + 1
+	if days > maxColumns {
+		c.DaysEach = 7 * ((days-1)/(7*maxColumns) + 1)
+	}
+	c.Columns = (days-1)/c.DaysEach + 1
+
+	type place struct {
+		appID string
+		x     int
+	}
+	apps, bars, stacked := map[string]*appTotal{}, map[place]*bar{}, make([]msat.Amount, c.Columns)
 	for _, spent := range spending {
-		if apps[spent.AppID] == nil {
-			apps[spent.AppID] = &appTotal{AppID: spent.AppID, Name: spent.AppName}
-			c.Apps = append(c.Apps, apps[spent.AppID])
+		at := place{spent.AppID, daysBetween(first, spent.Day) / c.DaysEach}
+		if apps[at.appID] == nil {
+			apps[at.appID] = &appTotal{AppID: spent.AppID, Name: spent.AppName}
+			c.Apps = append(c.Apps, apps[at.appID])
 		}
-		apps[spent.AppID].add(spent)
-		c.Total.add(spent)
-		b := bar{DaySpending: spent, X: int(spent.Day.Sub(first) / day)}
-		stacked[b.X] = stacked[b.X].Plus(b.Cost())
-		c.Bars = append(c.Bars, b)
+		if bars[at] == nil {
+			bars[at] = &bar{App: apps[at.appID], X: at.x, Day: ledger.Midnight(first.Year(), first.Month(), first.Day()+at.x*c.DaysEach, first.Location())}
+			c.Bars = append(c.Bars, bars[at])
+		}
+		b := bars[at]
+		b.Total, b.App.Total, c.Total = b.Plus(spent.Total), b.App.Plus(spent.Total), c.Total.Plus(spent.Total)
+		stacked[at.x] = stacked[at.x].Plus(spent.Cost())
 	}
 	slices.SortStableFunc(c.Apps, func(a, b *appTotal) int { return cmp.Compare(b.Cost(), a.Cost()) })
 	for rank, app := range c.Apps {
@@ -96,9 +108,7 @@ func newChart(spending []ledger.DaySpending, first, last time.Time) chart {
 
 	c.TopSats = roundUp(slices.Max(stacked).SatsUp())
 	scale := chartHeight / (float64(c.TopSats) * float64(msat.Sat))
-	for i := range c.Bars {
-		b := &c.Bars[i]
-		b.Colour = apps[b.AppID].Colour
+	for _, b := range c.Bars {
 		b.Y, b.Height = chartHeight-float64(stacked[b.X])*scale, float64(b.Cost())*scale
 		stacked[b.X] = stacked[b.X].Minus(b.Cost())
 	}

@@ -18,6 +18,8 @@ import (
 var (
 	consentPage       = newPage("consent", "terms", "wallet-fields")
 	cannotConnectPage = newPage("cannot-connect")
+
+	errTermsChanged = fault.New(fault.Conflict, "This app was changed after you opened this page, so nothing was approved. The form now shows its present terms. Check them again.")
 )
 
 func (s *Site) showConsent(ctx context.Context, req *request) error {
@@ -80,8 +82,15 @@ func (s *Site) answerConsent(ctx context.Context, req *request) error {
 }
 
 func (s *Site) approveConsent(ctx context.Context, req *request, oauthRequest *oauth.Request, f *form) (code string, err error) {
-	consent := connection.Consent{Replace: f.Values["replace"], UseRole: f.Get("use_role") != ""}
-	if f.readTerms(&consent.Terms); f.err != nil {
+	consent := connection.Consent{Replace: f.Values["replace"], UseRole: f.Get("use_role") != "", Exact: f.hasEveryPolicy()}
+	if consent.Exact {
+		earlier, err := s.Connections.Earlier(ctx, req.caller.AccountID, oauthRequest.Request)
+		if err != nil {
+			return "", err
+		}
+		consent.Terms = earlier.Present(s.Now()).Terms
+	}
+	if f.readTerms(&consent.Terms, s.Now()); f.err != nil {
 		return "", f.err
 	}
 	return s.Connections.Approve(ctx, req.caller.Actor, oauthRequest.Request, consent)
@@ -90,8 +99,9 @@ func (s *Site) approveConsent(ctx context.Context, req *request, oauthRequest *o
 type consentView struct {
 	Request *oauth.Request
 	Terms   termsView
-	// Earlier are the app's live connections, which the new one may replace.
-	Earlier    []connection.Summary
+	Earlier connection.Earlier
+	// Present is what the form started from.
+	Present    connection.Consent
 	User       account.Profile
 	SwitchPath page.Verbatim
 	Sandbox    bool
@@ -108,29 +118,40 @@ func (s *Site) renderConsent(ctx context.Context, req *request, oauthRequest *oa
 	if err != nil {
 		return err
 	}
+	present := earlier.Present(s.Now())
+	if f != nil && len(earlier) > 0 && req.caller.CheckRevision(present, nil) != nil {
+		f, formErr = nil, errTermsChanged
+	}
 	if f == nil {
-		f = termsForm(connection.Terms{
-			Scopes:    slices.DeleteFunc(slices.Clone(oauthRequest.Scopes), func(scope connection.Scope) bool { return scope == connection.Spend }),
-			WalletIDs: []string{req.account().DefaultWalletID},
-		})
-		for _, old := range earlier {
-			f.Add("replace", old.ID)
-		}
+		f = req.startingConsent(oauthRequest, present)
 	}
 	view := consentView{
 		Request: oauthRequest, Earlier: earlier, User: req.account().Profile(), SwitchPath: page.Verbatim(signInPath(oauthRequest.Path())), Sandbox: s.Sandbox,
 		SignsOut: oauthRequest.Destination().SharesCookiesWith(s.Endpoint),
-		Terms: termsView{
-			Form: f, Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID,
-			AsksToSpend: slices.Contains(oauthRequest.Scopes, connection.Spend),
-		},
+		Present:  present, Terms: req.termsView(f, present.ExpiresAt),
 	}
+	view.Terms.AsksToSpend = slices.Contains(oauthRequest.Scopes, connection.Spend)
 	status := http.StatusOK
 	if formErr != nil {
 		problem := s.Problem(req.r, formErr)
 		status, view.Problem, view.Stale = problem.Code.HTTPStatus(), problem.Message, errors.Is(formErr, account.ErrStaleSignIn)
 	}
 	return req.render(consentPage, page.View{Title: "Connect an app", Status: status, Narrow: true, RedirectsOffSite: true, Data: view})
+}
+
+// startingConsent fills the form with the app's present terms. A new app gets what it asked
+// for, less spend, on the default wallet.
+func (req *request) startingConsent(oauthRequest *oauth.Request, present connection.Consent) *form {
+	if len(present.Replace) == 0 {
+		present.Scopes = slices.DeleteFunc(slices.Clone(oauthRequest.Scopes), func(scope connection.Scope) bool { return scope == connection.Spend })
+		present.WalletIDs = []string{req.account().DefaultWalletID}
+	}
+	f := termsForm(present.Terms)
+	f.Values["replace"] = present.Replace
+	if present.UseRole {
+		f.Set("use_role", "on")
+	}
+	return f
 }
 
 // signInToConsent shows the sign-in page. A consent form that was already filled in is
@@ -146,7 +167,7 @@ func (s *Site) signInToConsent(req *request, oauthRequest *oauth.Request, filled
 		filledIn.Del("decision")
 		status, view.ConsentForm = http.StatusUnauthorized, filledIn.Values
 	}
-	return req.render(signInPage, page.View{Title: "Sign in", Status: status, Narrow: true, Data: view})
+	return req.render(signInPage, page.View{Title: "Sign in", Status: status, Narrow: true, RedirectsOffSite: true, Data: view})
 }
 
 type cannotConnectView struct {

@@ -30,7 +30,10 @@ func TestConsentFormStartsWithoutSpendOrRoleAndWithOneWallet(t *testing.T) {
 	owner := in.OwnerWith(key)
 	first := owner.NewWallet(simnet.Standard)
 	owner.NewWallet(simnet.Standard)
-	earlier := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{})
+	if asked := consentForm(t, getPage(t, owner, register(t, in, "Chat", hostedCallback).authorizeURL()+"&scope=read+spend"))["scope"]; !slices.Equal(asked, []string{"read"}) {
+		t.Errorf("asking for read and spend ticks %q", asked)
+	}
+	earlier := connect(t, in, owner, "Chat", hostedCallback, e2e.Consent{Scopes: []string{"write"}})
 	connect(t, in, owner, "Chat", "https://other.example/callback", e2e.Consent{})
 
 	again := register(t, in, "Chat", hostedCallback)
@@ -48,9 +51,6 @@ func TestConsentFormStartsWithoutSpendOrRoleAndWithOneWallet(t *testing.T) {
 		if !slices.Equal(form[name], want) {
 			t.Errorf("%s starts as %q, want %q", name, form[name], want)
 		}
-	}
-	if asked := consentForm(t, getPage(t, owner, again.authorizeURL()+"&scope=read+spend"))["scope"]; !slices.Equal(asked, []string{"read"}) {
-		t.Errorf("asking for read and spend ticks %q", asked)
 	}
 
 	again.redeem(owner.Answer(again.authorizeURL(), e2e.Consent{Scopes: []string{"spend"}, Wallets: []string{"all"}, Replace: form["replace"], UseRole: true}))

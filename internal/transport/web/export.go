@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/csv"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -16,7 +17,6 @@ import (
 )
 
 const (
-	exportPath = "/wallet/payments.csv"
 	// maxExportReads keeps an export within a request's deadline.
 	maxExportReads = 100
 	// byteOrderMark makes Excel read the file as UTF-8.
@@ -32,6 +32,7 @@ var exportColumns = []string{
 	"created_at", "resolved_at", "status", "amount_sats", "fees_sats", "app", "wallet",
 	"payee", "description", "payment_id", "payment_hash", "preimage",
 	"app_id", "connection_id", "memo", "comment", "fiat_amount", "fiat_currency",
+	"amount_msat", "fees_msat", "transfer_to", "not_approved",
 }
 
 type exportPartsView struct {
@@ -105,15 +106,20 @@ func writeCSV(columns []string, cursor string, read rowReader) (file *bytes.Buff
 }
 
 func exportRow(owner *account.Account, p payment.Entry) []string {
-	var resolvedAt, fees, walletName, preimage string
+	var resolvedAt, fees, feesMsat, walletName, preimage, notApproved string
 	if p.AlreadyPaid {
-		p.AmountSats = 0 // It took no money, and is not in the totals.
+		p.AmountSats, p.Amount = 0, 0 // It took no money, and is not in the totals.
 	}
 	if p.ResolvedAt != nil {
 		resolvedAt = p.ResolvedAt.UTC().Format(time.RFC3339)
 	}
 	if p.FeesPaidSats != nil {
-		fees = strconv.FormatInt(*p.FeesPaidSats, 10)
+		fees, feesMsat = strconv.FormatInt(*p.FeesPaidSats, 10), strconv.FormatInt(int64(p.Fee), 10)
+	}
+	if p.Denied {
+		notApproved = "denied"
+	} else if p.Lapsed {
+		notApproved = "lapsed"
 	}
 	if w := owner.Wallet(p.WalletID); w != nil {
 		walletName = w.Name
@@ -121,11 +127,11 @@ func exportRow(owner *account.Account, p payment.Entry) []string {
 	if p.Preimage != nil {
 		preimage = *p.Preimage
 	}
-	return append([]string{
+	return slices.Concat([]string{
 		p.CreatedAt.UTC().Format(time.RFC3339), resolvedAt, string(p.Status), strconv.FormatInt(p.AmountSats, 10), fees,
 		textCell(p.AppName), textCell(walletName), textCell(p.Payee), textCell(p.Description), p.PaymentID, p.PaymentHash, preimage,
 		p.AppID, p.ConnectionID, textCell(p.Memo), textCell(p.Comment),
-	}, valueCells(p)...)
+	}, valueCells(p), []string{strconv.FormatInt(int64(p.Amount), 10), feesMsat, textCell(p.ToWallet), notApproved})
 }
 
 // formulaStart matches where a spreadsheet could see a formula begin. Some split

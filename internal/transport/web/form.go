@@ -2,11 +2,8 @@ package web
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
@@ -32,11 +29,6 @@ func (f *form) reject(format string, args ...any) {
 	}
 }
 
-// A point is refused: "1.000" is one to some people and a thousand to others.
-var wholeNumber = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(\d{1,16}|[1-9]\d{0,2}([,\p{Zs}]\d{3}){1,4})$`)
-})
-
 // number reads a whole number that may have its thousands grouped. It returns
 // nil for an empty field. label begins the error message.
 func (f *form) number(name, label string) *int64 {
@@ -44,15 +36,10 @@ func (f *form) number(name, label string) *int64 {
 	if typed == "" {
 		return nil
 	}
-	if !wholeNumber().MatchString(typed) {
+	n, ok := page.ParseWhole(typed)
+	if !ok {
 		f.reject("%s must be a whole number, such as 5,000.", label)
 		return nil
-	}
-	var n int64
-	for _, r := range typed {
-		if r >= '0' && r <= '9' {
-			n = n*10 + int64(r-'0')
-		}
 	}
 	return &n
 }
@@ -74,30 +61,4 @@ func (f *form) setLimit(name string, n int64) {
 	if n > 0 {
 		f.Set(name, page.Sats(n))
 	}
-}
-
-func (f *form) days() (from, until time.Time) { return f.daysIn(time.UTC) }
-
-// daysIn reads the dates "from" and "until" as the midnights that begin
-// the one and end the other. An empty date gives the zero time.
-func (f *form) daysIn(zone *time.Location) (from, until time.Time) {
-	from, until = f.date("from", zone), f.date("until", zone)
-	if until.IsZero() {
-		return from, until
-	}
-	if until.Before(from) {
-		f.reject("The last day is before the first.")
-	}
-	return from, until.AddDate(0, 0, 1)
-}
-
-func (f *form) date(name string, zone *time.Location) time.Time {
-	if f.Get(name) == "" {
-		return time.Time{}
-	}
-	date, err := time.ParseInLocation(time.DateOnly, f.Get(name), zone)
-	if err != nil {
-		f.reject("Dates are written as year, month and day, such as 2027-01-31.")
-	}
-	return date
 }

@@ -58,15 +58,16 @@ func TestBarsStackWithinTheChart(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var spending []ledger.DaySpending
 		var total msat.Amount
+		apart := rapid.IntRange(1, 900).Draw(t, "days apart")
 		for d := range 3 {
 			for app := range rapid.IntRange(0, 8).Draw(t, "apps") {
 				amount := msat.Amount(rapid.Int64Range(1, 1e10).Draw(t, "msats"))
-				spending = append(spending, ledger.DaySpending{Day: first.AddDate(0, 0, d), AppID: string(rune('a' + app)), Amount: amount, Fees: 7})
+				spending = append(spending, ledger.DaySpending{Day: first.AddDate(0, 0, d*apart), AppID: string(rune('a' + app)), Total: ledger.Total{Amount: amount, Fees: 7}})
 				total += amount + 7
 			}
 		}
-		c := newChart(spending, first, first.AddDate(0, 0, 2))
-		if c.Total.Cost() != total {
+		c := newChart(spending, first, first.AddDate(0, 0, 2*apart))
+		if c.Total.Cost() != total || c.Columns > maxColumns {
 			t.Fatalf("the total is %d, want %d", c.Total.Cost(), total)
 		}
 		const slack = 1e-6
@@ -75,7 +76,7 @@ func TestBarsStackWithinTheChart(t *testing.T) {
 			if i+1 < len(c.Bars) && c.Bars[i+1].X == b.X {
 				restsOn = c.Bars[i+1].Y
 			}
-			if gap := restsOn - b.Y - b.Height; b.Y < -slack || gap > slack || gap < -slack || b.Colour < 1 || b.Colour > chartColours {
+			if gap := restsOn - b.Y - b.Height; b.Y < -slack || gap > slack || gap < -slack || b.App.Colour < 1 || b.App.Colour > chartColours {
 				t.Fatalf("bar %d is %+v", i, b)
 			}
 		}

@@ -9,12 +9,12 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/address"
 	"github.com/satchel-mcp/satchel/internal/core/invoice"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
 const (
-	invoicesExportPath = invoicesPath + ".csv"
 	// invoiceWait is how long one request of an open invoice's page waits for news.
 	invoiceWait = 20 * time.Second
 )
@@ -26,9 +26,9 @@ var (
 
 // invoiceFilter reads the filter that the totals, the list and the export share.
 // With no status chosen it selects what was paid.
-func (req *request) invoiceFilter() (*form, invoice.Filter) {
-	f := &form{Values: req.r.URL.Query()}
-	filter := invoice.Filter{WalletID: f.Get("wallet"), Username: f.Get("address"), Status: invoice.Status(f.Get("status"))}
+func (req *request) invoiceFilter() (*filterForm, invoice.Filter) {
+	f := req.filterForm()
+	filter := invoice.Filter{WalletID: f.Get("wallet"), Username: f.Get("address"), Status: invoice.Status(f.Get("status")), From: f.From, Until: f.Until}
 	switch {
 	case filter.Status == "":
 		filter.Status = invoice.Paid
@@ -40,19 +40,13 @@ func (req *request) invoiceFilter() (*form, invoice.Filter) {
 	if filter.WalletID != "" && req.account().Wallet(filter.WalletID) == nil {
 		f.reject("Choose a wallet from the list.")
 	}
-	filter.From, filter.Until = f.daysIn(req.zone())
-	f.Del("cursor")
 	return f, filter
 }
 
 type invoicesView struct {
-	Form *form
-	// Mistake is what is wrong with the filter.
-	Mistake  string
+	Form     *filterForm
 	Filter   invoice.Filter
 	Filtered bool
-	Zone     string
-	Periods  []page.Link
 	Statuses []invoice.Status
 	// Usernames has deleted addresses too, if they were paid.
 	Usernames []string
@@ -61,31 +55,27 @@ type invoicesView struct {
 	DefaultWalletID     string
 	Addresses           []address.Address
 
-	Totals        invoice.Totals
-	Invoices      []invoice.Invoice
-	Older, Export page.Verbatim
+	Totals   invoice.Totals
+	Invoices []invoice.Invoice
+	Older    page.Verbatim
 }
 
 func (s *Site) showInvoices(ctx context.Context, req *request) (err error) {
 	f, filter := req.invoiceFilter()
-	zone := req.zone()
 	view := invoicesView{
 		Form: f, Filter: filter, Filtered: f.err != nil || filter != invoice.Filter{Status: invoice.Paid}, Statuses: invoice.Statuses,
-		Zone: zone.String(), Periods: periodLinks(invoicesPath, f.Values, s.Now().In(zone)), Export: page.Verbatim(invoicesExportPath + "?" + f.Encode()),
 		AllWallets: req.account().Wallets, Wallets: req.receivingWallets(), DefaultWalletID: req.account().DefaultWalletID,
 	}
 	if view.Addresses, err = s.Addresses.List(ctx, req.caller); err != nil {
 		return err
 	}
-	if f.err != nil {
-		view.Mistake = s.Problem(req.r, f.err).Message
-	} else {
+	if f.err == nil {
 		listed, err := s.Invoices.List(ctx, req.caller, filter, req.paging())
-		if err != nil {
+		if err := f.absorb(err); err != nil {
 			return err
 		}
 		summary, err := s.Invoices.Summarize(ctx, req.caller, filter)
-		if err != nil {
+		if err := f.absorb(err); err != nil {
 			return err
 		}
 		view.Invoices, view.Older, view.Totals, view.Usernames = listed.Items, req.pageAfter(listed.Next), summary.Totals, summary.Usernames
@@ -193,7 +183,8 @@ func (s *Site) recentIncome(ctx context.Context, req *request) (*incomeView, err
 	if err != nil {
 		return nil, err
 	}
-	from := thisMonth(s.Now().In(req.zone())).From
+	now := s.Now().In(req.zone())
+	from := ledger.Midnight(now.Year(), now.Month(), 1, now.Location())
 	month, err := s.Invoices.Summarize(ctx, req.caller, invoice.Filter{From: from})
 	return &incomeView{month.Totals, page.Verbatim(invoicesPath + "?from=" + from.Format(time.DateOnly)), recent.Items}, err
 }

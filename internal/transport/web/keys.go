@@ -11,16 +11,17 @@ var newKeyPage = newPage("key-new", "key-parts", "terms")
 
 type newKeyView struct {
 	Terms            termsView
-	ExpiryChoices    []expiryChoice
-	DefaultExpiry    time.Duration
 	Endpoint, MCPURL string
 }
 
 func (s *Site) showNewKey(_ context.Context, req *request) error {
-	return req.show(newKeyPage, appsPath, "New agent key", newKeyView{
-		Terms:         req.allTermsView(connection.DefaultKeyTerms(req.account(), s.Now())),
-		ExpiryChoices: expiryChoices, DefaultExpiry: connection.KeyLifetime, Endpoint: s.Endpoint, MCPURL: s.mcpURL(),
-	})
+	f := termsForm(connection.DefaultKeyTerms(req.account(), s.Now()))
+	for _, choice := range expiryChoices {
+		if choice.After == connection.KeyLifetime {
+			f.Set("ends", choice.Value)
+		}
+	}
+	return req.show(newKeyPage, appsPath, "New agent key", newKeyView{Terms: req.termsView(f, time.Time{}), Endpoint: s.Endpoint, MCPURL: s.mcpURL()})
 }
 
 func (s *Site) createKey(ctx context.Context, req *request) error {

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/notify"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -45,6 +46,9 @@ type channelView struct {
 
 // Chose reports whether the channel gets a type of event.
 func (v channelView) Chose(t notify.Type) bool { return slices.Contains(v.Events, t) }
+
+// Choice is what the form of events edits.
+func (v channelView) Choice() string { return strings.Join(v.Events, " ") }
 
 func channelPath(id string) string { return notify.SettingsPath + "/" + id }
 
@@ -128,5 +132,5 @@ func (s *Site) countWaiting(ctx context.Context, req *request) error {
 	if len(waiting) == 1 {
 		path = "/approve/" + waiting[0]
 	}
-	return req.json(map[string]any{"count": len(waiting), "path": path})
+	return req.json(map[string]any{"count": len(waiting), "path": path, "paused": req.account().Paused})
 }

@@ -45,7 +45,7 @@ func explainObstacle(refusal *fault.Error, p payment.Entry) *obstacle {
 			return inApp(rule + " that you allow this app.")
 		}
 	default:
-		return &obstacle{Text: refusal.Message}
+		return &obstacle{Text: refusal.ForPerson()}
 	}
 }
 

@@ -1,9 +1,9 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
@@ -20,56 +20,74 @@ var (
 
 func paymentPath(id string) string { return paymentsPath + "/" + id }
 
-// paymentFilter reads the filter that the list and the export share.
-func (req *request) paymentFilter() (*form, payment.Filter) {
-	f := &form{Values: req.r.URL.Query()}
-	filter := payment.Filter{ConnectionID: f.Get("app"), Status: ledger.Status(f.Get("status")), Paging: req.paging()}
-	filter.From, filter.Until = f.days()
+// paymentFilter reads the filter that the chart, the totals, the list and the export share.
+func (req *request) paymentFilter() (*filterForm, payment.Filter) {
+	f := req.filterForm()
+	filter := payment.Filter{ConnectionID: f.Get("app"), Status: ledger.Status(f.Get("status")), From: f.From, Until: f.Until, Paging: req.paging()}
+	if filter.Status != "" && !slices.Contains(ledger.Statuses, filter.Status) {
+		f.reject("Choose a status from the list.")
+	}
 	return f, filter
 }
 
 type paymentsView struct {
-	Form          *form
-	Filtered      bool
-	Apps          []*connection.App
-	Statuses      []ledger.Status
-	Chart         chart
-	Payments      []payment.Entry
-	Older, Export page.Verbatim
+	Form     *filterForm
+	Filtered bool
+	Apps     []*connection.App
+	Statuses []ledger.Status
+	// Chart is of the payments in Status, which is SUCCEEDED unless another was chosen.
+	Chart  chart
+	Status ledger.Status
+	// Others total the rest of the list.
+	Others   map[ledger.Status]ledger.Total
+	Payments []payment.Entry
+	Older    page.Verbatim
 }
 
 func (s *Site) showPayments(ctx context.Context, req *request) error {
 	f, filter := req.paymentFilter()
-	if f.err != nil {
-		return f.err
-	}
-	payments, err := s.Payments.History(ctx, req.caller, filter)
-	if err != nil {
-		return err
-	}
 	apps, err := connection.LoadApps(ctx, s.Connections.Store, req.caller.AccountID)
 	if err != nil {
 		return err
 	}
-	chosen, err := s.chosenApp(ctx, req, &apps, filter.ConnectionID)
-	if err != nil {
+	switch chosen, err := s.chosenApp(ctx, req, &apps, filter.ConnectionID); {
+	case fault.Is(err, fault.NotFound):
+		f.reject("Choose an app from the list.")
+	case err != nil:
 		return err
-	}
-	first, last := chartDays(filter, s.Now())
-	spending, err := s.Payments.Spending(ctx, req.caller, first, last)
-	if err != nil {
-		return err
-	}
-	if chosen != nil {
+	case chosen != nil:
 		f.Set("app", chosen.ID)
-		spending = slices.DeleteFunc(spending, func(spent ledger.DaySpending) bool { return !slices.Contains(chosen.AppIDs(), spent.AppID) })
 	}
-	f.Del("cursor")
-	return req.show(paymentsPage, paymentsPath, "Payments", paymentsView{
-		Form: f, Apps: apps.All, Statuses: ledger.Statuses, Chart: newChart(byApp(spending, apps), first, last),
-		Filtered: filter != payment.Filter{Paging: filter.Paging},
-		Payments: payments.Items, Older: req.pageAfter(payments.Next), Export: page.Verbatim(exportPath + "?" + f.Encode()),
-	})
+	view := paymentsView{
+		Form: f, Apps: apps.All, Statuses: ledger.Statuses, Status: cmp.Or(filter.Status, ledger.Succeeded),
+		Filtered: f.err != nil || filter != payment.Filter{Paging: filter.Paging},
+	}
+	if f.err == nil {
+		if err := f.absorb(s.readPayments(ctx, req, filter, &view)); err != nil {
+			return err
+		}
+	}
+	return req.show(paymentsPage, paymentsPath, "Payments", view)
+}
+
+func (s *Site) readPayments(ctx context.Context, req *request, filter payment.Filter, view *paymentsView) error {
+	payments, err := s.Payments.History(ctx, req.caller, filter)
+	if err != nil {
+		return err
+	}
+	spending, err := s.Payments.Spending(ctx, req.caller, filter, req.zone())
+	view.Payments, view.Older, view.Others = payments.Items, req.pageAfter(payments.Next), map[ledger.Status]ledger.Total{}
+	var charted []ledger.DaySpending
+	for _, spent := range spending {
+		if spent.Status == view.Status {
+			charted = append(charted, spent)
+		} else {
+			view.Others[spent.Status] = view.Others[spent.Status].Plus(spent.Total)
+		}
+	}
+	first, last := chartDays(view.Form, charted)
+	view.Chart = newChart(charted, first, last)
+	return err
 }
 
 // chosenApp finds the app that a filter names, if any, and adds it to apps if it ended
@@ -79,28 +97,12 @@ func (s *Site) chosenApp(ctx context.Context, req *request, apps *connection.App
 		return app, nil
 	}
 	old, err := s.Connections.Get(ctx, req.caller.AccountID, id)
+	if err != nil {
+		return nil, err
+	}
 	app := &connection.App{Connection: old.Connection, Label: apps.Name(id, old.Name())}
 	apps.All = append(apps.All, app)
-	return app, err
-}
-
-// chartDays is the filter's range of days: the last 30 if it has none, and its
-// last year if it is longer.
-func chartDays(filter payment.Filter, now time.Time) (first, last time.Time) {
-	last = now.UTC().Truncate(day)
-	if !filter.Until.IsZero() {
-		last = filter.Until.Add(-day)
-	}
-	switch yearBefore := last.Add(-364 * day); {
-	case filter.From.IsZero():
-		return last.Add(-29 * day), last
-	case filter.From.Before(yearBefore):
-		return yearBefore, last
-	case filter.From.After(last):
-		return filter.From, filter.From
-	default:
-		return filter.From, last
-	}
+	return app, nil
 }
 
 // paymentView is what the payment page and the approval page both show.

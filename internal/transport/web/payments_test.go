@@ -41,12 +41,12 @@ func TestPaymentsAreFilteredTotalledAndExported(t *testing.T) {
 		payments int
 		total    string
 	}{
-		"":                  {24, "2,242 sats 23 payments, with 35 sats in fees"},
+		"":                  {24, "2,241.5 sats 23 payments, with 34.5 sats in fees"},
 		"app=" + earlyID:    {22, "2,233 sats 22 payments, with 33 sats in fees"},
 		"until=" + firstDay: {22, "2,233 sats"},
-		"from=" + secondDay: {2, "9 sats 1 payment, with 2 sats in fees"},
-		"status=FAILED":     {1, ""},
-		"from=1900-01-01":   {24, "2,242 sats"},
+		"from=" + secondDay: {2, "8.5 sats 1 payment, with 1.5 sats in fees"},
+		"status=FAILED":     {1, "9 sats by Late"},
+		"from=1900-01-01":   {24, "2,241.5 sats"},
 		"from=9999-12-31":   {0, "0 sats"},
 	} {
 		listed := 0
@@ -61,7 +61,7 @@ func TestPaymentsAreFilteredTotalledAndExported(t *testing.T) {
 		}
 	}
 	for _, query := range []string{"from=yesterday", "status=LOST", "cursor=garbled", "from=" + secondDay + "&until=" + firstDay} {
-		expect(t, owner.Do(http.MethodGet, "/wallet/payments?"+query, nil), http.StatusBadRequest)
+		expect(t, owner.Do(http.MethodGet, "/wallet/payments.csv?"+query, nil), http.StatusBadRequest)
 	}
 }
 

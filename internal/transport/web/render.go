@@ -19,7 +19,7 @@ func newPage(names ...string) *page.Template {
 	for _, name := range names {
 		paths = append(paths, "templates/"+name+".html")
 	}
-	return page.New(templates, template.FuncMap{"args": arguments, "accountName": accountName}, paths...)
+	return page.New(templates, template.FuncMap{"args": arguments, "accountName": accountName, "revision": account.Revision}, paths...)
 }
 
 // arguments lets a template pass several named values to another.
@@ -79,7 +79,7 @@ type overlayView struct {
 	Currency string
 }
 
-// render writes a page with the sign-in dialogs and the maintenance notice.
+// render writes a page with the sign-in dialogs and the notices.
 func (req *request) render(t *page.Template, view page.View) error {
 	var overlay overlayView
 	if req.signedIn() {
@@ -88,11 +88,20 @@ func (req *request) render(t *page.Template, view page.View) error {
 			return err
 		}
 		overlay = overlayView{AccountID: req.caller.AccountID, Methods: &methods, Currency: req.account().Currency}
-		if req.caller.Settings.Maintenance {
-			view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + req.caller.Settings.Notice
-		}
 	}
 	view.Overlay, view.UsesRelays = overlay, true
-	req.site.Render(req.w, req.r, t, view)
+	req.site.Render(req.w, req.r, t, req.withNotices(view))
 	return nil
+}
+
+// withNotices tells the owner of maintenance, and of a pause. The overview has its own card for that.
+func (req *request) withNotices(view page.View) page.View {
+	if !req.signedIn() {
+		return view
+	}
+	view.Paused = req.account().Paused && req.r.URL.Path != homePath
+	if req.caller.Settings.Maintenance {
+		view.Notice = "This instance is under maintenance, and agents cannot use it for now. " + req.caller.Settings.Notice
+	}
+	return view
 }

@@ -104,6 +104,7 @@ func (req *request) requireOwner() error {
 	if shownTo := req.field("account"); shownTo != "" && shownTo != req.caller.AccountID {
 		return errOtherAccount
 	}
+	req.caller.Revision = req.field("revision")
 	return req.caller.Authorize(access.Owner, account.User)
 }
 

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/transport/edge"
+	"github.com/satchel-mcp/satchel/internal/transport/web/page"
 )
 
 // wantsJSON is true for page scripts and other programs, and false for a plain form or link.
@@ -49,7 +51,7 @@ func (req *request) reveal(secret string) error {
 
 func (req *request) fail(err error) {
 	if !req.wantsJSON() {
-		req.site.Error(req.w, req.r, err)
+		req.site.ErrorIn(req.w, req.r, req.withNotices(page.View{}), err)
 		return
 	}
 	problem := req.site.Problem(req.r, err)
@@ -57,5 +59,18 @@ func (req *request) fail(err error) {
 	edge.WriteJSON(req.w, problem.Code.HTTPStatus(), struct {
 		Error       edge.Problem `json:"error"`
 		NeedsSignIn bool         `json:"needsSignIn,omitempty"`
-	}{problem, errors.Is(err, errSignedOut) || errors.Is(err, account.ErrStaleSignIn)})
+		Remedy      remedy       `json:"remedy,omitzero"`
+	}{problem, errors.Is(err, errSignedOut) || errors.Is(err, account.ErrStaleSignIn), remedies[problem.Code]})
+}
+
+// remedy is a link that follows a form's refusal. An empty path loads the page again.
+type remedy struct {
+	Label string `json:"label"`
+	Path  string `json:"path"`
+}
+
+var remedies = map[fault.Code]remedy{
+	fault.Conflict:       {Label: "See what holds now"},
+	fault.NotFound:       {Label: "Reload the page"},
+	fault.WalletNotFound: {"See your wallets", homePath},
 }

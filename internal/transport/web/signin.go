@@ -77,7 +77,7 @@ func (s *Site) showSignIn(ctx context.Context, req *request) error {
 	if ticket := req.query("ticket"); ticket != "" {
 		switch link, err := s.SignIns.CheckLink(ctx, ticket); {
 		case fault.Is(err, fault.Forbidden):
-			view.LinkProblem = fault.From(err).Message
+			view.LinkProblem = fault.From(err).ForPerson()
 		case err != nil:
 			return err
 		default:

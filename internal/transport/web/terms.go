@@ -3,6 +3,7 @@ package web
 import (
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -21,13 +22,25 @@ type termsView struct {
 	DefaultWalletID string
 	// AsksToSpend marks the spend scope as requested by the app.
 	AsksToSpend bool
-	// AllRules also shows the rules that the consent page leaves out.
-	AllRules bool
+	// ExpiresAt is the end that holds unless another is chosen.
+	ExpiresAt     time.Time
+	ExpiryChoices []expiryChoice
+}
+
+func (req *request) termsView(f *form, expiresAt time.Time) termsView {
+	return termsView{Form: f, Wallets: req.caller.Wallets(), DefaultWalletID: req.account().DefaultWalletID, ExpiresAt: expiresAt, ExpiryChoices: expiryChoices}
+}
+
+// hasEveryPolicy reports whether f was sent whole from a page that showed the present terms.
+// A script may send only some fields.
+func (f *form) hasEveryPolicy() bool {
+	policies := []string{limitField(policy.Week), limitField(policy.Month), "max_payment_sats", "approve_above_sats", "max_payments_per_hour", "allowed_payees", "ends"}
+	return f.Get("revision") != "" && !slices.ContainsFunc(policies, func(name string) bool { return !f.Has(name) })
 }
 
 // readTerms reads what the consent and Manage forms have in common into t.
-func (f *form) readTerms(t *connection.Terms) {
-	t.Scopes = nil
+func (f *form) readTerms(t *connection.Terms, now time.Time) {
+	t.Scopes, t.ExpiresAt = nil, f.readExpiry(t.ExpiresAt, now)
 	for _, scope := range f.Values["scope"] {
 		t.Scopes = append(t.Scopes, connection.Scope(scope))
 	}

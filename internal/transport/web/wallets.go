@@ -10,7 +10,7 @@ import (
 
 var (
 	newWalletPage = newPage("wallet-new", "wallet-fields")
-	walletPage    = newPage("wallet", "wallet-fields", "terms")
+	walletPage    = newPage("wallet", "wallet-fields", "wallet-use", "app-parts", "terms")
 )
 
 func walletPath(id string) string { return "/wallet/wallets/" + id }
@@ -39,6 +39,7 @@ type walletView struct {
 	Wallet    *account.Wallet
 	IsDefault bool
 	Form      *form
+	Use       walletUse
 	Health    wallet.Summary
 	Cannot    []string
 }
@@ -52,8 +53,12 @@ func (s *Site) showWallet(ctx context.Context, req *request) error {
 	if err != nil {
 		return err
 	}
+	use, err := s.walletUse(ctx, req, w.ID)
+	if err != nil {
+		return err
+	}
 	return req.show(walletPage, homePath, w.Name, walletView{
-		Wallet: w, IsDefault: w.ID == req.account().DefaultWalletID, Form: rulesForm(w.Rules), Health: health, Cannot: lacking(w),
+		Wallet: w, IsDefault: w.ID == req.account().DefaultWalletID, Form: rulesForm(w.Rules), Use: use, Health: health, Cannot: lacking(w),
 	})
 }
 

@@ -3,7 +3,9 @@ package page
 import (
 	"fmt"
 	"html/template"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -65,4 +67,22 @@ func Short(s string) string {
 		return s
 	}
 	return string(runes[:head]) + "…" + string(runes[len(runes)-tail:])
+}
+
+// A point is refused: "1.000" is one to some people and a thousand to others.
+var wholeNumber = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{1,16}|[1-9]\d{0,2}([,\p{Zs}]\d{3}){1,4})$`)
+})
+
+// ParseWhole reads a whole number that may have its thousands grouped, as Sats writes it.
+func ParseWhole(typed string) (n int64, ok bool) {
+	if !wholeNumber().MatchString(typed) {
+		return 0, false
+	}
+	for _, r := range typed {
+		if r >= '0' && r <= '9' {
+			n = n*10 + int64(r-'0')
+		}
+	}
+	return n, true
 }

@@ -6,9 +6,6 @@ import (
 	"bytes"
 	"log/slog"
 	"net/http"
-
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/internal/transport/edge"
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; manifest-src 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -33,6 +30,8 @@ type View struct {
 	Overlay any
 	// Notice is the administrator's message, shown above the content.
 	Notice string
+	// Paused says above the content that spending is paused.
+	Paused bool
 	// Nav is the main navigation. Pages such as sign-in and consent have none.
 	Nav []Link
 	// Narrow lays the page out as one narrow column.
@@ -84,28 +83,4 @@ func (v View) contentPolicy() string {
 		policy += "; form-action 'self'"
 	}
 	return policy
-}
-
-var errorPage = New(files, nil, "error.html")
-
-type errorView struct{ Title, Message string }
-
-// Error shows err as a page.
-func (k *Kit) Error(w http.ResponseWriter, r *http.Request, err error) {
-	problem := k.Problem(r, err)
-	problem.SetRetryAfter(w)
-	status := problem.Code.HTTPStatus()
-	title := "That did not work"
-	if status == http.StatusNotFound {
-		title = "Nothing here"
-	}
-	k.Render(w, r, errorPage, View{Title: title, Status: status, Narrow: true, Data: errorView{title, problem.Message}})
-}
-
-// Problem returns the part of err that is safe to show, and logs a server error's cause.
-func (k *Kit) Problem(r *http.Request, err error) edge.Problem {
-	if known := fault.From(err); known.Cause != nil && known.Code.HTTPStatus() >= http.StatusInternalServerError {
-		k.Log.ErrorContext(r.Context(), "page failed", "error", err)
-	}
-	return edge.ProblemOf(err)
 }

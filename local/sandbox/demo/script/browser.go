@@ -134,5 +134,12 @@ func (r *Response) Form(selector string) (action string, fields url.Values, err 
 			fields.Add(input.AttrOr("name", ""), input.AttrOr("value", "on"))
 		}
 	}
+	for _, area := range form.Find("textarea[name]").EachIter() {
+		fields.Add(area.AttrOr("name", ""), area.Text())
+	}
+	for _, list := range form.Find("select[name]").EachIter() {
+		option := list.Find("option:first-child, option[selected]").Last()
+		fields.Add(list.AttrOr("name", ""), option.AttrOr("value", option.Text()))
+	}
 	return form.AttrOr("action", ""), fields, nil
 }

@@ -150,7 +150,7 @@ func (c Consent) fill(fields url.Values) {
 	if c.ApproveAboveSats != nil {
 		fields.Set("approve_above_sats", strconv.FormatInt(*c.ApproveAboveSats, 10))
 	}
-	if c.UseRole {
+	if fields.Del("use_role"); c.UseRole {
 		fields.Set("use_role", "on")
 	}
 }

@@ -6,6 +6,7 @@ import "./page.js";
 import "./receive.js";
 import "./waiting.js";
 import "./download.js";
+import "./zone.js";
 import { Cancelled, find } from "./dom.js";
 import { signInAgain } from "./forms.js";
 

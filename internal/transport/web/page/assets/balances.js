@@ -1,8 +1,8 @@
 // Balances come after the page, so that a silent wallet never delays Pause.
 
+import { inBackground } from "./background.js";
 import { find } from "./dom.js";
 import { showWorth } from "./fiat.js";
-import { request } from "./request.js";
 
 /**
  * What a wallet said just now.
@@ -34,7 +34,7 @@ function show(slot, { balance, label, problem, budget, answered }) {
 }
 
 for (const slot of document.querySelectorAll("[data-balance]")) {
-  request(slot.getAttribute("data-balance") + (slot.closest("[data-explain]") ? "?budget=1" : "")).then(
+  inBackground(slot.getAttribute("data-balance") + (slot.closest("[data-explain]") ? "?budget=1" : "")).then(
     (check) => show(slot, check),
     (error) => show(slot, { label: "No answer", problem: error.message }),
   );

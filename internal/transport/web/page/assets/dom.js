@@ -1,3 +1,5 @@
+import { Refusal } from "./request.js";
+
 /**
  * Finds an element that the page's template must have.
  * @template {Element} T
@@ -48,8 +50,13 @@ export function showProblem(form, error) {
   const problem = document.createElement("p");
   problem.className = "notice bad problem";
   problem.role = "alert";
+  const words = problem.appendChild(document.createElement("span"));
   // Extensions reject with strings as well as errors.
-  problem.textContent = error instanceof Error ? error.message : String(error);
+  words.textContent = error instanceof Error ? error.message : String(error);
+  if (error instanceof Refusal && error.remedy) {
+    const { label, path } = error.remedy;
+    words.append(" ", Object.assign(document.createElement("a"), { href: path, textContent: label }));
+  }
   form.append(problem);
   problem.scrollIntoView({ block: "nearest" });
 }

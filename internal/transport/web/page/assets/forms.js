@@ -3,9 +3,10 @@
 
 import { find, showProblem, whileOpen } from "./dom.js";
 import { signWithExtension, signWithRemote } from "./nostr.js";
+import { refreshPart } from "./page.js";
 import { passkey } from "./passkey.js";
 import { subscribeToPush } from "./push.js";
-import { post, Refusal, request } from "./request.js";
+import { post, Refusal, request, turnedAway } from "./request.js";
 
 /**
  * What a form's action answers.
@@ -44,8 +45,8 @@ async function send(form, button) {
     fields.set("nostr", signed);
   }
   if (action === "/sandbox/sign-in") {
-    const { type, status } = await fetch(action, { method: "POST", body: fields, redirect: "manual" });
-    if (type !== "opaqueredirect") throw new Error(`The demo account could not be opened: Satchel answered ${status}.`);
+    const { type } = await fetch(action, { method: "POST", body: fields, redirect: "manual" });
+    if (type !== "opaqueredirect") throw new Error(turnedAway);
     return { location: fields.get("next") ?? "" };
   }
   return post(action, fields);
@@ -84,6 +85,7 @@ function follow(form, outcome) {
     // Without its fields and button, the form cannot make a second secret by mistake.
     form.querySelector("[data-until-revealed]")?.remove();
     slot.hidden = false;
+    refreshPart("[data-refresh]");
     // The Back button must not bring the secret back.
     addEventListener("pageshow", () => location.reload());
     find(slot, "button", HTMLElement).focus();
@@ -114,9 +116,6 @@ document.addEventListener("submit", async (event) => {
   }
   form.ariaBusy = null;
 });
-
-// The Back button can bring a page back just as it was left: busy.
-addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
 
 const notice = sessionStorage.getItem(noticeKey);
 sessionStorage.removeItem(noticeKey);

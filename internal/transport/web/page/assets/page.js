@@ -1,17 +1,38 @@
 // Local times, Copy buttons and Back buttons. Pages work without this script.
 
+import "./taps.js";
+
 const thisYear = new Date().getFullYear();
 
-for (const time of document.querySelectorAll("time")) {
-  const at = new Date(time.dateTime);
-  time.title = time.dateTime;
-  time.textContent = at.toLocaleString("en-GB", {
-    year: at.getFullYear() === thisYear ? undefined : "numeric",
-    month: "short",
-    day: "numeric",
-    hour: "2-digit",
-    minute: "2-digit",
-  });
+/** @param {ParentNode} root */
+function showLocalTimes(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const at = new Date(time.dateTime);
+    time.title = time.dateTime;
+    time.textContent = at.toLocaleString("en-GB", {
+      year: at.getFullYear() === thisYear ? undefined : "numeric",
+      month: "short",
+      day: "numeric",
+      hour: "2-digit",
+      minute: "2-digit",
+    });
+  }
+}
+
+showLocalTimes(document);
+
+/**
+ * Brings a part of the page up to date, if it has that part. A reload would lose
+ * what was typed, or a secret that is shown once.
+ * @param {string} selector
+ */
+export async function refreshPart(selector) {
+  if (!document.querySelector(selector)) return;
+  const html = await fetch(location.pathname).then((response) => response.text(), () => "");
+  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector(selector);
+  if (!fresh) return;
+  showLocalTimes(fresh);
+  document.querySelector(selector)?.replaceWith(fresh);
 }
 
 /** @param {HTMLElement} button */

@@ -1,16 +1,14 @@
-// The browser's time zone for the server's days, and an invoice's page that follows its status.
+// An invoice's page follows its status.
 
-import { request } from "./request.js";
-
-document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
+import { inBackground, sleep } from "./background.js";
 
 /** @param {HTMLElement} card */
 async function followInvoice(card) {
   for (;;) {
-    // The server holds each request until there is news, so a hidden page sends none.
-    const answer = document.hidden ? null : await request(card.dataset.await ?? "").catch(() => null);
+    // The server holds each request until there is news.
+    const answer = await inBackground(card.dataset.await ?? "").catch(() => null);
     if (answer && answer.status !== card.dataset.status) return location.reload();
-    await new Promise((resolve) => setTimeout(resolve, 2000));
+    await sleep(2000);
   }
 }
 

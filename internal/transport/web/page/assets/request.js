@@ -1,12 +1,17 @@
+/** For a refusal without a message, as from a gateway in front of Satchel. */
+export const turnedAway = "Satchel could not take this just now. Wait a moment, then reload the page and try again.";
+
 /** A refusal from Satchel, with the message that it wrote for people. */
 export class Refusal extends Error {
   /**
    * @param {string} message
    * @param {boolean} needsSignIn The same request would pass after signing in again.
+   * @param {{label: string, path: string}} [remedy] A link to show after the message.
    */
-  constructor(message, needsSignIn) {
+  constructor(message, needsSignIn, remedy) {
     super(message);
     this.needsSignIn = needsSignIn;
+    this.remedy = remedy;
   }
 }
 
@@ -23,7 +28,7 @@ export async function request(url, init = {}) {
   } catch {
     throw new Error("No answer came from Satchel. Check your connection, then reload to see whether this went through.");
   }
-  if (!response.ok) throw new Refusal(answer.error?.message ?? `Satchel answered ${response.status}.`, answer.needsSignIn === true);
+  if (!response.ok) throw new Refusal(answer.error?.message ?? turnedAway, answer.needsSignIn === true, answer.remedy);
   return answer;
 }
 

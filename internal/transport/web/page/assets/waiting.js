@@ -1,9 +1,23 @@
-// Shows how many payments wait for approval, for as long as the page is in view.
+// Shows how many payments wait for approval, and whether spending is paused, for as long as the page is in view.
 
 import { find } from "./dom.js";
+import { refreshPart } from "./page.js";
 import { Refusal, request } from "./request.js";
 
 const everyMillis = 4000;
+
+/**
+ * Follows a pause or its end on another device.
+ * @param {boolean} paused
+ */
+function showPause(paused) {
+  const card = document.querySelector("[data-paused]");
+  if (card) {
+    if (card.getAttribute("data-paused") !== String(paused) && !card.querySelector("[aria-busy]")) location.reload();
+  } else if (find(document, "#pause", HTMLElement).hasChildNodes() !== paused) {
+    refreshPart("#pause");
+  }
+}
 
 /** @param {HTMLAnchorElement} banner */
 function watch(banner) {
@@ -17,7 +31,8 @@ function watch(banner) {
     if (document.hidden || asking) return;
     asking = true;
     try {
-      const { count, path } = await request("/wallet/waiting", { signal: AbortSignal.timeout(4 * everyMillis) });
+      const { count, path, paused } = await request("/wallet/waiting", { signal: AbortSignal.timeout(4 * everyMillis) });
+      showPause(paused);
       banner.href = path;
       banner.hidden = badge.hidden = count === 0;
       if (badge.textContent !== String(count)) {
