@@ -66,15 +66,12 @@ func (t Tallies) Allowance(limits Limits, now time.Time) Allowance {
 	return a
 }
 
-// bounds lists the limits that are set, the app's first, with extra added to those that the grant lifts.
-func (a Allowance) bounds(extra msat.Amount) (bounds []Bound) {
+// bounds lists the limits that are set, the app's first, as a grant lifts them.
+func (a Allowance) bounds(grant Grant) (bounds []Bound) {
 	add := func(limits policy.Limits, used Usage, ofAccount bool) {
 		for _, p := range policy.Periods {
 			b := Bound{Period: p, OfAccount: ofAccount, LimitSats: limits[p], Left: (msat.Amount(limits[p]) * msat.Sat).Minus(used.Spent[p])}
-			if a.grant.lifts(b) {
-				b.Left = b.Left.Plus(extra)
-			}
-			if b.LimitSats > 0 {
+			if b.Left = b.Left.Plus(grant.lift(ofAccount)); b.LimitSats > 0 {
 				bounds = append(bounds, b)
 			}
 		}
@@ -86,7 +83,15 @@ func (a Allowance) bounds(extra msat.Amount) (bounds []Bound) {
 
 // Exceeded lists the limits that have less than needed left, the app's first.
 func (a Allowance) Exceeded(needed msat.Amount) []Bound {
-	return slices.DeleteFunc(a.bounds(a.grant.Left()), func(b Bound) bool { return b.Left >= needed })
+	return slices.DeleteFunc(a.bounds(a.grant), func(b Bound) bool { return b.Left >= needed })
+}
+
+// RefusedExceeds reports whether the requests that a relay refused, and could
+// still deliver, come to more than is left of a limit that they count against.
+func (a Allowance) RefusedExceeds() bool {
+	return slices.ContainsFunc(a.bounds(a.grant), func(b Bound) bool {
+		return b.Left < a.app.Refused || b.OfAccount && b.Left < a.account.Refused
+	})
 }
 
 // FitsAt is when needed will fit every limit if nothing more is spent. It is zero for never.
@@ -102,9 +107,10 @@ func (a Allowance) FitsAt(needed msat.Amount) time.Time {
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
-	// What is left only grows, except when a grant lapses.
+	// What is left only grows, except when a grant or its part lapses.
+	partLapse, _ := slices.BinarySearchFunc(times, a.grant.OverAccount.ExpiresAt, time.Time.Compare)
 	lapse, _ := slices.BinarySearchFunc(times, a.grant.ExpiresAt, time.Time.Compare)
-	for _, times := range [][]time.Time{times[:lapse], times[lapse:]} {
+	for _, times := range [][]time.Time{times[:min(partLapse, lapse)], times[min(partLapse, lapse):lapse], times[lapse:]} {
 		fits := func(i int) bool { return len(a.tallies.Allowance(a.limits, times[i]).Exceeded(needed)) == 0 }
 		if i := sort.Search(len(times), fits); i < len(times) {
 			return times[i]
@@ -115,23 +121,25 @@ func (a Allowance) FitsAt(needed msat.Amount) time.Time {
 
 // Draw says how a payment that fits would use the grant. It is nil if the limits alone suffice.
 func (a Allowance) Draw(needed msat.Amount) *GrantUse {
-	within := needed
-	for _, b := range a.bounds(0) {
-		if a.grant.lifts(b) {
-			within = min(within, b.Left)
+	within, withinAccount := needed, needed
+	for _, b := range a.bounds(Grant{}) {
+		if within = min(within, b.Left); b.OfAccount {
+			withinAccount = min(withinAccount, b.Left)
 		}
 	}
 	if within == needed {
 		return nil
 	}
-	return &GrantUse{GrantID: a.grant.ID, Within: within}
+	use := &GrantUse{GrantID: a.grant.ID, Within: within}
+	if withinAccount < needed {
+		use.WithinAccount = &withinAccount
+	}
+	return use
 }
 
 // After is the allowance once cost has been spent.
 func (a Allowance) After(cost msat.Amount) Allowance {
-	if use := a.Draw(cost); use != nil {
-		a.grant.Used = a.grant.Used.Plus(cost.Minus(use.Within))
-	}
+	a.grant.draw(a.Draw(cost), cost)
 	for _, p := range policy.Periods {
 		a.app.Spent[p], a.account.Spent[p] = a.app.Spent[p].Plus(cost), a.account.Spent[p].Plus(cost)
 	}
@@ -150,7 +158,7 @@ func (a Allowance) Budget() *Budget {
 	if b.MonthlyLimitSats > 0 {
 		b.SpentLast30dSats = new(a.app.Spent[policy.Month].SatsUp())
 	}
-	switch bounds := a.bounds(a.grant.Left()); {
+	switch bounds := a.bounds(a.grant); {
 	case a.limits.Paused:
 		b.LimitedBy = "paused"
 	case len(bounds) > 0:

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
@@ -76,6 +77,11 @@ func (b *Books) Related(now time.Time) (related []Related) {
 	return newestFirst(related)
 }
 
+// Crowded reports whether one of the payment's indexes is full of others that it must not drop.
+func (b *Books) Crowded(now time.Time) bool {
+	return slices.ContainsFunc(b.indexes, func(x index) bool { return x.crowded(b.paymentID, now) })
+}
+
 // Move returns the one commit that stores the payment as to, with the budgets,
 // indexes, totals and activity entry that follow. It changes the records in
 // place: if the commit fails, load them again.
@@ -87,8 +93,10 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 
 	b.noteUncounted()
 	counted := b.releaseFormat1(&from)
-	b.account.Value.moveCost(policy.Day, counted, &to, now)
-	app.Value.moveCost(policy.Day, counted, &to, now)
+	for _, t := range []*tally{&b.account.Value, &app.Value} {
+		t.moveCost(policy.Day, counted, &to, now)
+		t.moveRefused(counted, &to, now)
+	}
 	app.Value.moveCounts(counted, &to, now)
 	app.Value.moveGrant(&from, &to, now)
 	if b.account.Value.counts(to.ID) && countMove(&b.account.Value, &app.Value, &b.day.Value, &from, &to, now) {

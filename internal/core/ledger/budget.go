@@ -29,12 +29,13 @@ type tally struct {
 	// Sending and Listed, which is by likeness, are kept for the account only.
 	Sending []sending          `json:"pending,omitempty"`
 	Listed  [likenesses]listed `json:"listed,omitzero"`
+	// Refused is as in Usage.
+	Refused window[msat.Amount] `json:"refusedMsat,omitempty"`
 	// The grant and the counts are kept for apps only.
-	Grant      Grant               `json:"grant,omitzero"`
-	Started    window[int64]       `json:"started,omitempty"`
-	Unresolved window[int64]       `json:"open,omitempty"`
-	Failed     window[int64]       `json:"failed,omitempty"`
-	Refused    window[msat.Amount] `json:"refusedMsat,omitempty"`
+	Grant      Grant         `json:"grant,omitzero"`
+	Started    window[int64] `json:"started,omitempty"`
+	Unresolved window[int64] `json:"open,omitempty"`
+	Failed     window[int64] `json:"failed,omitempty"`
 
 	format1Tally
 }
@@ -95,6 +96,9 @@ func (t *tally) moveCounts(from, to *Payment, now time.Time) {
 	}
 	t.Unresolved = t.Unresolved.moved(last24Hours, count(from.Status.Unresolved()), from.countedAt(), count(to.Status.Unresolved()), to.countedAt(), now)
 	t.Failed = t.Failed.moved(last24Hours, count(from.Status == Failed), from.countedAt(), count(to.Status == Failed), to.countedAt(), now)
+}
+
+func (t *tally) moveRefused(from, to *Payment, now time.Time) {
 	t.Refused = t.Refused.moved(unexpired, refusedCost(from), from.countedAt(), refusedCost(to), to.countedAt(), now)
 }
 

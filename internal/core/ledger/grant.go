@@ -1,21 +1,30 @@
 package ledger
 
 import (
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// Grant is an amount that the owner lets an app spend once, beyond its limits.
-// It is part of the app's tally, so each payment's own commit counts it.
-type Grant struct {
-	ID        string      `json:"id"`
+// Portion is an amount that can be spent once, until it expires.
+type Portion struct {
 	Amount    msat.Amount `json:"amountMsat"`
 	Used      msat.Amount `json:"usedMsat,omitempty"`
 	ExpiresAt time.Time   `json:"expiresAt"`
-	// OverAccount means that it lifts the account's limits too.
-	OverAccount bool `json:"overAccount,omitempty"`
+}
+
+// Left is what may still be spent of it.
+func (p Portion) Left() msat.Amount { return p.Amount.Minus(p.Used) }
+
+// Grant is an amount that the owner lets an app spend once, beyond its limits.
+// It is part of the app's tally, so each payment's own commit counts it.
+type Grant struct {
+	ID string `json:"id"`
+	Portion
+	// OverAccount is the part of it that may pass the account's limits too.
+	OverAccount Portion `json:"overAccountPart,omitzero"`
 }
 
 // GrantUse marks a payment that needed a grant.
@@ -23,39 +32,65 @@ type GrantUse struct {
 	GrantID string `json:"id"`
 	// Within is what the limits had left. The grant bears the rest of the payment's cost.
 	Within msat.Amount `json:"withinMsat"`
+	// WithinAccount is the same for the account's limits, if the payment passed them.
+	WithinAccount *msat.Amount `json:"withinAccountMsat,omitempty"`
 }
 
-// Left is what may still be spent of it.
-func (g Grant) Left() msat.Amount { return g.Amount.Minus(g.Used) }
-
-func (g Grant) lifts(b Bound) bool { return !b.OfAccount || g.OverAccount }
-
-func (g Grant) shareOf(p *Payment) msat.Amount {
-	if p.Grant == nil || p.Grant.GrantID != g.ID {
-		return 0
+// lift is what the grant adds to one of the app's limits, or of the account's.
+func (g Grant) lift(ofAccount bool) msat.Amount {
+	if ofAccount {
+		return min(g.Left(), g.OverAccount.Left())
 	}
-	return p.Cost().Minus(p.Grant.Within)
+	return g.Left()
+}
+
+// shares are what the grant, and its OverAccount part, bear of a cost.
+func (g Grant) shares(use *GrantUse, cost msat.Amount) (all, overAccount msat.Amount) {
+	if use == nil || use.GrantID != g.ID {
+		return 0, 0
+	}
+	if use.WithinAccount != nil {
+		overAccount = cost.Minus(*use.WithinAccount)
+	}
+	return cost.Minus(use.Within), overAccount
+}
+
+func (g *Grant) draw(use *GrantUse, cost msat.Amount) {
+	all, overAccount := g.shares(use, cost)
+	g.Used, g.OverAccount.Used = g.Used.Plus(all), g.OverAccount.Used.Plus(overAccount)
 }
 
 func (t *tally) moveGrant(from, to *Payment, now time.Time) {
-	t.Grant.Used = t.Grant.Used.Minus(t.Grant.shareOf(from)).Plus(t.Grant.shareOf(to))
-	if now.After(t.Grant.ExpiresAt.Add(last24Hours.slot)) {
+	g := &t.Grant
+	all, overAccount := g.shares(from.Grant, from.Cost())
+	g.Used, g.OverAccount.Used = g.Used.Minus(all), g.OverAccount.Used.Minus(overAccount)
+	if g.draw(to.Grant, to.Cost()); now.After(g.ExpiresAt.Add(last24Hours.slot)) {
 		t.Grant = Grant{}
 	}
 }
 
 // Grant is the app's grant, or the zero Grant if it has none in force.
 func (t Tallies) Grant(appID string, now time.Time) Grant {
-	if g := t.apps[appID].Value.Grant; now.Before(g.ExpiresAt) {
-		return g
+	g := t.apps[appID].Value.Grant
+	if !now.Before(g.ExpiresAt) {
+		return Grant{}
 	}
-	return Grant{}
+	if !now.Before(g.OverAccount.ExpiresAt) {
+		g.OverAccount.Amount = 0
+	}
+	return g
 }
 
-// AddGrant returns the change that gives an app g, with what is left of a grant in force.
-func (t Tallies) AddGrant(appID string, g Grant, now time.Time) store.Change {
-	if old := t.Grant(appID, now); old.ID != "" {
-		g.ID, g.Used, g.Amount = old.ID, old.Used, old.Amount.Plus(g.Amount)
+// AddGrant returns the change that gives an app more, with what is left of a grant in force.
+func (t Tallies) AddGrant(appID, grantID string, more Portion, overAccount bool, now time.Time) store.Change {
+	g := t.Grant(appID, now)
+	if g.ID == "" {
+		g.ID = grantID
+	}
+	g.OverAccount.Amount = min(g.OverAccount.Amount, g.OverAccount.Used.Plus(g.Left()))
+	g.Amount, g.ExpiresAt = g.Amount.Plus(more.Amount), more.ExpiresAt
+	if over := &g.OverAccount; overAccount {
+		over.Amount, over.ExpiresAt = max(over.Amount, over.Used).Plus(more.Amount), more.ExpiresAt
 	}
 	t.apps[appID].Value.Grant = g
 	return t.apps[appID].Put()
@@ -65,4 +100,9 @@ func (t Tallies) AddGrant(appID string, g Grant, now time.Time) store.Change {
 func (t Tallies) EndGrant(appID string) store.Change {
 	t.apps[appID].Value.Grant = Grant{}
 	return t.apps[appID].Put()
+}
+
+// RequestAppID names the app that a stored request is the latest of.
+func RequestAppID(request *store.Record[BudgetRequest]) string {
+	return strings.TrimPrefix(request.Key.Sort, requestPrefix)
 }

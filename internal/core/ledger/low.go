@@ -16,7 +16,7 @@ func (b Bound) low() bool { return b.Left < msat.Amount(b.LimitSats)*msat.Sat/lo
 // RunsLow returns the event for a payment whose hold leaves a limit low that was not.
 func (a Allowance) RunsLow(p *Payment) (e notify.Event, runsLow bool) {
 	after := a.After(p.Cost())
-	was, is := a.bounds(a.grant.Left()), after.bounds(after.grant.Left())
+	was, is := a.bounds(a.grant), after.bounds(after.grant)
 	i := slices.IndexFunc(is, func(b Bound) bool {
 		return b.low() && !slices.ContainsFunc(was, func(old Bound) bool { return old.low() && old.Name() == b.Name() })
 	})

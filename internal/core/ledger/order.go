@@ -24,6 +24,10 @@ type Order struct {
 	Amount msat.Amount `json:"amountMsat,omitempty"`
 	// Challenges are a purchase's, sealed, by attempt.
 	Challenges map[string][]byte `json:"challenges,omitempty"`
+	// Owed is an undelivered purchase that Attempts repeat. It answers the order while they are all FAILED.
+	Owed string `json:"owed,omitempty"`
+	// Via names the purchase that last paid for this one's request, having been redirected to it.
+	Via string `json:"via,omitempty"`
 }
 
 // Source is the request to an address that gave an invoice.

@@ -20,7 +20,8 @@ const (
 	// denialWindow and costlyFeeWindow are how long a payee's payments need approval.
 	denialWindow    = 24 * time.Hour
 	costlyFeeWindow = 30 * 24 * time.Hour
-	// maxRelated bounds one index record.
+	// maxRelated bounds one index record. Entries that block are never dropped:
+	// once they fill it, it takes no new payment, only those that have started.
 	maxRelated = 64
 )
 
@@ -49,11 +50,17 @@ type Related struct {
 	Node string `json:"node,omitempty"`
 	// RepeatOf is the payment that this one said it repeats.
 	RepeatOf string `json:"repeatOf,omitempty"`
+	// RelayRefused marks a failure whose request a relay could still deliver.
+	RelayRefused bool `json:"relayRefused,omitempty"`
 	// At is when the payment started.
 	At time.Time `json:"at,omitzero"`
 	// Until is zero for as long as the payment stays as it is.
 	Until time.Time `json:"until,omitzero"`
 }
+
+// Blocks reports whether the payment could still take money whatever its wallet
+// answers now. It is never left out of an index or a decision.
+func (r Related) Blocks() bool { return r.Until.IsZero() || r.RelayRefused }
 
 func (r Related) expired(now time.Time) bool { return !r.Until.IsZero() && !now.Before(r.Until) }
 
@@ -165,7 +172,7 @@ func (x index) entry(p *Payment) Related {
 	case p.Status == Succeeded && (x.likeness == sameSend || p.WasFailed):
 		r.Bearing = RecentSuccess
 	case p.Status == Failed && p.Provisional():
-		if r.Bearing = ProvisionalFailure; p.WalletPending {
+		if r.Bearing, r.RelayRefused = ProvisionalFailure, p.Basis == NoRecord; p.WalletPending {
 			r.Until = time.Time{}
 		}
 	case p.Status == Pending: // The account's tally lists it.
@@ -184,15 +191,31 @@ func (x index) update(p *Payment, now time.Time) bool {
 		return false
 	}
 	listed = slices.DeleteFunc(slices.Clone(listed), func(r Related) bool { return r.PaymentID == p.ID || r.expired(now) })
-	if wanted && len(listed) == maxRelated {
-		oldest := max(0, slices.IndexFunc(listed, func(r Related) bool { return !r.Until.IsZero() }))
-		listed = slices.Delete(listed, oldest, oldest+1)
-	}
 	if wanted {
-		listed = append(listed, entry)
+		listed = append(makeRoom(listed), entry)
 	}
 	x.Value.Payments = listed
 	return true
+}
+
+// makeRoom drops from a full index its oldest entry that does not block, a failure before any other.
+func makeRoom(listed []Related) []Related {
+	oldest := slices.IndexFunc(listed, func(r Related) bool { return !r.Blocks() && r.Bearing == ProvisionalFailure })
+	if oldest < 0 {
+		oldest = slices.IndexFunc(listed, func(r Related) bool { return !r.Blocks() })
+	}
+	if len(listed) < maxRelated || oldest < 0 {
+		return listed
+	}
+	return slices.Delete(listed, oldest, oldest+1)
+}
+
+func (x index) crowded(paymentID string, now time.Time) bool {
+	var blocking int64
+	for _, r := range x.Value.Payments {
+		blocking += count(r.Blocks() && !r.expired(now) && r.PaymentID != paymentID)
+	}
+	return blocking >= maxRelated
 }
 
 // others lists the payments, of the index and of more, that bear on the one with that ID.

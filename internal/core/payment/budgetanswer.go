@@ -45,6 +45,8 @@ type BudgetEntry struct {
 	ConnectionID string    `json:"connectionId"`
 	AppName      string    `json:"appName"`
 	CreatedAt    time.Time `json:"createdAt"`
+	// GrantedSats is set in a list, and may be from an earlier request.
+	GrantedSats int64 `json:"grantedSats,omitempty" doc:"Left of the app's one-time grant"`
 	// Approval is set while the request is open.
 	Approval *Approval `json:"approval,omitempty"`
 }
@@ -57,19 +59,31 @@ func (e *Engine) budgetEntry(caller *access.Caller, r *ledger.BudgetRequest, bud
 	return entry
 }
 
-// BudgetRequests lists the requests that are open, or whose grant has not lapsed.
+// BudgetRequests lists each app's latest request, if that is open or the app has a grant in force.
 func (e *Engine) BudgetRequests(ctx context.Context, caller *access.Caller) ([]BudgetEntry, error) {
 	if err := requireOwner(caller); err != nil {
 		return nil, err
 	}
 	records, err := ledger.BudgetRequests(ctx, e.Store, caller.AccountID)
 	entries := []BudgetEntry{}
+	if err != nil || len(records) == 0 {
+		return entries, err
+	}
+	var appIDs []string
 	for _, record := range records {
-		if entry := e.budgetEntry(caller, &record.Value, nil); e.now().Before(entry.ExpiresAt) {
+		appIDs = append(appIDs, ledger.RequestAppID(record))
+	}
+	tallies := ledger.TalliesOf(caller.AccountID, appIDs...)
+	if err := tallies.Load(ctx, e.Store); err != nil {
+		return nil, err
+	}
+	for i, record := range records {
+		entry := e.budgetEntry(caller, &record.Value, nil)
+		if entry.GrantedSats = tallies.Grant(appIDs[i], e.now()).Left().SatsDown(); entry.GrantedSats > 0 || e.now().Before(entry.ExpiresAt) {
 			entries = append(entries, entry)
 		}
 	}
-	return entries, err
+	return entries, nil
 }
 
 // answering is a request with the connection that now stands for its app.
@@ -234,8 +248,8 @@ func (e *Engine) decideRequest(a answering, answer BudgetAnswer) []store.Change 
 	request := fmt.Sprintf("the request of the app %s for %s more", activity.Quote(r.AppName), account.SatsText(r.AmountSats))
 	switch answer.Choice {
 	case GrantOnce:
-		grant := ledger.Grant{ID: r.ID, Amount: msat.Amount(r.AmountSats) * msat.Sat, ExpiresAt: now.Add(grantTime), OverAccount: answer.OverAccount}
-		changes = append(changes, a.tallies.AddGrant(conn.Value.AppIDs()[0], grant, now), conn.Unchanged())
+		more := ledger.Portion{Amount: msat.Amount(r.AmountSats) * msat.Sat, ExpiresAt: now.Add(grantTime)}
+		changes = append(changes, a.tallies.AddGrant(conn.Value.AppIDs()[0], r.ID, more, answer.OverAccount, now), conn.Unchanged())
 		if r.Status, kind, action = ledger.RequestGranted, "granted", "granted "+request+", once"; answer.OverAccount {
 			action += " and beyond the limits over all apps"
 		}

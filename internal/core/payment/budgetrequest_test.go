@@ -134,3 +134,51 @@ func TestOneRequestIsOpenAndADeclinedOneMustWait(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyWhatWasGrantedOverTheAccountsLimitPassesIt(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.EditAccount(func(a *account.Account) { a.DailyLimitSats = 1000 })
+		f.OK(answer(t, f, ask(t, f, 50_000).RequestID, once))
+		f.OK(answer(t, f, ask(t, f, 1).RequestID, payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: true}))
+		f.Pay(f.Invoice(50_000))
+		if spent := f.Wallet.Spent().SatsUp(); spent > 1001 {
+			t.Errorf("the account's limit is 1000, and 1 sat was granted over it: the wallet paid %d", spent)
+		}
+	})
+}
+
+func TestAGrantStaysSpentWhenAnotherPaymentsHoldComesBack(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.OK(answer(t, f, ask(t, f, 500).RequestID, once))
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+		f.Pay(f.Invoice(990)).Is(ledger.Unknown)
+		f.Pay(f.Invoice(490)).Is(ledger.Succeeded)
+		f.Wallet.Resolve("")
+		reconcileForMinutes(f, 5)
+		f.WantSpent(490)
+		wantLeft(t, f, 520, "")
+	})
+}
+
+func TestAGrantStaysListedAfterALaterRequestIsDeclined(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.OK(answer(t, f, ask(t, f, 5000).RequestID, once))
+		f.OK(answer(t, f, ask(t, f, 1).RequestID, payment.BudgetAnswer{Choice: payment.Decline}))
+		wantLeft(t, f, 6000, "")
+		if listed, err := f.Engine.BudgetRequests(t.Context(), f.Owner()); err != nil || len(listed) != 1 || listed[0].GrantedSats != 5000 {
+			t.Errorf("a grant of 5000 is in force, and the owner's list is %v, %v", listed, err)
+		}
+	})
+}
+
+func TestLeaveToPassTheAccountsLimitIsNotRenewedByALaterGrant(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.EditAccount(func(a *account.Account) { a.DailyLimitSats = 100 })
+		f.OK(answer(t, f, ask(t, f, 300).RequestID, payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: true}))
+		time.Sleep(23 * time.Hour)
+		f.OK(answer(t, f, ask(t, f, 5000).RequestID, once))
+		wantLeft(t, f, 400, "account.dailyLimitSats")
+		time.Sleep(time.Hour)
+		wantLeft(t, f, 100, "account.dailyLimitSats")
+	})
+}

@@ -32,6 +32,8 @@ type facts struct {
 	app       ledger.Usage
 	allowance ledger.Allowance
 	related   []ledger.Related
+	// crowded means that too many similar payments are open to keep track of another.
+	crowded bool
 	// failed are the earlier attempts and the twins that are FAILED but were sent.
 	failed []*ledger.Payment
 	checks checks
@@ -55,7 +57,7 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 	f := facts{
 		now: now, payer: &a.payer, draft: &a.draft, invoice: a.request.Invoice,
 		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), allowance: a.allowance(),
-		related: a.books.Related(now), failed: failed, checks: a.checks,
+		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks,
 	}
 	if a.approving {
 		if a.draft.Lapsed(now) {
@@ -162,8 +164,11 @@ func (f facts) checkCounts() error {
 		return fault.New(fault.RateLimited,
 			"%d payments of this connection have failed in 24 hours, the most that may. Nothing was sent. Tell the owner.",
 			f.app.Failed).After(15 * time.Minute)
+	case f.crowded:
+		return fault.New(fault.RateLimited,
+			"Too many of this account's payments of this amount are unresolved, or were just refused by a relay. Nothing was sent. Tell the owner.").After(ledger.RepeatWindow)
 	// A relay that holds back what it says it refused could otherwise deliver many times the limit.
-	case f.app.Refused > 0 && len(f.allowance.Exceeded(f.app.Refused)) > 0:
+	case f.allowance.RefusedExceeds():
 		return fault.New(fault.WalletUnavailable,
 			"The wallet's relay has just refused several payments, and could still deliver them. Nothing was sent. Try again in two minutes.").After(ledger.RequestLifetime)
 	default:

@@ -16,7 +16,7 @@ import (
 // order, or as a twin, which is another invoice of one amount to one payee.
 
 const (
-	// maxFailedTwins bounds the lookups that one call makes for other orders.
+	// maxFailedTwins bounds the lookups that one call makes for other orders' failures that do not block.
 	maxFailedTwins = 4
 	// maxHashAttempts bounds the failed attempts that the order of a hash keeps.
 	maxHashAttempts = 16
@@ -38,6 +38,9 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 		if standing, err = e.orderStanding(ctx, o, &a.draft); err != nil || standing.Answer != nil {
 			standing.byOwnOrder = true
 			return standing, err
+		}
+		if err := o.checkTarget(); err != nil {
+			return Standing{}, err
 		}
 		if fixed := o.fixedAmount(); fixed != 0 && fixed != a.draft.Amount {
 			return Standing{}, errSatsFixed
@@ -85,8 +88,7 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 func (e *Engine) loadFailures(ctx context.Context, accountID string, related []ledger.Related) ([]*ledger.Payment, error) {
 	var paymentIDs []string
 	for _, r := range related {
-		// One that the wallet shows in flight has no end, and is never left out.
-		if r.Bearing == ledger.ProvisionalFailure && (len(paymentIDs) < maxFailedTwins || r.Until.IsZero()) {
+		if r.Bearing == ledger.ProvisionalFailure && (len(paymentIDs) < maxFailedTwins || r.Blocks()) {
 			paymentIDs = append(paymentIDs, r.PaymentID)
 		}
 	}
@@ -122,7 +124,6 @@ func (f facts) checkFailed(walletID string) error {
 	p := f.draft
 	for _, old := range f.failed {
 		sameRequest := old.WalletID == walletID && old.Invoice == p.Invoice
-		sameBill := old.Hash == p.Hash || old.Payee.Name != "" && old.Payee.Name == p.Payee.Name
 		switch {
 		case old.WalletPending:
 			return fault.New(fault.PossibleDuplicate,
@@ -133,7 +134,7 @@ func (f facts) checkFailed(walletID string) error {
 			return fault.New(fault.Conflict,
 				"An earlier payment of this hash may yet go through. Until its wallet confirms the failure, it can be tried again only with the same invoice and amount.")
 		case sameRequest || old.Basis.ByOwner():
-		case old.Basis == ledger.NoRecord && sameBill && f.now.Before(otherWaysOpenAt(old)):
+		case old.Basis == ledger.NoRecord && sameBill(old, p) && f.now.Before(otherWaysOpenAt(old)):
 			return fault.New(fault.WalletUnavailable,
 				"%s was refused by the relay, which could still deliver it. Nothing was sent. Repeat that call unchanged, or try this one again in ten minutes.",
 				describeTwin(f.payer, old.AppID(), old.ID)).After(otherWaysOpenAt(old).Sub(f.now))
@@ -144,6 +145,15 @@ func (f facts) checkFailed(walletID string) error {
 		}
 	}
 	return nil
+}
+
+// sameBill reports whether two payments of one amount may be for one thing. Bare
+// invoices with no description say too little, since many payees share a node.
+func sameBill(a, b *ledger.Payment) bool {
+	same := func(x, y string) bool { return x != "" && x == y }
+	sameNode := a.Payee.NodeKey == b.Payee.NodeKey || a.Payee.NodeKey == "" || b.Payee.NodeKey == ""
+	return a.Hash == b.Hash || same(a.Payee.Name, b.Payee.Name) ||
+		sameNode && (same(a.Description, b.Description) || same(a.DescriptionHash, b.DescriptionHash))
 }
 
 // otherWaysOpenAt is when a payment that a relay refused may be retried by

@@ -26,8 +26,12 @@ type Order struct {
 	inFiat bool
 	// SealChallenge, if set, gives what the record at that key keeps for a new attempt.
 	SealChallenge func(at store.Key) []byte
-	// UsedUp is a payment that succeeded, but no longer answers the order.
+	// UsedUp is a payment that succeeded, but no longer answers the order. Nor
+	// then does any other success that Find saw.
 	UsedUp *ledger.Payment
+	// SealOwed, if set, gives the challenge of UsedUp, which was not delivered. It
+	// answers the order again if the new attempt fails.
+	SealOwed func(at store.Key) []byte
 
 	// Find and Pay set Record, and Challenge if a payment answers the order. It
 	// is what SealChallenge gave for the order's own attempt at that payment's
@@ -35,6 +39,10 @@ type Order struct {
 	Record    *store.Record[ledger.Order]
 	Challenge []byte
 
+	name   string
+	target *target
+	// succeeded are the IDs of the attempts that have, as last read. found are the successes that Find saw.
+	succeeded, found []string
 	// records has one place for each of the connection's app IDs.
 	records []*store.Record[ledger.Order]
 	// anyArguments is for an approval, whose payment is in the order already.
@@ -46,9 +54,14 @@ type Order struct {
 
 // NewOrder names one of the caller's orders. The parts of name are strings and numbers.
 func NewOrder(caller *access.Caller, kind string, name ...any) *Order {
-	o := &Order{checks: checks{}}
+	return OrderNamed(caller, kind, ledger.Digest(name...))
+}
+
+// OrderNamed is NewOrder for the ledger.Digest of a name.
+func OrderNamed(caller *access.Caller, kind, name string) *Order {
+	o := &Order{name: name, checks: checks{}}
 	for _, appID := range caller.Connection.Value.AppIDs() {
-		o.records = append(o.records, ledger.AppOrderAt(caller.AccountID, kind, appID, ledger.Digest(name...)))
+		o.records = append(o.records, ledger.AppOrderAt(caller.AccountID, kind, appID, name))
 	}
 	return o
 }
@@ -56,6 +69,9 @@ func NewOrder(caller *access.Caller, kind string, name ...any) *Order {
 func (o *Order) loadables() (records []store.Loadable) {
 	for _, record := range o.records {
 		records = append(records, record)
+	}
+	if o.redirected() {
+		records = append(records, o.target.record)
 	}
 	return records
 }
@@ -111,7 +127,8 @@ func (s Standing) InvoiceToRetry(now time.Time) (*ledger.Payment, *bolt11.Invoic
 // Find returns an order's standing, with only its own attempts as Failed, once
 // the wallets have been asked about them. It saves a repeat from fetching an
 // invoice, which may fail; only Pay's commit makes sure that an order is paid
-// once. Any others are read in the same round trip as the order.
+// once. Beside an Answer, Failed are only the attempts that were to repeat it.
+// Any others are read in the same round trip as the order.
 func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, others ...store.Loadable) (Standing, error) {
 	for {
 		if err := store.Load(ctx, e.Store, append(o.loadables(), others...)...); err != nil {
@@ -121,8 +138,14 @@ func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, othe
 			return Standing{}, err
 		}
 		standing, err := e.orderStanding(ctx, o, &ledger.Payment{AccountID: caller.AccountID})
-		if err != nil || standing.Answer != nil {
-			return standing, err
+		if err != nil {
+			return Standing{}, err
+		}
+		owedID := o.Record.Value.Owed
+		if o.found = slices.Concat(o.succeeded, []string{owedID}); standing.Answer != nil && standing.Answer.ID == owedID {
+			return Standing{Answer: standing.Answer, Failed: o.failed}, nil
+		} else if standing.Answer != nil {
+			return Standing{Answer: standing.Answer}, nil
 		}
 		if asked, err := e.checkFailures(ctx, &caller.Account.Value, o.checks, standing.Failed); err != nil || !asked {
 			return Standing{Failed: o.failed}, err
@@ -158,10 +181,20 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 		return Standing{}, err
 	}
 	attempts = slices.DeleteFunc(attempts, o.isUsedUp)
+	o.succeeded = idsOf(slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded }))
 	standing := standingOf(attempts)
 	if o.failed = standing.Failed; standing.Answer == nil && len(o.failed) > 0 {
 		if standing, err = e.invoicesStanding(ctx, own, o.failed); err != nil {
 			return Standing{}, err
+		}
+	}
+	if owedID := o.Record.Value.Owed; standing.Answer == nil && owedID != "" && !o.anyArguments {
+		owed, err := ledger.Load(ctx, e.Store, own.AccountID, owedID)
+		if err != nil {
+			return Standing{}, err
+		}
+		if owed.Status != ledger.Failed && !o.isUsedUp(owed) {
+			standing.Answer, attempts = owed, append(attempts, owed)
 		}
 	}
 	for _, p := range attempts {
@@ -178,7 +211,7 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 }
 
 func (o *Order) isUsedUp(p *ledger.Payment) bool {
-	return o.UsedUp != nil && (p.Hash == o.UsedUp.Hash || p.Status == ledger.Succeeded && p.ID < o.UsedUp.ID)
+	return o.UsedUp != nil && (p.Hash == o.UsedUp.Hash || slices.Contains(o.found, p.ID))
 }
 
 // invoicesStanding covers every attempt, other than own, at the hashes of failed payments.
@@ -227,9 +260,16 @@ func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.
 		o.Challenge = o.SealChallenge(o.Record.Key)
 		next.Challenges[p.ID] = o.Challenge
 	}
+	if o.SealOwed != nil {
+		next.Owed, next.Challenges[o.UsedUp.ID] = o.UsedUp.ID, o.SealOwed(o.Record.Key)
+	}
 	o.Record.Value = next
 
 	changes := []store.Change{o.Record.Put()}
+	if o.redirected() {
+		o.target.record.Value.Via = o.name
+		changes = append(changes, o.target.record.Put())
+	}
 	for _, other := range o.records {
 		if other != o.Record {
 			changes = append(changes, other.Unchanged())

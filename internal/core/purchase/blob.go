@@ -74,6 +74,15 @@ func (s *Service) writeBlob(ctx context.Context, accountID string, r io.Reader, 
 	return b, err
 }
 
+// deleteBlob frees the parts early. One that it fails to delete still expires.
+func (s *Service) deleteBlob(ctx context.Context, accountID string, b blob) {
+	for n := int64(0); n*partBytes < b.Size-int64(len(b.Start)); n++ {
+		if part := b.partAt(accountID, n); store.Load(ctx, s.Store, part) == nil && part.Exists() {
+			_ = store.Save(ctx, s.Store, part.Delete())
+		}
+	}
+}
+
 // readBlob returns a reader that holds one part at a time.
 func (s *Service) readBlob(ctx context.Context, accountID string, b blob) *io.SectionReader {
 	load := func(n int64) ([]byte, error) {

@@ -47,6 +47,11 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		result.HTTPStatus = http.StatusPaymentRequired
 		return result, fault.New(fault.PossibleDuplicate,
 			"This was paid and not delivered: the server refused the credential, and wants a new payment. %s", buyAgain(e.PaymentID))
+	case e.underWay(c.Now()) && e.Owed == "":
+		result.Pending = true
+		result.Note = "The server has up to three minutes to answer a credential that was bought earlier. " + advice +
+			" Repeat it with the same arguments to collect the answer. If the server refuses the credential, that repeat pays."
+		return result, nil
 	case e.underWay(c.Now()):
 		result.Pending = true
 		result.Note = "This is paid and on its way: the server has up to three minutes. Repeat this call with the same arguments to collect it. " + paidOnce
@@ -56,6 +61,8 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		return result, fault.New(cmp.Or(e.Code, fault.UpstreamFailed), "The content did not arrive. %s %s", cmp.Or(e.Problem, "Satchel was interrupted."), advice)
 	case e.Owed != "" && !result.delivered:
 		result.Note += " " + advice
+	case e.Owed == "" && result.HTTPStatus >= http.StatusBadRequest:
+		result.Note += fmt.Sprintf(" %s If the credential is used up and the user wants to pay again, add repeatOf: %q.", advice, e.PaymentID)
 	}
 	return result, nil
 }
@@ -69,8 +76,8 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 		return Result{}, err
 	}
 	result, err := c.present(ctx, c.caller.AccountID, kept)
-	if err != nil {
-		return Result{}, err
+	if err != nil || kept.inline() && withoutMedia(ctx) { // What was left out is still to be collected.
+		return result, err
 	}
 	result.delivered = kept.whole() && kept.Status < http.StatusBadRequest
 

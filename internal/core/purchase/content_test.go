@@ -2,6 +2,7 @@ package purchase_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -161,5 +162,52 @@ func TestTheAllowanceIsCheckedBeforePaying(t *testing.T) {
 		m.WantSpent(210)
 		time.Sleep(7*24*time.Hour + time.Hour)
 		m.get(item)
+	})
+}
+
+func TestRepeatsOfAnUndeliveredPurchaseStayWithinTheAllowance(t *testing.T) {
+	defer purchase.SetAllowances(6<<20, 100<<10)()
+	inMarket(t, func(t *testing.T, m *market) {
+		m.lasting = true
+		m.paid = func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, strings.Repeat("x", 2<<20))
+		}
+		var contentIDs []string
+		for range 10 {
+			got, _ := m.ask(purchase.Request{URL: item})
+			contentIDs = append(contentIDs, got.ContentID)
+		}
+		var kept int64
+		for _, id := range contentIDs {
+			got, _ := m.purchases.Read(t.Context(), m.Agent(paymenttest.App), id, nil)
+			kept += got.SizeBytes
+		}
+		if m.wantDebited(10); kept > 11<<20 {
+			t.Errorf("%d MiB are kept, with an allowance of 6", kept>>20)
+		}
+	})
+}
+
+func TestAnImageLeftOutOfABatchIsNotBoughtAgain(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.paid = saying("image/png", "\x89PNG\r\n\x1a\n\x00\x00\xff\xfe")
+		first, err := m.purchases.Fetch(purchase.WithoutMedia(context.Background()), m.Agent(paymenttest.App), purchase.Request{URL: item, MaxSats: 100})
+		m.OK(err)
+		if second := m.get(item); first.Media != nil || second.Media == nil {
+			t.Errorf("the notes are %q and %q", first.Note, second.Note)
+		}
+		m.wantDebited(10)
+	})
+}
+
+func TestAnErrorDoesNotReplaceTheStartOfWhatWasBought(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.lasting, m.paid = true, saying("", noise(6<<20))
+		start := m.get(item)
+		m.paid = badGateway
+		if m.get(item); m.download(start.ContentID) != noise(5<<20) {
+			t.Error("the start has changed")
+		}
 	})
 }

@@ -22,6 +22,8 @@ const (
 type credential struct {
 	l402.Challenge
 	Request webRequest `json:"request"`
+	// MetAt is the Unix time at which the challenge came.
+	MetAt int64 `json:"metAt,omitempty"`
 }
 
 // pass is a credential that has been paid for.

@@ -117,7 +117,7 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (*egress
 			return nil, i, err
 		}
 		request.Header.Set("Authorization", p.Authorization(p.Preimage))
-		if response, err := room.Fetch(request); err != nil || !t.refusedBy(response) {
+		if response, err := room.Fetch(request); err != nil || !t.refusedBy(response, p) {
 			return response, i, err
 		}
 	}
@@ -125,12 +125,15 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (*egress
 }
 
 // refusedBy is false once a redirect has dropped the credential, since a
-// challenge from beyond it rejects nothing.
-func (t *task) refusedBy(response *egress.Response) bool {
+// challenge from beyond it rejects nothing. Sellers answer a used token with
+// errors of every kind, so any error refuses one that was bought for another request.
+func (t *task) refusedBy(response *egress.Response, p pass) bool {
 	challenging := response.Status == http.StatusPaymentRequired || response.Status == http.StatusUnauthorized
 	switch {
 	case !response.Authorized:
 		return false
+	case t.Borrowed && p.PaymentID != t.Own:
+		return response.Status >= http.StatusBadRequest
 	case t.Borrowed:
 		return challenging || response.Status == http.StatusForbidden
 	case challenging:
@@ -161,11 +164,54 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, tried int, ended
 		counted.Value.add(kept.countedBytes(), kept.Until)
 		changes = append(changes, s.putContent(head, kept))
 	}
+	var replaced []*content
 	if record.Value.Latest.ID == job.ID {
-		record.Value.Latest = ended
+		if record.Value.Latest = ended; kept != nil && t.Owed != "" {
+			var deletes []store.Change
+			if replaced, deletes, err = s.replaceOwed(ctx, job.AccountID, &record.Value, kept); err != nil {
+				return err
+			}
+			changes = append(changes, deletes...)
+		}
 		changes = append(changes, record.Put())
 	}
-	return store.Save(ctx, s.Store, append(changes, counted.Put())...)
+	for _, old := range replaced {
+		counted.Value.add(-old.countedBytes(), old.Until)
+	}
+	if err := store.Save(ctx, s.Store, append(changes, counted.Put())...); err != nil {
+		return err
+	}
+	for _, old := range replaced {
+		s.deleteBlob(ctx, job.AccountID, old.Blob)
+	}
+	return nil
+}
+
+// replaceOwed makes an answer the one that is kept for its payment, since what
+// is owed is fetched even past the allowance. An error replaces only an error,
+// so that it cannot take away the start of what was bought.
+func (s *Service) replaceOwed(ctx context.Context, accountID string, d *delivery, next *content) (replaced []*content, deletes []store.Change, _ error) {
+	var kept []string
+	for _, id := range d.Kept {
+		if !strings.HasPrefix(id, d.Latest.PaymentID+".") {
+			continue
+		}
+		head := contentAt(accountID, id)
+		switch old, err := s.loadContent(ctx, head); {
+		case errors.Is(err, errNoContent):
+		case err != nil:
+			return nil, nil, err
+		case next.Status >= http.StatusBadRequest && old.Status < http.StatusBadRequest:
+			kept = append(kept, id)
+		default:
+			replaced, deletes = append(replaced, old), append(deletes, head.Delete())
+		}
+	}
+	// Short text is dropped once it is collected.
+	if d.Kept = kept; !next.fitsResult() {
+		d.Kept = append(kept, next.ID)
+	}
+	return replaced, deletes, nil
 }
 
 // persist repeats a write that may be repeated, since what it holds was paid for.

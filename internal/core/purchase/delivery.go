@@ -39,11 +39,13 @@ type delivery struct {
 	// Delivered is the hash of the last payment whose purchase reached the app whole.
 	Delivered string   `json:"delivered,omitempty"`
 	Latest    exchange `json:"latest"`
+	// Kept are the IDs of the answers that are kept for the last payment that was owed one.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // DropAfter lets the store forget an order that only used others' credentials.
 func (d *delivery) DropAfter() time.Time {
-	if d.Delivered != "" {
+	if d.Delivered != "" || len(d.Kept) > 0 {
 		return time.Time{}
 	}
 	return d.Latest.Until
@@ -96,6 +98,8 @@ type task struct {
 	Owed string `json:"owed,omitempty"`
 	// Borrowed means that the passes may have been bought for other requests.
 	Borrowed bool `json:"borrowed,omitempty"`
+	// Own is the payment among them that was made for this very request, if any.
+	Own string `json:"own,omitempty"`
 
 	AppID  string      `json:"app"`
 	Header http.Header `json:"header,omitempty"`

@@ -195,3 +195,50 @@ func TestHeadersAndALongBodyReachOnlyTheOriginThatWasNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestASellerThatAnswersAUsedTokenWithAnErrorCanBeBoughtFromAgain(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusGone, http.StatusTooManyRequests, http.StatusInternalServerError} {
+		inMarket(t, func(t *testing.T, m *market) {
+			m.wantContent(item, 10)
+			used := ""
+			m.front = func(w http.ResponseWriter, r *http.Request) bool {
+				shown := r.Header.Get("Authorization")
+				if used == "" {
+					used = shown
+				}
+				if shown != "" && shown == used {
+					w.WriteHeader(status)
+					return true
+				}
+				return false
+			}
+			var got purchase.Result
+			for range 3 {
+				time.Sleep(30 * 24 * time.Hour)
+				if got = m.get("https://shop.test/other"); got.Body == "content" {
+					return
+				}
+			}
+			t.Errorf("status %d: another item is never bought: %d %q", status, got.HTTPStatus, got.Note)
+		})
+	}
+}
+
+func TestACallThatWaitsOnAnEarlierCredentialDoesNotSayThatItPaid(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.wantContent(item, 10)
+		slow := true
+		m.front = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Header.Get("Authorization") != "" && slow {
+				slow = false
+				time.Sleep(40 * time.Second)
+			}
+			return false
+		}
+		if got := m.get(item + "?b"); !got.Pending || !strings.Contains(got.Note, "paid nothing") || strings.Contains(got.Note, "does not pay again") {
+			t.Errorf("got %+v", got)
+		}
+		m.wantDebited(10)
+		m.wantContent(item+"?b", 20)
+	})
+}

@@ -144,3 +144,12 @@ func (m *market) readOn(result purchase.Result) string {
 	}
 	return text.String()
 }
+
+func badGateway(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }
+
+func (m *market) wantDebited(sats int64) {
+	m.t.Helper()
+	if got := m.Wallet.Spent().SatsUp(); got != sats {
+		m.t.Errorf("the wallet paid %d sats, want %d", got, sats)
+	}
+}
