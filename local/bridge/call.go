@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	catalog "github.com/satchel-mcp/satchel/internal/transport/mcp"
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
@@ -34,7 +35,8 @@ func (b *bridge) callInstance(ctx context.Context, r *mcp.CallToolRequest) (mcp.
 			if err := l.public.do(ctx, "", call); err != nil {
 				return errorToHost(err)
 			}
-			if errorCode(result) != fault.Unauthenticated {
+			// A card in an old chat calls unasked, which is no reason to show a consent page.
+			if errorCode(result) != fault.Unauthenticated || r.Params.Meta[catalog.CardCallKey] != nil {
 				return result, nil
 			}
 		}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	catalog "github.com/satchel-mcp/satchel/internal/transport/mcp"
 	"github.com/satchel-mcp/satchel/local/bridge/signin"
 )
 
@@ -84,10 +86,14 @@ func (b *bridge) readResource(ctx context.Context, r *mcp.ReadResourceRequest) (
 		return nil, err
 	}
 	var read *mcp.ReadResourceResult
-	err = l.do(ctx, func(ctx context.Context, session *mcp.ClientSession) (err error) {
+	request := func(ctx context.Context, session *mcp.ClientSession) (err error) {
 		read, err = session.ReadResource(ctx, &mcp.ReadResourceParams{URI: r.Params.URI})
 		return err
-	})
+	}
+	err = l.do(ctx, request)
+	if errors.Is(err, signin.ErrSignedOut) && strings.HasPrefix(r.Params.URI, catalog.CardURIPrefix) {
+		err = l.public.do(ctx, "", request) // A host may fetch a card before the first call.
+	}
 	if errors.Is(err, signin.ErrSignedOut) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "Satchel is not connected. Call satchel_connect first."}
 	}

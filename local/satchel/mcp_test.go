@@ -125,9 +125,14 @@ func TestBridgePassesTheInstanceThroughUnchanged(t *testing.T) {
 			read, err := s.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "satchel://wallet/" + wallet.ID + "/balance"})
 			return read.Contents, err
 		},
-		"a result":     answerOf(t, "wallet_get_balance", nil),
-		"a bad call":   answerOf(t, "wallet_get_balance", e2e.Args{"wallet_id": 1}),
-		"a hidden one": answerOf(t, "wallet_pay_invoice", e2e.Args{"bolt11": "x"}),
+		"a card": func(s *mcp.ClientSession) (any, error) {
+			read, err := s.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "ui://satchel/invoice"})
+			return read.Contents, err
+		},
+		"an unlisted tool": answerOf(t, "get_settings", nil),
+		"a result":         answerOf(t, "wallet_get_balance", nil),
+		"a bad call":       answerOf(t, "wallet_get_balance", e2e.Args{"wallet_id": 1}),
+		"a hidden one":     answerOf(t, "wallet_pay_invoice", e2e.Args{"bolt11": "x"}),
 	} {
 		want, err := view(direct)
 		check(t, err)
@@ -138,6 +143,23 @@ func TestBridgePassesTheInstanceThroughUnchanged(t *testing.T) {
 	}
 	h.want("protocol error", h.want("There is no tool", h.call("wallet_steal", nil)))
 	h.want("takes no arguments", h.call("satchel_disconnect", e2e.Args{"force": true}))
+}
+
+func TestASignedOutBridgeServesCardsAndOpensNoPageForThem(t *testing.T) {
+	t.Parallel()
+	c := newComputer(t)
+	h := c.launch(claude)
+	card, err := h.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "ui://satchel/payment"})
+	check(t, err)
+	if !strings.Contains(card.Contents[0].Text, "wallet_payment_status") {
+		t.Errorf("the card is %.200s", card.Contents[0].Text)
+	}
+	answer, err := h.CallTool(t.Context(), &mcp.CallToolParams{Name: "wallet_payment_status", Arguments: e2e.Args{"paymentId": "x"}, Meta: mcp.Meta{"satchel/card": true}})
+	check(t, err)
+	if !answer.IsError || len(c.pages()) > 0 {
+		t.Errorf("a card's call got %v, and opened %v", answer.StructuredContent, c.pages())
+	}
+	h.want(`"available":true`, h.call("check_address_availability", e2e.Args{"username": "unlisted"}))
 }
 
 func answerOf(t *testing.T, tool string, args e2e.Args) func(*mcp.ClientSession) (any, error) {

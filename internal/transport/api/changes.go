@@ -21,7 +21,7 @@ func (r *Registry) limitChanges(op *Operation) {
 		return
 	}
 	counter, least, what := "changes:", leastChangesPerDay, "changes to wallets and addresses"
-	if op.ID == makeInvoice {
+	if op.ID == MakeInvoice {
 		counter, least, what = "invoices:", leastInvoicesPerDay, "invoices"
 	}
 	handle := op.handle

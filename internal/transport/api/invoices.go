@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	makeInvoice = "wallet_make_invoice"
+	// MakeInvoice is the ID of the operation that creates an invoice.
+	MakeInvoice = "wallet_make_invoice"
 	// maxWaitSeconds keeps a call within API Gateway's 30 seconds.
 	maxWaitSeconds = 25
 )
@@ -54,7 +55,7 @@ type invoiceList struct {
 func (r *Registry) invoiceOperations() []*Operation {
 	return []*Operation{
 		operation(Operation{
-			ID: makeInvoice, Title: "Create an invoice", Tag: "wallets",
+			ID: MakeInvoice, Title: "Create an invoice", Tag: "wallets",
 			Description: "Create a Lightning invoice that pays into the wallet. Give the payer its bolt11, and keep its paymentHash for wallet_lookup_invoice.",
 			Class:       access.Write, Route: "POST /api/wallet/invoices", Created: true, Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in newInvoice) (invoice.Invoice, error) {

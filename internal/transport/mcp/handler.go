@@ -29,8 +29,9 @@ type Server struct {
 func (s *Server) Mount(mux *http.ServeMux) {
 	// Any origin may call, because these routes ignore cookies and take only bearer tokens.
 	cors := edge.AnyOrigin(http.MethodPost)
+	cards := s.cards()
 	for path, public := range map[string]bool{api.MCPPath: false, api.PublicMCPPath: true} {
-		e := &endpoint{Server: s, public: public}
+		e := &endpoint{Server: s, public: public, cards: cards}
 		e.sdkHandler = sdk.NewStreamableHTTPHandler(e.serverFor, &sdk.StreamableHTTPOptions{
 			Stateless: true, JSONResponse: true,
 			// It would refuse the Host that a tunnel sends.
@@ -44,6 +45,7 @@ func (s *Server) Mount(mux *http.ServeMux) {
 type endpoint struct {
 	*Server
 	public     bool
+	cards      map[string]func() (string, error)
 	sdkHandler http.Handler
 	// servers maps a set of listed tools to its *sdk.Server. Scopes and roles allow only a few sets.
 	servers sync.Map

@@ -51,6 +51,7 @@ func (e *endpoint) newServer(listed []string) *sdk.Server {
 	for _, view := range walletViews {
 		server.AddResourceTemplate(view.template(), e.readView(view))
 	}
+	server.AddResourceTemplate(cardTemplate, e.readForCard)
 	server.AddReceivingMiddleware(e.callUnlisted(listed), e.adjustLists(listed))
 	return server
 }
@@ -96,7 +97,7 @@ func (e *endpoint) adjustLists(listed []string) sdk.Middleware {
 func describe(op *api.Operation) *sdk.Tool {
 	schema, _ := json.Marshal(op.InputSchema()) // AddTool panics if this failed.
 	return &sdk.Tool{
-		Name: op.ID, Description: op.Description, InputSchema: json.RawMessage(schema),
+		Name: op.ID, Description: op.Description, InputSchema: json.RawMessage(schema), Meta: cardMeta(op),
 		Annotations: &sdk.ToolAnnotations{
 			ReadOnlyHint:    op.ReadOnly(),
 			IdempotentHint:  op.ReadOnly(),

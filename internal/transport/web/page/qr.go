@@ -28,6 +28,6 @@ func QR(content string) (template.HTML, error) {
 			}
 		}
 	}
-	const svg = `<svg class="qr" viewBox="0 0 %[1]d %[1]d" role="img" aria-label="QR code" shape-rendering="crispEdges"><path d="%[2]s"/></svg>`
+	const svg = `<svg class="qr" xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %[1]d %[1]d" role="img" aria-label="QR code" shape-rendering="crispEdges"><path d="%[2]s"/></svg>`
 	return template.HTML(fmt.Sprintf(svg, len(modules), path.String())), nil //nolint:gosec // Only numbers go in.
 }

@@ -21,7 +21,13 @@ type listedTool struct {
 	Name, Description string
 	InputSchema       map[string]any
 	OutputSchema      json.RawMessage
-	Annotations       struct {
+	Meta              struct {
+		UI struct {
+			ResourceURI string
+			Visibility  []string
+		}
+	} `json:"_meta"`
+	Annotations struct {
 		Title                                        string
 		ReadOnlyHint, DestructiveHint, OpenWorldHint *bool
 	}
