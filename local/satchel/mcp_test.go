@@ -151,7 +151,7 @@ func TestASignedOutBridgeServesCardsAndOpensNoPageForThem(t *testing.T) {
 	h := c.launch(claude)
 	card, err := h.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "ui://satchel/payment"})
 	check(t, err)
-	if !strings.Contains(card.Contents[0].Text, "wallet_payment_status") {
+	if !strings.Contains(card.Contents[0].Text, "Play money") {
 		t.Errorf("the card is %.200s", card.Contents[0].Text)
 	}
 	answer, err := h.CallTool(t.Context(), &mcp.CallToolParams{Name: "wallet_payment_status", Arguments: e2e.Args{"paymentId": "x"}, Meta: mcp.Meta{"satchel/card": true}})

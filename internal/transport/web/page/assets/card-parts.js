@@ -31,11 +31,18 @@ export function showStatus(name, tone) {
 }
 
 /** @param {number} sats */
-export function grouped(sats) {
-  return sats.toLocaleString("en-US");
+const grouped = (sats) => sats.toLocaleString("en-US");
+
+/** @param {number} [sats] */
+const unit = (sats) => (sats === 1 ? "sat" : "sats");
+
+/** @param {number | null} [amount] */
+export function sats(amount) {
+  return typeof amount === "number" && `${grouped(amount)} ${unit(amount)}`;
 }
 
 /** @param {{amountSats?: number, fiat?: Money}} priced */
 export function showAmount({ amountSats, fiat }) {
+  part("unit").textContent = unit(amountSats);
   fill({ amount: amountSats !== undefined && grouped(amountSats), fiat: fiat && `${fiat.amount} ${fiat.currency}` });
 }

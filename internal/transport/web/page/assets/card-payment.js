@@ -1,7 +1,7 @@
 // The card of the tools that pay. It approves nothing: its button opens Satchel's own page.
 
 import { connect, openLink } from "./card-host.js";
-import { fill, grouped, part, showAmount, showStatus } from "./card-parts.js";
+import { fill, part, sats, showAmount, showStatus } from "./card-parts.js";
 import { watch } from "./card-watch.js";
 
 /**
@@ -47,9 +47,6 @@ const refusals = {
   WALLET_UNAVAILABLE: "Your wallet did not answer.",
   PRICE_UNAVAILABLE: "There is no reliable exchange rate just now.",
 };
-
-/** @param {number | null | undefined} amount */
-const sats = (amount) => typeof amount === "number" && `${grouped(amount)} ${amount === 1 ? "sat" : "sats"}`;
 
 /**
  * The link is made here, since a result has none when the chat opens approval links itself.
