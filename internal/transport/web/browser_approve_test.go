@@ -85,7 +85,7 @@ func TestBrowserApprovesWithAKeyOrAPasskeyAndDenies(t *testing.T) {
 			b.checkLayout("approve-by-key")
 		}
 		b.press(button)
-		b.see("You can go back to the app", []string{"Not paid", "Paid"}[requests])
+		b.see("You can go back to the app", []string{"You denied it", "Paid"}[requests])
 		if got := wallet.Truth(invoice.PaymentHash).Requests; got != requests {
 			t.Errorf("%s put %d requests on the wallet", button, got)
 		}

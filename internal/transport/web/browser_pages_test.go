@@ -53,7 +53,7 @@ func TestBrowserOwnerControlsSpending(t *testing.T) {
 	b := openTab(t, in).signInAs(owner)
 
 	b.open(register(t, in, "Claude", "https://claude.ai/api/mcp/auth_callback").authorizeURL())
-	b.see("Replace its earlier connection")
+	b.see("You have connected it before")
 	b.checkLayout("consent-again")
 	b.open(register(t, in, "ChatGPT", "https://chatgpt.com/connector_platform_oauth_redirect").authorizeURL())
 	b.press("Send payments")
@@ -88,7 +88,7 @@ func TestBrowserOwnerControlsSpending(t *testing.T) {
 	}
 
 	b.press("Payments")
-	b.see("Spent from")
+	b.see("Paid in all")
 	b.checkLayout("payments")
 	b.press("Filter by")
 	b.choose("app", "Cursor")

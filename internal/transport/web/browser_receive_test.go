@@ -35,6 +35,8 @@ func TestBrowserOwnerMakesAnInvoiceAndSeesItPaid(t *testing.T) {
 	b.find("h1", "Paid")
 	b.press("Receive")
 	b.press("This week")
+	b.see("Received since")
+	b.press("Filter")
 	b.see("2,521.5 sats", "Days are in Pacific/Auckland", "To your address tips")
 	b.checkLayout("receive-filtered")
 	b.open("/wallet")

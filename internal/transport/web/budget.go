@@ -72,6 +72,14 @@ func (s *Site) answerBudgetRequest(ctx context.Context, req *request) error {
 	if answer.Choice == onceOverAccount {
 		answer.Choice, answer.OverAccount = payment.GrantOnce, true
 	}
+	if answer.Choice == payment.RaiseLimits {
+		// The form said what each limit would become.
+		if details, err := s.Payments.BudgetRequestDetails(ctx, req.caller, req.id()); err != nil {
+			return err
+		} else if err := req.caller.CheckRevision(details.Connection.Limits(), nil); err != nil && details.Approval != nil {
+			return err
+		}
+	}
 	_, err := s.Payments.AnswerBudgetRequest(ctx, req.caller, req.id(), answer)
 	if fault.Is(err, fault.Forbidden) {
 		// The last wrong code declines the request, and the form must then go.

@@ -80,3 +80,15 @@ func TestAWalletsPageSaysWhoUsesItAndWhoseSpendingWouldMove(t *testing.T) {
 	submit(t, owner, "/wallet/wallets/"+second+"/default")
 	expect(t, owner.Do(http.MethodPost, action, removal), http.StatusConflict, "nothing was saved")
 }
+
+func TestARequestForBudgetRaisesOnlyTheLimitsThatItsPageShowed(t *testing.T) {
+	t.Parallel()
+	_, owner, chat := strictApp(t)
+	asked := chat.call("AWAITING_APPROVAL", "wallet_request_budget", e2e.Args{"amountSats": 50, "reason": "More"})
+	action, form, err := getPage(t, owner, asked.ApprovalURL, "from 30 to 80 sats").Form(`form:has([value=raise])`)
+	check(t, err)
+	form.Set("answer", "raise")
+	owner.SignIn()
+	tighten(owner, chat, e2e.Args{"dailyLimitSats": 900})
+	expect(t, owner.Do(http.MethodPost, action, form), http.StatusConflict, "nothing was saved")
+}
