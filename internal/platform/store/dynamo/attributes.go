@@ -77,8 +77,8 @@ func encode(item store.Item) attributes {
 	stored := encodeKey(item.Key)
 	stored[attrVersion] = version(item.Version)
 	stored[attrFormat] = number(int64(item.Format))
-	if len(item.Data) >= packFromBytes {
-		stored[attrPacked] = binary(pack(item.Data))
+	if packed := pack(item.Data); len(packed) < len(item.Data) {
+		stored[attrPacked] = binary(packed)
 	} else if len(item.Data) > 0 {
 		stored[attrData] = binary(item.Data)
 	}

@@ -3,6 +3,9 @@
 package dynamo_test
 
 import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http/httptest"
@@ -104,6 +107,13 @@ func TestAnUnprocessedKeyIsNeverTakenForAbsent(t *testing.T) {
 	}
 }
 
+// noise does not compress.
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.Read(data) // It never fails.
+	return data
+}
+
 func TestCapacityUnitsFollowAWSRules(t *testing.T) {
 	t.Parallel()
 	table := testenv.NewTable(t)
@@ -112,8 +122,8 @@ func TestCapacityUnitsFollowAWSRules(t *testing.T) {
 	defer server.Close()
 	s := dynamo.New(testenv.AWSConfig(server.URL), table.Name)
 
-	small := store.Item{Key: record(0).Key, Version: 1, Data: make([]byte, 990)}
-	listed := store.Item{Key: record(1).Key, Version: 1, Data: make([]byte, 5000), Listing: store.Listing{List: "due", At: time.Now()}}
+	small := store.Item{Key: record(0).Key, Version: 1, Data: noise(990)}
+	listed := store.Item{Key: record(1).Key, Version: 1, Data: noise(5000), Listing: store.Listing{List: "due", At: time.Now()}}
 	for _, c := range []struct {
 		name string
 		call func() error
@@ -127,6 +137,17 @@ func TestCapacityUnitsFollowAWSRules(t *testing.T) {
 			_, err := s.Get(t.Context(), small.Key, small.Key, listed.Key, record(2).Key)
 			return err
 		}, emulator.Units{Read: 1 + 2 + 1}},
+		{"hex of over one KiB is stored in less, and read back whole", func() error {
+			text := store.Item{Key: record(3).Key, Version: 1, Data: []byte(hex.EncodeToString(noise(700)))}
+			if err := s.Commit(t.Context(), store.Write{Action: store.Put, Item: text}); err != nil {
+				return err
+			}
+			read, err := s.Get(t.Context(), text.Key)
+			if err == nil && !bytes.Equal(read[0].Data, text.Data) {
+				t.Errorf("read back %q", read[0].Data)
+			}
+			return err
+		}, emulator.Units{Read: 1, Write: 1}},
 		{"a list holds only keys", func() error {
 			_, err := s.Listed(t.Context(), store.ListRange{List: "due"})
 			return err

@@ -17,7 +17,11 @@ var packers = sync.Pool{New: func() any {
 	return packer
 }}
 
+// pack returns short data as it is.
 func pack(data []byte) []byte {
+	if len(data) < packFromBytes {
+		return data
+	}
 	packer, _ := packers.Get().(*flate.Writer)
 	defer packers.Put(packer)
 	var packed bytes.Buffer
