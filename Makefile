@@ -7,6 +7,7 @@ VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 BENCH ?= .
+RELAY_DELAY ?= 100ms
 FUZZTIME ?= 2000x
 LAMBDA_ARCH = arm64
 LAMBDA_DIR = bin/lambda
@@ -66,7 +67,7 @@ fuzz: ## Fuzz each parser briefly; FUZZTIME=10m goes on for longer
 	done
 
 bench: ## Measure what each call costs, on bbolt and on Lambda; BENCH=Lambda picks some (Linux)
-	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/test/bench
+	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/test/bench -relay-delay $(RELAY_DELAY)
 
 soak: ## Check the payment promises over a million simulated payments
 	go test ./local/test/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'

@@ -49,6 +49,9 @@ func BenchmarkMainCalls(b *testing.B) {
 			add("  with 16 callers", "", f.show(together.cpu))
 			add("  p50, p99 with 1 caller", "", ms(alone.p50)+", "+ms(alone.p99))
 			add("  p50, p99 with 16 callers", "", ms(together.p50)+", "+ms(together.p99))
+			if kind.name == payment.name {
+				add("  that p99, in 16 lone payments", "2", together.inLonePayments(alone))
+			}
 		}
 		add("Peak memory after 3,000 calls", "56 MiB", fmt.Sprintf("%.0f MiB", peakMiB(b, s.pids(s.server())...)))
 		add("New relay connections in them", "0", fmt.Sprint(s.in.World.Relay.Stats().Connections-connections))
@@ -58,6 +61,11 @@ func BenchmarkMainCalls(b *testing.B) {
 		add("Store round trips: list, balance, payment", "1, 1, 4", fmt.Sprintf("%d, %d, %d", trips.of(listTools), trips.of(balance), trips.of(payment)))
 	}
 	printTable(rows)
+}
+
+// inLonePayments divides the p99 of many callers by the time that they would take in turn.
+func (c cost) inLonePayments(alone cost) string {
+	return fmt.Sprintf("%.1f", float64(c.p99)/float64(manyCallers*alone.p50))
 }
 
 // BenchmarkEveryCall prints everything else, on a small instance and a large one.
@@ -79,8 +87,8 @@ func BenchmarkEveryCall(b *testing.B) {
 	add("the bridge's own share of a balance", "", few.throughBridge(mainCalls), many.throughBridge(mainCalls))
 	add("start to first answer", "", few.startUp(), many.startUp())
 	printTable(rows)
-	fmt.Printf("Small starts with 100 payments. Large has %d accounts, %d payments and %d unresolved. Both span a month.\n",
-		large.accounts, large.payments, large.unresolved)
+	fmt.Printf("Small starts with 100 payments and 100 invoices. Large has %d accounts, %d payments, %d invoices and %d unresolved. Both span a month.\n",
+		large.accounts, large.payments, large.invoices, large.unresolved)
 }
 
 // sideBySide calls the instances in turn and gives each one's median, since over

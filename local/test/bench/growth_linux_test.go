@@ -16,14 +16,14 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/e2e"
 )
 
-// size is what an instance holds beyond its scene. The payments are all the
-// measured connection's own.
-type size struct{ accounts, payments, unresolved int }
+// size is what an instance holds beyond its scene. The payments and paid invoices are
+// all the measured connection's own.
+type size struct{ accounts, payments, invoices, unresolved int }
 
 var (
 	// With the scene's own payments and the one that is copied, small has 100.
-	small = size{payments: 100 - scenePayments - 1, unresolved: 10}
-	large = size{accounts: 10_000, payments: 100_000, unresolved: 1_000}
+	small = size{payments: 100 - scenePayments - 1, invoices: 100, unresolved: 10}
+	large = size{accounts: 10_000, payments: 100_000, invoices: 20_000, unresolved: 1_000}
 )
 
 const (
@@ -50,6 +50,7 @@ func (s *scene) grow(to size) {
 	}{
 		{to.accounts, historyLength, func() { s.in.Owner() }},
 		{to.payments, historyLength, func() { s.pay(s.agent, "SUCCEEDED") }},
+		{to.invoices, historyLength, func() { s.agent.Must("wallet_lookup_invoice", e2e.Args{"paymentHash": s.getPaid(s.agent)}) }},
 		{to.unresolved, time.Hour, func() { s.pay(unlucky, "UNKNOWN") }},
 	} {
 		step.do()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -102,6 +103,35 @@ func BenchmarkLambdaCost(b *testing.B) {
 		add(kind.name, "mcp", lambdaRequestPrice+httpRequestPrice, func() {
 			s.send(requests[0])
 			requests = requests[1:]
+		})
+	}
+	printTable(rows)
+}
+
+// BenchmarkLambdaContention prints what callers on one account cost each other.
+// The emulators take all of a small machine, so DynamoDB is also put as far away
+// as on AWS, where the callers wait for it and not for a core.
+func BenchmarkLambdaContention(b *testing.B) {
+	s := newScene(b, onLambda)
+	var commits, delay atomic.Int64
+	s.server().(*emulator.Server).DynamoDB.Inject(func(operation string, _ []byte) emulator.Fault {
+		wait := time.Duration(delay.Load()) / 2
+		if operation == "TransactWriteItems" {
+			wait *= 2
+			commits.Add(1)
+		}
+		time.Sleep(wait)
+		return emulator.NoFault
+	})
+	rows := [][]string{{"Added to a commit, and half to a read", "Alone, p50", "16 callers, p50", "p99", "In 16 lone payments (target: 2)", "Commits tried for each"}}
+	for _, added := range []time.Duration{0, 20 * time.Millisecond} {
+		delay.Store(int64(added))
+		alone := s.measure(payment, pricedCalls/4, 1)
+		commits.Store(0)
+		together := s.measure(payment, pricedCalls, manyCallers)
+		rows = append(rows, []string{
+			added.String(), ms(alone.p50), ms(together.p50), ms(together.p99), together.inLonePayments(alone),
+			fmt.Sprintf("%.1f", float64(commits.Load())/float64(pricedCalls+warmUpFor(pricedCalls))),
 		})
 	}
 	printTable(rows)

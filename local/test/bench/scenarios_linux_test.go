@@ -59,13 +59,14 @@ func everyScenario() []scenario {
 			routes = append(routes, asRoute(op))
 		}
 	}
-	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, asPages(otherPages), asForms(), []scenario{linkReturn, export}, credentials, connecting, anonymous)
+	return slices.Concat(asPages(historyPages), []scenario{listTools}, tools, routes, features(), asPages(otherPages), asForms(), []scenario{linkReturn, export}, credentials, connecting, anonymous)
 }
 
 // anonymous is what the server says to anybody, apart from the operations.
 var anonymous = append(asGets(
 	"/healthz", "/api/openapi.json", "/assets/any/app.js", "/.well-known/lnurlp/{username}", "/.well-known/oauth-authorization-server",
 	"/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/api/mcp",
+	"/manifest.webmanifest", "/service-worker.js", "/icon-192.png", "/icon-512.png",
 ), repeated("tools/list, public", func(*scene) request {
 	r := rpc("tools/list", e2e.Args{}, nil)
 	r.path = api.PublicMCPPath
@@ -88,12 +89,28 @@ func rpc(method string, params e2e.Args, headers []string) request {
 func asTool(op *api.Operation) scenario {
 	return singleUse(op.ID, func(s *scene) request {
 		args, _ := s.argumentsFor(op)
-		return rpc("tools/call", e2e.Args{"name": op.ID, "arguments": args}, withToken(s.agent))
+		return toolCall(op, args, withToken(s.agent))
 	})
 }
 
-func asRoute(op *api.Operation) scenario {
+func toolCall(op *api.Operation, args e2e.Args, headers []string) request {
+	return rpc("tools/call", e2e.Args{"name": op.ID, "arguments": args}, headers)
+}
+
+func restCall(op *api.Operation, args e2e.Args, headers []string) request {
 	method, path, _ := strings.Cut(op.Route, " ")
+	r := request{method, fillPath(path, args), args, headers}
+	if method == http.MethodGet {
+		query := url.Values{}
+		for name, value := range args {
+			query.Set(name, fmt.Sprint(value))
+		}
+		r.path, r.body = r.path+"?"+query.Encode(), nil
+	}
+	return r
+}
+
+func asRoute(op *api.Operation) scenario {
 	return scenario{op.Route, func(s *scene) func() request {
 		usual := withToken(s.agent)
 		if op.Class == access.Owner {
@@ -101,18 +118,10 @@ func asRoute(op *api.Operation) scenario {
 		}
 		return func() request {
 			args, owner := s.argumentsFor(op)
-			r := request{method, fillPath(path, args), args, usual}
 			if owner != nil {
-				r.headers = s.withCookie(owner)
+				return restCall(op, args, s.withCookie(owner))
 			}
-			if method == http.MethodGet {
-				query := url.Values{}
-				for name, value := range args {
-					query.Set(name, fmt.Sprint(value))
-				}
-				r.path, r.body = r.path+"?"+query.Encode(), nil
-			}
-			return r
+			return restCall(op, args, usual)
 		}
 	}}
 }
@@ -190,11 +199,11 @@ func (s *scene) argumentsFor(op *api.Operation) (args e2e.Args, owner *e2e.Owner
 		holder, _ := s.newOwner()
 		args = e2e.Args{"username": s.newAddress(holder), "disabled": true}
 	case "create_webhook":
-		owner, args["url"] = s.in.Owner(), s.in.Shop.ForecastURL()
+		owner, args["url"] = s.in.Owner(), s.in.Shop.Origin+webhookPath
 	case "set_webhook_events", "test_webhook", "retry_webhook_delivery", "delete_webhook":
 		var made struct{ ID, EventID string }
 		owner = s.in.Owner()
-		owner.Call(http.MethodPost, "/api/webhooks", e2e.Args{"url": s.in.Shop.ForecastURL()}, &made)
+		owner.Call(http.MethodPost, "/api/webhooks", e2e.Args{"url": s.in.Shop.Origin + webhookPath}, &made)
 		if args = (e2e.Args{"id": made.ID}); op.ID == "set_webhook_events" {
 			args["events"] = []string{"invoice.paid"}
 		} else if op.ID == "retry_webhook_delivery" {

@@ -14,6 +14,8 @@ import (
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/server"
 	"github.com/satchel-mcp/satchel/local/test/e2e"
+	"github.com/satchel-mcp/satchel/local/test/notifytest"
+	"github.com/satchel-mcp/satchel/local/test/pricetest"
 )
 
 // deployment is a way to run Satchel, with the processes that count as its server.
@@ -35,6 +37,8 @@ type scene struct {
 	owner  *e2e.Owner
 	wallet *e2e.Wallet
 	agent  *e2e.Agent
+	// pushService is where devices are subscribed.
+	pushService *notifytest.Receiver
 	// direct keeps its connections, and goes past the harness's front.
 	direct *http.Client
 	// usual holds the value of each required argument, by name.
@@ -47,13 +51,21 @@ const scenePayments = 25
 
 var mayDoAnything = e2e.Consent{DailyLimitSats: 10_000_000, Wallets: []string{"all"}, UseRole: true}
 
-func newScene(t testing.TB, d deployment) *scene {
-	admin := nostrkey.Generate()
-	s := &scene{deployment: d, t: t, direct: &http.Client{
+// emptyScene is an instance that nobody has used.
+func emptyScene(t testing.TB, d deployment, configure func(*app.Config)) *scene {
+	s := &scene{deployment: d, t: t, pushService: notifytest.NewReceiver(t), direct: &http.Client{
 		Transport:     &http.Transport{MaxIdleConnsPerHost: manyCallers},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	s.in = e2e.Start(t, d.target, e2e.OnLocalhost, func(c *app.Config) { c.Admin, c.ReconcileEvery = admin.Public(), time.Hour })
+	s.in = e2e.Start(t, d.target, e2e.OnLocalhost, pricetest.New("100000").Serve(t), e2e.AllowHost(s.pushService.Host),
+		func(c *app.Config) { c.ReconcileEvery = time.Hour }, configure)
+	s.in.Shop.Intercept(serveExtras)
+	return s
+}
+
+func newScene(t testing.TB, d deployment) *scene {
+	admin := nostrkey.Generate()
+	s := emptyScene(t, d, func(c *app.Config) { c.Admin = admin.Public() })
 	s.owner = s.in.OwnerWith(admin)
 	s.wallet, s.agent = s.owner.NewWallet(simnet.Standard), s.owner.Connect(mayDoAnything)
 
@@ -66,11 +78,7 @@ func newScene(t testing.TB, d deployment) *scene {
 		"address": s.in.Shop.Address(), "amountSats": 1, "amount": 1000, "operationId": "list_wallets", "name": "Wallet",
 		"connectionString": s.wallet.URI,
 	}
-	var paid struct{ Bolt11, PaymentHash string }
-	check(t, s.agent.Must("wallet_make_invoice", e2e.Args{"amountSats": 1}).Decode(&paid))
-	_, err := s.in.World.PayIn(paid.Bolt11)
-	check(t, err)
-	s.usual["paidHash"] = paid.PaymentHash
+	s.usual["paidHash"] = s.getPaid(s.agent)
 	// A small instance still fills a page of each list.
 	for range scenePayments {
 		s.usual["paymentId"] = s.pay(s.agent, "SUCCEEDED").PaymentID
@@ -184,8 +192,10 @@ func (s *scene) prepare(kind scenario, count int) []request {
 	return requests
 }
 
+func warmUpFor(count int) int { return max(count/10, 2) }
+
 func (s *scene) measure(kind scenario, count, callers int) cost {
-	warmUp := max(count/10, 2)
+	warmUp := warmUpFor(count)
 	requests := s.prepare(kind, warmUp+count)
 	run := func(requests []request) []time.Duration {
 		took := make([]time.Duration, len(requests))
