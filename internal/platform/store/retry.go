@@ -8,34 +8,44 @@ import (
 )
 
 const (
-	maxTries     = 200
-	firstBackoff = 2 * time.Millisecond
-	// The wait doubles up to backoffCeiling. On a slow store it goes on until it is
-	// as long as backoffInTries tries, so that so many callers can take turns.
-	backoffInTries = 16
-	backoffCeiling = 250 * time.Millisecond
-	maxBackoff     = 4 * time.Second
+	maxTries    = 200
+	shortestTry = time.Millisecond
+	maxWait     = 4 * time.Second
+	// Past waitsInTries the wait doubles, up to waitCeiling or crowdInTries tries.
+	waitCeiling  = 250 * time.Millisecond
+	crowdInTries = 16
 )
+
+// waitsInTries are the first waits, counted in the time that one try takes. One
+// conflict usually means a stale read, and a second a crowd. The waits then
+// shrink, so that whoever has waited longest tries most often. If they grew,
+// newcomers would go first, and an unlucky caller would wait for seconds.
+var waitsInTries = [...]time.Duration{0, crowdInTries, 8, 4, 2, 1, 1, 1, 1, 1, 1, 1}
 
 // Retry runs try until it returns something other than ErrConflict, with
 // jittered waits between. Each try must decide from a fresh read.
 func Retry(ctx context.Context, try func() error) error {
-	backoff := time.Duration(0) // The first retry is immediate, since one conflict usually means a stale read.
+	oneTry, wait := maxWait, time.Duration(0)
 	for tries := 1; ; tries++ {
 		started := time.Now()
 		err := try()
 		if !errors.Is(err, ErrConflict) || tries == maxTries {
 			return err
 		}
-		took := time.Since(started)
+		oneTry = min(oneTry, max(time.Since(started), shortestTry)) // A longer one waited for something else too.
+		if tries <= len(waitsInTries) {
+			wait = waitsInTries[tries-1] * oneTry
+		} else {
+			wait = min(2*wait, max(waitCeiling, crowdInTries*oneTry))
+		}
+		wait = min(wait, maxWait)
 		select {
-		case <-time.After(jitter(backoff)):
+		case <-time.After(wait/2 + jitter(wait/2)):
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		backoff = min(2*max(backoff, firstBackoff, took), max(backoffCeiling, backoffInTries*took), maxBackoff)
 	}
 }
 
