@@ -55,6 +55,8 @@ type App struct {
 	proxies []netip.Prefix
 	// sweptAt is when this process last swept connections, in Unix nanoseconds.
 	sweptAt atomic.Int64
+	// resealedTo is the instance's KeyProof, if nothing was left to reseal at the last look.
+	resealedTo atomic.Pointer[[]byte]
 }
 
 // New checks the settings, checks that the key is the store's own, and wires the services.

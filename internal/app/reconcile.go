@@ -21,6 +21,7 @@ func (a *App) Reconcile(ctx context.Context) (report payment.Report, err error) 
 	chores.Go(func() { invoiceErr = a.Invoices.Reconcile(ctx) })
 	chores.Go(func() { healthErr = a.Wallets.CheckHealth(ctx) })
 	if a.sweepIsDue() {
+		a.resealedTo.Store(nil) // A restore may have brought older secrets.
 		chores.Go(func() { sweepErr = a.Connections.Sweep(ctx) })
 	}
 	chores.Go(func() {
@@ -33,8 +34,9 @@ func (a *App) Reconcile(ctx context.Context) (report payment.Report, err error) 
 	return report, errors.Join(err, invoiceErr, healthErr, sweepErr, resealErr)
 }
 
-// runsPerSweep spares an idle instance the sweep's three queries on most runs. A
-// connection stops working on time without it: the sweep only records that.
+// runsPerSweep spares an idle instance the sweep's three queries, and the read of
+// its identity, on most runs. A connection stops working on time without
+// the sweep, which only records that.
 const runsPerSweep = 10
 
 func (a *App) sweepIsDue() bool {

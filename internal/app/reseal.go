@@ -24,6 +24,9 @@ type Resealing struct {
 // reseal moves every account's secrets to the key in use, a page at a time, so
 // that the earlier keys can be retired.
 func (a *App) reseal(ctx context.Context) error {
+	if proof := a.resealedTo.Load(); proof != nil && a.Keys.Current(*proof) {
+		return nil
+	}
 	instance := InstanceAt()
 	if err := store.Load(ctx, a.Store, instance); err != nil || !instance.Exists() {
 		return err
@@ -45,6 +48,7 @@ func (a *App) reseal(ctx context.Context) error {
 			return err
 		}
 	}
+	a.resealedTo.Store(&instance.Value.KeyProof)
 	return nil
 }
 
