@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
@@ -65,5 +66,35 @@ func TestACommitThatLandsDuringATornReadLeavesNoTwinBehind(t *testing.T) {
 		f.Pay(f.Mint(coffee)).Is(ledger.Succeeded)
 		f.ReconcileAfter(40 * 24 * time.Hour)
 		f.Pay(f.Mint(coffee)).Is(ledger.Succeeded)
+	})
+}
+
+func TestATornReadDoesNotMissATwinThatBecameUnknown(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		coffee := simnet.Order{Amount: 20 * msat.Sat, Description: "Coffee"}
+		f.Wallet.SetFaults(simnet.Faults{ErrorCode: "INTERNAL"})
+		f.Pay(f.Mint(coffee)).Is(ledger.Unknown)
+		f.Engine.Store = &staleIndexes{Store: f.Store}
+		f.Pay(f.Mint(coffee)).Is(fault.PossibleDuplicate)
+		f.WantRequests(1)
+	})
+}
+
+func TestAnOrdinaryPaymentCommitsTwelveItemsAndNoIndexOfPayees(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Pay(f.Invoice(5)).Is(fault.PaymentFailed)
+		time.Sleep(ledger.RepeatWindow)
+		var items []string
+		f.Store.Decide = func(writes []store.Write) (none storetest.Fault) {
+			for _, write := range writes {
+				items = append(items, write.Item.Key.Sort)
+			}
+			return none
+		}
+		f.Pay(f.Invoice(21)).Is(ledger.Succeeded)
+		if len(items) != 12 {
+			t.Errorf("its commits have %d items: %v", len(items), items)
+		}
 	})
 }

@@ -27,10 +27,12 @@ const (
 	starts     = 9
 )
 
+var mainNames = []string{"`tools/list`", "Balance", "Payment"}
+
 // BenchmarkMainCalls prints the calls that have targets, for each deployment.
 func BenchmarkMainCalls(b *testing.B) {
 	unit(b)
-	trips, rows := newTripCounter(b), [][]string{{"", "Target"}}
+	trips, rows := newTripCounter(b), [][]string{{"Measure", "Target"}}
 	row := 0
 	add := func(name, target, figure string) {
 		if row++; row == len(rows) {
@@ -45,19 +47,19 @@ func BenchmarkMainCalls(b *testing.B) {
 		for i, kind := range []scenario{listTools, balance, payment} {
 			// A shared machine's speed drifts, so F is timed again beside each call.
 			alone, f, together := s.measure(kind, mainCalls, 1), unitF(measureF(b)), s.measure(kind, mainCalls, manyCallers)
-			add(kind.name+": server CPU", []string{"2 F", "2.5 F", "5.5 F"}[i], f.show(alone.cpu))
-			add("  with 16 callers", "", f.show(together.cpu))
-			add("  p50, p99 with 1 caller", "", ms(alone.p50)+", "+ms(alone.p99))
-			add("  p50, p99 with 16 callers", "", ms(together.p50)+", "+ms(together.p99))
+			add(mainNames[i]+": CPU with 1 caller", []string{"2 F", "2.5 F", "5.5 F"}[i], f.show(alone.cpu))
+			add("CPU with 16 callers", "", f.show(together.cpu))
+			add("p50 and p99 with 1 caller", "", ms(alone.p50)+", "+ms(alone.p99))
+			add("p50 and p99 with 16 callers", "", ms(together.p50)+", "+ms(together.p99))
 			if kind.name == payment.name {
-				add("  that p99, in 16 lone payments", "2", together.inLonePayments(alone))
+				add("That p99, in 16 lone payments", "2", together.inLonePayments(alone))
 			}
 		}
 		add("Peak memory after 3,000 calls", "56 MiB", fmt.Sprintf("%.0f MiB", peakMiB(b, s.pids(s.server())...)))
 		add("New relay connections in them", "0", fmt.Sprint(s.in.World.Relay.Stats().Connections-connections))
 		started := s.startUp()
 		add("Start to first answer", "25 ms", ms(started.p50))
-		add("  its CPU", "25 ms", ms(started.cpu))
+		add("Its CPU", "25 ms", ms(started.cpu))
 		add("Store round trips: list, balance, payment", "1, 1, 4", fmt.Sprintf("%d, %d, %d", trips.of(listTools), trips.of(balance), trips.of(payment)))
 	}
 	printTable(rows)
@@ -193,7 +195,7 @@ func unit(t testing.TB) unitF {
 }
 
 func (f unitF) show(d time.Duration) string {
-	return fmt.Sprintf("%s = %.2f F", ms(d), float64(d)/float64(f))
+	return fmt.Sprintf("%.2f F (%s)", float64(d)/float64(f), ms(d))
 }
 
 func ms(d time.Duration) string {

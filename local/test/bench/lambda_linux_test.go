@@ -74,7 +74,7 @@ func BenchmarkLambdaColdStart(b *testing.B) {
 func BenchmarkLambdaCost(b *testing.B) {
 	s := newScene(b, onLambda)
 	server := s.server().(*emulator.Server)
-	rows := [][]string{{"On AWS", "Read units", "Write units", "Duration", "Log bytes", "For a million"}}
+	rows := [][]string{{"Call", "Read units", "Write units", "Duration", "Log bytes", "For a million"}}
 	add := func(name, function string, requestPrice float64, call func()) {
 		repeat := func() {
 			for range pricedCalls {
@@ -97,15 +97,19 @@ func BenchmarkLambdaCost(b *testing.B) {
 		})
 	}
 	schedule := readEvent(b, "reconcile/schedule")
-	add("reconciler run, nothing due", "reconcile", lambdaRequestPrice, func() { invoke(b, server, "reconcile", schedule) })
-	for _, kind := range []scenario{listTools, balance, payment} {
+	add("Reconciler run, nothing due", "reconcile", lambdaRequestPrice, func() { invoke(b, server, "reconcile", schedule) })
+	for i, kind := range []scenario{listTools, balance, payment} {
 		requests := s.prepare(kind, 1+2*pricedCalls)
-		add(kind.name, "mcp", lambdaRequestPrice+httpRequestPrice, func() {
+		add(mainNames[i], "mcp", lambdaRequestPrice+httpRequestPrice, func() {
 			s.send(requests[0])
 			requests = requests[1:]
 		})
 	}
 	printTable(rows)
+	s.in.Crash()
+	server = s.server().(*emulator.Server)
+	first := server.DynamoDB.Measure(func() { invoke(b, server, "reconcile", schedule) })
+	fmt.Printf("A process's first run, with its start and the sweep that one run in ten makes, takes %.1f read units.\n", first.Read)
 }
 
 // BenchmarkLambdaContention prints what callers on one account cost each other.
