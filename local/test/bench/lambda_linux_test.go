@@ -106,10 +106,6 @@ func BenchmarkLambdaCost(b *testing.B) {
 		})
 	}
 	printTable(rows)
-	s.in.Crash()
-	server = s.server().(*emulator.Server)
-	first := server.DynamoDB.Measure(func() { invoke(b, server, "reconcile", schedule) })
-	fmt.Printf("A process's first run, with its start and the sweep that one run in ten makes, takes %.1f read units.\n", first.Read)
 }
 
 // BenchmarkLambdaContention prints what callers on one account cost each other.

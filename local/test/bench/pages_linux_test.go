@@ -47,7 +47,7 @@ var export = repeated(fmt.Sprintf("CSV export of %d payments", exportedPayments)
 	return request{http.MethodGet, "/wallet/payments.csv?app=" + agent.ConnectionID, nil, s.withCookie(s.owner)}
 })
 
-var linkReturn = repeated("return from linking a wallet", func(s *scene) request {
+var linkReturn = singleUse("return from linking a wallet", func(s *scene) request {
 	owner := s.in.Owner()
 	return request{http.MethodGet, owner.ApproveInHub(), nil, s.withCookie(owner)}
 })

@@ -174,7 +174,8 @@ func (s *scene) send(r request) time.Duration {
 
 func failed(r *e2e.Response) bool {
 	if r.Status >= http.StatusMultipleChoices {
-		return !strings.Contains(r.Header.Get("Location"), "code=") // Consent ends in a redirect.
+		to := r.Header.Get("Location") // Consent and linking a wallet end in a redirect.
+		return !strings.Contains(to, "code=") && !strings.HasPrefix(to, "/wallet/wallets/wal_")
 	}
 	return strings.Contains(r.Body, `"error":{"code"`) || strings.Contains(r.Body, `"status":"ERROR"`)
 }
