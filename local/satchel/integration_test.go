@@ -84,7 +84,8 @@ func TestTheInspectorGoesFromNothingToAPaidSandboxInvoice(t *testing.T) {
 	var info struct{ InstanceURL string }
 	check(t, (<-i.start("get_instance_info")).Decode(&info))
 
-	fetching := i.start("lightning_address_get_invoice", "address="+(&shop.Shop{Origin: info.InstanceURL}).Address(), "amountSats=21")
+	// The Inspector calls only listed tools.
+	fetching := i.start("api_read", "operationId=lightning_address_get_invoice", `params={"address":"`+(&shop.Shop{Origin: info.InstanceURL}).Address()+`","amountSats":21}`)
 	page := i.nextPage()
 	consent(t, demoOwner(page), page, e2e.Consent{})
 	if paid := <-i.start("wallet_pay_invoice", "bolt11="+(<-fetching).Bolt11); paid.Status != "SUCCEEDED" || len(i.pages()) != 1 {
