@@ -3,8 +3,10 @@ package web
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/activity"
@@ -83,6 +85,9 @@ func (s *Site) showActivity(ctx context.Context, req *request, view activityView
 	return req.show(activityPage, adminPath, "Activity", view)
 }
 
+// A whole key would take three lines of a phone. The payment's page has it.
+var nodeKeyInSentence = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`the node [0-9a-f]{66}`) })
+
 func (req *request) activityRows(entries []activity.Entry) []activityRow {
 	rows := make([]activityRow, len(entries))
 	for i, e := range entries {
@@ -90,6 +95,9 @@ func (req *request) activityRows(entries []activity.Entry) []activityRow {
 		if e.Actor.IsPerson() && e.Actor.ID == req.caller.AccountID && e.Predicate() != "" {
 			rows[i].Sentence = "You " + e.Predicate()
 		}
+		rows[i].Sentence = nodeKeyInSentence().ReplaceAllStringFunc(rows[i].Sentence, func(words string) string {
+			return "the node " + page.Short(strings.TrimPrefix(words, "the node "))
+		})
 	}
 	return rows
 }

@@ -88,7 +88,7 @@ func TestBrowserOwnerControlsSpending(t *testing.T) {
 	}
 
 	b.press("Payments")
-	b.see("Paid in all")
+	b.see("Paid so far")
 	b.checkLayout("payments")
 	b.press("Filter by")
 	b.choose("app", "Cursor")

@@ -130,7 +130,7 @@ func TestBrowserShowsItsOwnDaysAndOffersToReloadAnOutdatedForm(t *testing.T) {
 	b := openTab(t, in).signInAs(owner)
 	check(t, proto.EmulationSetTimezoneOverride{TimezoneID: "Pacific/Auckland"}.Call(b.page))
 	check(t, b.page.Navigate(in.URL+"/wallet/activity"))
-	b.see("Days are in Pacific/Auckland time")
+	b.see("Days are in Pacific/Auckland")
 
 	b.open("/wallet/account")
 	submit(t, owner, "/wallet/account/limit", "daily_limit_sats", "50")

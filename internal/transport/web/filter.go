@@ -89,7 +89,7 @@ func (f *filterForm) Span() string {
 	first, last := f.From.Format(layout), f.Until.Add(-time.Second).Format(layout)
 	switch {
 	case f.From.IsZero() && f.Until.IsZero():
-		return "in all"
+		return "so far"
 	case f.From.IsZero():
 		return "until " + last
 	case f.Until.IsZero():
