@@ -176,6 +176,8 @@ type Finding struct {
 	// Basis is NoBasis if the evidence shows no outcome.
 	Basis Basis
 	Proof Proof
+	// ByRecord is as in Payment.
+	ByRecord bool
 	// Reason is a sentence without its full stop. Code is set for a failure.
 	Reason string
 	Code   fault.Code
@@ -195,6 +197,7 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 		p.takeOutcome(f, now, every)
 	case p.Charged() && f.Basis.Status() == Succeeded && f.Basis != PaidByOtherAttempt:
 		p.Proof = p.Proof.With(f.Proof)
+		p.ByRecord = p.ByRecord && (f.ByRecord || f.Basis != Preimage)
 	}
 	watchedEnough := f.WalletPending != nil && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
 	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
@@ -221,7 +224,7 @@ func (p *Payment) takeOutcome(f Finding, now time.Time, every time.Duration) {
 		f.Reason, f.Code = p.Reason, p.Code // The refusal says why.
 	}
 	p.Status, p.Basis, p.Proof, p.Reason, p.Code = f.Basis.Status(), f.Basis, f.Proof, f.Reason, f.Code
-	if !p.Charged() {
+	if p.ByRecord = f.ByRecord; !p.Charged() {
 		p.Proof.Fee = nil
 	}
 	p.WasFailed = p.WasFailed || was == Failed && p.Status != Failed

@@ -84,6 +84,9 @@ type Payment struct {
 	Code   fault.Code `json:"code,omitempty"`
 	// WasFailed means that the app may have been told of a failure, since corrected.
 	WasFailed bool `json:"wasFailed,omitempty"`
+	// ByRecord means that it was charged from a wallet's record, which may be of
+	// another attempt's request, and that no reply to its own has proved it.
+	ByRecord bool `json:"byRecord,omitempty"`
 
 	// WalletPending means that the wallet, when it last answered, showed it in flight.
 	WalletPending bool `json:"walletPending,omitempty"`

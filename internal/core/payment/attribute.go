@@ -80,11 +80,12 @@ func (r attemptRecords) yieldsTo(other *ledger.Payment) bool {
 	}
 }
 
-// debitMayBeCharged reports whether a debit for p, made while p was FAILED and
-// watched, may already have been put down to another attempt from its wallet.
+// debitMayBeCharged reports whether a debit for p, which is watched and not
+// charged, may already have been put down to another attempt from its wallet.
+// Only a record can be, since a reply names its request.
 func debitMayBeCharged(p *ledger.Payment, others []*ledger.Payment) bool {
-	return p.Status == ledger.Failed && !p.CheckAt.IsZero() && slices.ContainsFunc(others, func(other *ledger.Payment) bool {
-		return other.WalletID == p.WalletID && other.Amount == p.Amount && other.WasFailed && chargedByWallet(other)
+	return p.Status != ledger.Pending && !p.Charged() && !p.CheckAt.IsZero() && slices.ContainsFunc(others, func(other *ledger.Payment) bool {
+		return other.WalletID == p.WalletID && other.Amount == p.Amount && other.ByRecord
 	})
 }
 

@@ -60,10 +60,10 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 	paid := proofIn(records.settled)
 	switch {
 	case records.paidByThisAttempt() && paid.Preimage != "":
-		return ledger.Finding{Basis: ledger.Preimage, Proof: paid}
+		return ledger.Finding{Basis: ledger.Preimage, Proof: paid, ByRecord: true}
 	case records.paidByThisAttempt():
-		return ledger.Finding{Basis: ledger.SettledRecord, Proof: paid.With(*cmp.Or(ev.payeeProof, &paid))}
-	case records.inFlight() && !ev.payeeVouchesFor(others):
+		return ledger.Finding{Basis: ledger.SettledRecord, Proof: paid.With(*cmp.Or(ev.payeeProof, &paid)), ByRecord: true}
+	case records.inFlight() && !ev.payeeVouchesFor(p, others):
 		return ledger.Finding{Basis: ledger.PendingRecord, Reason: ev.because("The wallet shows it as still in flight")}
 	case records.paidByOtherAttempt() && records.paidByOtherApp():
 		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
@@ -79,7 +79,7 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: basis, Code: ev.reply.Refusal, Reason: ev.replyInWords()}
 	case records.failed():
 		return ledger.Finding{Basis: ledger.FailedRecord, Code: fault.PaymentFailed, Reason: ev.because("The wallet's records show that it failed")}
-	case ev.payeeVouchesFor(others):
+	case ev.payeeVouchesFor(p, others):
 		return ledger.Finding{Basis: ledger.PayeeSaysPaid, Proof: *ev.payeeProof}
 	case ev.reply != nil:
 		return ledger.Finding{Basis: ledger.UnclearReply, Reason: ev.replyInWords()}
@@ -96,8 +96,12 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 
 // payeeVouchesFor reports whether the payee's word is about this attempt. It
 // says only that the invoice was paid, so it counts if no other can have paid it.
-func (ev evidence) payeeVouchesFor(others []*ledger.Payment) bool {
-	return ev.payeeProof != nil && !slices.ContainsFunc(others, func(other *ledger.Payment) bool { return other.Cost() > 0 })
+// Attempts in flight from one wallet for one amount make the same debit, so the oldest takes it.
+func (ev evidence) payeeVouchesFor(p *ledger.Payment, others []*ledger.Payment) bool {
+	return ev.payeeProof != nil && !slices.ContainsFunc(others, func(other *ledger.Payment) bool {
+		yields := p.Status.InFlight() && other.Status.InFlight() && other.WalletID == p.WalletID && other.Amount == p.Amount && p.ID < other.ID
+		return other.Cost() > 0 && !yields
+	})
 }
 
 func (ev evidence) refused() bool { return ev.reply != nil && ev.reply.Refusal != "" }

@@ -357,3 +357,46 @@ func TestARequestThatIsPaidAfterAllOnTopOfTheOwnersOwnPaymentIsCharged(t *testin
 		f.WantSpent(100)
 	})
 }
+
+func TestEachLatePreimageIsChargedWhenTheWalletShowsNoRecords(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		f.Wallet.SetFaults(simnet.Faults{PayRepeats: true})
+		f.AnswerLookupsWith(simnet.Reply{Error: &simnet.Error{Code: nwc.CodeRestricted}})
+		r.onPay = func(q simulation.Request) error {
+			paid := r.deliver(q)
+			paid.Delay = 40 * time.Second
+			r.reply(q, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeRateLimited}})
+			r.reply(q, paid)
+			return nil
+		}
+		invoice := f.Invoice(900)
+		for range 10 {
+			f.Pay(invoice)
+		}
+		reconcileForMinutes(f, 60)
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+func TestALatePreimageIsNotChargedAgainAfterARetryTookItsRecord(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		var held simulation.Request
+		r.onPay = func(q simulation.Request) error { held = q; return nwc.ErrRelayRefused }
+		invoice := f.Invoice(400)
+		f.Pay(invoice).Is(fault.WalletUnavailable)
+		r.onPay = func(q simulation.Request) error {
+			paid := r.deliver(held)
+			paid.Delay = 5 * time.Second
+			r.reply(held, paid)
+			r.reply(q, r.deliver(q))
+			return nil
+		}
+		f.Pay(invoice).Is(ledger.Succeeded)
+		reconcileForMinutes(f, 30)
+		if lost, charged := f.Wallet.Spent().SatsUp(), spentBy(f, paymenttest.App); lost != 400 || charged != lost {
+			t.Errorf("the wallet lost %d sats, and %d are charged", lost, charged)
+		}
+	})
+}
