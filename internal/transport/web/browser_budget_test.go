@@ -58,5 +58,16 @@ func TestBrowserSetsLongLimitsAndAnswersRequestsForBudget(t *testing.T) {
 	b.press("Decline")
 	b.see("Declined")
 
+	agent = connect(t, in, owner, "Editor", "https://editor.example/callback", e2e.Consent{})
+	b.signInAs(owner).open(ask("AWAITING_APPROVAL", 700))
+	b.press("Extension")
+	b.see("Granted once")
+	b.open(ask("AWAITING_APPROVAL", 1))
+	b.press("Decline")
+	b.see("Declined", "Withdraw the unspent grant")
+	b.open("/wallet")
+	b.see("Left of an earlier grant", "700 sats")
+	b.checkLayout("home-earlier-grant")
+
 	getPage(t, owner, "/wallet/payments.csv", "memo,comment", "'=Tide tables,For <b>Brest</b>")
 }
