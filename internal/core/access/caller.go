@@ -3,12 +3,13 @@
 package access
 
 import (
+	"slices"
+
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/settings"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
-	"slices"
 )
 
 // Via is the kind of credential that a caller showed.

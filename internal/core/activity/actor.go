@@ -31,7 +31,7 @@ func (a Actor) IsPerson() bool {
 // String is the subject of a sentence. People and apps choose their own names, so a
 // name always follows the actor's kind, in quotes.
 func (a Actor) String() string {
-	unnamed, named := "The owner", "The owner"
+	var unnamed, named string
 	switch a.Kind {
 	case Instance:
 		return "Satchel"
@@ -43,6 +43,8 @@ func (a Actor) String() string {
 		unnamed, named = "An operator", "The operator"
 	case Administrator:
 		unnamed, named = "An administrator", "The administrator"
+	default:
+		unnamed, named = "The owner", "The owner"
 	}
 	if a.Name == "" {
 		return unnamed

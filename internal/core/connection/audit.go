@@ -71,6 +71,7 @@ func (s *Service) auditEnd(owner *account.Account, c *Connection) store.Change {
 		by, action = c.AsActor(), "disconnected itself"
 	case Expired, Idle:
 		kind = "connection.expired"
+	case CodeReused, TokenReused, Restored:
 	}
 	return s.audit(by, c, kind, action, activity.Implied("connection", "live", "ended"))
 }

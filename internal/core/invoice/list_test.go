@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,12 +119,12 @@ func TestInvoicesOfFormat1AreMovedWholeFromADeletedAddress(t *testing.T) {
 		f.Advance(48 * time.Hour)
 		want := func(statuses string, income msat.Amount) {
 			t.Helper()
-			got := ""
+			var got strings.Builder
 			for _, v := range f.all(t, owner.Stale(), invoice.Filter{Username: "gone"}) {
-				got += fmt.Sprint(v.Status, " ", v.Comment, ";")
+				fmt.Fprint(&got, v.Status, " ", v.Comment, ";")
 			}
-			if total := wt.Must(f.Summarize(ctx, owner.Stale(), invoice.Filter{}))(t); got != statuses || total.Income != income {
-				t.Errorf("got %s and %+v", got, total)
+			if total := wt.Must(f.Summarize(ctx, owner.Stale(), invoice.Filter{}))(t); got.String() != statuses || total.Income != income {
+				t.Errorf("got %s and %+v", &got, total)
 			}
 		}
 		want("UNKNOWN Thanks;EXPIRED Thanks;PAID Thanks;", 1500)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -87,19 +88,19 @@ func (f facts) checkBudgets() error {
 	if len(exceeded) == 0 {
 		return nil
 	}
-	text := fmt.Sprintf("This needs %d sats, %d of them reserved for fees", needed.SatsUp(), f.draft.Reserve.SatsUp())
+	parts := []string{fmt.Sprintf("This needs %d sats, %d of them reserved for fees", needed.SatsUp(), f.draft.Reserve.SatsUp())}
 	for _, b := range exceeded {
 		whose := "the"
 		if b.OfAccount {
 			whose = "the account's"
 		}
-		text += fmt.Sprintf(", and %d are left of %s %s limit of %d sats in %s", b.Left.SatsDown(), whose, b.Period, b.LimitSats, b.Period.Span())
+		parts = append(parts, fmt.Sprintf("%d are left of %s %s limit of %d sats in %s", b.Left.SatsDown(), whose, b.Period, b.LimitSats, b.Period.Span()))
 	}
 	when := "It is more than the limit itself, so waiting will not help."
 	if at := f.allowance.FitsAt(needed); !at.IsZero() {
 		when = "Enough comes back at " + at.Format(time.RFC3339) + "."
 	}
-	text += ". Nothing was sent. " + when + " Only the owner can allow more: wallet_request_budget asks them."
+	text := strings.Join(parts, ", and ") + ". Nothing was sent. " + when + " Only the owner can allow more: wallet_request_budget asks them."
 	if first := exceeded[0]; first.OfAccount {
 		return policy.Denied(first.Period.Field(), "%s", text)
 	}

@@ -54,10 +54,12 @@ var budgetAdvice = map[ledger.RequestStatus]string{
 func (e *Engine) budgetRequest(r *ledger.BudgetRequest, budget *ledger.Budget) BudgetRequest {
 	status := r.StatusAt(e.now())
 	shown := BudgetRequest{Status: status, RequestID: r.ID, AmountSats: r.AmountSats, Reason: r.Reason, Message: budgetAdvice[status], Budget: budget}
-	if status == ledger.RequestOpen {
+	switch status {
+	case ledger.RequestOpen:
 		shown.ApprovalURL, shown.ExpiresAt = e.ApprovalURL(r.ID), r.Approval.ExpiresAt
-	} else if status == ledger.RequestGranted {
+	case ledger.RequestGranted:
 		shown.ExpiresAt = r.DecidedAt.Add(grantTime)
+	default:
 	}
 	return shown
 }

@@ -159,7 +159,7 @@ func TestWhatCannotBePaidIsNamedByEveryWayIn(t *testing.T) {
 	f := paymenttest.New(t)
 	for text, what := range map[string]string{
 		"lno1qgsqvgnwgcg35z6": "BOLT12 offer", "BITCOIN:?LNO=LNO1QGSQVGNWGCG35Z6": "BOLT12 offer",
-		" ₿alice@pay.test\n": "BIP-353", "lightning:₿alice@pay.test": "BIP-353",
+		" ₿alice@pay.test\n": "BIP-353", "lightning:₿alice@pay.test": "BIP-353", //nolint:gocritic // The spaces are as pasted.
 		"bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4": "on-chain", "1BvBMSEYstWetqTFn5Au4m4GFg7xJaNVN2": "on-chain", "bitcoin:bc1qexample?amount=1": "on-chain",
 	} {
 		_, asAddress := lnurl.Parse(text)

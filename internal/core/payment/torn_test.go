@@ -42,7 +42,7 @@ func (s *tornIndexRead) Get(ctx context.Context, keys ...store.Key) ([]store.Ite
 }
 
 func TestATornReadDoesNotMissADenial(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(100)) })
 		id := f.Pay(f.Invoice(500)).Is(ledger.AwaitingApproval).PaymentID
 		f.Engine.Store = &tornIndexRead{Store: f.Store, between: func() {
@@ -54,7 +54,7 @@ func TestATornReadDoesNotMissADenial(t *testing.T) {
 }
 
 func TestACommitThatLandsDuringATornReadLeavesNoTwinBehind(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		torn := &tornIndexRead{Store: f.Store}
 		f.Engine.Store = torn
 		f.Store.Decide = func(writes []store.Write) storetest.Fault {

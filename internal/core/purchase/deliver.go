@@ -209,7 +209,7 @@ func (s *Service) replaceOwed(ctx context.Context, accountID string, d *delivery
 	}
 	// Short text is dropped once it is collected.
 	if d.Kept = kept; !next.fitsResult() {
-		d.Kept = append(kept, next.ID)
+		d.Kept = append(d.Kept, next.ID)
 	}
 	return replaced, deletes, nil
 }

@@ -46,7 +46,7 @@ func AllowChecks(ctx context.Context, s store.Store, now time.Time, walletID str
 			wait := times[excess-1].Add(time.Minute).Sub(now).Truncate(time.Second) + time.Second
 			return fault.New(fault.RateLimited, "The wallet has been asked for news too often. Try again in %d seconds.", wait/time.Second).After(wait)
 		}
-		record.Value.Times = append(times, slices.Repeat([]time.Time{now.UTC()}, count)...)
+		record.Value.Times = slices.Concat(times, slices.Repeat([]time.Time{now.UTC()}, count))
 		return store.Save(ctx, s, record.Put())
 	})
 }

@@ -213,8 +213,9 @@ var (
 	ErrNotSent = errors.New("the request was not sent")
 	// ErrRelayRefused is a relay's claim to have dropped a request. It proves nothing.
 	ErrRelayRefused = errors.New("the relay refused the request")
-	// ErrRevoked and ErrExpired are in the error of a wallet which says that the connection has ended.
+	// ErrRevoked is in the error of a wallet which no longer knows the connection.
 	ErrRevoked = errors.New("the connection was revoked")
+	// ErrExpired is in the error of a wallet which says that the connection has passed its end.
 	ErrExpired = errors.New("the connection has expired")
 )
 

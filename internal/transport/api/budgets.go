@@ -37,7 +37,7 @@ func (r *Registry) budgetOperations() []*Operation {
 	return []*Operation{
 		operation(Operation{
 			ID: requestBudget, Title: "Ask for more budget", Tag: "payments",
-			Description: "Ask the owner for more budget when a limit refuses a payment. It pays nothing.",
+			Description: "Ask the owner for more budget after BUDGET_EXCEEDED. It pays nothing.",
 			Class:       access.Spend, Route: "POST /api/wallet/budget-requests", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in budgetWanted) (payment.BudgetRequest, error) {
 			return r.Payments.RequestBudget(ctx, caller, in.AmountSats, in.Reason)

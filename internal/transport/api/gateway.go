@@ -22,7 +22,7 @@ func (r *Registry) gatewayOperations() []*Operation {
 	return []*Operation{
 		operation(Operation{
 			ID: "api_list_operations", Title: "Find other operations", Tag: "gateway",
-			Description: "Find what no other tool covers (past invoices, another address's invoice, the account, settings), to run with api_read or api_write.",
+			Description: "Find what no other tool covers (past invoices, another address's invoice, settings), to run with api_read or api_write. Making an invoice needs the write scope.",
 			Class:       access.Public, Tool: true,
 		}, r.listOperations),
 		operation(Operation{

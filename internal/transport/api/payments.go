@@ -43,7 +43,7 @@ func (r *Registry) payInvoiceOperation() *Operation {
 
 type sending struct {
 	To             string `json:"to" doc:"A lightning address, invoice, LNURL or bitcoin: URI, or the ID of another of the user's wallets"`
-	IdempotencyKey string `json:"idempotencyKey" minLength:"1" doc:"New and random for each payment that the user wants. After a timeout or no answer, repeat with the same key"`
+	IdempotencyKey string `json:"idempotencyKey" minLength:"1" doc:"New and random for each payment that the user wants. Keep it for any retry: after no answer, or FAILED"`
 	AmountSats     int64  `json:"amountSats,omitempty" minimum:"1" doc:"Required unless fiatAmount, the invoice or the link gives it"`
 	InFiat
 	Comment string `json:"comment,omitempty" maxLength:"500" doc:"For the payee of an address"`
@@ -87,7 +87,7 @@ func (r *Registry) paymentOperations() []*Operation {
 		}),
 		operation(Operation{
 			ID: "wallet_list_payments", Title: "List payments", Tag: "payments",
-			Description: "List this connection's payments, newest first, with totals and your budget. If a call to pay got no answer, or a bill may be paid already, look here first.",
+			Description: "List this connection's payments, newest first, with totals and your budget. Look here if you may have paid already.",
 			Class:       access.Read, Route: "GET /api/payments", Tool: true,
 		}, func(ctx context.Context, caller *access.Caller, in PaymentSelection) (payment.Listing, error) {
 			return r.Payments.List(ctx, caller, in.filter())

@@ -75,13 +75,13 @@ func TestWhatIsBoughtReachesTheAgentAndTheOwner(t *testing.T) {
 		text := "<script>" + strings.Repeat("€", 50_000)
 		answerPaidWith(in, "text/html", text)
 		part := purchaseIn(t, fetch(agent, in.Shop.ImageURL(), 100))
-		read := part.Body
+		read := []string{part.Body}
 		for part.NextOffset > 0 {
 			part = purchaseIn(t, agent.Call("l402_fetch", e2e.Args{"contentId": part.ContentID, "offset": part.NextOffset}))
-			read += part.Body
+			read = append(read, part.Body)
 		}
 		file := owner.Do(http.MethodGet, "/wallet/content/"+part.ContentID, nil)
-		if read != text || file.Body != text || file.Header.Get("Content-Type") != "application/octet-stream" ||
+		if strings.Join(read, "") != text || file.Body != text || file.Header.Get("Content-Type") != "application/octet-stream" ||
 			!strings.HasPrefix(file.Header.Get("Content-Disposition"), "attachment") || !strings.Contains(file.Header.Get("Content-Security-Policy"), "sandbox") {
 			t.Errorf("of %d bytes the agent read %d, and the owner %d with %v", len(text), len(read), len(file.Body), file.Header)
 		}

@@ -34,8 +34,8 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
+// The IDs and names of the two connections.
 const (
-	// App and OtherApp are the IDs and names of the two connections.
 	App      = "app"
 	OtherApp = "other app"
 )

@@ -17,7 +17,7 @@ import (
 func TestHandOffsShareAFewInvocationsAndEachStartsAtOnce(t *testing.T) {
 	const limit, invocationTime = 2, 890 * time.Second
 	rapid.Check(t, func(r *rapid.T) {
-		seconds := rapid.SampledFrom([]time.Duration{0, 0, 1, 5, 210, 390})
+		seconds := rapid.SampledFrom([]int{0, 0, 1, 5, 210, 390})
 		pauses, lengths := rapid.SliceOfN(seconds, 12, 12).Draw(r, "pauses"), rapid.SliceOfN(seconds, 12, 12).Draw(r, "lengths")
 		var mu sync.Mutex
 		var invocations, most int
@@ -33,7 +33,7 @@ func TestHandOffsShareAFewInvocationsAndEachStartsAtOnce(t *testing.T) {
 			ws.run = func(ctx context.Context, job reconcileEvent) error {
 				i, _ := strconv.Atoi(job.Deliver)
 				waited := time.Since(sentAt[i])
-				time.Sleep(lengths[i] * time.Second)
+				time.Sleep(time.Duration(lengths[i]) * time.Second)
 				mu.Lock()
 				defer mu.Unlock()
 				if waited < time.Second && ctx.Err() == nil {
@@ -43,7 +43,7 @@ func TestHandOffsShareAFewInvocationsAndEachStartsAtOnce(t *testing.T) {
 			}
 			var all sync.WaitGroup
 			for i, pause := range pauses {
-				time.Sleep(pause * time.Second)
+				time.Sleep(time.Duration(pause) * time.Second)
 				sentAt[i] = time.Now()
 				count(1)
 				all.Go(func() {

@@ -37,7 +37,9 @@ func invoiceTurnsToPaid(t *testing.T, h *household, browser chats) {
 	bolt11 := card.result.field(t, "bolt11")
 	for _, theme := range []string{"dark", "light"} {
 		c.run(`(theme) => chat.setTheme(theme)`, theme)
-		e2e.Eventually(t, "the QR code scans", func() bool { return c.run(`(png) => chat.scan(png)`, base64.StdEncoding.EncodeToString(c.screenshot())).Str() == "lightning:"+bolt11 })
+		e2e.Eventually(t, "the QR code scans", func() bool {
+			return c.run(`(png) => chat.scan(png)`, base64.StdEncoding.EncodeToString(c.screenshot())).Str() == "lightning:"+bolt11
+		})
 	}
 	card.look("invoice")
 
