@@ -30,7 +30,7 @@ var guards = []guard{
 	{"one order for each invoice", paidOnce, "payment/duplicates.go",
 		"ofHash := standingOf(atHashesOf(attempts, &a.draft))", "CODE\nif OFF { ofHash = Standing{} }"},
 	{"a replacement inherits", withinLimits, "connection/redeem.go",
-		"c.inherit(replaced), appIDsOf(replaced)", "CODE\nif OFF { c.InheritedAppIDs = nil }"},
+		"c.InheritedAppIDs = appIDsOf(replaced)", "CODE\nif OFF { c.InheritedAppIDs = nil }"},
 	{"a new key is no new order", paidOnce, "payment/duplicates.go",
 		"paid != nil && paid.PaymentID != f.draft.RepeatOf", "!OFF && CODE"},
 	{"a fetched invoice is a send", paidOnce, "payment/admit.go",
