@@ -61,6 +61,10 @@ type authorizationCode struct {
 	// Connection is the one to be made. It has an ID once the code is redeemed.
 	Connection Connection `json:"connection"`
 	Replace    []string   `json:"replace,omitempty"`
+	// AlreadyRevoked are those of Replace that the owner had revoked before consenting.
+	AlreadyRevoked []string `json:"alreadyRevoked,omitempty"`
+	// Generation is the account's at consent, so that signing out everywhere ends the code.
+	Generation int `json:"generation,omitempty"`
 	// ReplacedRevision is set for an exact consent. It is that of the replaced terms as they then were.
 	ReplacedRevision string    `json:"replacedRevision,omitempty"`
 	RedirectURI      string    `json:"redirectUri"`
@@ -86,11 +90,14 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	if err := actor.CheckRevision(earlier.Present(s.Now()), nil); err != nil {
 		return "", err
 	}
-	var replace []string
+	var replace, revoked []string
 	var replacedTerms []Terms
 	for _, c := range earlier {
 		if slices.Contains(consent.Replace, c.ID) {
 			replace, replacedTerms = append(replace, c.ID), append(replacedTerms, c.Terms)
+			if c.EndReason == Revoked {
+				revoked = append(revoked, c.ID)
+			}
 		}
 	}
 	if len(replace) > maxReplaced {
@@ -98,7 +105,10 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	}
 	text := codePrefix + rand.Text() + rand.Text()
 	pending := authorizationCodeAt(text)
-	pending.Value = authorizationCode{Replace: replace, RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC()}
+	pending.Value = authorizationCode{
+		Replace: replace, AlreadyRevoked: revoked, Generation: actor.Generation,
+		RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC(),
+	}
 	if consent.Exact {
 		pending.Value.ReplacedRevision = account.Revision(replacedTerms)
 	}

@@ -123,6 +123,27 @@ func TestRulesCarryOverFromAConnectionRevokedBeforeRedemption(t *testing.T) {
 	wantBadGrant(t, err, "the time that the owner set")
 }
 
+func TestACodeIsRefusedOnceTheOwnerHasTakenAccessBack(t *testing.T) {
+	w, owner := newWorld(t)
+	request, again := w.NewRequest(), identitytest.FullConsent()
+	old := w.Connect(owner, request, again)
+	again.Replace = []string{old.ID}
+
+	held := w.Approve(owner, request, again)
+	w.Must(w.Connections.Revoke(t.Context(), owner.Actor, old.ID))
+	if _, err := w.Redeem(held); !errors.Is(err, connection.ErrBadGrant) {
+		t.Errorf("after the app was revoked, its code gives %v", err)
+	}
+
+	held = w.Approve(owner, w.NewRequest(), identitytest.FullConsent())
+	w.Must(w.SignIns.SignOutEverywhere(t.Context(), owner.Actor))
+	if _, err := w.Redeem(held); !errors.Is(err, connection.ErrBadGrant) {
+		t.Errorf("after signing out everywhere, a code gives %v", err)
+	}
+
+	w.Connect(owner, request, again) // A consent that comes after both works.
+}
+
 func TestEarlierMatchesByClientIDOrByWebHostAndName(t *testing.T) {
 	w, owner := newWorld(t)
 	hosted, local := w.RequestAs("Chat", "https://chat.example/a"), w.RequestAs("Editor", "http://localhost/callback")

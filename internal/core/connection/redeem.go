@@ -90,6 +90,9 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	if c.Epoch != instance.Value.Epoch {
 		return Tokens{}, badGrant(Restored.Explain())
 	}
+	if pending.Value.Generation != acct.Value.Generation {
+		return Tokens{}, badGrant("The owner signed out everywhere after approving this app. Connect the app again.")
+	}
 	if acct.Value.Disabled {
 		return Tokens{}, badGrant(account.ErrDisabled.Message)
 	}
@@ -127,11 +130,15 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 
 // takeOver gives the new connection what carries over from those that it replaces. That includes
 // any that has ended since the consent, or an app could escape by revoking its old token first.
+// If it was the owner who ended one, the code is refused.
 func (code *authorizationCode) takeOver(replaced []*store.Record[Connection]) error {
 	c := &code.Connection
 	c.InheritedAppIDs = appIDsOf(replaced)
 	var terms []Terms
 	for _, old := range replaced {
+		if old.Value.EndReason == Revoked && !slices.Contains(code.AlreadyRevoked, old.Value.ID) {
+			return badGrant("The owner revoked this app after approving it. Connect the app again.")
+		}
 		c.OwnersName, terms = cmp.Or(c.OwnersName, old.Value.OwnersName), append(terms, old.Value.Terms)
 	}
 	if code.ReplacedRevision == "" {
