@@ -195,7 +195,7 @@ func (e *Engine) AnswerBudgetRequest(ctx context.Context, caller *access.Caller,
 	defer cancel()
 	var a answering
 	var wrongCode error
-	proven := answer.Choice == Decline
+	var proven bool
 	err := store.Retry(ctx, func() (err error) {
 		wrongCode = nil
 		if a, err = e.loadAnswering(ctx, caller, id); err != nil {
@@ -209,9 +209,10 @@ func (e *Engine) AnswerBudgetRequest(ctx context.Context, caller *access.Caller,
 			return e.withdrawGrant(ctx, a)
 		case r.StatusAt(e.now()) != ledger.RequestOpen:
 			return nil
-		case proven:
+		case answer.Choice == Decline:
 		case !conn.Live(e.now()) || !conn.Has(connection.Spend):
 			return fault.New(fault.Conflict, "This app can no longer spend, so its request can only be declined.")
+		case proven:
 		case !e.mailsCodes(&caller.Account.Value):
 			if err := e.SignIns.Confirm(ctx, caller.AccountID, ApprovalSubject(id), answer.Proof.Signed); err != nil {
 				return err

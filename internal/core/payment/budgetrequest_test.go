@@ -1,6 +1,7 @@
 package payment_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/policy"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
@@ -100,6 +102,29 @@ func TestOnlyTheOwnerRaisesLimitsAndOnlyAfterAFreshSignIn(t *testing.T) {
 			t.Error(limits)
 		}
 	})
+}
+
+// whileConfirming accepts any signature, and runs as it is checked.
+type whileConfirming func()
+
+func (run whileConfirming) Confirm(context.Context, string, string, signin.Proof) error {
+	run()
+	return nil
+}
+
+func TestAnAppThatIsRevokedDuringASignedAnswerGetsNothing(t *testing.T) {
+	for _, choice := range []payment.BudgetChoice{payment.GrantOnce, payment.RaiseLimits} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			f.EditAccount(func(a *account.Account) { a.Email = "" })
+			id := ask(t, f, 300).RequestID
+			f.Engine.SignIns = whileConfirming(func() {
+				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.EndedAt = time.Now() })
+			})
+			if entry, err := f.Engine.AnswerBudgetRequest(t.Context(), f.Owner(), id, payment.BudgetAnswer{Choice: choice}); !fault.Is(err, fault.Conflict) {
+				t.Errorf("%s gave %s, %v", choice, entry.Status, err)
+			}
+		})
+	}
 }
 
 func TestOneRequestIsOpenAndADeclinedOneMustWait(t *testing.T) {
