@@ -56,14 +56,21 @@ func (s *Service) CookieName() string {
 // SetCookie sets the new cookie, and signs out the one that it replaces. A redirect may
 // have given an app a copy of the old one, which a later sign-out would not end.
 func (s *Service) SetCookie(w http.ResponseWriter, r *http.Request, signedIn SignedIn) error {
-	if replaced, err := r.Cookie(s.CookieName()); err == nil {
-		if claims, err := s.Tokens.VerifyJWT(token.Cookie, replaced.Value, s.Now()); err == nil {
-			if err := s.SignOut(r.Context(), account.Actor{AccountID: claims.Subject, SignInID: claims.ID}); err != nil {
-				return err
-			}
-		}
+	if err := s.SignOutRequest(r); err != nil {
+		return err
 	}
 	http.SetCookie(w, signedIn.Cookie)
+	return nil
+}
+
+// SignOutRequest ends the cookie that a request carries, if it is genuine. That includes one
+// that does not work now and could again, as a disabled account's does.
+func (s *Service) SignOutRequest(r *http.Request) error {
+	if cookie, err := r.Cookie(s.CookieName()); err == nil {
+		if claims, err := s.Tokens.VerifyJWT(token.Cookie, cookie.Value, s.Now()); err == nil {
+			return s.SignOut(r.Context(), account.Actor{AccountID: claims.Subject, SignInID: claims.ID})
+		}
+	}
 	return nil
 }
 

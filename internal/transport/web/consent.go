@@ -66,7 +66,7 @@ func (s *Site) answerConsent(ctx context.Context, req *request) error {
 		if err != nil {
 			return s.renderConsent(ctx, req, oauthRequest, f, err)
 		}
-		if err := req.signOutIfExposed(ctx, oauthRequest.Destination()); err != nil {
+		if err := req.signOutIfExposed(oauthRequest.Destination()); err != nil {
 			return err
 		}
 		return req.redirect(oauthRequest.Approved(code))
@@ -200,22 +200,21 @@ func (s *Site) refuseRequest(ctx context.Context, req *request, err error) error
 // beforeLeaving must be called before any redirect or link to an app. An approval
 // ends the cookie's freshness in its own commit, and needs only signOutIfExposed.
 func (req *request) beforeLeaving(ctx context.Context, to client.Destination) error {
-	if !req.signedIn() {
-		return nil
+	if req.signedIn() {
+		if err := req.site.SignIns.EndFreshness(ctx, req.caller.Actor); err != nil {
+			return err
+		}
 	}
-	if err := req.site.SignIns.EndFreshness(ctx, req.caller.Actor); err != nil {
-		return err
-	}
-	return req.signOutIfExposed(ctx, to)
+	return req.signOutIfExposed(to)
 }
 
 // signOutIfExposed ends a cookie that the browser could carry to the app. No new
 // one is set in its place, since the browser would carry that too.
-func (req *request) signOutIfExposed(ctx context.Context, to client.Destination) error {
+func (req *request) signOutIfExposed(to client.Destination) error {
 	if !to.SharesCookiesWith(req.site.Endpoint) {
 		return nil
 	}
-	if err := req.site.SignIns.SignOut(ctx, req.caller.Actor); err != nil {
+	if err := req.site.SignIns.SignOutRequest(req.r); err != nil {
 		return err
 	}
 	http.SetCookie(req.w, req.site.SignIns.ClearedCookie())

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -156,6 +157,27 @@ func TestACookieThatCouldReachALocalAppIsDead(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestADisabledAccountsCookieDiesTooOnTheWayToALocalApp(t *testing.T) {
+	t.Parallel()
+	key := nostrkey.Generate()
+	in := e2e.Start(t, e2e.Bolt, func(c *app.Config) { c.Admin = key.Public() })
+	admin, owner := in.OwnerWith(key), in.Owner()
+	signedIn := in.Do(http.MethodPost, "/api/sign-in", nil, "Authorization", owner.Script.NIP98(http.MethodPost, "/api/sign-in"))
+	cookie, _, _ := strings.Cut(signedIn.Header.Get("Set-Cookie"), ";")
+	var me struct{ AccountID string }
+	check(t, json.Unmarshal([]byte(signedIn.Body), &me))
+	path := "/admin/users/" + me.AccountID + "/disabled"
+
+	submit(t, admin, path, "disabled", "true")
+	expect(t, in.Do(http.MethodGet, "/api/remote-wallets", nil, "Cookie", cookie), http.StatusUnauthorized)
+	withoutPKCE := register(t, in, "App", "http://127.0.0.1:9/cb").config.AuthCodeURL("")
+	expect(t, in.Do(http.MethodGet, withoutPKCE, nil, "Cookie", cookie), http.StatusSeeOther)
+	submit(t, admin, path, "disabled", "false")
+
+	getPage(t, owner, "/wallet")
+	expect(t, in.Do(http.MethodGet, "/api/remote-wallets", nil, "Cookie", cookie), http.StatusUnauthorized)
 }
 
 func TestAnAppThatCannotBeConnectedGetsNoRedirect(t *testing.T) {
