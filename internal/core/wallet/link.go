@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -37,6 +38,12 @@ func pendingLinkAt(accountID string) *store.Record[pendingLink] {
 	return store.At[pendingLink](store.Key{Partition: account.Partition(accountID), Sort: "pending-wallet"})
 }
 
+// linkBinding is what a link's key is sealed to. Signing out everywhere changes it, or whoever
+// began a link with a stolen cookie could still lead the owner to the return URL.
+func linkBinding(c *access.Caller, state string) []string {
+	return []string{linkPurpose, c.AccountID, strconv.Itoa(c.Account.Value.Generation), state}
+}
+
 // BeginLink makes a key, and returns the wallet's page that approves it. That
 // page returns to returnTo. next is kept for FinishLink to give back. An earlier
 // link of the account stops working.
@@ -61,7 +68,7 @@ func (s *Service) BeginLink(ctx context.Context, c *access.Caller, request LinkR
 		return "", err
 	}
 	link := pendingLink{WalletID: ids.New(IDKind, s.Now()), Next: next, ExpiresAt: s.Now().UTC().Add(LinkLifetime)}
-	link.Sealed = s.Keys.Seal([]byte(key), linkPurpose, c.AccountID, state)
+	link.Sealed = s.Keys.Seal([]byte(key), linkBinding(c, state)...)
 	return approvalURL, store.Retry(ctx, func() error {
 		record := pendingLinkAt(c.AccountID)
 		if err := store.Load(ctx, s.Store, record); err != nil {
@@ -81,13 +88,13 @@ func (s *Service) FinishLink(ctx context.Context, c *access.Caller, returned url
 		return Summary{}, "", err
 	}
 	link := record.Value
-	key, err := s.Keys.Open(link.Sealed, linkPurpose, c.AccountID, returned.Get("state"))
+	key, err := s.Keys.Open(link.Sealed, linkBinding(c, returned.Get("state"))...)
 	if err == nil {
 		next = link.Next
 	}
 	if err != nil || !s.Now().Before(link.ExpiresAt) || c.Account.Value.Wallet(link.WalletID) != nil {
 		return Summary{}, next, fault.New(fault.NotFound,
-			"This request to connect a wallet was used already, is more than %d minutes old, or is not this account's latest. Nothing was added just now.", LinkLifetime/time.Minute)
+			"This request to connect a wallet was used already, is more than %d minutes old, is not this account's latest, or was made before you signed out everywhere. Nothing was added just now.", LinkLifetime/time.Minute)
 	}
 	connectionString, err := s.Linker.Complete(string(key), returned)
 	if err != nil {

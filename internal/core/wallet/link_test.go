@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/signin"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -57,6 +58,15 @@ func TestALinkKeepsItsKeySealedOutlastsAFailedTryAndLapses(t *testing.T) {
 	f.Advance(wallet.LinkLifetime)
 	if _, next, err := f.FinishLink(ctx, owner.Stale(), returned); !fault.Is(err, fault.NotFound) || next != "/next" {
 		t.Errorf("a lapsed link gave %q, %v", next, err)
+	}
+
+	returned, _ = approve()
+	signIns := signin.Service{Store: f.Store, Now: f.Now}
+	if err := signIns.SignOutEverywhere(ctx, owner.Stale().Actor); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := f.FinishLink(ctx, owner.Fresh(), returned); !fault.Is(err, fault.NotFound) {
+		t.Fatalf("a link from before signing out everywhere gave %v", err)
 	}
 
 	returned, hub := approve()
