@@ -32,7 +32,7 @@ func (c *claimCommand) Run(ctx context.Context) error {
 
 const connectionsEndedNotice = `All tokens, sign-ins and connections have ended. Each owner must sign in and connect their apps again.
 A restored store has forgotten later payments and revocations, so owners should first read their
-wallet's own history, and check their credentials and addresses.
+wallet's own history, and check their credentials, addresses and notifications.
 `
 
 type endConnectionsCommand struct {
