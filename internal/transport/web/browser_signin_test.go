@@ -195,9 +195,9 @@ func TestBrowserFetchesOneScriptAndOneStyleSheet(t *testing.T) {
 	b.open("/wallet/apps")
 	b.press("ChatGPT")
 	b.see("chatgpt.com/plugins")
-	fetched, err := b.page.Eval(`() => [...new Set(performance.getEntriesByType("resource").map((r) => r.name.split("/").pop()))].sort().join(" ")`)
+	fetched, err := b.page.Eval(`() => [...new Set(performance.getEntriesByType("resource").map((r) => r.name.split("/").pop()))].filter((name) => /\.(js|css)$/.test(name)).sort().join(" ")`)
 	check(t, err)
-	if got := fetched.Value.Str(); got != "app.js logo.svg style.css" {
+	if got := fetched.Value.Str(); got != "app.js style.css" {
 		t.Errorf("the page fetched %s", got)
 	}
 }
