@@ -67,7 +67,7 @@ func populateLive(t *testing.T, in *e2e.Instance, adminKey *nostrkey.Secret) []q
 		lists.ask(cookie, "GET "+path, nil)
 	}
 	lists.ask(cookie, "GET /wallet", nil).Shows = "21 sats this month"
-	lists.ask(cookie, "GET /wallet/payments", nil).Shows = "773 sats"
+	lists.ask(cookie, "GET /wallet/payments", nil).Shows = "772.5 sats"
 	h.ask(cookie, "GET /api/account/payments?status=FAILED", nil).After = 20 * time.Minute // The approval has lapsed.
 	askOfChannels()
 	return append(lists.questions, h.questions...)

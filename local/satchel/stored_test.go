@@ -5,6 +5,7 @@ package main
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -55,6 +56,9 @@ type question struct {
 	// Answer is the part of the JSON answer that came from the store.
 	Answer any `json:",omitempty"`
 }
+
+// shownNow is what pages show in place of an earlier version's text, which rounded totals up.
+var shownNow = map[string]string{"773 sats": "772.5 sats"}
 
 // testdata holds a small data folder from each release, which every later
 // version must still understand. Never change one: see writeStore to add one.
@@ -281,7 +285,7 @@ func (s storedInstance) replayQuestions() (answered []question, _ error) {
 		check(s.t, err)
 		q.Status, q.Answer = response.Status, nil
 		if response.Decode(&q.Answer) != nil && q.Shows != "" {
-			q.Answer = strings.Contains(response.Text()+response.Body, q.Shows)
+			q.Answer = strings.Contains(response.Text()+response.Body, cmp.Or(shownNow[q.Shows], q.Shows))
 		}
 		answered = append(answered, q)
 	}

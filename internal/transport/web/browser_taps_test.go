@@ -69,17 +69,26 @@ func TestBrowserPausesAtOnceWhileWalletsAreSilent(t *testing.T) {
 	for _, w := range silent {
 		w.SetFaults(simnet.Faults{Silent: true})
 	}
-	b := openTab(t, in).signInAs(owner)
-	b.press("Pause")
+	b := openTab(t, in)
+	_, err := b.page.EvalOnNewDocument(`{
+		const plainFetch = fetch;
+		let open = 0;
+		window.fetch = (url, init) => {
+			if (!url.includes("/balance")) return plainFetch(url, init);
+			sessionStorage.mostOpen = Math.max(sessionStorage.mostOpen ?? 0, ++open);
+			return plainFetch(url, init).finally(() => open--);
+		};
+	}`)
+	check(t, err)
+	b.signInAs(owner).press("Pause")
 	var account struct{ Paused bool }
 	e2e.Eventually(t, "spending is paused", func() bool {
 		owner.Call(http.MethodGet, "/api/account", nil, &account)
 		return account.Paused
 	})
 	b.see("Spending is paused", "1,000,000")
-	// A wallet is given up on after 25 seconds, and until then its page is in no doubt.
-	if listed := owner.Do(http.MethodGet, "/api/remote-wallets", nil); strings.Contains(listed.Body, "UNREACHABLE") {
-		t.Errorf("Pause waited until a wallet was given up on: %s", listed)
+	if most, err := b.page.Eval(`() => Number(sessionStorage.mostOpen)`); err != nil || most.Value.Int() < 1 || most.Value.Int() > 3 {
+		t.Errorf("balances took %v of the browser's six connections (%v)", most, err)
 	}
 
 	b.press("Apps")
