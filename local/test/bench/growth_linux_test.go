@@ -64,7 +64,7 @@ func (s *scene) grow(to size) {
 			}
 		})
 	}
-	copies = append(copies, s.earlierDays(known))
+	copies = append(copies, s.earlierDays(known, "ledger#", "total#"), s.earlierDays(known, "invoices#", "day#"))
 	s.whileStopped(func(data server.Store) {
 		var batch []store.Item
 		flush := func() {
@@ -88,20 +88,20 @@ func (s *scene) grow(to size) {
 
 // earlierDays gives each day of the history the totals of the newest. A chart
 // costs the same whatever the sums.
-func (s *scene) earlierDays(records map[store.Key]store.Item) func(add func(store.Item)) {
-	ledger := "ledger#" + accountID(s.owner)
+func (s *scene) earlierDays(records map[store.Key]store.Item, partition, prefix string) func(add func(store.Item)) {
+	partition += accountID(s.owner)
 	var newest store.Item
 	for key, item := range records {
-		if key.Partition == ledger && strings.HasPrefix(key.Sort, "total#") && key.Sort > newest.Key.Sort {
+		if key.Partition == partition && strings.HasPrefix(key.Sort, prefix) && key.Sort > newest.Key.Sort {
 			newest = item
 		}
 	}
-	date, app, _ := strings.Cut(strings.TrimPrefix(newest.Key.Sort, "total#"), "#")
+	date, whose, _ := strings.Cut(strings.TrimPrefix(newest.Key.Sort, prefix), "#")
 	today, err := time.Parse(time.DateOnly, date)
 	check(s.t, err)
 	return func(add func(store.Item)) {
 		for age := 1; age <= historyDays; age++ {
-			newest.Key.Sort = "total#" + today.AddDate(0, 0, -age).Format(time.DateOnly) + "#" + app
+			newest.Key.Sort = prefix + today.AddDate(0, 0, -age).Format(time.DateOnly) + "#" + whose
 			add(newest)
 		}
 	}
