@@ -64,6 +64,9 @@ func TestWhatIsBoughtReachesTheAgentAndTheOwner(t *testing.T) {
 		if !strings.Contains(batch, `"contentId"`) || strings.Contains(batch, `"type":"image"`) {
 			t.Errorf("a batch gave %.500s", batch)
 		}
+		if spent := wallet.Spent(); fetch(agent, in.Shop.ImageURL(), 100).Media == nil || wallet.Spent() != spent {
+			t.Error("the picture that the batch left out was not collected for free")
+		}
 
 		quoted := agent.Must("lightning_address_get_invoice", e2e.Args{"address": in.Shop.VoucherLink()})
 		paid := agent.Must("wallet_pay_invoice", e2e.Args{"bolt11": quoted.Bolt11})
