@@ -40,7 +40,7 @@ build: ## Build bin/satchel
 run: build ## Start the sandbox, with play money; ARGS='--addr localhost:9000' adds flags
 	@bin/satchel serve $(ARGS)
 
-demo: ## Watch a scripted agent connect, pay, repeat itself and hit its limit
+demo: ## Watch a scripted agent pay, repeat itself, ask for more budget and get paid
 	@go run ./local/sandbox/demo
 
 install: ## Install satchel in Go's folder for programs, or in GOBIN

@@ -10,7 +10,7 @@ func TestDemoPlaysToItsEnd(t *testing.T) {
 	if err := run(t.Context(), &printed); err != nil {
 		t.Fatalf("%v\n%s", err, &printed)
 	}
-	for _, want := range []string{"alreadyPaid: true", "has seen 1 request", "scattered lightning", "got 4 payment requests and spent 825 sats"} {
+	for _, want := range []string{"alreadyPaid: true", "has seen 1 request", "scattered lightning", "after 1 request for it", "PAID: 2,000 sats", "got 6 payment requests and spent 1,115 sats"} {
 		if !strings.Contains(printed.String(), want) {
 			t.Errorf("no %q in:\n%s", want, &printed)
 		}

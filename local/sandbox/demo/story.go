@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,15 +18,17 @@ import (
 const (
 	limitSats        = 1000
 	approveAboveSats = 300
+	grantSats        = 150
 )
 
 // story has the actors. Each of its steps says what happened, in lines.
 type story struct {
-	out    io.Writer
-	world  *sandbox.World
-	owner  *script.Owner
-	agent  *script.Agent
-	coffee simnet.Invoice
+	out   io.Writer
+	world *sandbox.World
+	owner *script.Owner
+	agent *script.Agent
+
+	coffee, lunch simnet.Invoice
 }
 
 func tell(ctx context.Context, out io.Writer, endpoint string, world *sandbox.World) error {
@@ -40,10 +41,13 @@ func tell(ctx context.Context, out io.Writer, endpoint string, world *sandbox.Wo
 		{"An agent asks for access, and the owner sets its limits", s.connect},
 		{"It pays an invoice", s.pay},
 		{"It pays the same invoice again", s.repeat},
-		{"It sends to a lightning address", s.send},
+		{"The wallet's answer leaves a payment in doubt", s.doubt},
+		{"It sends dollars to a lightning address, and then forgets that it did", s.send},
 		{"It buys from an L402 API", s.buy},
 		{"A larger payment waits for the owner", s.approve},
 		{"It hits its limit", s.overspend},
+		{"It asks for more, and the owner grants that once", s.askForMore},
+		{"It gets paid", s.getPaid},
 		{"The owner revokes it", s.revoke},
 	} {
 		s.say("\n%d. %s", i+1, step.title)
@@ -52,8 +56,8 @@ func tell(ctx context.Context, out io.Writer, endpoint string, world *sandbox.Wo
 		}
 	}
 	wallet := world.Wallets[0]
-	s.say("\nBy its own books, the wallet got %d payment requests and spent %d sats, of the %s allowed.",
-		wallet.Requests("pay_invoice"), wallet.Spent().SatsUp(), page.Sats(limitSats))
+	s.say("\nBy its own books, the wallet got %d payment requests and spent %s sats, of the %s allowed and %d granted.",
+		wallet.Requests("pay_invoice"), page.Sats(wallet.Spent().SatsUp()), page.Sats(limitSats), grantSats)
 	return nil
 }
 
@@ -76,6 +80,27 @@ func (s *story) sayPaid(payment script.Result) {
 	s.say("   satchel  %s: %d sats, preimage %s, %d sats left today", payment.Status, payment.AmountSats, page.Short(payment.Preimage), payment.Budget.RemainingSats)
 }
 
+func (s *story) sayRefused(refusal script.Result) {
+	s.say("   satchel  %s: %s", refusal.Error.Code, refusal.Error.Message)
+}
+
+func (s *story) awaitPaid(ctx context.Context, paymentID string) error {
+	paid, err := s.call(ctx, "SUCCEEDED", "wallet_payment_status", script.Args{"paymentId": paymentID, "waitSeconds": 25}, paymentID)
+	if err == nil {
+		s.sayPaid(paid)
+	}
+	return err
+}
+
+// mailedCode reads the newest code. Notifications, which have none, may have come since.
+func (s *story) mailedCode(ctx context.Context) (string, error) {
+	mail, err := s.owner.Do(ctx, http.MethodGet, sandbox.Path, nil)
+	if err != nil {
+		return "", err
+	}
+	return script.Code(mail.Find("#mail pre").Text()), nil
+}
+
 func (s *story) invoice(sats msat.Amount, description string) (simnet.Invoice, error) {
 	return s.world.Mint(simnet.Order{Amount: sats * msat.Sat, Description: description})
 }
@@ -83,113 +108,4 @@ func (s *story) invoice(sats msat.Amount, description string) (simnet.Invoice, e
 func (s *story) payInvoice(ctx context.Context, want string, invoice simnet.Invoice) (script.Result, error) {
 	about := fmt.Sprintf("%s (%d sats, %q)", page.Short(invoice.Text), invoice.Amount.SatsUp(), invoice.Description)
 	return s.call(ctx, want, "wallet_pay_invoice", script.Args{"bolt11": invoice.Text}, about)
-}
-
-func (s *story) connect(ctx context.Context) (err error) {
-	s.say("   agent    finds the authorization server, registers, and opens the consent page")
-	s.say("   owner    signs in, and allows %s sats a day, with approval above %d", page.Sats(limitSats), approveAboveSats)
-	consent := script.Consent{DailyLimitSats: limitSats, ApproveAboveSats: new(int64(approveAboveSats))}
-	if s.agent, err = script.Connect(ctx, s.owner, "Demo agent", consent); err != nil {
-		return err
-	}
-	balance, err := s.call(ctx, "", "wallet_get_balance", nil, "")
-	if err == nil {
-		s.say("   satchel  %s sats", page.Sats(balance.BalanceSats))
-	}
-	return err
-}
-
-func (s *story) pay(ctx context.Context) (err error) {
-	if s.coffee, err = s.invoice(210, "Coffee"); err != nil {
-		return err
-	}
-	paid, err := s.payInvoice(ctx, "SUCCEEDED", s.coffee)
-	if err == nil {
-		s.sayPaid(paid)
-	}
-	return err
-}
-
-func (s *story) repeat(ctx context.Context) error {
-	again, err := s.payInvoice(ctx, "SUCCEEDED", s.coffee)
-	if err == nil {
-		s.say("   satchel  %s, alreadyPaid: %t, still %d sats left today", again.Status, again.AlreadyPaid, again.Budget.RemainingSats)
-		s.say("   wallet   has seen %d request for this invoice", s.world.Wallets[0].Truth(s.coffee.PaymentHash).Requests)
-	}
-	return err
-}
-
-func (s *story) send(ctx context.Context) error {
-	address := s.world.Shop.Address()
-	args := script.Args{"to": address, "amountSats": 100, "idempotencyKey": "tip", "yes": true}
-	sent, err := s.call(ctx, "SUCCEEDED", "wallet_send", args, "100 sats to "+address)
-	if err == nil {
-		s.sayPaid(sent)
-	}
-	return err
-}
-
-func (s *story) buy(ctx context.Context) error {
-	url := s.world.Shop.ForecastURL()
-	bought, err := s.call(ctx, "SUCCEEDED", "l402_fetch", script.Args{"url": url, "maxSats": 20}, url+", for at most 20 sats")
-	if err == nil {
-		s.sayPaid(*bought.Payment)
-		s.say("   shop     %d %s", bought.HTTPStatus, strings.Join(strings.Fields(bought.Body), " "))
-	}
-	return err
-}
-
-func (s *story) approve(ctx context.Context) error {
-	book, err := s.invoice(500, "A book")
-	if err != nil {
-		return err
-	}
-	asked, err := s.payInvoice(ctx, "AWAITING_APPROVAL", book)
-	if err != nil {
-		return err
-	}
-	s.say("   satchel  %s at %s", asked.Status, asked.ApprovalURL)
-
-	mail, err := s.owner.Do(ctx, http.MethodGet, sandbox.Path, nil)
-	if err != nil {
-		return err
-	}
-	code := script.Code(mail.Find("#mail pre").First().Text())
-	s.say("   owner    reads the code %s in their mail, and approves", code)
-	if _, err := s.owner.Approve(ctx, asked.ApprovalURL, code); err != nil {
-		return err
-	}
-	paid, err := s.call(ctx, "SUCCEEDED", "wallet_payment_status", script.Args{"paymentId": asked.PaymentID}, asked.PaymentID)
-	if err == nil {
-		s.sayPaid(paid)
-	}
-	return err
-}
-
-func (s *story) overspend(ctx context.Context) error {
-	lunch, err := s.invoice(250, "Lunch")
-	if err != nil {
-		return err
-	}
-	refused, err := s.payInvoice(ctx, "BUDGET_EXCEEDED", lunch)
-	if err == nil {
-		s.say("   satchel  %s: %s", refused.Error.Code, refused.Error.Message)
-	}
-	return err
-}
-
-func (s *story) revoke(ctx context.Context) error {
-	id, err := s.owner.ConnectionID(ctx, "Demo agent")
-	if err != nil {
-		return err
-	}
-	s.say("   owner    presses Revoke")
-	if err := s.owner.Revoke(ctx, id); err != nil {
-		return err
-	}
-	if _, err := s.call(ctx, "", "wallet_get_balance", nil, ""); !errors.Is(err, script.ErrAskedAgain) {
-		return errors.Join(errors.New("the agent was not sent back to consent"), err)
-	}
-	s.say("   satchel  401: the agent must ask the owner again")
-	return nil
 }
