@@ -31,7 +31,7 @@ var mainNames = []string{"`tools/list`", "Balance", "Payment"}
 
 // BenchmarkMainCalls prints the calls that have targets, for each deployment.
 func BenchmarkMainCalls(b *testing.B) {
-	unit(b)
+	printBaseline(b)
 	trips, rows := newTripCounter(b), [][]string{{"Measure", "Target"}}
 	row := 0
 	add := func(name, target, figure string) {
@@ -45,9 +45,9 @@ func BenchmarkMainCalls(b *testing.B) {
 		rows[0], row = append(rows[0], d.target.Name), 0
 		connections := s.in.World.Relay.Stats().Connections
 		for i, kind := range []scenario{listTools, balance, payment} {
-			// A shared machine's speed drifts, so F is timed again beside each call.
-			alone, f, together := s.measure(kind, mainCalls, 1), unitF(measureF(b)), s.measure(kind, mainCalls, manyCallers)
-			add(mainNames[i]+": CPU with 1 caller", []string{"2 F", "2.5 F", "5.5 F"}[i], f.show(alone.cpu))
+			// A shared machine's speed drifts, so the baseline is timed again beside each call.
+			alone, f, together := s.measure(kind, mainCalls, 1), baseline(measureBaseline(b)), s.measure(kind, mainCalls, manyCallers)
+			add(mainNames[i]+": CPU with 1 caller", []string{"2×", "2.5×", "5.5×"}[i], f.show(alone.cpu))
 			add("CPU with 16 callers", "", f.show(together.cpu))
 			add("p50 and p99 with 1 caller", "", ms(alone.p50)+", "+ms(alone.p99))
 			add("p50 and p99 with 16 callers", "", ms(together.p50)+", "+ms(together.p99))
@@ -72,7 +72,7 @@ func (c cost) inLonePayments(alone cost) string {
 
 // BenchmarkEveryCall prints everything else, on a small instance and a large one.
 func BenchmarkEveryCall(b *testing.B) {
-	f, trips := unit(b), newTripCounter(b)
+	f, trips := printBaseline(b), newTripCounter(b)
 	rows := [][]string{{"On bbolt", "Round trips", "p50", "p99", "Server CPU", "When large", "Ratio"}}
 	add := func(name, roundTrips string, onSmall, onLarge cost) {
 		rows = append(rows, []string{
@@ -184,18 +184,18 @@ func (c tripCounter) of(kind scenario) int {
 	return slices.Min(counts)
 }
 
-// unitF is the CPU time to sign one Nostr event and verify one.
-type unitF time.Duration
+// baseline is the CPU time to sign one Nostr event and verify one.
+type baseline time.Duration
 
-func unit(t testing.TB) unitF {
+func printBaseline(t testing.TB) baseline {
 	e2e.Program(t)
-	f := measureF(t)
-	fmt.Printf("\nF = %s, on %d cores with %s\n\n", ms(f), runtime.NumCPU(), runtime.Version())
-	return unitF(f)
+	f := measureBaseline(t)
+	fmt.Printf("\nRatios (×) are to signing and verifying one Nostr event, which takes %s, on %d cores with %s\n\n", ms(f), runtime.NumCPU(), runtime.Version())
+	return baseline(f)
 }
 
-func (f unitF) show(d time.Duration) string {
-	return fmt.Sprintf("%.2f F (%s)", float64(d)/float64(f), ms(d))
+func (f baseline) show(d time.Duration) string {
+	return fmt.Sprintf("%s (%.2f×)", ms(d), float64(d)/float64(f))
 }
 
 func ms(d time.Duration) string {

@@ -43,8 +43,8 @@ func peakMiB(t testing.TB, pids ...int) (most float64) {
 	return most
 }
 
-// measureF must run while this process does nothing else.
-func measureF(t testing.TB) time.Duration {
+// measureBaseline must run while this process does nothing else.
+func measureBaseline(t testing.TB) time.Duration {
 	const batches, perBatch = 15, 40
 	key := nostr.GeneratePrivateKey()
 	var samples []time.Duration
