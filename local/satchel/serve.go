@@ -53,7 +53,7 @@ const sandboxGreeting = `Satchel %[1]s is running as a sandbox. Its wallets and 
 
      claude mcp add --transport http satchel %[2]s/api/mcp
 
-2. In the browser, choose "Use the demo account", allow spending, and approve.
+2. In the browser, choose "Use the demo account", tick "Send payments", and approve.
 
 3. Get an invoice at %[2]s/sandbox and ask the agent:
 

@@ -60,7 +60,7 @@ func (o *oracle) checkEarlierAttempts(a *attempt, c *call) {
 }
 
 // excuse names the reason why no engine could have kept both attempts from
-// being paid, or is empty. docs/security.md lists the same ones.
+// being paid, or is empty. docs/building.md lists the same ones.
 func (r retry) excuse() string {
 	switch {
 	case r.answer == notAsked || r.answer == saidPendingOrPaid:
