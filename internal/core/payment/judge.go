@@ -43,6 +43,10 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	}
 
 	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report)
+	// A failed record may be of another attempt's request, so it cannot show that the relay no longer holds this one.
+	if len(records.siblings) > 0 && ev.relayMayHold(p) {
+		records.unsettled = slices.DeleteFunc(records.unsettled, func(record wallet.Record) bool { return record.State == wallet.Failed })
+	}
 	f := ev.weigh(p, records, others)
 	// The wallet may have moved on while this answer was on its way.
 	if f.Basis.Status() == ledger.Failed && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
@@ -102,6 +106,12 @@ func (ev evidence) payeeVouchesFor(p *ledger.Payment, others []*ledger.Payment) 
 		yields := p.Status.InFlight() && other.Status.InFlight() && other.WalletID == p.WalletID && other.Amount == p.Amount && p.ID < other.ID
 		return other.Cost() > 0 && !yields
 	})
+}
+
+// relayMayHold reports whether a relay has lately refused the request, and the wallet has not replied to it.
+func (ev evidence) relayMayHold(p *ledger.Payment) bool {
+	refused := ev.relayRefusal != "" || p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord
+	return refused && ev.reply == nil && p.ErrorReply == nil && ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow))
 }
 
 func (ev evidence) refused() bool { return ev.reply != nil && ev.reply.Refusal != "" }

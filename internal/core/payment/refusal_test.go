@@ -109,3 +109,68 @@ func TestAFullIndexKeepsEveryUnresolvedPaymentsBlock(t *testing.T) {
 		f.Pay(tip(0)).Is(fault.PossibleDuplicate)
 	})
 }
+
+func TestARetrysFailedRecordDoesNotClearARequestThatARelayHolds(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		var held simulation.Request
+		r.onPay = func(q simulation.Request) error { held, r.onPay = q, nil; return nwc.ErrRelayRefused }
+		bill := simnet.Order{Amount: 400 * msat.Sat, Payee: "shop", Description: "Order 17"}
+		first := f.Mint(bill)
+		f.Pay(first).Is(fault.WalletUnavailable)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Pay(first).Is(fault.PaymentFailed)
+		f.Pay(f.Mint(bill))
+		r.deliver(held)
+		if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
+			t.Errorf("one bill of 400 sats cost %d", spent)
+		}
+	})
+}
+
+func TestRetriesThatFailDoNotLetARelayHoldMoreThanTwiceTheLimit(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		var held []simulation.Request
+		for range 6 {
+			r.onPay = func(q simulation.Request) error { held, r.onPay = append(held, q), nil; return nwc.ErrRelayRefused }
+			invoice := f.Invoice(900)
+			refused := f.Pay(invoice)
+			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			f.Pay(invoice)
+			_, _ = f.Engine.Status(t.Context(), f.Agent(paymenttest.App), refused.PaymentID)
+		}
+		f.Wallet.SetFaults(simnet.Faults{})
+		for _, q := range held {
+			r.deliver(q)
+		}
+		if spent := f.Wallet.Spent().SatsUp(); spent > 2000 {
+			t.Errorf("limit 1000: lost %d sats", spent)
+		}
+	})
+}
+
+func TestAnEarlierRequestsFailedRecordDoesNotClearTheRetryThatARelayHolds(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		var held simulation.Request
+		r.onPay = func(q simulation.Request) error { held = q; return nwc.ErrRelayRefused }
+		bill := simnet.Order{Amount: 400 * msat.Sat, Payee: "shop", Description: "Order 17", Expiry: time.Hour}
+		first := f.Mint(bill)
+		f.Pay(first).Is(fault.WalletUnavailable)
+		time.Sleep(9 * time.Minute)
+		r.onPay = func(q simulation.Request) error {
+			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			r.deliver(held)
+			held, r.onPay = q, nil
+			return nwc.ErrRelayRefused
+		}
+		f.Pay(first)
+		time.Sleep(2 * time.Minute)
+		f.Pay(f.Mint(bill))
+		r.deliver(held)
+		if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
+			t.Errorf("one bill of 400 sats cost %d", spent)
+		}
+	})
+}
