@@ -33,12 +33,13 @@ func (c *call) nameOf(r webRequest) string {
 }
 
 // buyOrJoin buys, unless the order of another URL has led to the same request
-// and is not done with it. Then the call is a repeat of that one.
+// and is not done with it. Then the call is a repeat of that one. A call that
+// repeats an undelivered purchase on purpose joins none, since RepeatOf can name only one.
 func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11.Invoice) (Result, error) {
 	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(offer.Request)))
 	if err != nil {
 		return Result{}, err
-	} else if c.joined {
+	} else if c.joined || c.order.SealOwed != nil {
 		return c.buy(ctx, offer, invoice)
 	}
 	for _, name := range names {

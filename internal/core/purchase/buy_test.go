@@ -16,14 +16,16 @@ import (
 )
 
 func redirectToItem(w http.ResponseWriter, r *http.Request) bool {
-	if r.URL.Path != "/item" {
+	if r.URL.Path == "/item/anchor" {
+		http.Redirect(w, r, item+"#top", http.StatusFound)
+	} else if r.URL.Path != "/item" {
 		http.Redirect(w, r, item, http.StatusFound)
 	}
 	return r.URL.Path != "/item"
 }
 
 func TestAnUndeliveredRequestIsNotBoughtAgainUnderAnotherURL(t *testing.T) {
-	for _, urls := range [][2]string{{item + "/", item}, {item, item + "/"}, {item + "/a", item + "/b"}} {
+	for _, urls := range [][2]string{{item + "/", item}, {item, item + "/"}, {item + "/a", item + "/b"}, {item + "/anchor", item}} {
 		inMarket(t, func(t *testing.T, m *market) {
 			honest := m.paid
 			m.front, m.paid = redirectToItem, badGateway
@@ -129,5 +131,27 @@ func TestARepeatThatFailedIsRetriedAndThenTakesThePurchasesPlace(t *testing.T) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 		m.wantContent(item, 30)
+	})
+}
+
+func TestTwoUndeliveredPurchasesThatLeadToOneRequestCanBeRepeated(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		const front = "https://front.test/item"
+		honest, mirror := m.paid, "https://mirror.test/item"
+		m.paid = badGateway
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Host == "front.test" {
+				http.Redirect(w, r, mirror, http.StatusFound)
+			}
+			return r.URL.Host == "front.test"
+		}
+		first := m.get(front)
+		m.get(item)
+		m.paid, mirror = honest, item
+		if got, err := m.ask(purchase.Request{URL: front, Options: payment.Options{RepeatOf: first.Payment.PaymentID}}); got.Body != "content" {
+			t.Errorf("got %+v, %v", got, err)
+		}
+		m.wantError(fault.PossibleDuplicate, "paid and not delivered")
+		m.wantDebited(30)
 	})
 }

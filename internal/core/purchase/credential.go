@@ -43,7 +43,7 @@ func offerIn(response *egress.Response) (*credential, *bolt11.Invoice, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &credential{Challenge: *challenge, Request: webRequest{Method: response.Method, URL: response.URL.String()}}, invoice, nil
+	return &credential{Challenge: *challenge, Request: requestTo(response.Method, *response.URL)}, invoice, nil
 }
 
 // originAt holds an app's passes that an origin has answered, the latest first.

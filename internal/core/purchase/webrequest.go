@@ -52,8 +52,13 @@ func newWebRequest(method, link, body string) (webRequest, error) {
 	case method == http.MethodGet && body != "":
 		return webRequest{}, fault.New(fault.InvalidArgument, "A GET request has no body. Set method to POST, or leave body out.")
 	}
+	return requestTo(method, *u), nil
+}
+
+// requestTo spells a URL one way, whether the app or a redirect gave it.
+func requestTo(method string, u url.URL) webRequest {
 	u.Host, u.Path, u.Fragment = strings.ToLower(u.Host), cmp.Or(u.Path, "/"), ""
-	return webRequest{Method: method, URL: u.String()}, nil
+	return webRequest{Method: method, URL: u.String()}
 }
 
 // parseHeaders never quotes a value, which may be a key.
