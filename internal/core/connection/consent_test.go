@@ -300,3 +300,20 @@ func TestRaisingOrRemovingALongLimitNeedsAFreshSignIn(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectionRemembersTheLastOneThatEndedBeforeItWasReplaced(t *testing.T) {
+	w, owner := newWorld(t)
+	request, consent := w.NewRequest(), identitytest.FullConsent()
+	replace := func(id, wantResumedFrom string) string {
+		t.Helper()
+		consent.Replace = []string{id}
+		made := w.Connect(owner, request, consent)
+		if caller, err := w.Auth.Bearer(t.Context(), made.Access); err != nil || caller.Connection.Value.ResumedFrom != wantResumedFrom {
+			t.Fatalf("got %+v (%v), want it resumed from %q", caller, err, wantResumedFrom)
+		}
+		return made.ID
+	}
+	revoked := replace(w.Connect(owner, request, consent).ID, "")
+	w.Must(w.Connections.Revoke(t.Context(), owner.Actor, revoked))
+	replace(replace(revoked, revoked), revoked)
+}

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"slices"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/client"
@@ -80,7 +81,7 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	if err := store.Load(ctx, s.Store, records...); err != nil {
 		return Tokens{}, err
 	}
-	if err := pending.Value.takeOver(replaced); err != nil {
+	if err := pending.Value.takeOver(replaced, now); err != nil {
 		return Tokens{}, err
 	}
 	if !c.Live(now) {
@@ -131,9 +132,15 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 // takeOver gives the new connection what carries over from those that it replaces. That includes
 // any that has ended since the consent, or an app could escape by revoking its old token first.
 // If it was the owner who ended one, the code is refused.
-func (code *authorizationCode) takeOver(replaced []*store.Record[Connection]) error {
+func (code *authorizationCode) takeOver(replaced []*store.Record[Connection], now time.Time) error {
 	c := &code.Connection
 	c.InheritedAppIDs = appIDsOf(replaced)
+	if len(replaced) > 0 {
+		first := &replaced[0].Value
+		if c.ResumedFrom = first.ResumedFrom; !first.Live(now) || first.Epoch != c.Epoch {
+			c.ResumedFrom = first.ID
+		}
+	}
 	var terms []Terms
 	for _, old := range replaced {
 		if old.Value.EndReason == Revoked && !slices.Contains(code.AlreadyRevoked, old.Value.ID) {

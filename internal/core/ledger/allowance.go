@@ -29,6 +29,8 @@ type Limits struct {
 	Paused       bool
 	// AppIDs are those whose spending counts. The first one's grant applies.
 	AppIDs []string
+	// ResumedFrom is the connection's. See Grant.For.
+	ResumedFrom string
 }
 
 // Bound is the state of one limit.
@@ -61,7 +63,7 @@ type Allowance struct {
 func (t Tallies) Allowance(limits Limits, now time.Time) Allowance {
 	a := Allowance{limits: limits, tallies: t, now: now, app: t.App(now, limits.AppIDs...), account: t.Account(now)}
 	if len(limits.AppIDs) > 0 {
-		a.grant = t.Grant(limits.AppIDs[0], now)
+		a.grant = t.Grant(limits.AppIDs[0], now).For(limits.ResumedFrom)
 	}
 	return a
 }

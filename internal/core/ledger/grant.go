@@ -25,6 +25,17 @@ type Grant struct {
 	Portion
 	// OverAccount is the part of it that may pass the account's limits too.
 	OverAccount Portion `json:"overAccountPart,omitzero"`
+	// ResumedFrom is that of the connection that it was given to.
+	ResumedFrom string `json:"resumedFrom,omitempty"`
+}
+
+// For is the grant as a connection with that ResumedFrom has it. It passes to the
+// replacement of a live connection, but does not come back after one has ended.
+func (g Grant) For(resumedFrom string) Grant {
+	if g.ResumedFrom != resumedFrom {
+		return Grant{}
+	}
+	return g
 }
 
 // GrantUse marks a payment that needed a grant.
@@ -82,10 +93,10 @@ func (t Tallies) Grant(appID string, now time.Time) Grant {
 }
 
 // AddGrant returns the change that gives an app more, with what is left of a grant in force.
-func (t Tallies) AddGrant(appID, grantID string, more Portion, overAccount bool, now time.Time) store.Change {
-	g := t.Grant(appID, now)
+func (t Tallies) AddGrant(appID, resumedFrom, grantID string, more Portion, overAccount bool, now time.Time) store.Change {
+	g := t.Grant(appID, now).For(resumedFrom)
 	if g.ID == "" {
-		g.ID = grantID
+		g.ID, g.ResumedFrom = grantID, resumedFrom
 	}
 	g.OverAccount.Amount = min(g.OverAccount.Amount, g.OverAccount.Used.Plus(g.Left()))
 	g.Amount, g.ExpiresAt = g.Amount.Plus(more.Amount), more.ExpiresAt

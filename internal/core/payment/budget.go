@@ -68,7 +68,7 @@ func (e *Engine) loadTallies(ctx context.Context, accountID string, appIDs []str
 }
 
 func limitsOf(owner *account.Account, c *connection.Connection) ledger.Limits {
-	return ledger.Limits{App: c.Limits(), Account: owner.Limits(), Paused: owner.Paused, AppIDs: c.AppIDs()}
+	return ledger.Limits{App: c.Limits(), Account: owner.Limits(), Paused: owner.Paused, AppIDs: c.AppIDs(), ResumedFrom: c.ResumedFrom}
 }
 
 // allowance is the paying app's, as of the last read or commit.

@@ -79,7 +79,16 @@ func (e *Engine) BudgetRequests(ctx context.Context, caller *access.Caller) ([]B
 	}
 	for i, record := range records {
 		entry := e.budgetEntry(caller, &record.Value, nil)
-		if entry.GrantedSats = tallies.Grant(appIDs[i], e.now()).Left().SatsDown(); entry.GrantedSats > 0 || e.now().Before(entry.ExpiresAt) {
+		if grant := tallies.Grant(appIDs[i], e.now()); grant.Left() > 0 {
+			payer, err := e.payerOf(ctx, caller, record.Value.ConnectionID)
+			if err != nil {
+				return nil, err
+			}
+			if conn := &payer.Connection.Value; conn.Live(e.now()) {
+				entry.GrantedSats = grant.For(conn.ResumedFrom).Left().SatsDown()
+			}
+		}
+		if entry.GrantedSats > 0 || e.now().Before(entry.ExpiresAt) {
 			entries = append(entries, entry)
 		}
 	}
@@ -250,7 +259,7 @@ func (e *Engine) decideRequest(a answering, answer BudgetAnswer) []store.Change 
 	switch answer.Choice {
 	case GrantOnce:
 		more := ledger.Portion{Amount: msat.Amount(r.AmountSats) * msat.Sat, ExpiresAt: now.Add(grantTime)}
-		changes = append(changes, a.tallies.AddGrant(conn.Value.AppIDs()[0], r.ID, more, answer.OverAccount, now), conn.Unchanged())
+		changes = append(changes, a.tallies.AddGrant(conn.Value.AppIDs()[0], conn.Value.ResumedFrom, r.ID, more, answer.OverAccount, now), conn.Unchanged())
 		if r.Status, kind, action = ledger.RequestGranted, "granted", "granted "+request+", once"; answer.OverAccount {
 			action += " and beyond the limits over all apps"
 		}
@@ -268,13 +277,19 @@ func (e *Engine) decideRequest(a answering, answer BudgetAnswer) []store.Change 
 }
 
 func (e *Engine) withdrawGrant(ctx context.Context, a answering) error {
-	r, appID := &a.request.Value, a.payer.Connection.Value.AppIDs()[0]
-	if a.tallies.Grant(appID, e.now()).ID == "" {
+	var changes []store.Change
+	for _, appID := range a.payer.Connection.Value.AppIDs() {
+		if a.tallies.Grant(appID, e.now()).ID != "" {
+			changes = append(changes, a.tallies.EndGrant(appID))
+		}
+	}
+	if len(changes) == 0 {
 		return nil
 	}
+	r := &a.request.Value
 	if r.Status == ledger.RequestGranted {
 		r.Status, r.DecidedAt = ledger.RequestDeclined, e.now()
 	}
 	entry := e.auditRequest(a.payer.Account.Value.AsOwner(), r, "withdrawn", "withdrew what was unspent of the one-time grant to the app "+activity.Quote(r.AppName))
-	return store.Save(ctx, e.Store, entry, a.tallies.EndGrant(appID), a.request.Put())
+	return store.Save(ctx, e.Store, append(changes, entry, a.request.Put())...)
 }

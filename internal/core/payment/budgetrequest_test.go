@@ -207,3 +207,44 @@ func TestLeaveToPassTheAccountsLimitIsNotRenewedByALaterGrant(t *testing.T) {
 		wantLeft(t, f, 100, "account.dailyLimitSats")
 	})
 }
+
+// reconnect has OtherApp replace App, after any other apps.
+func reconnect(f *paymenttest.Fixture, resumedFrom string, others ...string) {
+	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.EndedAt, c.ReplacedBy = time.Now(), paymenttest.OtherApp })
+	f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) {
+		c.InheritedAppIDs, c.ResumedFrom = append(others, paymenttest.App), resumedFrom
+	})
+}
+
+func TestAGrantOutlastsAReplacementButNotTheEndOfItsConnection(t *testing.T) {
+	for resumedFrom, kept := range map[string]int64{"": 5000, paymenttest.App: 0} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			f.OK(answer(t, f, ask(t, f, 5000).RequestID, once))
+			reconnect(f, resumedFrom)
+			if listed, err := f.Engine.BudgetRequests(t.Context(), f.Owner()); err != nil || listed[0].GrantedSats != kept {
+				t.Errorf("the owner's list is %+v, %v; want %d granted", listed, err, kept)
+			}
+			pay := func(sats int64) paymenttest.Answer {
+				return f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: f.Invoice(sats).Text, Options: payment.Options{DryRun: true}})
+			}
+			pay(kept + 900).Is(payment.DryRun)
+			pay(kept + 1000).Is(fault.BudgetExceeded)
+
+			request, err := f.Engine.RequestBudget(t.Context(), f.Agent(paymenttest.OtherApp), 100, "A little more")
+			f.OK(errors.Join(err, answer(t, f, request.RequestID, once)))
+			pay(kept + 1000).Is(payment.DryRun)
+			pay(kept + 1100).Is(fault.BudgetExceeded)
+		})
+	}
+}
+
+func TestAGrantCanBeWithdrawnAfterSeveralConnectionsWereReplacedAtOnce(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		id := ask(t, f, 5000).RequestID
+		f.OK(answer(t, f, id, once))
+		waiting, code := f.AwaitApproval(f.Invoice(3000)), f.LastCode()
+		reconnect(f, "", "newer")
+		f.OK(answer(t, f, id, payment.BudgetAnswer{Choice: payment.Withdraw}))
+		f.Approve(waiting, code).Is(fault.BudgetExceeded)
+	})
+}
