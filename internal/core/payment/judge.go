@@ -44,7 +44,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 
 	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report)
 	// A failed record may be of another attempt's request, so it cannot show that the relay no longer holds this one.
-	if len(records.siblings) > 0 && ev.relayMayHold(p) {
+	if len(records.siblings) > 0 && ev.relayMayHold(p, records.siblings) {
 		records.unsettled = slices.DeleteFunc(records.unsettled, func(record wallet.Record) bool { return record.State == wallet.Failed })
 	}
 	f := ev.weigh(p, records, others)
@@ -108,9 +108,11 @@ func (ev evidence) payeeVouchesFor(p *ledger.Payment, others []*ledger.Payment) 
 	})
 }
 
-// relayMayHold reports whether a relay has lately refused the request, and the wallet has not replied to it.
-func (ev evidence) relayMayHold(p *ledger.Payment) bool {
-	refused := ev.relayRefusal != "" || p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord
+// relayMayHold reports whether a relay may lately have refused the request, to which the wallet
+// has not replied. A sibling's record can have made such an attempt UNKNOWN on other grounds.
+func (ev evidence) relayMayHold(p *ledger.Payment, siblings []*ledger.Payment) bool {
+	byRelay := func(p *ledger.Payment) bool { return p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord }
+	refused := ev.relayRefusal != "" || byRelay(p) || p.Status == ledger.Unknown && (p.WasFailed || slices.ContainsFunc(siblings, byRelay))
 	return refused && ev.reply == nil && p.ErrorReply == nil && ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow))
 }
 

@@ -174,3 +174,43 @@ func TestAnEarlierRequestsFailedRecordDoesNotClearTheRetryThatARelayHolds(t *tes
 		}
 	})
 }
+
+func TestAnotherRequestSeenInFlightDoesNotClearOneThatARelayHolds(t *testing.T) {
+	for _, holdsRetry := range []bool{true, false} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			r := newScriptedRelay(f)
+			var held simulation.Request
+			r.onPay = func(q simulation.Request) error { held, r.onPay = q, nil; return nwc.ErrRelayRefused }
+			bill := simnet.Order{Amount: 400 * msat.Sat, Payee: "shop", Description: "Order 17", Expiry: time.Hour}
+			first := f.Mint(bill)
+			heldID := f.Pay(first).Is(fault.WalletUnavailable).PaymentID
+			status := func() paymenttest.Answer {
+				return f.Answer(f.Engine.Status(t.Context(), f.Agent(paymenttest.App), heldID))
+			}
+			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+			if holdsRetry {
+				time.Sleep(9 * time.Minute)
+				r.onPay = func(q simulation.Request) error {
+					r.deliver(held)
+					held, r.onPay = q, nil
+					return nwc.ErrRelayRefused
+				}
+				heldID = f.Pay(first).PaymentID
+			} else {
+				_, err := f.Engine.Resolve(t.Context(), f.Owner(), f.Pay(first).Is(ledger.Unknown).PaymentID, false)
+				f.OK(err)
+			}
+			status().Is(ledger.Unknown)
+			f.Wallet.Resolve(first.PaymentHash)
+			time.Sleep(2 * time.Minute)
+			status()
+			f.Pay(f.Mint(bill))
+			r.deliver(held)
+			if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
+				t.Errorf("one bill of 400 sats cost %d (retry held: %t)", spent, holdsRetry)
+			}
+			time.Sleep(ledger.RepeatWindow)
+			status().Is(ledger.Succeeded)
+		})
+	}
+}
