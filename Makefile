@@ -70,7 +70,7 @@ bench: ## Measure what each call costs, on bbolt and on Lambda; BENCH=Lambda pic
 	$(WITH_DYNAMODB) go test -tags integration -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./local/test/bench -relay-delay $(RELAY_DELAY)
 
 soak: ## Check the payment promises over a million simulated payments
-	go test ./local/test/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
+	GOGC=800 go test ./local/test/simulation -run Promises -timeout 0 -v -payments 1000000 | awk '/^FAIL/ { failed = 1 } !/^ *(=== |--- PASS.*seed)/; END { exit failed }'
 
 lambda: ## Build the functions into bin/lambda, where template.yaml expects them
 	$(foreach name,$(FUNCTIONS),GOOS=linux GOARCH=$(LAMBDA_ARCH) go build -tags lambda.norpc -ldflags '$(LDFLAGS)' -o $(LAMBDA_DIR)/$(name)/bootstrap ./functions/$(name) &&) true

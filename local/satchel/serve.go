@@ -14,15 +14,23 @@ import (
 	"github.com/satchel-mcp/satchel/local/server"
 )
 
-// softMemoryLimit makes the collector keep up with a flood, in which the heap
-// would otherwise grow to twice what the ceilings allow.
-const softMemoryLimit = 72 << 20
+const (
+	// gcPercent spaces out collections, which the small heap would otherwise
+	// bring every few dozen payments.
+	gcPercent = 200
+	// softMemoryLimit makes the collector keep up with a flood, in which the heap
+	// would otherwise grow to several times what the ceilings allow.
+	softMemoryLimit = 72 << 20
+)
 
 type serveCommand struct {
 	app.Config `embed:""`
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)
 	}
