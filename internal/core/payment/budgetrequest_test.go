@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -212,7 +213,7 @@ func TestLeaveToPassTheAccountsLimitIsNotRenewedByALaterGrant(t *testing.T) {
 func reconnect(f *paymenttest.Fixture, resumedFrom string, others ...string) {
 	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.EndedAt, c.ReplacedBy = time.Now(), paymenttest.OtherApp })
 	f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) {
-		c.InheritedAppIDs, c.ResumedFrom = append(others, paymenttest.App), resumedFrom
+		c.InheritedAppIDs, c.ResumedFrom = slices.Concat(others, []string{paymenttest.App}), resumedFrom
 	})
 }
 

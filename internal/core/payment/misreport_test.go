@@ -272,7 +272,7 @@ func TestAKeyKeepsItsAddressAfterItsInvoiceWasTriedBare(t *testing.T) {
 }
 
 func TestAKeyWorksAgainAfterManyTrueRefusalsByARelay(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		f.Intercept = func(simulation.Request) error { return nwc.ErrRelayRefused }
 		for range 20 {
 			f.Send().Is(fault.WalletUnavailable)
@@ -312,7 +312,7 @@ func TestOnlyAThousandNewKeysADayAreStoredForAPaidInvoice(t *testing.T) {
 }
 
 func TestAFailedLookupIsNotBelievedWhileTheListIsThrottled(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		invoice := f.Invoice(100)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 		id := f.Pay(invoice).Is(ledger.Unknown).PaymentID

@@ -83,7 +83,7 @@ func TestALinkKeepsItsKeySealedOutlastsAFailedTryAndLapses(t *testing.T) {
 func TestAHubsAddressIsTakenAsPeopleCopyIt(t *testing.T) {
 	hub := nwcwallet.AlbyHub{Hosted: nwcwallet.AlbyCloud}
 	for typed, want := range map[string]string{
-		"": "https://my.albyhub.com", " Hub.test/ ": "https://hub.test", "umbrel.local:59000": "http://umbrel.local:59000",
+		"": "https://my.albyhub.com", " Hub.test/ ": "https://hub.test", "umbrel.local:59000": "http://umbrel.local:59000", //nolint:gocritic // The spaces are as pasted.
 		"192.168.1.5:8080/home": "http://192.168.1.5:8080", "HTTPS://hub.test/alby/apps/12?tab=x#y": "https://hub.test/alby",
 		"javascript://alert(1)": "", "javascript:alert(1)": "", "https://me:pw@hub.test": "", "https://": "",
 	} {

@@ -20,7 +20,7 @@ const (
 // conflict usually means a stale read, and a second a crowd. The waits then
 // shrink, so that whoever has waited longest tries most often. If they grew,
 // newcomers would go first, and an unlucky caller would wait for seconds.
-var waitsInTries = [...]time.Duration{0, crowdInTries, 8, 4, 2, 1, 1, 1, 1, 1, 1, 1}
+var waitsInTries = [...]int{0, crowdInTries, 8, 4, 2, 1, 1, 1, 1, 1, 1, 1}
 
 // Retry runs try until it returns something other than ErrConflict, with
 // jittered waits between. Each try must decide from a fresh read.
@@ -34,7 +34,7 @@ func Retry(ctx context.Context, try func() error) error {
 		}
 		oneTry = min(oneTry, max(time.Since(started), shortestTry)) // A longer one waited for something else too.
 		if tries <= len(waitsInTries) {
-			wait = waitsInTries[tries-1] * oneTry
+			wait = time.Duration(waitsInTries[tries-1]) * oneTry
 		} else {
 			wait = min(2*wait, max(waitCeiling, crowdInTries*oneTry))
 		}
