@@ -108,12 +108,13 @@ func (ev evidence) payeeVouchesFor(p *ledger.Payment, others []*ledger.Payment) 
 	})
 }
 
-// relayMayHold reports whether a relay may lately have refused the request, to which the wallet
-// has not replied. A sibling's record can have made such an attempt UNKNOWN on other grounds.
+// relayMayHold reports whether a relay may still hold a recent request, to which the wallet has
+// not replied. It may if it refused this one, or if a sibling's may have reached the wallet late.
 func (ev evidence) relayMayHold(p *ledger.Payment, siblings []*ledger.Payment) bool {
-	byRelay := func(p *ledger.Payment) bool { return p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord }
-	refused := ev.relayRefusal != "" || byRelay(p) || p.Status == ledger.Unknown && (p.WasFailed || slices.ContainsFunc(siblings, byRelay))
-	return refused && ev.reply == nil && p.ErrorReply == nil && ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow))
+	refused := ev.relayRefusal != "" || p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord
+	recordMayBeLate := func(other *ledger.Payment) bool { return other.Basis != ledger.FailedRecord || other.WasFailed }
+	inDoubt := refused || p.Status.InFlight() && (p.WasFailed || slices.ContainsFunc(siblings, recordMayBeLate))
+	return inDoubt && ev.reply == nil && p.ErrorReply == nil && ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow))
 }
 
 func (ev evidence) refused() bool { return ev.reply != nil && ev.reply.Refusal != "" }

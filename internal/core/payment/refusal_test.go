@@ -214,3 +214,41 @@ func TestAnotherRequestSeenInFlightDoesNotClearOneThatARelayHolds(t *testing.T) 
 		})
 	}
 }
+
+func TestALateReplyToARefusedRequestDoesNotClearTheRetryThatARelayHolds(t *testing.T) {
+	for name, faults := range map[string]simnet.Faults{
+		"failed":    {Outcome: simnet.NoRoute, Times: 1},
+		"in flight": {Outcome: simnet.InFlightThenFailed, Times: 1},
+	} {
+		for _, relaySays := range []error{nil, nwc.ErrRelayRefused} {
+			for _, code := range []string{nwc.CodePaymentFailed, nwc.CodeInsufficientBalance} {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					r := newScriptedRelay(f)
+					var earlier, held simulation.Request
+					r.onPay = func(q simulation.Request) error { earlier = q; return nwc.ErrRelayRefused }
+					bill := simnet.Order{Amount: 400 * msat.Sat, Payee: "shop", Description: "Order 17"}
+					first := f.Mint(bill)
+					earlierID := f.Pay(first).Is(fault.WalletUnavailable).PaymentID
+					r.onPay = func(q simulation.Request) error {
+						f.Wallet.SetFaults(faults)
+						r.deliver(earlier)
+						held, r.onPay = q, nil
+						return relaySays
+					}
+					heldID := f.Pay(first).PaymentID
+					f.Wallet.Resolve(first.PaymentHash)
+					r.reply(earlier, simnet.Reply{Error: &simnet.Error{Code: code}})
+					time.Sleep(time.Second)
+					for _, id := range []string{earlierID, heldID, earlierID} {
+						_, _ = f.Engine.Status(t.Context(), f.Agent(paymenttest.App), id)
+					}
+					f.Pay(f.Mint(bill))
+					r.deliver(held)
+					if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
+						t.Errorf("one bill of 400 sats cost %d (%s, %v, %s)", spent, name, relaySays, code)
+					}
+				})
+			}
+		}
+	}
+}
