@@ -36,7 +36,8 @@ func (c *call) nameOf(r webRequest) string {
 // and is not done with it. Then the call is a repeat of that one. A call that
 // repeats an undelivered purchase on purpose joins none, since RepeatOf can name only one.
 func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11.Invoice) (Result, error) {
-	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(offer.Request)))
+	target := offer.Request.target()
+	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(target)))
 	if err != nil {
 		return Result{}, err
 	} else if c.joined || c.order.SealOwed != nil {
@@ -54,7 +55,7 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 		}
 		if err != nil {
 			return Result{}, err
-		} else if open != nil && open.Request == offer.Request {
+		} else if open != nil && open.Request.target() == target {
 			defer other.releaseRoom()
 			return other.resume(ctx, standing)
 		}

@@ -18,6 +18,8 @@ import (
 func redirectToItem(w http.ResponseWriter, r *http.Request) bool {
 	if r.URL.Path == "/item/anchor" {
 		http.Redirect(w, r, item+"#top", http.StatusFound)
+	} else if r.URL.Path == "/item/port" {
+		http.Redirect(w, r, "https://shop.test:443/item", http.StatusFound)
 	} else if r.URL.Path != "/item" {
 		http.Redirect(w, r, item, http.StatusFound)
 	}
@@ -25,7 +27,7 @@ func redirectToItem(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func TestAnUndeliveredRequestIsNotBoughtAgainUnderAnotherURL(t *testing.T) {
-	for _, urls := range [][2]string{{item + "/", item}, {item, item + "/"}, {item + "/a", item + "/b"}, {item + "/anchor", item}} {
+	for _, urls := range [][2]string{{item + "/", item}, {item, item + "/"}, {item + "/a", item + "/b"}, {item + "/anchor", item}, {item + "/port", item}, {item, item + "/port"}} {
 		inMarket(t, func(t *testing.T, m *market) {
 			honest := m.paid
 			m.front, m.paid = redirectToItem, badGateway

@@ -75,7 +75,7 @@ func (m *market) sell(w http.ResponseWriter, r *http.Request) {
 	token, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "L402 "), ":")
 	m.mu.Lock()
 	host := m.hostOf[token]
-	if host == r.URL.Host {
+	if host == r.URL.Hostname() {
 		if m.served++; !m.lasting {
 			delete(m.hostOf, token)
 		}
@@ -83,7 +83,7 @@ func (m *market) sell(w http.ResponseWriter, r *http.Request) {
 		m.t.Errorf("%s was shown a token of %s", r.URL.Host, host)
 	}
 	m.mu.Unlock()
-	if host == r.URL.Host {
+	if host == r.URL.Hostname() {
 		m.paid(w, r)
 	} else {
 		m.challenge(w, r)
@@ -94,7 +94,7 @@ func (m *market) challenge(w http.ResponseWriter, r *http.Request) {
 	invoice := m.Invoice(10)
 	token := "token" + invoice.PaymentHash
 	m.mu.Lock()
-	m.hostOf[token] = r.URL.Host
+	m.hostOf[token] = r.URL.Hostname()
 	m.mu.Unlock()
 	w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon=%q, invoice=%q`, token, invoice.Text))
 	w.WriteHeader(http.StatusPaymentRequired)

@@ -61,6 +61,15 @@ func requestTo(method string, u url.URL) webRequest {
 	return webRequest{Method: method, URL: u.String()}
 }
 
+// target is the request without a default port, which load balancers add to their redirects.
+func (r webRequest) target() webRequest {
+	u := r.parsed()
+	if u.Scheme == "https" {
+		u.Host = strings.TrimSuffix(u.Host, ":443")
+	}
+	return requestTo(r.Method, *u)
+}
+
 // parseHeaders never quotes a value, which may be a key.
 func parseHeaders(lines []string) (http.Header, error) {
 	header, size := http.Header{}, 0
