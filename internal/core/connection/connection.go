@@ -32,8 +32,8 @@ type Connection struct {
 
 	// InheritedAppIDs are the AppIDs of the connections that this one replaced.
 	InheritedAppIDs []string `json:"inheritedAppIds,omitempty"`
-	// ResumedFrom is the ID of the app's last connection that had ended before it was replaced.
-	ResumedFrom string `json:"resumedFrom,omitempty"`
+	// ResumedFrom has, by app ID, that app's last connection that had ended before it was replaced.
+	ResumedFrom map[string]string `json:"resumedFrom,omitempty"`
 
 	Terms
 

@@ -2,6 +2,7 @@ package connection_test
 
 import (
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -304,16 +305,18 @@ func TestRaisingOrRemovingALongLimitNeedsAFreshSignIn(t *testing.T) {
 func TestAConnectionRemembersTheLastOneThatEndedBeforeItWasReplaced(t *testing.T) {
 	w, owner := newWorld(t)
 	request, consent := w.NewRequest(), identitytest.FullConsent()
-	replace := func(id, wantResumedFrom string) string {
+	replace := func(want map[string]string, ids ...string) string {
 		t.Helper()
-		consent.Replace = []string{id}
+		consent.Replace = ids
 		made := w.Connect(owner, request, consent)
-		if caller, err := w.Auth.Bearer(t.Context(), made.Access); err != nil || caller.Connection.Value.ResumedFrom != wantResumedFrom {
-			t.Fatalf("got %+v (%v), want it resumed from %q", caller, err, wantResumedFrom)
+		if caller, err := w.Auth.Bearer(t.Context(), made.Access); err != nil || !maps.Equal(caller.Connection.Value.ResumedFrom, want) {
+			t.Fatalf("got %+v (%v), want it resumed from %q", caller, err, want)
 		}
 		return made.ID
 	}
-	revoked := replace(w.Connect(owner, request, consent).ID, "")
+	app, live := replace(nil), replace(nil)
+	revoked := replace(nil, app)
 	w.Must(w.Connections.Revoke(t.Context(), owner.Actor, revoked))
-	replace(replace(revoked, revoked), revoked)
+	want := map[string]string{app: revoked}
+	replace(want, replace(want, live, revoked))
 }

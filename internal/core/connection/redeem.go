@@ -135,10 +135,13 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 func (code *authorizationCode) takeOver(replaced []*store.Record[Connection], now time.Time) error {
 	c := &code.Connection
 	c.InheritedAppIDs = appIDsOf(replaced)
-	if len(replaced) > 0 {
-		first := &replaced[0].Value
-		if c.ResumedFrom = first.ResumedFrom; !first.Live(now) || first.Epoch != c.Epoch {
-			c.ResumedFrom = first.ID
+	c.ResumedFrom = map[string]string{}
+	for _, appID := range c.InheritedAppIDs {
+		i := slices.IndexFunc(replaced, func(old *store.Record[Connection]) bool { return slices.Contains(old.Value.AppIDs(), appID) })
+		if old := &replaced[i].Value; !old.Live(now) || old.Epoch != c.Epoch {
+			c.ResumedFrom[appID] = old.ID
+		} else if id := old.ResumedFrom[appID]; id != "" {
+			c.ResumedFrom[appID] = id
 		}
 	}
 	var terms []Terms

@@ -30,7 +30,7 @@ type Limits struct {
 	// AppIDs are those whose spending counts. The first one's grant applies.
 	AppIDs []string
 	// ResumedFrom is the connection's. See Grant.For.
-	ResumedFrom string
+	ResumedFrom map[string]string
 }
 
 // Bound is the state of one limit.
@@ -63,7 +63,7 @@ type Allowance struct {
 func (t Tallies) Allowance(limits Limits, now time.Time) Allowance {
 	a := Allowance{limits: limits, tallies: t, now: now, app: t.App(now, limits.AppIDs...), account: t.Account(now)}
 	if len(limits.AppIDs) > 0 {
-		a.grant = t.Grant(limits.AppIDs[0], now).For(limits.ResumedFrom)
+		a.grant = t.Grant(limits.AppIDs[0], now).For(limits.ResumedFrom[limits.AppIDs[0]])
 	}
 	return a
 }

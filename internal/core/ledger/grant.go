@@ -25,7 +25,7 @@ type Grant struct {
 	Portion
 	// OverAccount is the part of it that may pass the account's limits too.
 	OverAccount Portion `json:"overAccountPart,omitzero"`
-	// ResumedFrom is that of the connection that it was given to.
+	// ResumedFrom is what the connection that it was given to has for its app.
 	ResumedFrom string `json:"resumedFrom,omitempty"`
 }
 

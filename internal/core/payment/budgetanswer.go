@@ -85,7 +85,7 @@ func (e *Engine) BudgetRequests(ctx context.Context, caller *access.Caller) ([]B
 				return nil, err
 			}
 			if conn := &payer.Connection.Value; conn.Live(e.now()) {
-				entry.GrantedSats = grant.For(conn.ResumedFrom).Left().SatsDown()
+				entry.GrantedSats = grant.For(conn.ResumedFrom[appIDs[i]]).Left().SatsDown()
 			}
 		}
 		if entry.GrantedSats > 0 || e.now().Before(entry.ExpiresAt) {
@@ -259,7 +259,8 @@ func (e *Engine) decideRequest(a answering, answer BudgetAnswer) []store.Change 
 	switch answer.Choice {
 	case GrantOnce:
 		more := ledger.Portion{Amount: msat.Amount(r.AmountSats) * msat.Sat, ExpiresAt: now.Add(grantTime)}
-		changes = append(changes, a.tallies.AddGrant(conn.Value.AppIDs()[0], conn.Value.ResumedFrom, r.ID, more, answer.OverAccount, now), conn.Unchanged())
+		appID := conn.Value.AppIDs()[0]
+		changes = append(changes, a.tallies.AddGrant(appID, conn.Value.ResumedFrom[appID], r.ID, more, answer.OverAccount, now), conn.Unchanged())
 		if r.Status, kind, action = ledger.RequestGranted, "granted", "granted "+request+", once"; answer.OverAccount {
 			action += " and beyond the limits over all apps"
 		}

@@ -213,7 +213,7 @@ func TestLeaveToPassTheAccountsLimitIsNotRenewedByALaterGrant(t *testing.T) {
 func reconnect(f *paymenttest.Fixture, resumedFrom string, others ...string) {
 	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.EndedAt, c.ReplacedBy = time.Now(), paymenttest.OtherApp })
 	f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) {
-		c.InheritedAppIDs, c.ResumedFrom = slices.Concat(others, []string{paymenttest.App}), resumedFrom
+		c.InheritedAppIDs, c.ResumedFrom = slices.Concat(others, []string{paymenttest.App}), map[string]string{paymenttest.App: resumedFrom}
 	})
 }
 
@@ -246,6 +246,15 @@ func TestAGrantCanBeWithdrawnAfterSeveralConnectionsWereReplacedAtOnce(t *testin
 		waiting, code := f.AwaitApproval(f.Invoice(3000)), f.LastCode()
 		reconnect(f, "", "newer")
 		f.OK(answer(t, f, id, payment.BudgetAnswer{Choice: payment.Withdraw}))
+		f.Approve(waiting, code).Is(fault.BudgetExceeded)
+	})
+}
+
+func TestAWaitingPaymentCannotDrawOnAGrantThatEndedWithItsConnection(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.OK(answer(t, f, ask(t, f, 5000).RequestID, once))
+		waiting, code := f.AwaitApproval(f.Invoice(3000)), f.LastCode()
+		reconnect(f, paymenttest.App, "live")
 		f.Approve(waiting, code).Is(fault.BudgetExceeded)
 	})
 }
