@@ -16,14 +16,17 @@ import (
 )
 
 func redirectToItem(w http.ResponseWriter, r *http.Request) bool {
-	if r.URL.Path == "/item/anchor" {
+	switch r.URL.Path {
+	case "/item":
+		return false
+	case "/item/anchor":
 		http.Redirect(w, r, item+"#top", http.StatusFound)
-	} else if r.URL.Path == "/item/port" {
+	case "/item/port":
 		http.Redirect(w, r, "https://shop.test:443/item", http.StatusFound)
-	} else if r.URL.Path != "/item" {
+	default:
 		http.Redirect(w, r, item, http.StatusFound)
 	}
-	return r.URL.Path != "/item"
+	return true
 }
 
 func TestAnUndeliveredRequestIsNotBoughtAgainUnderAnotherURL(t *testing.T) {
