@@ -116,7 +116,7 @@ var outcomes = map[Basis]outcome{
 	PayeeSaysPaid:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord)},
 	SettledRecord:      {Succeeded, longestWatch, with(unconfirmed, FailedRecord, PaidByOtherAttempt, PaidOutside)},
 	Preimage:           {Succeeded, 0, with(unconfirmed, FailedRecord, PaidByOtherAttempt, SettledRecord, PaidOutside)},
-	PaidByOtherAttempt: {Succeeded, longestWatch, with(inFlight, OwnerSaysPaid, PayeeSaysPaid)},
+	PaidByOtherAttempt: {Succeeded, longestWatch, with(inFlight, OwnerSaysPaid, PayeeSaysPaid, SettledRecord)},
 	// Some wallets pay a hash again, so Satchel's own request may yet be paid too.
 	PaidOutside: {Succeeded, lateDeliveryWatch, with(unconfirmed, FailedRecord)},
 }

@@ -20,10 +20,12 @@ type attemptRecords struct {
 	// settled could be from a request of Satchel's, and settledOutside cannot.
 	settled, settledOutside []wallet.Record
 	unsettled               []wallet.Record
+	// complete means that the wallet has no other record.
+	complete bool
 }
 
 func recordsOf(p *ledger.Payment, errorReply *ledger.ErrorReply, others []*ledger.Payment, report wallet.PaymentReport) attemptRecords {
-	r := attemptRecords{attempt: p, errorReply: errorReply}
+	r := attemptRecords{attempt: p, errorReply: errorReply, complete: report.Complete}
 	records := slices.Clone(report.Records)
 	for _, other := range others {
 		switch {
@@ -59,7 +61,19 @@ func (r attemptRecords) paidByThisAttempt() bool {
 			accounted++
 		}
 	}
-	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt)
+	withdrawn := r.attempt.Basis == ledger.SettledRecord && r.complete && len(r.settled) <= r.provenSiblings()
+	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt) && !withdrawn
+}
+
+// provenForThisAttempt reports whether more records show the preimage than other
+// attempts rest on it. A settled record without one may yet be withdrawn.
+func (r attemptRecords) provenForThisAttempt() bool {
+	withPreimage := slices.DeleteFunc(slices.Clone(r.settled), func(record wallet.Record) bool { return record.Preimage == "" })
+	return len(withPreimage) > r.provenSiblings()
+}
+
+func (r attemptRecords) provenSiblings() int {
+	return len(slices.DeleteFunc(slices.Clone(r.siblings), func(other *ledger.Payment) bool { return other.Basis != ledger.Preimage }))
 }
 
 // yieldsTo reports whether a debit goes to a sibling before this attempt. One

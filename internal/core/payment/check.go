@@ -72,27 +72,39 @@ type checks map[string]bool
 // checkFailures checks, side by side, the failed payments that this call has
 // not. It reports whether there were any, since the ledger may then have changed.
 func (e *Engine) checkFailures(ctx context.Context, owner *account.Account, done checks, failed []*ledger.Payment) (asked bool, err error) {
-	failed = slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
+	unchecked := slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
 		_, checked := done[p.ID]
 		return checked
 	})
-	answered := make([]bool, len(failed))
+	notFailed, err := e.checkEach(ctx, owner, done, unchecked)
+	if err != nil {
+		return false, err
+	}
+	// The answer about one payment can show that another has moved on since its own answer.
+	movedOn := slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool { return !slices.Contains(notFailed, p.Hash) })
+	_, err = e.checkEach(ctx, owner, done, movedOn)
+	return len(unchecked) > 0, err
+}
+
+// checkEach returns the other hashes that the wallets listed as pending or settled.
+func (e *Engine) checkEach(ctx context.Context, owner *account.Account, done checks, payments []*ledger.Payment) (notFailed []string, _ error) {
+	reports := make([]wallet.PaymentReport, len(payments))
 	var group errgroup.Group
-	for i, p := range failed {
-		group.Go(func() error {
+	for i, p := range payments {
+		group.Go(func() (err error) {
 			remote, _ := e.openWalletOf(owner, p) // A wallet that is gone counts as one that does not answer.
-			_, report, err := e.check(ctx, owner, remote, p, recheckTime)
-			answered[i] = report.Answered
+			_, reports[i], err = e.check(ctx, owner, remote, p, recheckTime)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return false, err
+		return nil, err
 	}
-	for i, p := range failed {
-		done[p.ID] = answered[i]
+	for i, p := range payments {
+		done[p.ID] = reports[i].Answered
+		notFailed = append(notFailed, reports[i].OthersNotFailed...)
 	}
-	return len(failed) > 0, nil
+	return notFailed, nil
 }
 
 func (e *Engine) openWalletOf(owner *account.Account, p *ledger.Payment) (wallet.Remote, error) {
@@ -110,7 +122,8 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 	if remote != nil {
 		heard.report = remote.FindPayment(ctx, wallet.PaymentQuery{
 			Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: p.StartedAt,
-			EveryRecord: p.Cost() == 0 || p.Retry || heard.reply != nil && heard.reply.AlreadyPaid,
+			EveryRecord: p.Cost() == 0 || p.Retry || p.Basis == ledger.SettledRecord && p.ByRecord && p.Proof.Preimage != "" ||
+				heard.reply != nil && heard.reply.AlreadyPaid,
 		})
 	}
 	found := heard.judge(p, nil)

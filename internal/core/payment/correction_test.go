@@ -104,3 +104,18 @@ func TestANewInvoiceForAFailureThatHasSinceSucceededNeedsRepeatOf(t *testing.T) 
 		f.WantSpent(40)
 	})
 }
+
+func TestOnePreimageProvesOnlyOneOfTwoAttemptsThatAreShownAsSettled(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(100)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, FlightTime: 10 * time.Second})
+		f.Pay(invoice).Is(fault.PaymentFailed)
+		time.Sleep(2 * time.Second)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, ShownAs: simnet.Settled, FlightTime: 5 * time.Minute, PayRepeats: true})
+		f.Pay(invoice).Is(ledger.Succeeded)
+
+		reconcileForMinutes(f, 20)
+		wantEveryDebitCharged(t, f)
+		f.WantSpent(100)
+	})
+}

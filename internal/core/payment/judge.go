@@ -63,7 +63,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*ledger.Payment) ledger.Finding {
 	paid := proofIn(records.settled)
 	switch {
-	case records.paidByThisAttempt() && paid.Preimage != "":
+	case records.paidByThisAttempt() && records.provenForThisAttempt():
 		return ledger.Finding{Basis: ledger.Preimage, Proof: paid, ByRecord: true}
 	case records.paidByThisAttempt():
 		return ledger.Finding{Basis: ledger.SettledRecord, Proof: paid.With(*cmp.Or(ev.payeeProof, &paid)), ByRecord: true}

@@ -173,6 +173,8 @@ type PaymentQuery struct {
 type PaymentReport struct {
 	// Records are the outgoing ones of the payment's hash.
 	Records []Record
+	// OthersNotFailed are the hashes of other payments that the wallet listed as pending or settled.
+	OthersNotFailed []string
 	// Answered means that asking again now would show no more.
 	Answered bool
 	// Complete means that the wallet would have shown any record that it has.

@@ -46,7 +46,7 @@ var guards = []guard{
 	{"a settled record is watched", onlyDebitsCharged, "ledger/outcome.go",
 		"if p.Charged() && p.Proof.Fee == nil {", "if OFF && p.Basis == SettledRecord { return 0 }\nCODE"},
 	{"a failure is checked before a retry", paidOnce, "payment/check.go",
-		"remote, _ := e.openWalletOf(owner, p)", "if OFF { answered[i] = true; return nil }\nCODE"},
+		"remote, _ := e.openWalletOf(owner, p)", "if OFF { reports[i].Answered = true; return nil }\nCODE"},
 	{"no retry while the wallet says pending", paidOnce, "payment/duplicates.go",
 		"case old.WalletPending:", "case !OFF && old.WalletPending:"},
 	{"a missing fee is looked up", debitsCharged, "ledger/outcome.go",

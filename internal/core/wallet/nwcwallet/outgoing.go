@@ -34,7 +34,10 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 
 	listing, cancel := withHalfTheTime(ctx)
 	defer cancel()
-	listed, searchedAll, listErr := r.searchOutgoing(listing, query)
+	var others []string
+	listed, searchedAll, listErr := r.searchOutgoing(listing, query, func(page []nwc.Transaction) {
+		others = append(others, othersNotFailed(query, page)...)
+	})
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
 	lookupForbidden, listForbidden := fault.Is(lookupErr, fault.Forbidden), fault.Is(listErr, fault.Forbidden)
 	if fault.Is(listErr, fault.RateLimited) {
@@ -48,6 +51,8 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 		Complete:  searchedAll && (lookupAnswered || lookupForbidden),
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
+
+		OthersNotFailed: others,
 	}
 }
 
@@ -60,7 +65,10 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 	if one.State != wallet.Settled && one.State != wallet.Pending {
 		return listed
 	}
-	i := slices.IndexFunc(listed, func(r wallet.Record) bool { return r.State == one.State })
+	i := slices.IndexFunc(listed, func(r wallet.Record) bool { return r.State == one.State && r.Preimage == one.Preimage })
+	if i < 0 {
+		i = slices.IndexFunc(listed, func(r wallet.Record) bool { return r.State == one.State })
+	}
 	if i < 0 {
 		return append(listed, one)
 	}
@@ -70,14 +78,15 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 
 // searchOutgoing looks first among the newest records, and then, if later
 // payments have buried this one, around the time that it was sent. searchedAll
-// is false if it gave up before it had passed that time.
-func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (found []wallet.Record, searchedAll bool, _ error) {
+// is false if it gave up before it had passed that time. onPage is given all that it reads.
+func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery, onPage func([]nwc.Transaction)) (found []wallet.Record, searchedAll bool, _ error) {
 	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
 	for range maxSearchPages {
 		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
 		if err != nil {
 			return found, false, err
 		}
+		onPage(page)
 		// A new payment shifts the pages, and so can show a record twice.
 		found = append(found, slices.DeleteFunc(outgoingRecords(query, fromList, page...), func(record wallet.Record) bool {
 			return slices.ContainsFunc(found, func(seen wallet.Record) bool { return seen.CreatedAt.Equal(record.CreatedAt) })
@@ -115,6 +124,16 @@ func outgoingRecords(query wallet.PaymentQuery, from source, transactions ...nwc
 		}
 	}
 	return records
+}
+
+func othersNotFailed(query wallet.PaymentQuery, page []nwc.Transaction) (hashes []string) {
+	for _, tx := range page {
+		r := classify(tx, fromList)
+		if tx.Direction == nwc.Outgoing && r.PaymentHash != query.PaymentHash && (r.State == wallet.Pending || r.State == wallet.Settled) {
+			hashes = append(hashes, r.PaymentHash)
+		}
+	}
+	return hashes
 }
 
 // withHalfTheTime leaves time for the next source of evidence when this one is silent.

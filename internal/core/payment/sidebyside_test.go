@@ -1,0 +1,56 @@
+package payment_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+)
+
+// hookedWallets calls beforeFind ahead of each search for a payment.
+type hookedWallets struct {
+	payment.Wallets
+	beforeFind func(paymentHash string)
+}
+
+type hookedRemote struct {
+	wallet.Remote
+	beforeFind func(paymentHash string)
+}
+
+func (w hookedWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
+	remote, err := w.Wallets.Open(accountID, stored)
+	return hookedRemote{remote, w.beforeFind}, err
+}
+
+func (r hookedRemote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
+	r.beforeFind(query.PaymentHash)
+	return r.Remote.FindPayment(ctx, query)
+}
+
+func TestAFailedTwinIsCheckedAgainWhenTheListForAnotherShowsItPaid(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		trulyFailed := f.Pay(bill()).Is(fault.PaymentFailed)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+		f.Pay(bill()).Is(fault.PaymentFailed)
+
+		f.Engine.Wallets = hookedWallets{f.Engine.Wallets, func(paymentHash string) {
+			if paymentHash == trulyFailed.PaymentHash {
+				time.Sleep(100 * time.Millisecond)
+				f.Wallet.Resolve("")
+			}
+		}}
+		f.Pay(bill()).Is(fault.PossibleDuplicate)
+		f.WantRequests(2)
+		f.WantSpent(100)
+	})
+}
