@@ -20,7 +20,7 @@ type attemptRecords struct {
 	// settled could be from a request of Satchel's, and settledOutside cannot.
 	settled, settledOutside []wallet.Record
 	unsettled               []wallet.Record
-	// complete means that the wallet has no other record.
+	// complete means that the search covered the time of this attempt.
 	complete bool
 }
 
@@ -61,8 +61,17 @@ func (r attemptRecords) paidByThisAttempt() bool {
 			accounted++
 		}
 	}
-	withdrawn := r.attempt.Basis == ledger.SettledRecord && r.complete && len(r.settled) <= r.provenSiblings()
-	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt) && !withdrawn
+	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt) && !r.withdrawn()
+}
+
+// withdrawn reports whether the settled record that this attempt rests on has since failed. A search
+// can miss a sibling's record, so it takes a failed record that no sibling accounts for.
+func (r attemptRecords) withdrawn() bool {
+	failedSiblings := slices.DeleteFunc(slices.Clone(r.siblings), func(other *ledger.Payment) bool {
+		return other.Basis != ledger.FailedRecord && other.Basis != ledger.PaidByOtherAttempt
+	})
+	return r.attempt.Basis == ledger.SettledRecord && r.complete && len(r.settled) <= r.provenSiblings() &&
+		len(inState(r.unsettled, wallet.Failed)) > len(failedSiblings)
 }
 
 // provenForThisAttempt reports whether more records show the preimage than other
