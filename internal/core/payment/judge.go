@@ -49,7 +49,8 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	}
 	f := ev.weigh(p, records, others)
 	// The wallet may have moved on while this answer was on its way.
-	if f.Basis.Status() == ledger.Failed && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
+	releases := f.Basis.Status() == ledger.Failed || f.Basis == ledger.PaidByOtherAttempt && p.Basis == ledger.SettledRecord
+	if releases && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
 		return ledger.Finding{}
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -52,5 +53,58 @@ func TestAFailedTwinIsCheckedAgainWhenTheListForAnotherShowsItPaid(t *testing.T)
 		f.Pay(bill()).Is(fault.PossibleDuplicate)
 		f.WantRequests(2)
 		f.WantSpent(100)
+	})
+}
+
+// editedWallets passes each report of a payment through edit.
+type editedWallets struct {
+	payment.Wallets
+	edit func(*wallet.PaymentReport)
+}
+
+type editedRemote struct {
+	wallet.Remote
+	edit func(*wallet.PaymentReport)
+}
+
+func (w editedWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
+	remote, err := w.Wallets.Open(accountID, stored)
+	return editedRemote{remote, w.edit}, err
+}
+
+func (r editedRemote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
+	report := r.Remote.FindPayment(ctx, query)
+	r.edit(&report)
+	return report
+}
+
+func TestAnOvertakenAnswerDoesNotReleaseASecondDebit(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(100)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed})
+		first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID
+		time.Sleep(2 * time.Second)
+		f.Wallet.SetFaults(simnet.Faults{PayRepeats: true})
+		f.Pay(invoice).Is(ledger.Succeeded)
+
+		check := func() {
+			_, err := f.Engine.Status(t.Context(), f.Agent(paymenttest.App), first)
+			f.OK(err)
+		}
+		overtaken := false
+		f.Engine.Wallets = editedWallets{f.Engine.Wallets, func(report *wallet.PaymentReport) {
+			for i := range report.Records {
+				report.Records[i].Preimage = ""
+			}
+			if !overtaken {
+				overtaken = true
+				f.Wallet.Resolve("")
+				check()
+				f.WantSpent(200)
+			}
+		}}
+		check()
+		wantEveryDebitCharged(t, f)
+		f.WantSpent(200)
 	})
 }
