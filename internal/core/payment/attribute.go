@@ -55,34 +55,27 @@ func (r attemptRecords) madeBefore(record wallet.Record) bool {
 
 // paidByThisAttempt reports whether the wallet shows more debits than other attempts account for.
 func (r attemptRecords) paidByThisAttempt() bool {
-	accounted := 0
-	for _, other := range r.siblings {
-		if r.yieldsTo(other) {
-			accounted++
-		}
-	}
-	return len(r.settled) > accounted || len(r.settled) > 0 && chargedByWallet(r.attempt) && !r.withdrawn()
+	return len(r.settled) > count(r.siblings, r.yieldsTo) || len(r.settled) > 0 && chargedByWallet(r.attempt) && !r.withdrawn()
 }
 
 // withdrawn reports whether the settled record that this attempt rests on has since failed. A search
 // can miss a sibling's record, so it takes a failed record that no sibling accounts for.
 func (r attemptRecords) withdrawn() bool {
-	failedSiblings := slices.DeleteFunc(slices.Clone(r.siblings), func(other *ledger.Payment) bool {
-		return other.Basis != ledger.FailedRecord && other.Basis != ledger.PaidByOtherAttempt
+	failedSiblings := count(r.siblings, func(other *ledger.Payment) bool {
+		return other.Basis == ledger.FailedRecord || other.Basis == ledger.PaidByOtherAttempt
 	})
 	return r.attempt.Basis == ledger.SettledRecord && r.complete && len(r.settled) <= r.provenSiblings() &&
-		len(inState(r.unsettled, wallet.Failed)) > len(failedSiblings)
+		len(inState(r.unsettled, wallet.Failed)) > failedSiblings
 }
 
 // provenForThisAttempt reports whether more records show the preimage than other
 // attempts rest on it. A settled record without one may yet be withdrawn.
 func (r attemptRecords) provenForThisAttempt() bool {
-	withPreimage := slices.DeleteFunc(slices.Clone(r.settled), func(record wallet.Record) bool { return record.Preimage == "" })
-	return len(withPreimage) > r.provenSiblings()
+	return count(r.settled, func(record wallet.Record) bool { return record.Preimage != "" }) > r.provenSiblings()
 }
 
 func (r attemptRecords) provenSiblings() int {
-	return len(slices.DeleteFunc(slices.Clone(r.siblings), func(other *ledger.Payment) bool { return other.Basis != ledger.Preimage }))
+	return count(r.siblings, func(other *ledger.Payment) bool { return other.Basis == ledger.Preimage })
 }
 
 // yieldsTo reports whether a debit goes to a sibling before this attempt. One
@@ -164,6 +157,15 @@ func (r attemptRecords) none() bool { return len(r.settled)+len(r.recent()) == 0
 
 func inState(records []wallet.Record, state wallet.State) []wallet.Record {
 	return slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool { return record.State != state })
+}
+
+func count[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
 }
 
 // proofIn gathers the preimage and the highest fee of settled records.

@@ -42,6 +42,13 @@ func TestARelayThatHoldsSeveralAppsRequestsGetsNoMoreThanTwiceTheAccountsLimit(t
 	})
 }
 
+func wantBillPaidAtMostOnce(t *testing.T, f *paymenttest.Fixture, sats int64) {
+	t.Helper()
+	if spent := f.Wallet.Spent().SatsUp(); spent > sats {
+		t.Errorf("one bill of %d sats cost %d", sats, spent)
+	}
+}
+
 func TestAnotherInvoiceOfOneBillWaitsAfterARelaysRefusal(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		r := newScriptedRelay(f)
@@ -51,9 +58,7 @@ func TestAnotherInvoiceOfOneBillWaitsAfterARelaysRefusal(t *testing.T) {
 		f.Pay(f.Mint(bill)).Is(fault.WalletUnavailable)
 		f.Pay(f.Mint(bill))
 		r.deliver(held)
-		if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
-			t.Errorf("one bill of 400 sats cost %d", spent)
-		}
+		wantBillPaidAtMostOnce(t, f, 400)
 	})
 }
 
@@ -79,9 +84,7 @@ func TestLaterFailuresDoNotHideARequestThatARelayHolds(t *testing.T) {
 		r.onPay = nil
 		send("other", "again")
 		r.deliver(held)
-		if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
-			t.Errorf("one bill of 400 sats cost %d", spent)
-		}
+		wantBillPaidAtMostOnce(t, f, 400)
 	})
 }
 
@@ -122,9 +125,7 @@ func TestARetrysFailedRecordDoesNotClearARequestThatARelayHolds(t *testing.T) {
 		f.Pay(first).Is(fault.PaymentFailed)
 		f.Pay(f.Mint(bill))
 		r.deliver(held)
-		if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
-			t.Errorf("one bill of 400 sats cost %d", spent)
-		}
+		wantBillPaidAtMostOnce(t, f, 400)
 	})
 }
 
@@ -169,9 +170,7 @@ func TestAnEarlierRequestsFailedRecordDoesNotClearTheRetryThatARelayHolds(t *tes
 		time.Sleep(2 * time.Minute)
 		f.Pay(f.Mint(bill))
 		r.deliver(held)
-		if spent := f.Wallet.Spent().SatsUp(); spent > 400 {
-			t.Errorf("one bill of 400 sats cost %d", spent)
-		}
+		wantBillPaidAtMostOnce(t, f, 400)
 	})
 }
 
