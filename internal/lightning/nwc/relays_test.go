@@ -5,8 +5,11 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/nbd-wtf/go-nostr"
 
 	"github.com/satchel-mcp/satchel/internal/lightning/nostrkey"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -182,20 +185,27 @@ func TestARelaysErrorOrDroppedSocketIsNoRefusal(t *testing.T) {
 			f.checkBalance()
 			f.awaitSubscriptions()
 			exchange, _ := f.prepare()
-			events := func() int { return f.relays[0].Stats().Events + f.relays[1].Stats().Events }
-			before := events()
+			connection := must[Connection](t)(ParseConnection(f.remote.URI))
+			conversation := must[*nostrkey.Conversation](t)(connection.Secret.Conversation(connection.Wallet))
+			// On a busy machine a read may be sent too, to prove a socket.
+			var payments atomic.Int32
+			faults.OnPublish = func(event *nostr.Event) {
+				if content, _ := conversation.Decrypt(event.Content); strings.Contains(content, MethodPayInvoice) {
+					payments.Add(1)
+				}
+			}
 			for _, r := range f.relays {
 				r.SetFaults(faults)
 			}
 			f.send(exchange)
-			eventually(t, "a relay has the payment", func() bool { return events() > before })
+			eventually(t, "a relay has the payment", func() bool { return payments.Load() > 0 })
 			if _, err := exchange.Await(within(t, brief)); !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrNotSent) {
 				t.Errorf("got %v", err)
 			}
 			if err := exchange.Send(t.Context()); err == nil || errors.Is(err, ErrNotSent) {
 				t.Errorf("a second Send gave %v", err)
 			}
-			if published := events() - before; published != 1 {
+			if published := payments.Load(); published != 1 {
 				t.Errorf("the payment was published %d times", published)
 			}
 		})

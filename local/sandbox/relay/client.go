@@ -121,6 +121,9 @@ func (c *client) publish(event *nostr.Event, faults Faults) {
 	c.relay.mu.Lock()
 	c.relay.stats.Events++
 	c.relay.mu.Unlock()
+	if faults.OnPublish != nil {
+		faults.OnPublish(event)
+	}
 
 	switch {
 	case !nostrkey.Verify(event):

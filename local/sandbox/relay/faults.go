@@ -25,6 +25,8 @@ type Faults struct {
 	DropReplies bool
 	// Only, if set, picks the events that Refuse and DropReplies apply to.
 	Only func(*nostr.Event) bool
+	// OnPublish, if set, sees each event from a client, refused or not.
+	OnPublish func(*nostr.Event)
 
 	// NoOK forwards events and acknowledges none.
 	NoOK bool
