@@ -87,7 +87,11 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	if !c.Live(now) {
 		return Tokens{}, badGrant(Expired.Explain())
 	}
-	replaced = slices.DeleteFunc(replaced, func(old *store.Record[Connection]) bool { return !old.Exists() || old.Value.ReplacedBy != "" })
+	// The owner may since have revoked or tightened the connection that replaced it.
+	if slices.ContainsFunc(replaced, func(old *store.Record[Connection]) bool { return old.Value.ReplacedBy != "" }) {
+		return Tokens{}, badGrant("Another approval has already replaced this app's connection. Connect the app again.")
+	}
+	replaced = slices.DeleteFunc(replaced, func(old *store.Record[Connection]) bool { return !old.Exists() })
 	if c.Epoch != instance.Value.Epoch {
 		return Tokens{}, badGrant(Restored.Explain())
 	}

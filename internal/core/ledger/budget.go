@@ -17,7 +17,7 @@ type Usage struct {
 	Spent [len(policy.Periods)]msat.Amount
 	// The counts are kept for apps only. Unresolved and Failed are of the last 24 hours.
 	StartedLastHour, Unresolved, Failed int
-	// Refused is what the requests would cost that a relay refused and could still deliver.
+	// Refused is what the requests would cost that a relay refused, and that may yet be, or have been, delivered.
 	Refused msat.Amount
 }
 
@@ -64,7 +64,7 @@ func usageOf(now time.Time, tallies ...*store.Record[tally]) (u Usage) {
 		u.StartedLastHour += int(t.Started.sum(lastHour, now))
 		u.Unresolved += int(t.Unresolved.sum(last24Hours, now))
 		u.Failed += int(t.Failed.sum(last24Hours, now))
-		u.Refused = u.Refused.Plus(t.Refused.sum(unexpired, now))
+		u.Refused = u.Refused.Plus(t.Refused.sum(last24Hours, now))
 	}
 	return u
 }
@@ -99,11 +99,11 @@ func (t *tally) moveCounts(from, to *Payment, now time.Time) {
 }
 
 func (t *tally) moveRefused(from, to *Payment, now time.Time) {
-	t.Refused = t.Refused.moved(unexpired, refusedCost(from), from.countedAt(), refusedCost(to), to.countedAt(), now)
+	t.Refused = t.Refused.moved(last24Hours, refusedCost(from), from.countedAt(), refusedCost(to), to.countedAt(), now)
 }
 
 func refusedCost(p *Payment) msat.Amount {
-	if p.Basis != NoRecord {
+	if p.Basis != NoRecord || p.RequestExpired {
 		return 0
 	}
 	return p.Amount.Plus(p.Reserve)

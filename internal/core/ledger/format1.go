@@ -77,7 +77,7 @@ func format1Basis(p *Payment, byOwner bool) Basis {
 func (o *Order) UpgradeFrom(_ int, data []byte) error {
 	var old struct{ Payment string }
 	err := json.Unmarshal(data, &old)
-	o.Attempts = []string{old.Payment}
+	o.Attempts, o.Made = []string{old.Payment}, 1
 	return err
 }
 

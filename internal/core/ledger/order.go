@@ -15,6 +15,8 @@ type Order struct {
 	// Attempts are payment IDs, oldest first: the latest attempt, and those
 	// before it that could yet turn out to have paid.
 	Attempts []string `json:"attempts,omitempty"`
+	// Made counts all the attempts that a payment hash has had.
+	Made int `json:"made,omitempty"`
 
 	// Source is where the invoice of a payment hash came from, if Satchel fetched it for an app.
 	Source *Source `json:"source,omitempty"`

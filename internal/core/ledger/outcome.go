@@ -101,7 +101,7 @@ var outcomes = map[Basis]outcome{
 	RelayRefusal:  {Unknown, longestWatch, []Basis{NoBasis, Silence}},
 	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord, WalletRefusal}},
 	UnclearReply:  {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord, WalletRefusal}},
-	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord)},
+	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord, PaidByOtherAttempt, PaidOutside)},
 
 	NeverSent:   {Failed, 0, inFlight},
 	OwnerDenied: {Failed, 0, []Basis{NoBasis}},
@@ -134,10 +134,13 @@ func (b Basis) Replaces(old Basis) bool {
 	return b != old && slices.Contains(outcomes[b].replaces, old)
 }
 
-// Charged reports whether the payment succeeded and took money of its own.
-func (p *Payment) Charged() bool {
-	return p.Status == Succeeded && p.Basis != PaidByOtherAttempt && p.Basis != PaidOutside
+// Releases reports whether a payment that rests on b counts for nothing against limits.
+func (b Basis) Releases() bool {
+	return b.Status() == Failed || b == PaidByOtherAttempt || b == PaidOutside
 }
+
+// Charged reports whether the payment succeeded and took money of its own.
+func (p *Payment) Charged() bool { return p.Status == Succeeded && !p.Basis.Releases() }
 
 // Provisional reports whether the payment is SUCCEEDED or FAILED on evidence that may be corrected.
 func (p *Payment) Provisional() bool { return !p.Status.Unresolved() && outcomes[p.Basis].watch > 0 }
@@ -154,13 +157,13 @@ func (p *Payment) watch() time.Duration {
 func (p *Payment) MayChange() bool { return p.watch() > 0 }
 
 // NextCheck is when the reconciler is to look after now, or zero once the watch
-// is over. Checks thin out with age, and are at least every apart.
+// is over. Checks thin out from the latest outcome on, and are at least every apart.
 func (p *Payment) NextCheck(now time.Time, every time.Duration) time.Time {
-	age := now.Sub(p.StartedAt)
+	age := now.Sub(cmp.Or(p.ResolvedAt, p.StartedAt))
 	switch {
 	case p.Basis == NoBasis:
 		return now.Add(every)
-	case age >= longestWatch || !p.MayChange():
+	case now.Sub(p.StartedAt) >= longestWatch || !p.MayChange():
 		return time.Time{}
 	case p.Status == Unknown:
 		return now.Add(max(every, min(age/4, time.Hour)))
@@ -187,6 +190,7 @@ type Finding struct {
 	WalletPending  *bool
 	ErrorReply     *ErrorReply
 	NewestRecordAt time.Time
+	RequestExpired bool
 }
 
 // After returns the payment as a finding leaves it. If it is then watched, its
@@ -199,11 +203,11 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 		p.Proof = p.Proof.With(f.Proof)
 		p.ByRecord = p.ByRecord && (f.ByRecord || f.Basis != Preimage)
 	}
-	watchedEnough := f.WalletPending != nil && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
+	watchedEnough := f.WalletPending != nil && !*f.WalletPending && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
 	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
 		p.CheckAt = time.Time{}
 	}
-	p.ErrorReply = cmp.Or(p.ErrorReply, f.ErrorReply)
+	p.ErrorReply, p.RequestExpired = cmp.Or(p.ErrorReply, f.ErrorReply), p.RequestExpired || f.RequestExpired
 	if p.Status == Succeeded {
 		p.WalletPending = false
 		return p
@@ -218,6 +222,10 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 func (p *Payment) takeOutcome(f Finding, now time.Time, every time.Duration) {
 	was := p.Status
 	if p.Charged() && f.Basis.Status() == Succeeded {
+		// A fee that was named before the payment had ended must not end the watch for the real one.
+		if f.Proof.Fee == nil && p.Cost() < p.Amount.Plus(p.Reserve) {
+			p.Proof.Fee = nil
+		}
 		f.Proof = p.Proof.With(f.Proof)
 	}
 	if p.Basis == WalletRefusal && f.Basis == FailedRecord {

@@ -60,6 +60,8 @@ type Payment struct {
 	Reserve msat.Amount `json:"reserveMsat"`
 	// Ordered is the amount as the app gave it, if that was in fiat.
 	Ordered price.Money `json:"ordered,omitzero"`
+	// PriceByPayee means that the app gave no amount, and a link named its own.
+	PriceByPayee bool `json:"priceByPayee,omitempty"`
 	// Value is what Amount was worth at ValuedAt, if the owner had a currency. See AwaitsValue.
 	Value price.Money `json:"value,omitzero"`
 
@@ -90,8 +92,12 @@ type Payment struct {
 
 	// WalletPending means that the wallet, when it last answered, showed it in flight.
 	WalletPending bool `json:"walletPending,omitempty"`
+	// RequestExpired means that the wallet had no record of a refused request even after that had expired.
+	RequestExpired bool `json:"requestExpired,omitempty"`
 	// ErrorReply is set once the wallet has answered the request with an error.
 	ErrorReply *ErrorReply `json:"errorReply,omitempty"`
+	// Number counts the attempts at this hash before this one. It orders them, as processes' clocks cannot.
+	Number int `json:"number,omitempty"`
 	// Retry means that the wallet had been sent an earlier attempt at this hash.
 	Retry bool `json:"retry,omitempty"`
 	// OldRecordAt dates the wallet's newest record of this hash from before this
@@ -160,8 +166,8 @@ func (p Proof) With(other Proof) Proof {
 type ErrorReply struct {
 	// NoRecordBefore is a time that the request's own record cannot precede.
 	NoRecordBefore time.Time `json:"noRecordBefore"`
-	// Declined means that the wallet said it did not try.
-	Declined bool `json:"declined,omitempty"`
+	// AlreadyPaid means that the wallet said the invoice is paid, or is being paid, already.
+	AlreadyPaid bool `json:"alreadyPaid,omitempty"`
 }
 
 // AppID names the app that the payment belongs to: the first of the

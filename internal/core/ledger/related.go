@@ -123,7 +123,7 @@ func indexesOf(p *Payment) []index {
 	// All of a site's URLs are one payee, and so are name@domain and name+tag@domain.
 	name, kind, payee := p.Payee.Name, "a", addressTag.ReplaceAllString(p.Payee.Name, "@")
 	if strings.Contains(name, "://") {
-		kind, payee = "u", p.Payee.Domain
+		kind, payee = "u", strings.TrimPrefix(strings.TrimSuffix(p.Payee.Domain, "."), "www.")
 	}
 	var indexes []index
 	var nameDigest, payeeDigest string
@@ -150,13 +150,17 @@ func indexesOf(p *Payment) []index {
 	return append(indexes, anyNode)
 }
 
-// amountsOf lists the ways in which a retry may give p's amount, the way it was
-// ordered first. The same fiat amount comes to other sats as the price moves.
+// amountsOf lists the ways in which a retry may give p's amount, the way it was ordered
+// first. The same fiat amount, or a link's own price, comes to other sats as the price moves.
 func amountsOf(p *Payment) []any {
-	if p.Ordered.Known() {
+	switch {
+	case p.Ordered.Known():
 		return []any{p.Ordered, int64(p.Amount)}
+	case p.PriceByPayee:
+		return []any{int64(0), int64(p.Amount)}
+	default:
+		return []any{int64(p.Amount)}
 	}
-	return []any{int64(p.Amount)}
 }
 
 // entry returns what the index should list for p. Its Bearing is empty for nothing.
@@ -221,7 +225,9 @@ func (x index) crowded(paymentID string, now time.Time) bool {
 // others lists the payments, of the index and of more, that bear on the one with that ID.
 func (x index) others(paymentID string, now time.Time, more ...Related) []Related {
 	return slices.DeleteFunc(slices.Concat(x.Value.Payments, more), func(r Related) bool {
-		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name
+		// A fee belongs to the route to a node, whatever name it goes by.
+		sameRoute := r.Bearing == CostlyFee && x.node != "" && r.Node == x.node
+		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name && !sameRoute
 		otherNode := x.byNode && x.node != "" && r.Node != "" && r.Node != x.node
 		return x.writeOnly || r.PaymentID == paymentID || r.expired(now) || otherName || otherNode
 	})

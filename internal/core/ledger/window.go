@@ -21,7 +21,6 @@ type window[N ~int64] map[int64]N
 type span struct{ length, slot time.Duration }
 
 var (
-	unexpired   = span{length: RequestLifetime, slot: 10 * time.Second}
 	lastHour    = span{length: time.Hour, slot: 5 * time.Minute}
 	last24Hours = span{length: 24 * time.Hour, slot: 15 * time.Minute}
 	last7Days   = span{length: 7 * 24 * time.Hour, slot: 6 * time.Hour}

@@ -19,6 +19,8 @@ type admission struct {
 	engine  *Engine
 	request Request
 	payer   access.Caller
+	// keyDigest is that of the agent key that the call came with, if any.
+	keyDigest string
 	// draft is the payment that this call would store.
 	draft ledger.Payment
 	// approving means that the draft is stored already, and its owner has approved it.
@@ -63,7 +65,7 @@ type admitResult struct {
 }
 
 func (e *Engine) newAdmission(caller *access.Caller, request Request, draft ledger.Payment) *admission {
-	a := &admission{engine: e, request: request, payer: *caller, draft: draft, checks: checks{}}
+	a := &admission{engine: e, request: request, payer: *caller, keyDigest: caller.Connection.Value.KeyDigest, draft: draft, checks: checks{}}
 	if request.Order != nil {
 		a.checks = request.Order.checks
 	}
@@ -241,6 +243,8 @@ func (a *admission) commit(ctx context.Context, p ledger.Payment, earlier []*led
 	changes := []store.Change{a.payer.Account.Unchanged(), a.payer.Connection.Unchanged()}
 	changes = append(changes, a.budgetLowEvent(&p)...)
 	if !a.approving {
+		p.Number = a.books.Hash.Value.Made
+		a.books.Hash.Value.Made++
 		a.books.Hash.Value.Attempts = append(idsOf(attemptsToKeep(atHashesOf(earlier, &p))), p.ID)
 		changes = append(changes, a.books.Hash.Put())
 		if o := a.request.Order; o != nil {

@@ -3,6 +3,7 @@ package payment
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -114,6 +115,10 @@ func (e *Engine) admissionOfApproved(ctx context.Context, owner *access.Caller, 
 	}
 	if p.Order != "" {
 		request.Order = &Order{records: []*store.Record[ledger.Order]{ledger.OrderAt(p.AccountID, p.Order)}, anyArguments: true, checks: checks{}}
+		// Another of the connections that the payer replaced may have paid under the same key.
+		if !p.Purchase {
+			request.Order.records = OrderNamed(payer, keyKind, p.Order[strings.LastIndex(p.Order, "#")+1:]).records
+		}
 	}
 	draft := *p
 	draft.Reserve = reserveFor(request.Invoice, p.Amount)

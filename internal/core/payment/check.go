@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -39,7 +38,7 @@ func (e *Engine) check(ctx context.Context, owner *account.Account, remote walle
 		asking, cancel := withTimeReserve(ctx, recordingTime, limit)
 		defer cancel()
 		heard = e.investigate(asking, owner, remote, p, evidence{})
-		err = e.record(ctx, books, p.RequestID, heard.judge)
+		err = e.recordEvidence(ctx, owner, books, p.RequestID, heard)
 	}
 	if err != nil {
 		return p, heard.report, err
@@ -120,17 +119,41 @@ func (e *Engine) openWalletOf(owner *account.Account, p *ledger.Payment) (wallet
 func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, heard evidence) evidence {
 	heard.askedAt, heard.askedOn = e.now(), p.Basis
 	if remote != nil {
-		heard.report = remote.FindPayment(ctx, wallet.PaymentQuery{
-			Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: p.StartedAt,
-			EveryRecord: p.Cost() == 0 || p.Retry || p.Basis == ledger.SettledRecord && p.ByRecord && p.Proof.Preimage != "" ||
-				heard.reply != nil && heard.reply.AlreadyPaid,
-		})
+		siblings, err := e.loadSiblings(ctx, p)
+		heard.siblings = siblings
+		heard.report = remote.FindPayment(ctx, queryFor(p, heard))
+		heard.report.Complete = heard.report.Complete && err == nil
 	}
 	found := heard.judge(p, nil)
 	if after := p.After(found, heard.askedAt, e.ReconcileEvery); after.Proof.Preimage == "" && after.MayChange() && !handledByWallet(&after) {
 		heard.payeeProof = e.askPayee(ctx, owner, p)
 	}
 	return heard
+}
+
+// loadSiblings reads nothing for a first attempt that has never failed, which can have none.
+func (e *Engine) loadSiblings(ctx context.Context, p *ledger.Payment) ([]*ledger.Payment, error) {
+	if !p.Retry && p.Status != ledger.Failed && !p.WasFailed {
+		return nil, nil
+	}
+	order := ledger.HashOrderAt(p.AccountID, p.Hash)
+	if err := store.Load(ctx, e.Store, order); err != nil {
+		return nil, err
+	}
+	others, err := ledger.OtherAttempts(ctx, e.Store, p, order)
+	return siblingsOf(p, atHashesOf(others, p)), err
+}
+
+// queryFor asks for every record whenever one of another request could be taken for p's.
+func queryFor(p *ledger.Payment, heard evidence) wallet.PaymentQuery {
+	query := wallet.PaymentQuery{
+		Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: []time.Time{p.StartedAt},
+		EveryRecord: p.Cost() == 0 || p.Retry || len(heard.siblings) > 0 || p.ErrorReply != nil || heard.errorReply != nil,
+	}
+	for _, sibling := range heard.siblings {
+		query.SentAt = append(query.SentAt, sibling.StartedAt)
+	}
+	return query
 }
 
 // askPayee returns nil unless the payee says that it was paid: an own wallet in
@@ -151,44 +174,4 @@ func (e *Engine) askPayee(ctx context.Context, owner *account.Account, p *ledger
 		}
 	}
 	return nil
-}
-
-// recordFinding is record for a finding that does not depend on other attempts.
-func (e *Engine) recordFinding(ctx context.Context, books *ledger.Books, requestID string, f ledger.Finding) error {
-	return e.record(ctx, books, requestID, func(*ledger.Payment, []*ledger.Payment) ledger.Finding { return f })
-}
-
-// record commits what judge finds of the attempt that signed requestID, and
-// leaves the books current. The call, the late listener, the reconciler and the
-// owner can race, so judge is given the attempts as they are at each try.
-func (e *Engine) record(ctx context.Context, books *ledger.Books, requestID string, judge func(p *ledger.Payment, others []*ledger.Payment) ledger.Finding) error {
-	return e.persist(ctx, books.AccountID(), untilDeadline, func() error {
-		if !books.Current {
-			if err := books.Load(ctx, e.Store); err != nil {
-				return err
-			}
-		}
-		p := &books.Payment.Value
-		if p.RequestID != requestID {
-			return nil
-		}
-		others, err := ledger.OtherAttempts(ctx, e.Store, p, books.Hash)
-		if err != nil {
-			return err
-		}
-		next := p.After(judge(p, atHashesOf(others, p)), e.now(), e.ReconcileEvery)
-		e.fillValue(&next)
-		inOrder := slices.Contains(books.Hash.Value.Attempts, p.ID)
-		var order []store.Change
-		switch {
-		case reflect.DeepEqual(&next, p):
-			return nil
-		case !inOrder && next.Status != ledger.Failed:
-			books.Hash.Value.Attempts = append(books.Hash.Value.Attempts, p.ID)
-			order = append(order, books.Hash.Put())
-		case p.Status == ledger.Failed:
-			order = append(order, books.Hash.Unchanged()) // It was free to take a new attempt.
-		}
-		return books.Commit(ctx, e.Store, append(books.Move(next, e.now()), order...)...)
-	})
 }

@@ -126,19 +126,14 @@ func TestASecondDebitStaysChargedWhenLaterPaymentsBuryTheFirst(t *testing.T) {
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, FlightTime: 6 * time.Minute, Times: 1})
 		f.Pay(invoice).Is(fault.PaymentFailed)
 		time.Sleep(time.Minute)
-		payByHand := func(times int) {
-			for range times {
-				payFromOwnApp(f, f.Invoice(1))
-			}
-		}
-		payByHand(nwc.MaxPage / 2)
+		payOthersByHand(f, nwc.MaxPage/2)
 		time.Sleep(4 * time.Minute)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Settled, FlightTime: 30 * time.Minute, PayRepeats: true, Times: 1})
 		f.Pay(invoice).Is(ledger.Succeeded)
 		reconcileForMinutes(f, 15)
 		f.WantSpent(200)
 
-		payByHand(nwc.MaxPage / 2)
+		payOthersByHand(f, nwc.MaxPage/2)
 		reconcileForMinutes(f, 120)
 		if paid := f.Wallet.Truth(invoice.PaymentHash).Paid; paid != 2 {
 			t.Fatalf("the wallet paid %d times", paid)

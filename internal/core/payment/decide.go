@@ -64,6 +64,8 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 			return errLapsed
 		}
 		f.app.Unresolved--
+	} else if a.keyDigest != a.payer.Connection.Value.KeyDigest {
+		return fault.New(fault.Forbidden, "The owner has replaced this agent key. Nothing was sent.")
 	}
 	if a.decision, refusal = decide(f); refusal == nil {
 		a.draft.WalletID = a.decision.wallet.ID // A change of default must not move a signed request.
@@ -170,7 +172,7 @@ func (f facts) checkCounts() error {
 	// A relay that holds back what it says it refused could otherwise deliver many times the limit.
 	case f.allowance.RefusedExceeds():
 		return fault.New(fault.WalletUnavailable,
-			"The wallet's relay has just refused several payments, and could still deliver them. Nothing was sent. Try again in two minutes.").After(ledger.RequestLifetime)
+			"The wallet's relay has just refused several payments, and could still deliver them. Nothing was sent. Try again in a few minutes.").After(ledger.RequestLifetime)
 	default:
 		return nil
 	}

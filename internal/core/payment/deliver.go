@@ -39,7 +39,7 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	if proof := d.awaitPreimage(waiting, 0); proof != nil {
 		heard = e.followUp(ctx, owner, remote, p, evidence{reply: proof})
 	}
-	after := e.recordForCaller(ctx, books, p, heard)
+	after := e.recordForCaller(ctx, owner, books, p, heard)
 
 	// Some wallets send errors for a payment, and then its preimage. A wallet
 	// that shows its records needs no listener to correct a refusal.
@@ -47,7 +47,7 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	if unconfirmed && heard.reply != nil && !d.handedOff {
 		d.handOff(ctx)
 		if proof := d.awaitPreimage(waiting, handOffOverlap); proof != nil {
-			return e.recordForCaller(ctx, books, p, e.followUp(ctx, owner, remote, p, evidence{reply: proof}))
+			return e.recordForCaller(ctx, owner, books, p, e.followUp(ctx, owner, remote, p, evidence{reply: proof}))
 		}
 	}
 	return after
@@ -122,8 +122,8 @@ func (e *Engine) followUp(ctx context.Context, owner *account.Account, remote wa
 }
 
 // recordForCaller records the evidence and returns the payment to answer with.
-func (e *Engine) recordForCaller(ctx context.Context, books *ledger.Books, p *ledger.Payment, heard evidence) *ledger.Payment {
-	err := e.record(ctx, books, p.RequestID, heard.judge)
+func (e *Engine) recordForCaller(ctx context.Context, owner *account.Account, books *ledger.Books, p *ledger.Payment, heard evidence) *ledger.Payment {
+	err := e.recordEvidence(ctx, owner, books, p.RequestID, heard)
 	if err == nil {
 		return new(books.Payment.Value)
 	}
@@ -175,6 +175,6 @@ func (e *Engine) recordLateReply(ctx context.Context, owner *account.Account, re
 	defer cancel()
 	heard := evidence{reply: &reply, errorReply: errorReplyOf(p, reply, e.now(), otherClock)}
 	books := ledger.BooksOf(owner, p)
-	err := e.record(ctx, books, p.RequestID, e.followUp(ctx, owner, remote, p, heard).judge)
+	err := e.recordEvidence(ctx, owner, books, p.RequestID, e.followUp(ctx, owner, remote, p, heard))
 	return &books.Payment.Value, err
 }

@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 			standing.byOwnOrder = true
 			return standing, err
 		}
-		if err := o.checkTarget(); err != nil {
+		if err := cmp.Or(o.checkNoOtherArguments(), o.checkTarget()); err != nil {
 			return Standing{}, err
 		}
 		if fixed := o.fixedAmount(); fixed != 0 && fixed != a.draft.Amount {
@@ -142,9 +143,20 @@ func (f facts) checkFailed(walletID string) error {
 			return fault.New(fault.WalletUnavailable,
 				"%s failed just now, and its wallet does not answer whether it went through after all. Nothing was sent.",
 				describeTwin(f.payer, old.AppID(), old.ID))
+		// A payee takes one invoice once, but would take a second.
+		case !f.checks[old.ID] && old.Hash != p.Hash && f.stillAsked(old):
+			return fault.New(fault.WalletUnavailable,
+				"%s failed, and its wallet does not answer whether it went through after all. Nothing was sent. Tell the owner if that wallet stays silent.",
+				describeTwin(f.payer, old.AppID(), old.ID))
 		}
 	}
 	return nil
+}
+
+// stillAsked reports whether a failure is watched, in a wallet that the owner has not removed.
+func (f facts) stillAsked(failed *ledger.Payment) bool {
+	w := f.payer.Account.Value.Wallet(failed.WalletID)
+	return !failed.CheckAt.IsZero() && w != nil && !w.Removed()
 }
 
 // sameBill reports whether two payments of one amount may be for one thing. Bare

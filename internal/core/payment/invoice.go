@@ -2,6 +2,7 @@ package payment
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -67,10 +68,10 @@ type FetchedInvoice struct {
 	SuccessAction                       *lnurl.SuccessAction
 }
 
-// RememberSource notes which address gave an invoice to an app that can spend,
-// so that paying the bare invoice counts as a send to that address.
+// RememberSource notes which address gave an invoice to an app,
+// so that any app's paying the bare invoice counts as a send to that address.
 func (e *Engine) RememberSource(ctx context.Context, caller *access.Caller, fetched FetchedInvoice) error {
-	if !caller.Connection.Value.Has(connection.Spend) {
+	if caller.ConnectionID == "" {
 		return nil
 	}
 	target, err := lnurl.Parse(fetched.Address)
@@ -85,7 +86,9 @@ func (e *Engine) RememberSource(ctx context.Context, caller *access.Caller, fetc
 	if err != nil {
 		return err
 	}
-	if err := e.Limiter.Take(ctx, "invoice-source#"+caller.AccountID, 1, sourceLimit); err != nil {
+	// Apps that cannot spend have a share of their own, so that they cannot use up the others'.
+	share := fmt.Sprintf("invoice-source#%s#%t", caller.AccountID, caller.Connection.Value.Has(connection.Spend))
+	if err := e.Limiter.Take(ctx, share, 1, sourceLimit); err != nil {
 		return err
 	}
 

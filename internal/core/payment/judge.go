@@ -22,6 +22,8 @@ type evidence struct {
 	report  wallet.PaymentReport
 	askedAt time.Time
 	askedOn ledger.Basis
+	// siblings are as they were then. The report covers their records too.
+	siblings []*ledger.Payment
 	// payeeProof is set if the payee says that it was paid.
 	payeeProof *ledger.Proof
 }
@@ -35,26 +37,24 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	case ev.reply != nil && ev.reply.Preimage != "" && debitMayBeCharged(p, others):
 		return ledger.Finding{} // The next check counts the wallet's records.
 	case ev.reply != nil && ev.reply.Preimage != "":
-		proof := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}
-		if needsFeeConfirmed(p, ev.reply) && !ev.report.Answered {
+		proof, recorded := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}, proofIn(inState(ev.report.Records, wallet.Settled))
+		if needsFeeConfirmed(p, ev.reply) && recorded.Fee == nil {
 			proof.Fee = nil
 		}
-		return ledger.Finding{Basis: ledger.Preimage, Proof: proof.With(proofIn(inState(ev.report.Records, wallet.Settled)))}
+		return ledger.Finding{Basis: ledger.Preimage, Proof: proof.With(recorded)}
 	}
 
-	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report)
-	// A failed record may be of another attempt's request, so it cannot show that the relay no longer holds this one.
-	if len(records.siblings) > 0 && ev.relayMayHold(p, records.siblings) {
-		records.unsettled = slices.DeleteFunc(records.unsettled, func(record wallet.Record) bool { return record.State == wallet.Failed })
-	}
+	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report.Records)
+	records.unsettled = slices.DeleteFunc(records.unsettled, func(record wallet.Record) bool {
+		return record.State == wallet.Failed && ev.tooSoonToFail(records, record)
+	})
 	f := ev.weigh(p, records, others)
 	// The wallet may have moved on while this answer was on its way.
-	releases := f.Basis.Status() == ledger.Failed || f.Basis == ledger.PaidByOtherAttempt && p.Basis == ledger.SettledRecord
-	if releases && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
+	if f.Basis.Releases() && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
 		return ledger.Finding{}
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
-	if ev.report.Answered {
+	if records.inFlight() || ev.report.Answered && !records.awaitsSibling() {
 		f.WalletPending = new(records.inFlight())
 	}
 	return f
@@ -68,15 +68,11 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: ledger.Preimage, Proof: paid, ByRecord: true}
 	case records.paidByThisAttempt():
 		return ledger.Finding{Basis: ledger.SettledRecord, Proof: paid.With(*cmp.Or(ev.payeeProof, &paid)), ByRecord: true}
-	case records.inFlight() && !ev.payeeVouchesFor(p, others):
+	case records.inFlight() && (len(records.settled)+len(records.settledOutside) > 0 || !ev.payeeVouchesFor(p, others)):
 		return ledger.Finding{Basis: ledger.PendingRecord, Reason: ev.because("The wallet shows it as still in flight")}
-	case records.paidByOtherAttempt() && records.paidByOtherApp():
-		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
-	case records.paidByOtherAttempt():
-		return ledger.Finding{Basis: ledger.PaidByOtherAttempt, Proof: paid}
-	case records.paidOutside():
-		return ledger.Finding{Basis: ledger.PaidOutside}
-	case ev.refused() && !records.unclear() && len(records.settled) == 0:
+	case len(records.settled)+len(records.settledOutside) > 0:
+		return ev.weighOthersDebit(p, records)
+	case ev.refused() && !records.unclear():
 		basis := ledger.WalletRefusal
 		if records.failed() {
 			basis = ledger.FailedRecord
@@ -90,12 +86,33 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: ledger.UnclearReply, Reason: ev.replyInWords()}
 	case records.unclear():
 		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: "The wallet's records do not show how it ended"}
-	case ev.relayRefusal == "" && p.Basis != ledger.RelayRefusal:
+	case ev.relayRefusal == "" && p.Basis != ledger.RelayRefusal && p.Basis != ledger.NoRecord:
 		return ledger.Finding{Basis: ledger.Silence, Reason: "The wallet has not replied"}
 	case ev.report.Complete && records.none() && !ev.askedAt.Before(p.StartedAt.Add(relayRefusalGrace)):
-		return ledger.Finding{Basis: ledger.NoRecord, Code: fault.WalletUnavailable, Reason: cmp.Or(ev.relayRefusal, p.Reason) + ". The wallet has no record of it"}
+		// A wallet drops an expired request by its own clock.
+		expired := !ev.askedAt.Add(min(ev.report.ClockAhead, 0)).Before(p.StartedAt.Add(ledger.RequestLifetime + relayRefusalGrace))
+		return ledger.Finding{
+			Basis: ledger.NoRecord, RequestExpired: expired,
+			Code: fault.WalletUnavailable, Reason: cmp.Or(ev.relayRefusal, p.Reason) + ". The wallet has no record of it",
+		}
 	default:
 		return ledger.Finding{Basis: ledger.RelayRefusal, Reason: ev.relayRefusal}
+	}
+}
+
+// weighOthersDebit is weigh for an invoice that the wallet paid, but not for this attempt.
+func (ev evidence) weighOthersDebit(p *ledger.Payment, records attemptRecords) ledger.Finding {
+	// A search can miss a record, so a debit is taken back only if a whole one shows a failure in its place.
+	stillCharged := p.Basis == ledger.SettledRecord && (!ev.report.Complete || len(inState(records.unsettled, wallet.Failed)) == 0)
+	switch {
+	case stillCharged || !ev.report.Answered || records.awaitsSibling():
+		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: ev.because("The wallet has paid this invoice, perhaps at another request")}
+	case len(records.settled) == 0:
+		return ledger.Finding{Basis: ledger.PaidOutside}
+	case records.paidByOtherApp():
+		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
+	default:
+		return ledger.Finding{Basis: ledger.PaidByOtherAttempt, Proof: proofIn(records.settled)}
 	}
 }
 
@@ -109,13 +126,23 @@ func (ev evidence) payeeVouchesFor(p *ledger.Payment, others []*ledger.Payment) 
 	})
 }
 
-// relayMayHold reports whether a relay may still hold a recent request, to which the wallet has
-// not replied. It may if it refused this one, or if a sibling's may have reached the wallet late.
-func (ev evidence) relayMayHold(p *ledger.Payment, siblings []*ledger.Payment) bool {
+// tooSoonToFail reports whether a failed record may be of another request, while
+// this one, which is recent, could still take the money.
+func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) bool {
+	p := records.attempt
+	switch {
+	case !ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow)):
+		return false
+	case records.errorReply != nil || ev.reply != nil:
+		return records.errorReply != nil && records.errorReply.AlreadyPaid
+	case failure.CreatedAt.Before(p.StartedAt.Add(ev.report.ClockAhead - narrowClockMargin)):
+		return true
+	}
+	// A relay may still hold this request if it refused it, or if it passed a sibling's on late.
 	refused := ev.relayRefusal != "" || p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord
-	recordMayBeLate := func(other *ledger.Payment) bool { return other.Basis != ledger.FailedRecord || other.WasFailed }
-	inDoubt := refused || p.Status.InFlight() && (p.WasFailed || slices.ContainsFunc(siblings, recordMayBeLate))
-	return inDoubt && ev.reply == nil && p.ErrorReply == nil && ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow))
+	return slices.ContainsFunc(records.siblings, func(other *ledger.Payment) bool {
+		return refused || p.Status.InFlight() && (p.WasFailed || other.Basis != ledger.FailedRecord || other.WasFailed)
+	})
 }
 
 func (ev evidence) refused() bool { return ev.reply != nil && ev.reply.Refusal != "" }
@@ -159,9 +186,9 @@ func errorReplyOf(p *ledger.Payment, reply wallet.Reply, now time.Time, clockIsS
 		return nil
 	}
 	sentAt := reply.At.Add(-now.Sub(p.StartedAt)).Truncate(time.Second).UTC()
-	declined, margin := reply.AlreadyPaid || reply.Refusal != "", wideClockMargin
-	if declined && clockIsSame {
+	margin := wideClockMargin
+	if declined := reply.AlreadyPaid || reply.Refusal != ""; declined && clockIsSame {
 		margin = narrowClockMargin
 	}
-	return &ledger.ErrorReply{NoRecordBefore: sentAt.Add(-margin), Declined: declined}
+	return &ledger.ErrorReply{NoRecordBefore: sentAt.Add(-margin), AlreadyPaid: reply.AlreadyPaid}
 }

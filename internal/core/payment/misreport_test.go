@@ -311,19 +311,6 @@ func TestOnlyAThousandNewKeysADayAreStoredForAPaidInvoice(t *testing.T) {
 	})
 }
 
-func TestAFailedLookupIsNotBelievedWhileTheListIsThrottled(t *testing.T) {
-	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
-		invoice := f.Invoice(100)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
-		id := f.Pay(invoice).Is(ledger.Unknown).PaymentID
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, PayRepeats: true, Times: 1})
-		payFromOwnApp(f, invoice)
-		f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: nwc.CodeRateLimited}}}
-		f.ReconcileAfter(time.Minute)
-		f.Stored(id).Is(ledger.Unknown)
-	})
-}
-
 func TestAWatchGoesOnUntilTheWalletAnswers(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		r := newScriptedRelay(f)

@@ -160,9 +160,18 @@ func (o *Order) matching() []*store.Record[ledger.Order] {
 	})
 }
 
+// checkArguments refuses an order that exists only with other arguments.
 func (o *Order) checkArguments() error {
-	used := slices.IndexFunc(o.records, (*store.Record[ledger.Order]).Exists)
-	if used < 0 || len(o.matching()) > 0 {
+	if len(o.matching()) > 0 {
+		return nil
+	}
+	return o.checkNoOtherArguments()
+}
+
+// checkNoOtherArguments also refuses one that exists with both, as it can once a connection has replaced several.
+func (o *Order) checkNoOtherArguments() error {
+	used := slices.IndexFunc(o.records, func(r *store.Record[ledger.Order]) bool { return r.Exists() && !slices.Contains(o.matching(), r) })
+	if used < 0 {
 		return nil
 	}
 	attempts := o.records[used].Value.Attempts

@@ -35,7 +35,7 @@ func (s *staleIndexes) Get(ctx context.Context, keys ...store.Key) ([]store.Item
 	return items, err
 }
 
-func TestADebitThatAnEarlierAttemptTookIsNotChargedAgainByALateReply(t *testing.T) {
+func TestADebitThatAnyCheckSeesIsChargedAtOnceAndNotAgainByALateReply(t *testing.T) {
 	for name, debits := range map[string]int64{"one debit": 1, "the hash paid twice": 2} {
 		t.Run(name, func(t *testing.T) {
 			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
@@ -55,7 +55,8 @@ func TestADebitThatAnEarlierAttemptTookIsNotChargedAgainByALateReply(t *testing.
 				for range debits {
 					reply = f.Wallet.Handle(held.Method, held.Params)
 				}
-				f.Answer(f.Engine.Status(context.Background(), f.Agent(paymenttest.App), first.PaymentID)).Is(ledger.Succeeded)
+				f.Answer(f.Engine.Status(context.Background(), f.Agent(paymenttest.App), first.PaymentID))
+				f.WantSpent(100 * debits)
 				f.Reply(held, reply)
 				f.ReconcileAfter(10 * time.Minute)
 				f.WantSpent(100 * debits)

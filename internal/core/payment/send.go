@@ -15,7 +15,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-const maxIdempotencyKeyBytes = 200
+const (
+	maxIdempotencyKeyBytes = 200
+	// keyKind is the kind of order that an idempotency key is.
+	keyKind = "key"
+)
 
 // SendRequest asks for money to be sent to anything that can be paid.
 type SendRequest struct {
@@ -57,7 +61,7 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 
 // send takes a checked request.
 func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to destination, request SendRequest) (Receipt, error) {
-	comment, order := request.Comment, NewOrder(caller, "key", key)
+	comment, order := request.Comment, NewOrder(caller, keyKind, key)
 	order.Arguments, order.inFiat = ledger.Digest(to.name, to.amountAsOrdered(), comment, request.WalletID), to.ordered.Known()
 	sends := sendsTo(caller, to, comment)
 	standing, err := e.Find(ctx, caller, order, sends)
@@ -87,6 +91,7 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 		return Receipt{}, nothingSent(err)
 	}
 	paying.Options, paying.Order, paying.Comment, paying.Ordered = options, order, comment, to.ordered
+	paying.PriceByPayee = to.amount == 0 && !to.ordered.Known()
 	receipt, err := e.Pay(ctx, caller, paying)
 	if receipt.Status == DryRun && !request.DryRun {
 		return receipt, fault.New(fault.ConfirmationRequired,
@@ -106,7 +111,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if to.isInvoice {
 		return to.fetch(ctx)
 	}
-	related := sends.Related(e.now())
+	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
 		related = related[:i] // The success may have paid an invoice that failed before it.
 	}
@@ -114,9 +119,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if err != nil {
 		return Request{}, err
 	}
-	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool {
-		return !isCallersApp(caller, p.AppID()) || to.amount != 0 && p.Amount != to.amount
-	})
+	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return to.amount != 0 && p.Amount != to.amount })
 	standing.Failed = append(underOtherKeys, standing.Failed...)
 	failed, invoice := standing.InvoiceToRetry(e.now())
 	if invoice != nil {
@@ -128,7 +131,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if err != nil || fetched.Amount == to.amount || to.ordered.Known() {
 		return fetched, err
 	}
-	// The payee named the price, so only now can the same send under other keys be found.
+	// The payee named the price, so only now can a send that gave it as its amount be found.
 	to.amount, to.fetch = fetched.Amount, func(context.Context) (Request, error) { return fetched, nil }
 	sends = sendsTo(caller, to, comment)
 	if err := store.Load(ctx, e.Store, sends); err != nil {

@@ -162,9 +162,9 @@ type Record struct {
 // PaymentQuery names a payment to look for.
 type PaymentQuery struct {
 	Invoice, PaymentHash string
-	// SentAt is near the time of its record.
-	SentAt time.Time
-	// EveryRecord goes on after a record that is settled or pending, for a hash
+	// SentAt has the time of each request for it that the wallet was sent.
+	SentAt []time.Time
+	// EveryRecord goes on after a lookup that is settled or pending, for a hash
 	// that the wallet may have tried more than once.
 	EveryRecord bool
 }
@@ -175,6 +175,8 @@ type PaymentReport struct {
 	Records []Record
 	// OthersNotFailed are the hashes of other payments that the wallet listed as pending or settled.
 	OthersNotFailed []string
+	// ClockAhead is how far the wallet's replies are dated ahead of this process's clock. It is zero if unknown.
+	ClockAhead time.Duration
 	// Answered means that asking again now would show no more.
 	Answered bool
 	// Complete means that the wallet would have shown any record that it has.

@@ -83,7 +83,7 @@ func (o *owner) shopUntil(end time.Time, agent int) {
 func (o *owner) chooseTask(d dice) task {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.tasks) > 0 && d.percent(30) {
+	if len(o.tasks) > 0 && d.percent(o.world.oldTask) {
 		return o.varied(d, pick(d, o.tasks[max(0, len(o.tasks)-pick(d, 5, 5, 20, len(o.tasks))):]...))
 	}
 	t := task{tool: send, amountSats: 1 + d.Int64N(pick[int64](d, 90, 90, 90, 400)), walletID: pick(d, o.walletIDs...), key: fmt.Sprint("key", len(o.tasks))}
@@ -124,13 +124,13 @@ func (o *owner) varied(d dice, t task) task {
 // once or soon, or pay the same again on purpose.
 func (o *owner) work(d dice, agent int, t task) {
 	time.Sleep(t.wait)
-	for range 4 {
+	for range o.world.callsPerTask {
 		receipt := o.call(d, agent, t)
 		time.Sleep(d.between(time.Millisecond, pick(d, time.Second, time.Minute, 3*time.Minute)))
 		switch {
 		case receipt.Status == ledger.Succeeded && t.key != "" && d.percent(8):
 			t.key, t.repeatOf = fmt.Sprint("repeat", d.Uint64()), receipt.PaymentID
-		case receipt.Status == ledger.Failed && d.percent(50), receipt.Status == ledger.Unknown && d.percent(25):
+		case receipt.Status == ledger.Failed && d.percent(o.world.retryOfFailed), receipt.Status == ledger.Unknown && d.percent(25):
 			t = o.varied(d, t)
 		case receipt.PaymentID != "" && receipt.Status != ledger.Succeeded && d.percent(30):
 			on := o.world.anyProcess(d)

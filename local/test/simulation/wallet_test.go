@@ -42,7 +42,21 @@ func (w *world) newWallet(d dice, personality *simnet.Personality) *wallet {
 func (p *process) Open(_ string, stored account.Wallet) (walletport.Remote, error) {
 	to := p.world.wallets[stored.ID]
 	link := to.relay.Link(func(ctx context.Context, request simulation.Request) error { return p.publish(ctx, to, request) })
-	return nwcwallet.New(&nwc.Wallet{Link: watchedLink{link, p.world.oracle, to}, Now: p.engine.Now}), nil
+	return staggered{nwcwallet.New(&nwc.Wallet{Link: watchedLink{link, p.world.oracle, to}, Now: p.engine.Now}), p.world}, nil
+}
+
+// staggered keeps checks that start or time out together from acting at one
+// instant, where the scheduler and not the seed would decide their order.
+type staggered struct {
+	walletport.Remote
+	world *world
+}
+
+func (s staggered) FindPayment(ctx context.Context, query walletport.PaymentQuery) walletport.PaymentReport {
+	pause := s.world.dice("check", query.SentAt[0].String()).between(0, time.Millisecond)
+	time.Sleep(pause)
+	defer time.Sleep(pause)
+	return s.Remote.FindPayment(ctx, query)
 }
 
 // publish is a relay that loses, delays and repeats requests. When it says that
@@ -61,11 +75,11 @@ func (p *process) publish(ctx context.Context, to *wallet, request simulation.Re
 	switch {
 	case w.fault(d, 1.5, "request lost"):
 		copies = 0
-	case !pays && w.fault(d, 2, "relay refuses a read"), pays && w.fault(d, 3, "relay refuses truly"):
+	case !pays && w.fault(d, 2, "relay refuses a read"), pays && w.fault(d, 3*w.misreports, "relay refuses truly"):
 		copies, answer = 0, nwc.ErrRelayRefused
-	case pays && w.fault(d, 4, "relay refuses and forwards"):
+	case pays && w.fault(d, 4*w.misreports, "relay refuses and forwards"):
 		answer = nwc.ErrRelayRefused
-	case pays && w.fault(d, 1, "relay repeats a request"):
+	case pays && w.fault(d, w.misreports, "relay repeats a request"):
 		copies = 2
 	}
 	if pays {
@@ -113,7 +127,7 @@ func (w *world) handle(d dice, to *wallet, request simulation.Request) simnet.Re
 // paymentFaults decides what becomes of one request to pay, and how the wallet misreports it.
 func (w *world) paymentFaults(d dice, payer *wallet, b *bill) simnet.Faults {
 	faults := simnet.Faults{
-		Outcome:       pick(d, simnet.Paid, simnet.Paid, simnet.Paid, simnet.NoRoute, simnet.InFlightThenPaid, simnet.InFlightThenFailed),
+		Outcome:       pick(d, w.outcomes...),
 		FlightTime:    d.between(time.Second, pick(d, 20*time.Second, longestDelay)),
 		Fee:           b.routingFee,
 		PayRepeats:    d.percent(50),
@@ -128,12 +142,12 @@ func (w *world) paymentFaults(d dice, payer *wallet, b *bill) simnet.Faults {
 	}
 	switch {
 	case !showsFailures(payer):
-	case faults.Outcome == simnet.InFlightThenPaid && w.fault(d, 20, "recorded as failed, then settled"):
+	case faults.Outcome == simnet.InFlightThenPaid && w.fault(d, 20*w.misreports, "recorded as failed, then settled"):
 		faults.ShownAs = simnet.Failed
-	case faults.Outcome == simnet.InFlightThenFailed && w.fault(d, 10, "recorded as settled, then failed"):
+	case faults.Outcome == simnet.InFlightThenFailed && w.fault(d, 10*w.misreports, "recorded as settled, then failed"):
 		faults.ShownAs = simnet.Settled
 	}
-	if w.fault(d, 3, "wallet refuses") {
+	if w.fault(d, 3*w.misreports, "wallet refuses") {
 		faults.ErrorCode = pick(d, "QUOTA_EXCEEDED", "RESTRICTED", "EXPIRED", "UNSUPPORTED_ENCRYPTION", "INTERNAL")
 	}
 	return faults

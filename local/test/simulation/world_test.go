@@ -40,6 +40,8 @@ type world struct {
 	wallets map[string]*wallet
 	owners  []*owner
 
+	conditions
+
 	// severity scales the chance of every fault, and faultsOn switches them all.
 	severity  float64
 	faultsOn  atomic.Bool
@@ -54,6 +56,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w.network = simnet.New(simnet.Config{Rand: rand.NewPCG(seed, 0), Save: w.books.save})
 	d := w.dice("world")
 	w.severity = pick(d, 0.2, 1, 1, 2)
+	w.conditions = pick(w.fixedDice("conditions"), ordinary, manyAttempts)
 	for i := range accounts {
 		w.owners = append(w.owners, newOwner(w, d, fmt.Sprint("account", i)))
 	}

@@ -12,12 +12,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// searchMargin widens the search of a history, for a wallet that is slow.
-const searchMargin = 10 * time.Minute
-
-// foundMargin is how far past a payment's time the search goes once it has a record of its hash.
-const foundMargin = 2 * time.Minute
-
 // FindPayment asks for a lookup, and then for the history. A lookup gives one
 // record, so a failed one may hide another in flight; some lack the fee; and
 // Zeus looks up no payments at all.
@@ -34,25 +28,23 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 
 	listing, cancel := withHalfTheTime(ctx)
 	defer cancel()
-	var others []string
-	listed, searchedAll, listErr := r.searchOutgoing(listing, query, func(page []nwc.Transaction) {
-		others = append(others, othersNotFailed(query, page)...)
-	})
+	listed, listErr := r.searchOutgoing(listing, query)
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
 	lookupForbidden, listForbidden := fault.Is(lookupErr, fault.Forbidden), fault.Is(listErr, fault.Forbidden)
-	if fault.Is(listErr, fault.RateLimited) {
+	records := merge(lookedUp, listed.found)
+	if listErr != nil && !listForbidden {
 		// Wait for the list before believing a failure.
-		lookedUp = slices.DeleteFunc(lookedUp, func(record wallet.Record) bool { return record.State == wallet.Failed })
+		records = slices.DeleteFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
 	}
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	return wallet.PaymentReport{
-		Records:   merge(lookedUp, listed),
-		Answered:  len(lookedUp) > 0 || listErr == nil || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
-		Complete:  searchedAll && (lookupAnswered || lookupForbidden),
+		Records:   records,
+		Answered:  listErr == nil || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
+		Complete:  listed.complete && (lookupAnswered || lookupForbidden),
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
 
-		OthersNotFailed: others,
+		OthersNotFailed: listed.othersNotFailed, ClockAhead: listed.clockAhead,
 	}
 }
 
@@ -72,44 +64,11 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 	if i < 0 {
 		return append(listed, one)
 	}
-	listed[i].Preimage, listed[i].Fee = cmp.Or(listed[i].Preimage, one.Preimage), cmp.Or(one.Fee, listed[i].Fee)
-	return listed
-}
-
-// searchOutgoing looks first among the newest records, and then, if later
-// payments have buried this one, around the time that it was sent. searchedAll
-// is false if it gave up before it had passed that time. onPage is given all that it reads.
-func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery, onPage func([]nwc.Transaction)) (found []wallet.Record, searchedAll bool, _ error) {
-	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
-	for range maxSearchPages {
-		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
-		if err != nil {
-			return found, false, err
-		}
-		onPage(page)
-		// A new payment shifts the pages, and so can show a record twice.
-		found = append(found, slices.DeleteFunc(outgoingRecords(query, fromList, page...), func(record wallet.Record) bool {
-			return slices.ContainsFunc(found, func(seen wallet.Record) bool { return seen.CreatedAt.Equal(record.CreatedAt) })
-		})...)
-		if len(found) > 0 && !query.EveryRecord || len(page) < nwc.MaxPage {
-			return found, true, nil
-		}
-		// Records are dated by the wallet's clock, which its reply shows.
-		sentAt := query.SentAt
-		if !repliedAt.IsZero() {
-			sentAt = sentAt.Add(repliedAt.Sub(r.now()))
-		}
-		earliest, latest, oldest := sentAt.Add(-searchMargin), sentAt.Add(searchMargin), page[len(page)-1].CreatedAt
-		// What was found may be a later attempt's, with this one's on the next page.
-		if !oldest.IsZero() && oldest.Before(earliest) || len(found) > 0 && oldest.Before(sentAt.Add(-foundMargin)) {
-			return found, true, nil
-		}
-		filter.Offset += len(page)
-		if filter.Until.IsZero() && oldest.After(latest) {
-			filter.Until, filter.Offset = latest, 0
-		}
+	listed[i].Preimage = cmp.Or(listed[i].Preimage, one.Preimage)
+	if fee := listed[i].Fee; fee == nil || one.Fee != nil && *one.Fee > *fee {
+		listed[i].Fee = one.Fee
 	}
-	return found, len(found) > 0, nil
+	return listed
 }
 
 // outgoingRecords leaves out unrelated records, and the incoming side of a
@@ -124,16 +83,6 @@ func outgoingRecords(query wallet.PaymentQuery, from source, transactions ...nwc
 		}
 	}
 	return records
-}
-
-func othersNotFailed(query wallet.PaymentQuery, page []nwc.Transaction) (hashes []string) {
-	for _, tx := range page {
-		r := classify(tx, fromList)
-		if tx.Direction == nwc.Outgoing && r.PaymentHash != query.PaymentHash && (r.State == wallet.Pending || r.State == wallet.Settled) {
-			hashes = append(hashes, r.PaymentHash)
-		}
-	}
-	return hashes
 }
 
 // withHalfTheTime leaves time for the next source of evidence when this one is silent.

@@ -33,7 +33,7 @@ func TestBuriedPaymentIsFoundWhateverTheWalletsClockSays(t *testing.T) {
 				pay()
 			}
 
-			report := findPayment(t, zeus, wallet.PaymentQuery{Invoice: buried.Text, PaymentHash: buried.PaymentHash, SentAt: sentAt})
+			report := findPayment(t, zeus, wallet.PaymentQuery{Invoice: buried.Text, PaymentHash: buried.PaymentHash, SentAt: []time.Time{sentAt}})
 			if len(report.Records) != 1 || report.Records[0].Preimage != buried.Preimage {
 				t.Errorf("with the wallet's clock off by %s: %+v", skew, report)
 			}
@@ -56,9 +56,29 @@ func TestEveryRecordOfAHashIsFoundAcrossPages(t *testing.T) {
 		}
 		pay(twice)
 
-		query := wallet.PaymentQuery{Invoice: twice.Text, PaymentHash: twice.PaymentHash, SentAt: sentAt, EveryRecord: true}
+		query := wallet.PaymentQuery{Invoice: twice.Text, PaymentHash: twice.PaymentHash, SentAt: []time.Time{sentAt}, EveryRecord: true}
 		if report := findPayment(t, zeus, query); len(report.Records) != 2 {
 			t.Errorf("got %+v", report)
+		}
+	})
+}
+
+func TestARecordIsFoundInAHistoryTooBusyToSearchWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		zeus := simnet.New(simnet.Config{}).NewWallet(simnet.Zeus, 1000*msat.Sat)
+		query := wallet.PaymentQuery{SentAt: []time.Time{time.Now()}}
+		for i := range 900 {
+			invoice := zeus.Network().Register(simnet.Order{Amount: msat.Sat})
+			if err := zeus.PayFromOwnApp(invoice.Text); err != nil {
+				t.Fatal(err)
+			}
+			if i == 0 {
+				query.Invoice, query.PaymentHash = invoice.Text, invoice.PaymentHash
+			}
+			time.Sleep(time.Second)
+		}
+		if report := findPayment(t, zeus, query); len(report.Records) != 1 || report.Complete {
+			t.Errorf("got %d records, complete: %t", len(report.Records), report.Complete)
 		}
 	})
 }

@@ -1,0 +1,105 @@
+package payment_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+)
+
+func TestALinkWhosePriceMovesIsOneSend(t *testing.T) {
+	for name, faults := range map[string]simnet.Faults{
+		"after a success": {},
+		"while UNKNOWN":   {Outcome: simnet.InFlightThenPaid},
+	} {
+		for _, step := range []msat.Amount{0, msat.Sat} {
+			t.Run(fmt.Sprint(name, " step ", int64(step)), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					price := 200 * msat.Sat
+					f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(lnurl.Target, msat.Amount) simnet.Invoice {
+						price += step
+						return f.Mint(simnet.Order{Amount: price, Payee: "shop", Description: "One coffee"})
+					}}
+					f.Wallet.SetFaults(faults)
+					for i := range 4 {
+						sendAs(f, paymenttest.App, "lnurlp://shop.example/lnurlp/coffee", 0, fmt.Sprint(i))
+					}
+					f.Wallet.Resolve("")
+					wantBillPaidAtMostOnce(t, f, 201)
+				})
+			})
+		}
+	}
+}
+
+func TestAnotherAppsSuccessDoesNotStopARetryFromReusingItsInvoice(t *testing.T) {
+	for _, otherPays := range []bool{false, true} {
+		t.Run(fmt.Sprint(otherPays), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+				first := sendAs(f, paymenttest.App, "shop@example.com", 100, "a").Is(fault.PaymentFailed)
+				time.Sleep(time.Second)
+				var others int64
+				if otherPays {
+					sendAs(f, paymenttest.OtherApp, "shop@example.com", 100, "own").Is(ledger.Succeeded)
+					others = 100
+				}
+				again := sendAs(f, paymenttest.App, "shop@example.com", 100, "b")
+				f.Wallet.Resolve("")
+				if lost := f.Wallet.Spent().SatsUp() - others; lost > 100 {
+					t.Errorf("one send of 100 cost %d; same invoice: %t", lost, again.PaymentHash == first.PaymentHash)
+				}
+			})
+		})
+	}
+}
+
+func TestAnInvoiceFetchedByAnAppThatCannotSpendCountsAsItsAddress(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		f.Send().Is(ledger.Unknown)
+		f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) { c.Scopes = []connection.Scope{connection.Read} })
+		invoice := f.Invoice(100)
+		f.OK(f.Engine.RememberSource(t.Context(), f.Agent(paymenttest.OtherApp), payment.FetchedInvoice{Address: "shop@example.com", Bolt11: invoice.Text}))
+		f.Pay(invoice)
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+// mergeApps makes App the replacement of both apps.
+func mergeApps(f *paymenttest.Fixture) {
+	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.InheritedAppIDs = []string{paymenttest.App, paymenttest.OtherApp} })
+}
+
+func TestAKeyThatTwoReplacedConnectionsUsedDifferentlyTakesNoNewAttempt(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(fault.PaymentFailed)
+		sendAs(f, paymenttest.OtherApp, "shop@example.com", 101, "key").Is(ledger.Succeeded)
+		mergeApps(f)
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(fault.IdempotencyConflict)
+		sendAs(f, paymenttest.App, "shop@example.com", 101, "key").Is(ledger.Succeeded)
+		f.WantRequests(2)
+	})
+}
+
+func TestApprovingAKeyThatAnotherReplacedConnectionPaidPaysNothing(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		sendAs(f, paymenttest.OtherApp, "shop@example.com", 100, "key").Is(ledger.Succeeded)
+		time.Sleep(time.Hour)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		waiting := sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(ledger.AwaitingApproval).PaymentID
+		mergeApps(f)
+		f.Approve(waiting, f.LastCode()).Is(fault.Conflict)
+		f.WantRequests(1)
+	})
+}

@@ -1,0 +1,41 @@
+package payment_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+)
+
+type scriptedPayee struct {
+	payment.LNURL
+	mint func(lnurl.Target, msat.Amount) simnet.Invoice
+}
+
+func (p scriptedPayee) Invoice(_ context.Context, to lnurl.Target, amount msat.Amount, _ string) (lnurl.Minted, error) {
+	return lnurl.Minted{Invoice: new(p.mint(to, amount).Invoice)}, nil
+}
+
+func sendAs(f *paymenttest.Fixture, app, to string, sats int64, key string) paymenttest.Answer {
+	return f.Answer(f.Engine.Send(context.Background(), f.Agent(app), payment.SendRequest{To: to, AmountSats: sats, IdempotencyKey: key, Yes: true}))
+}
+
+func statusOf(t *testing.T, f *paymenttest.Fixture, id string) paymenttest.Answer {
+	return f.Answer(f.Engine.Status(t.Context(), f.Agent(paymenttest.App), id))
+}
+
+func payOthersByHand(f *paymenttest.Fixture, times int) (sats int64) {
+	for range times {
+		f.OK(f.Wallet.PayFromOwnApp(f.Invoice(1).Text))
+	}
+	return int64(times)
+}
+
+func weekLongInvoice(f *paymenttest.Fixture, sats msat.Amount) simnet.Invoice {
+	return f.Mint(simnet.Order{Amount: sats * msat.Sat, Expiry: 7 * 24 * time.Hour})
+}

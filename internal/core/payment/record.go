@@ -1,0 +1,75 @@
+package payment
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
+)
+
+// recordEvidence is record for what was heard of a payment. It first charges any
+// sibling whose debit the wallet showed, since that one's own check may be far off.
+func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, books *ledger.Books, requestID string, heard evidence) error {
+	shown := evidence{report: heard.report, askedAt: heard.askedAt}
+	for _, sibling := range heard.siblings {
+		// A PENDING one is held, and its own call judges it.
+		if chargedByWallet(sibling) || sibling.Status == ledger.Pending || len(inState(shown.report.Records, wallet.Settled)) == 0 {
+			continue
+		}
+		books.Current = false // The commit changes the tallies.
+		err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, func(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
+			if f := shown.judge(p, others); f.ByRecord {
+				return f
+			}
+			return ledger.Finding{}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return e.record(ctx, books, requestID, heard.judge)
+}
+
+// recordFinding is record for a finding that does not depend on other attempts.
+func (e *Engine) recordFinding(ctx context.Context, books *ledger.Books, requestID string, f ledger.Finding) error {
+	return e.record(ctx, books, requestID, func(*ledger.Payment, []*ledger.Payment) ledger.Finding { return f })
+}
+
+// record commits what judge finds of the attempt that signed requestID, and
+// leaves the books current. The call, the late listener, the reconciler and the
+// owner can race, so judge is given the attempts as they are at each try.
+func (e *Engine) record(ctx context.Context, books *ledger.Books, requestID string, judge func(p *ledger.Payment, others []*ledger.Payment) ledger.Finding) error {
+	return e.persist(ctx, books.AccountID(), untilDeadline, func() error {
+		if !books.Current {
+			if err := books.Load(ctx, e.Store); err != nil {
+				return err
+			}
+		}
+		p := &books.Payment.Value
+		if p.RequestID != requestID {
+			return nil
+		}
+		others, err := ledger.OtherAttempts(ctx, e.Store, p, books.Hash)
+		if err != nil {
+			return err
+		}
+		next := p.After(judge(p, atHashesOf(others, p)), e.now(), e.ReconcileEvery)
+		e.fillValue(&next)
+		inOrder := slices.Contains(books.Hash.Value.Attempts, p.ID)
+		var order []store.Change
+		switch {
+		case reflect.DeepEqual(&next, p):
+			return nil
+		case !inOrder && next.Status != ledger.Failed:
+			books.Hash.Value.Attempts = append(books.Hash.Value.Attempts, p.ID)
+			order = append(order, books.Hash.Put())
+		case p.Status == ledger.Failed:
+			order = append(order, books.Hash.Unchanged()) // It was free to take a new attempt.
+		}
+		return books.Commit(ctx, e.Store, append(books.Move(next, e.now()), order...)...)
+	})
+}

@@ -1,0 +1,96 @@
+package nwcwallet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+)
+
+// How far from the time of a request the search for its record goes.
+const (
+	// wideMargin allows for a relay or a wallet that is slow.
+	wideMargin = 10 * time.Minute
+	// someFoundMargin is enough once there is a record of the hash, and allFoundMargin once there is one for each request.
+	someFoundMargin = 2 * time.Minute
+	allFoundMargin  = 5 * time.Second
+)
+
+// search is what a wallet's history showed of one hash.
+type search struct {
+	found           []wallet.Record
+	othersNotFailed []string
+	// clockAhead is as in wallet.PaymentReport.
+	clockAhead time.Duration
+	// complete means that it covered the time of every request.
+	complete bool
+}
+
+// searchOutgoing looks among the newest records, and then, if later payments
+// have buried them, around the time of each request.
+func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
+	filter, skippedNear := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}, false
+	uncovered := slices.SortedFunc(slices.Values(query.SentAt), time.Time.Compare)
+	for pagesLeft := maxSearchPages + len(uncovered) - 2; pagesLeft >= 0; pagesLeft-- {
+		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
+		if !repliedAt.IsZero() {
+			s.clockAhead = repliedAt.Sub(r.now())
+		}
+		if err != nil {
+			return s, err
+		}
+		s.add(query, page)
+		if len(page) < nwc.MaxPage {
+			s.complete = !skippedNear
+			return s, nil
+		}
+
+		filter.Offset += len(page)
+		if page[len(page)-1].CreatedAt.IsZero() {
+			continue
+		}
+		oldest, margin := page[len(page)-1].CreatedAt.Add(-s.clockAhead), s.margin(query)
+		if uncovered = slices.DeleteFunc(uncovered, func(sentAt time.Time) bool { return oldest.Before(sentAt.Add(-margin)) }); len(uncovered) == 0 {
+			s.complete = !skippedNear
+			return s, nil
+		}
+		// In a busy history, the last pages go to where the record most likely is.
+		next, reach := uncovered[len(uncovered)-1], wideMargin
+		if pagesLeft <= len(uncovered) {
+			reach = allFoundMargin
+		}
+		until := next.Add(reach + s.clockAhead)
+		if oldest.After(next.Add(reach)) && (filter.Until.IsZero() || filter.Until.Sub(until) > time.Minute) {
+			filter.Until, filter.Offset, skippedNear = until, 0, skippedNear || reach < wideMargin
+		}
+	}
+	return s, nil
+}
+
+func (s *search) margin(query wallet.PaymentQuery) time.Duration {
+	switch {
+	case len(s.found) >= len(query.SentAt):
+		return allFoundMargin
+	case len(s.found) > 0:
+		return someFoundMargin
+	default:
+		return wideMargin
+	}
+}
+
+func (s *search) add(query wallet.PaymentQuery, page []nwc.Transaction) {
+	// A new payment shifts the pages, and so can show a record twice.
+	s.found = append(s.found, slices.DeleteFunc(outgoingRecords(query, fromList, page...), func(record wallet.Record) bool {
+		return slices.ContainsFunc(s.found, func(seen wallet.Record) bool {
+			return seen.CreatedAt.Equal(record.CreatedAt) && seen.State == record.State
+		})
+	})...)
+	for _, tx := range page {
+		r := classify(tx, fromList)
+		if tx.Direction == nwc.Outgoing && r.PaymentHash != query.PaymentHash && (r.State == wallet.Pending || r.State == wallet.Settled) {
+			s.othersNotFailed = append(s.othersNotFailed, r.PaymentHash)
+		}
+	}
+}
