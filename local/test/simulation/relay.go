@@ -54,8 +54,12 @@ func (r *Relay) deliver(eventID string, answer simnet.Reply) {
 	}
 	reply := nwc.Reply{Result: answer.Result, Error: (*nwc.WalletError)(answer.Error), At: now().Truncate(time.Second)}
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, listener := range r.listeners[eventID] {
+	listeners := slices.Clone(r.listeners[eventID])
+	r.mu.Unlock()
+	for i, listener := range listeners {
+		if i > 0 {
+			time.Sleep(time.Nanosecond) // If they woke together, the scheduler would decide their order.
+		}
 		listener <- reply
 	}
 }
