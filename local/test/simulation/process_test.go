@@ -116,11 +116,12 @@ func (p *process) Add(ctx context.Context, key store.Key, n int64, expiresAt tim
 func (p *process) Commit(ctx context.Context, writes ...store.Write) error {
 	w := p.world
 	d := w.dice("commit", label(writes[0].Item.Key))
-	p.mayCrash(d, "before commit")
 	if err := p.travel(ctx, d); err != nil {
 		return err
 	}
-	switch {
+	switch p.mayCrash(d, "before commit"); {
+	case p.crashed.Load():
+		return errUnreachable
 	case w.fault(d, 3, "injected conflict"):
 		return store.ErrConflict
 	case w.fault(d, 1, "commit fails"):
