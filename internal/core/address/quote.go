@@ -21,6 +21,8 @@ type Quote struct {
 	VerifyURL string `json:"-"`
 	// SuccessAction is for whoever pays the invoice, once it is paid.
 	SuccessAction *lnurl.SuccessAction `json:"-"`
+	// FixedPrice means that the payee took only this amount.
+	FixedPrice bool `json:"-"`
 }
 
 // GetInvoice gets an invoice from an address or an LNURL of any domain.
@@ -61,7 +63,7 @@ func (s *Service) GetInvoice(ctx context.Context, address string, amountSats int
 	if !s.Now().Before(invoice.ExpiresAt()) {
 		return Quote{}, fault.New(fault.UpstreamFailed, "%s returned an invoice that has already expired.", target.Host())
 	}
-	quote.Bolt11, quote.PaymentHash, quote.ExpiresAt = invoice.Text, invoice.PaymentHash, invoice.ExpiresAt()
+	quote.Bolt11, quote.PaymentHash, quote.ExpiresAt, quote.FixedPrice = invoice.Text, invoice.PaymentHash, invoice.ExpiresAt(), minted.FixedPrice
 	quote.AmountSats, quote.VerifyURL, quote.SuccessAction = invoice.Amount.SatsUp(), minted.VerifyURL, minted.SuccessAction
 	return quote, nil
 }

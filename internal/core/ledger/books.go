@@ -56,6 +56,10 @@ func (b *Books) LoadForNew(ctx context.Context, s store.Store, others ...store.L
 		records = append(records, x.Record)
 	}
 	err := store.Load(ctx, s, append(records, others...)...)
+	// A commit writes one app's tally. The others must be no older than the account's.
+	if err == nil && len(b.apps) > 1 {
+		err = store.Load(ctx, s, b.records()[1:]...)
+	}
 	b.Current = err == nil
 	return err
 }

@@ -42,6 +42,7 @@ func (p *Payment) UpgradeFrom(_ int, data []byte) error {
 		return err
 	}
 	p.Basis, p.Unmigrated = format1Basis(p, old.ByOwner), p.Status.Unresolved()
+	p.RequestExpired = p.Basis == NoRecord // The tallies never counted it as refused.
 	return nil
 }
 
@@ -79,6 +80,11 @@ func (o *Order) UpgradeFrom(_ int, data []byte) error {
 	err := json.Unmarshal(data, &old)
 	o.Attempts, o.Made = []string{old.Payment}, 1
 	return err
+}
+
+// needsWatch reports whether p is a recent failure that format 1 took for final.
+func (p *Payment) needsWatch(now time.Time) bool {
+	return p.Status == Failed && p.Provisional() && p.CheckAt.IsZero() && now.Sub(p.StartedAt) < longestWatch
 }
 
 // releaseFormat1 takes an unmigrated payment out of the tallies' old fields. It

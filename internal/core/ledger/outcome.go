@@ -184,6 +184,8 @@ type Finding struct {
 	// Reason is a sentence without its full stop. Code is set for a failure.
 	Reason string
 	Code   fault.Code
+	// Quiet means that the wallet answered, and showed nothing that would keep a watch from ending.
+	Quiet bool
 
 	// The rest is kept on the payment, whatever becomes of its status.
 	// WalletPending is nil if the wallet did not answer.
@@ -203,11 +205,11 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 		p.Proof = p.Proof.With(f.Proof)
 		p.ByRecord = p.ByRecord && (f.ByRecord || f.Basis != Preimage)
 	}
-	watchedEnough := f.WalletPending != nil && !*f.WalletPending && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
+	watchedEnough := f.Quiet && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
 	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
 		p.CheckAt = time.Time{}
 	}
-	p.ErrorReply, p.RequestExpired = cmp.Or(p.ErrorReply, f.ErrorReply), p.RequestExpired || f.RequestExpired
+	p.ErrorReply, p.RequestExpired = cmp.Or(p.ErrorReply, f.ErrorReply), p.RequestExpired || f.RequestExpired && p.Basis == NoRecord
 	if p.Status == Succeeded {
 		p.WalletPending = false
 		return p

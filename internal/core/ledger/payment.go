@@ -11,12 +11,14 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -60,8 +62,6 @@ type Payment struct {
 	Reserve msat.Amount `json:"reserveMsat"`
 	// Ordered is the amount as the app gave it, if that was in fiat.
 	Ordered price.Money `json:"ordered,omitzero"`
-	// PriceByPayee means that the app gave no amount, and a link named its own.
-	PriceByPayee bool `json:"priceByPayee,omitempty"`
 	// Value is what Amount was worth at ValuedAt, if the owner had a currency. See AwaitsValue.
 	Value price.Money `json:"value,omitzero"`
 
@@ -119,12 +119,22 @@ type Payee struct {
 	VerifyURL string `json:"verify,omitempty"`
 	// SuccessAction came with the invoice, and is shown once that is paid.
 	SuccessAction *lnurl.SuccessAction `json:"successAction,omitempty"`
+	// FixedPrice means that Name takes only one amount, which may be another by the time of a retry.
+	FixedPrice bool `json:"fixedPrice,omitempty"`
 	// Remembered means that the app brought a bare invoice, which Satchel had
 	// fetched from Name earlier.
 	Remembered bool `json:"remembered,omitempty"`
 }
 
 func (p Payee) String() string { return cmp.Or(p.Name, p.NodeKey, "A hidden payee") }
+
+// PlainName is the same for every spelling of Name, with or without www.
+func (p Payee) PlainName() string {
+	if strings.Contains(p.Name, "://") {
+		return strings.Replace(egress.Normalize(p.Name), "://www.", "://", 1)
+	}
+	return strings.Replace(p.Name, "@www.", "@", 1)
+}
 
 // OwnWallet reports whether Name is the ID of one of the account's wallets.
 func (p Payee) OwnWallet() bool { return ids.Valid(account.WalletIDKind, p.Name) }

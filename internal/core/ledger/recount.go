@@ -77,10 +77,15 @@ func recountNextPage(ctx context.Context, s store.Store, accountID string, accou
 	}
 	apps, days, oldDays := recordSet[tally]{}, recordSet[appDay]{}, recordSet[struct{}]{}
 	payments, more := valuesOf(page.Items), page.Next != ""
+	var changes []store.Change
 	for i, p := range payments {
-		if 1+len(apps)+len(days)+len(oldDays)+3 > store.MaxWrites {
+		if 1+len(apps)+len(days)+len(oldDays)+len(changes)+4 > store.MaxWrites {
 			payments, more = payments[:i], true
 			break
+		}
+		if p.needsWatch(now) {
+			p.CheckAt = now
+			changes = append(changes, page.Items[i].Put())
 		}
 		apps.one(appTallyAt(accountID, p.AppID()))
 		days.one(appDayOf(p))
@@ -99,7 +104,7 @@ func recountNextPage(ctx context.Context, s store.Store, accountID string, accou
 	if account.Value.CountedFrom = ""; more {
 		account.Value.CountedFrom = payments[len(payments)-1].ID
 	}
-	changes := []store.Change{account.Put()}
+	changes = append(changes, account.Put())
 	for _, app := range apps {
 		app.Value.CountedFrom = ""
 		changes = append(changes, app.Put())

@@ -2,12 +2,9 @@ package ledger
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // An address gives a new invoice each time, so orders alone cannot catch every
@@ -50,6 +47,10 @@ type Related struct {
 	Node string `json:"node,omitempty"`
 	// RepeatOf is the payment that this one said it repeats.
 	RepeatOf string `json:"repeatOf,omitempty"`
+	// FarAbove marks a fee over twice its reserve, which bears on every name at its
+	// node or its domain. Domain is then a digest, if the payee has one.
+	FarAbove bool   `json:"farAbove,omitempty"`
+	Domain   string `json:"domain,omitempty"`
 	// RelayRefused marks a failure whose request a relay could still deliver.
 	RelayRefused bool `json:"relayRefused,omitempty"`
 	// At is when the payment started.
@@ -82,87 +83,6 @@ func (x *relatedIndex) DropAfter() (last time.Time) {
 	return last
 }
 
-// likeness is what the payments in one index have in common.
-type likeness int
-
-const (
-	sameAmountAndPayee likeness = iota
-	// sameSend is the same amount and comment to the same address.
-	sameSend
-	samePayee
-	likenesses
-)
-
-const relatedPrefix = "related#"
-
-// index is one of the indexes that a payment belongs in.
-type index struct {
-	*store.Record[relatedIndex]
-	likeness likeness
-	// name and node are the payment's own Related.Name and Related.Node.
-	name, node string
-	// byNode means that payments to two known nodes do not bear on each other.
-	byNode bool
-	// writeOnly means that the payment is listed for others' sake only.
-	writeOnly bool
-}
-
-func (x index) digest() string { return strings.TrimPrefix(x.Key.Sort, relatedPrefix) }
-
-var addressTag = regexp.MustCompile(`\+[^@]*@`)
-
-// indexesOf returns p's indexes, not yet read.
-func indexesOf(p *Payment) []index {
-	var node string
-	if p.Payee.NodeKey != "" {
-		node = Digest(p.Payee.NodeKey)
-	}
-	at := func(l likeness, name string, parts ...any) index {
-		return index{Record: store.At[relatedIndex](keyOf(p.AccountID, relatedPrefix+Digest(append(parts, int(l))...))), likeness: l, name: name, node: node}
-	}
-	// All of a site's URLs are one payee, and so are name@domain and name+tag@domain.
-	name, kind, payee := p.Payee.Name, "a", addressTag.ReplaceAllString(p.Payee.Name, "@")
-	if strings.Contains(name, "://") {
-		kind, payee = "u", strings.TrimPrefix(strings.TrimSuffix(p.Payee.Domain, "."), "www.")
-	}
-	var indexes []index
-	var nameDigest, payeeDigest string
-	if name != "" {
-		nameDigest, payeeDigest = kind+Digest(name), kind+Digest(payee)
-		indexes = append(indexes, at(samePayee, "", payeeDigest))
-	}
-	for _, amount := range amountsOf(p) {
-		if name != "" {
-			indexes = append(indexes, at(sameAmountAndPayee, "", amount, nameDigest))
-		}
-		if name != "" && !p.Purchase {
-			indexes = append(indexes, at(sameSend, "", amount, nameDigest, p.Comment))
-		}
-		sameBill := at(sameAmountAndPayee, nameDigest, amount, p.Description, p.DescriptionHash)
-		sameBill.byNode = true
-		indexes = append(indexes, sameBill)
-	}
-	// A blinded invoice could be any node's, so what bears on any node bears on it.
-	anyNode := at(samePayee, payeeDigest, "")
-	if anyNode.writeOnly = node != ""; anyNode.writeOnly {
-		indexes = append(indexes, at(samePayee, payeeDigest, p.Payee.NodeKey))
-	}
-	return append(indexes, anyNode)
-}
-
-// amountsOf lists the ways in which a retry may give p's amount, the way it was ordered
-// first. The same fiat amount, or a link's own price, comes to other sats as the price moves.
-func amountsOf(p *Payment) []any {
-	switch {
-	case p.Ordered.Known():
-		return []any{p.Ordered, int64(p.Amount)}
-	case p.PriceByPayee:
-		return []any{int64(0), int64(p.Amount)}
-	default:
-		return []any{int64(p.Amount)}
-	}
-}
-
 // entry returns what the index should list for p. Its Bearing is empty for nothing.
 func (x index) entry(p *Payment) Related {
 	r := Related{PaymentID: p.ID, AppID: p.AppID(), RepeatOf: p.RepeatOf, Name: x.name, Node: x.node, At: p.StartedAt, Until: p.ResolvedAt.Add(RepeatWindow)}
@@ -171,6 +91,9 @@ func (x index) entry(p *Payment) Related {
 		r.Bearing, r.Until = Denial, p.ResolvedAt.Add(denialWindow)
 	case x.likeness == samePayee && p.Charged() && p.Cost() > p.Amount.Plus(p.Reserve):
 		r.Bearing, r.Until = CostlyFee, p.ResolvedAt.Add(costlyFeeWindow)
+		if r.FarAbove = *p.Proof.Fee > 2*p.Reserve; r.FarAbove {
+			r.Domain = x.domain
+		}
 	case x.likeness == samePayee:
 	// An app that was told of a failure may try again by any invoice.
 	case p.Status == Succeeded && (x.likeness == sameSend || p.WasFailed):
@@ -225,11 +148,10 @@ func (x index) crowded(paymentID string, now time.Time) bool {
 // others lists the payments, of the index and of more, that bear on the one with that ID.
 func (x index) others(paymentID string, now time.Time, more ...Related) []Related {
 	return slices.DeleteFunc(slices.Concat(x.Value.Payments, more), func(r Related) bool {
-		// A fee belongs to the route to a node, whatever name it goes by.
-		sameRoute := r.Bearing == CostlyFee && x.node != "" && r.Node == x.node
-		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name && !sameRoute
+		otherName := x.name != "" && r.Name != "" && r.Name[0] == x.name[0] && r.Name != x.name
 		otherNode := x.byNode && x.node != "" && r.Node != "" && r.Node != x.node
-		return x.writeOnly || r.PaymentID == paymentID || r.expired(now) || otherName || otherNode
+		sameRoute := r.FarAbove && (x.node != "" && r.Node == x.node || x.domain != "" && r.Domain == x.domain)
+		return r.PaymentID == paymentID || r.expired(now) || (x.writeOnly || otherName || otherNode) && !sameRoute
 	})
 }
 
@@ -244,6 +166,11 @@ func SendIndexOf(draft *Payment) SendIndex {
 
 // Related lists the attempts, once the index is loaded.
 func (x SendIndex) Related(now time.Time) []Related { return newestFirst(x.others("", now)) }
+
+// ChangedSince reports whether the books have a later version of an index that was read before them.
+func (b *Books) ChangedSince(read SendIndex) bool {
+	return slices.ContainsFunc(b.indexes, func(x index) bool { return x.Key == read.Key && x.Version != read.Version })
+}
 
 // newestFirst also lists each payment once for each way in which it bears.
 func newestFirst(related []Related) []Related {

@@ -25,6 +25,8 @@ type admission struct {
 	draft ledger.Payment
 	// approving means that the draft is stored already, and its owner has approved it.
 	approving bool
+	// joined means that its app has been joined with another since it asked.
+	joined bool
 
 	books    *ledger.Books
 	reads    int
@@ -119,6 +121,9 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	}
 	failed, err := a.withFailedTwins(ctx, standing.Failed)
 	if err != nil {
+		return admitResult{}, err
+	}
+	if err := a.checkInvoiceChoice(failed); err != nil {
 		return admitResult{}, err
 	}
 	// This comes before any refusal, which would suggest paying another way.

@@ -3,7 +3,7 @@ package payment
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -22,7 +22,9 @@ var (
 	denial        = ledger.Finding{Basis: ledger.OwnerDenied, Code: fault.PaymentFailed, Reason: "The owner denied it"}
 	errNotWaiting = fault.New(fault.Conflict, "This payment no longer waits for approval.")
 	errLocked     = fault.New(fault.Conflict, "Its code was wrong five times, so this payment can no longer be approved.")
-	errLapsed     = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
+	errJoined     = fault.New(fault.Conflict,
+		"Since it asked, this app has been joined with another, which may have paid the same. Nothing was sent. The app can ask again once this request has lapsed.")
+	errLapsed = fault.New(fault.Conflict, "The time to approve this payment has passed, so nothing was sent. The app can ask again.")
 )
 
 // awaitingApproval returns the draft as it waits for the owner.
@@ -115,18 +117,19 @@ func (e *Engine) admissionOfApproved(ctx context.Context, owner *access.Caller, 
 	}
 	if p.Order != "" {
 		request.Order = &Order{records: []*store.Record[ledger.Order]{ledger.OrderAt(p.AccountID, p.Order)}, anyArguments: true, checks: checks{}}
-		// Another of the connections that the payer replaced may have paid under the same key.
-		if !p.Purchase {
-			request.Order.records = OrderNamed(payer, keyKind, p.Order[strings.LastIndex(p.Order, "#")+1:]).records
-		}
 	}
-	draft := *p
+	draft, joined := *p, false
 	draft.Reserve = reserveFor(request.Invoice, p.Amount)
 	if payer.ConnectionID != p.ConnectionID {
 		draft.ConnectionID, draft.InheritedAppID = payer.ConnectionID, p.AppID()
+		asker := connection.At(p.AccountID, p.ConnectionID)
+		if err := store.Load(ctx, e.Store, asker); err != nil {
+			return nil, err
+		}
+		joined = slices.ContainsFunc(payer.Connection.Value.AppIDs(), func(id string) bool { return !slices.Contains(asker.Value.AppIDs(), id) })
 	}
 	a := e.newAdmission(payer, request, draft)
-	a.approving = true
+	a.approving, a.joined = true, joined
 	return a, nil
 }
 

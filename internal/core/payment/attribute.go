@@ -55,10 +55,11 @@ func recordsOf(p *ledger.Payment, errorReply *ledger.ErrorReply, others []*ledge
 	return r
 }
 
-// madeBefore reports whether the wallet had a record before its only request
-// from Satchel. Any later one could come from a copy of that request.
+// madeBefore reports whether the wallet had paid before its only request from
+// Satchel. Any later record could come from a copy of that request.
 func (r attemptRecords) madeBefore(record wallet.Record) bool {
-	return len(r.siblings) == 0 && r.errorReply != nil && !record.CreatedAt.IsZero() && record.CreatedAt.Before(r.errorReply.NoRecordBefore)
+	return len(r.siblings) == 0 && r.errorReply != nil && !record.CreatedAt.IsZero() &&
+		record.CreatedAt.Before(r.errorReply.NoRecordBefore) && record.SettledAt.Before(r.errorReply.NoRecordBefore)
 }
 
 // place is how many siblings come before this attempt for a debit. Those that are
@@ -73,7 +74,7 @@ func (r attemptRecords) place() int {
 			return 3
 		case p.Status == ledger.Pending:
 			return 2
-		case slices.ContainsFunc(r.settled, r.mayBeOf(p)):
+		case r.mayHavePaid(p):
 			return 1
 		default:
 			return 0
@@ -83,6 +84,13 @@ func (r attemptRecords) place() int {
 	return count(r.siblings, func(other *ledger.Payment) bool {
 		return cmp.Or(cmp.Compare(claim(other), claim(p)), cmp.Compare(other.Number, p.Number), cmp.Compare(other.ID, p.ID)) > 0
 	})
+}
+
+// mayHavePaid is false only if the debits look older than p, and the wallet also declined
+// it or has another record of it. Some wallets give a retry's record an old date.
+func (r attemptRecords) mayHavePaid(p *ledger.Payment) bool {
+	declined := p.Basis == ledger.WalletRefusal || p.Basis == ledger.NoRecord || p.ErrorReply != nil && p.ErrorReply.AlreadyPaid
+	return slices.ContainsFunc(r.settled, r.mayBeOf(p)) || !declined && r.noneFor(p) && !p.NewestRecordAt.After(p.OldRecordAt)
 }
 
 // isNewFor tests that the wallet did not have a record before p was sent.
@@ -132,13 +140,13 @@ func (r attemptRecords) paidByOtherApp() bool {
 }
 
 // inFlight reports whether a record is pending. For a FAILED attempt that is
-// taken to be a sibling's, if one is not FAILED.
+// taken to be a sibling's, if one that is held or charged lacks a settled record.
 func (r attemptRecords) inFlight() bool {
 	return len(inState(r.unsettled, wallet.Pending)) > 0 && !r.siblingComesFirst()
 }
 
 func (r attemptRecords) siblingComesFirst() bool {
-	return r.attempt.Status == ledger.Failed && slices.ContainsFunc(r.siblings, func(other *ledger.Payment) bool { return other.Status != ledger.Failed })
+	return r.attempt.Status == ledger.Failed && count(r.siblings, func(other *ledger.Payment) bool { return !other.Basis.Releases() }) > len(r.settled)
 }
 
 // failed needs a failed record, and none that could be in flight. An old one is
@@ -154,7 +162,15 @@ func (r attemptRecords) unclear() bool {
 	return slices.ContainsFunc(inState(r.unsettled, wallet.Unknown), r.mayBeOf(r.attempt)) && !r.siblingComesFirst()
 }
 
-func (r attemptRecords) none() bool { return !slices.ContainsFunc(r.unsettled, isNewFor(r.attempt)) }
+// noneFor reports whether no unsettled record is new since p was sent.
+func (r attemptRecords) noneFor(p *ledger.Payment) bool {
+	return !slices.ContainsFunc(r.unsettled, isNewFor(p))
+}
+
+// quiet reports whether nothing is in flight, and every debit has its attempt.
+func (r attemptRecords) quiet() bool {
+	return len(inState(r.unsettled, wallet.Pending)) == 0 && !r.awaitsSibling()
+}
 
 func inState(records []wallet.Record, state wallet.State) []wallet.Record {
 	return slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool { return record.State != state })

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -151,5 +152,137 @@ func TestAFalseSettledRecordIsTakenBackBesideAnAttemptThatLeftNoRecord(t *testin
 		f.WantRequests(3)
 		reconcileForMinutes(f, 30)
 		f.WantSpent(100)
+	})
+}
+
+// A wallet with one row for each hash, which keeps the date of its first try.
+func TestARetrysDebitIsItsOwnThoughTheRecordKeepsItsDate(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		first := map[string]time.Time{}
+		f.Engine.Wallets = editedWallets{f.Engine.Wallets, func(report *wallet.PaymentReport) {
+			if len(report.Records) == 0 {
+				return
+			}
+			report.Records = report.Records[:1]
+			r := &report.Records[0]
+			if first[r.PaymentHash].IsZero() {
+				first[r.PaymentHash] = r.CreatedAt
+			}
+			r.CreatedAt = first[r.PaymentHash]
+		}}
+		var invoices []simnet.Invoice
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+		for i := range 5 {
+			invoices = append(invoices, weekLongInvoice(f, 900))
+			f.Pay(invoices[i]).Is(fault.PaymentFailed)
+		}
+		f.ReconcileAfter(26 * time.Hour)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 40 * time.Second})
+		for _, invoice := range invoices {
+			f.Pay(invoice)
+			reconcileForMinutes(f, 5)
+		}
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+// A wallet that dates a record as its invoice.
+func TestAPaymentThatSettlesAfterItsRequestIsChargedWhateverItsRecordsDate(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		issued := time.Now()
+		f.Engine.Wallets = editedWallets{f.Engine.Wallets, func(report *wallet.PaymentReport) {
+			for i := range report.Records {
+				report.Records[i].CreatedAt = issued
+			}
+		}}
+		var invoices []simnet.Invoice
+		for range 5 {
+			invoices = append(invoices, weekLongInvoice(f, 900))
+		}
+		time.Sleep(11 * time.Minute)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 40 * time.Second})
+		for _, invoice := range invoices {
+			f.Pay(invoice)
+			reconcileForMinutes(f, 5)
+		}
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+func TestAWatchGoesOnBesideAPendingRecordThoughASiblingHasPaid(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		var held simulation.Request
+		r.onPay = func(q simulation.Request) error { held, r.onPay = q, nil; return nwc.ErrRelayRefused }
+		invoice := weekLongInvoice(f, 400)
+		f.Pay(invoice).Is(fault.WalletUnavailable)
+		f.Pay(invoice).Is(ledger.Succeeded)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, PayRepeats: true, FlightTime: 14 * time.Hour, Times: 1})
+		r.deliver(held)
+		for range 23 * 6 {
+			f.ReconcileAfter(10 * time.Minute)
+		}
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+func TestOneMissedListDoesNotReviveATrueRefusal(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(400)
+		f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeInsufficientBalance, Times: 1})
+		first := f.Pay(invoice).Is(fault.InsufficientFunds).PaymentID
+		f.Pay(invoice).Is(ledger.Succeeded)
+		f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: nwc.CodeRateLimited}}}
+		f.ReconcileAfter(time.Minute)
+		f.Replies = nil
+		if s, spent := f.Stored(first).Status, spentBy(f, paymenttest.App); s != ledger.Failed || spent != 400 {
+			t.Errorf("the refused attempt is %s, and %d count for one debit of 400", s, spent)
+		}
+		reconcileForMinutes(f, 30)
+		if s := f.Stored(first).Status; s != ledger.Failed {
+			t.Errorf("the refused attempt ends as %s", s)
+		}
+	})
+}
+
+func TestACheckDuringTheRetryDoesNotReviveATrueRefusal(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(400)
+		f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeInsufficientBalance, Times: 1})
+		first := f.Pay(invoice).Is(fault.InsufficientFunds).PaymentID
+		f.Wallet.SetFaults(simnet.Faults{Delay: 2 * time.Second})
+		f.Background.Go(func() { time.Sleep(time.Second); _, _ = f.Engine.Status(t.Context(), f.Agent(paymenttest.App), first) })
+		f.Pay(invoice).Is(ledger.Succeeded)
+		if s, spent := f.Stored(first).Status, spentBy(f, paymenttest.App); s != ledger.Failed || spent != 400 {
+			t.Errorf("the refused attempt is %s, and %d count for one debit of 400", s, spent)
+		}
+	})
+}
+
+func TestALateReplysFeeGoesToTheAttemptThatTookItsRecord(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		f.Engine.Wallets = editedWallets{r, func(report *wallet.PaymentReport) {
+			for i := range report.Records {
+				report.Records[i].Fee = nil
+			}
+		}}
+		var held simulation.Request
+		r.onPay = func(q simulation.Request) error { held = q; return nwc.ErrRelayRefused }
+		invoice := f.Invoice(400)
+		f.Pay(invoice).Is(fault.WalletUnavailable)
+		f.Wallet.SetFaults(simnet.Faults{Fee: 300 * msat.Sat})
+		r.onPay = func(q simulation.Request) error {
+			paid := r.deliver(held)
+			paid.Delay = 5 * time.Second
+			r.reply(held, paid)
+			r.reply(q, r.deliver(q))
+			return nil
+		}
+		f.Pay(invoice).Is(ledger.Succeeded)
+		reconcileForMinutes(f, 30)
+		f.WantSpent(700)
 	})
 }

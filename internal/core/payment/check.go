@@ -131,9 +131,12 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 	return heard
 }
 
+// mayBeRetried reports whether p's hash can have taken a later attempt.
+func mayBeRetried(p *ledger.Payment) bool { return p.Status == ledger.Failed || p.WasFailed }
+
 // loadSiblings reads nothing for a first attempt that has never failed, which can have none.
 func (e *Engine) loadSiblings(ctx context.Context, p *ledger.Payment) ([]*ledger.Payment, error) {
-	if !p.Retry && p.Status != ledger.Failed && !p.WasFailed {
+	if !p.Retry && !mayBeRetried(p) {
 		return nil, nil
 	}
 	order := ledger.HashOrderAt(p.AccountID, p.Hash)

@@ -63,6 +63,9 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 		if a.draft.Lapsed(now) {
 			return errLapsed
 		}
+		if a.joined && a.draft.Order != "" {
+			return errJoined
+		}
 		f.app.Unresolved--
 	} else if a.keyDigest != a.payer.Connection.Value.KeyDigest {
 		return fault.New(fault.Forbidden, "The owner has replaced this agent key. Nothing was sent.")
@@ -82,6 +85,12 @@ func decide(f facts) (decision, error) {
 	wallet, err := f.payer.Wallet(f.draft.WalletID)
 	if err != nil {
 		return decision{}, err
+	}
+	// A retry or an approval brings an invoice that was made under earlier terms.
+	if f.draft.Payee.OwnWallet() {
+		if _, err := receiverOf(f.payer, wallet.ID, f.draft.Payee.Name); err != nil {
+			return decision{}, err
+		}
 	}
 	price := PriceOf(f.invoice, f.draft.Amount)
 	// Duplicates come first, since the other refusals suggest paying another way.
@@ -172,7 +181,8 @@ func (f facts) checkCounts() error {
 	// A relay that holds back what it says it refused could otherwise deliver many times the limit.
 	case f.allowance.RefusedExceeds():
 		return fault.New(fault.WalletUnavailable,
-			"The wallet's relay has just refused several payments, and could still deliver them. Nothing was sent. Try again in a few minutes.").After(ledger.RequestLifetime)
+			"A relay has refused payments that it could still deliver, and they would pass the limit. Nothing was sent. "+
+				"They count until their wallet confirms that it has none, which takes a few minutes, or for a day if it is silent.").After(ledger.RequestLifetime)
 	default:
 		return nil
 	}

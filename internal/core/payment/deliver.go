@@ -111,7 +111,7 @@ func (d *delivery) handOff(ctx context.Context) {
 func (e *Engine) followUp(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, heard evidence) evidence {
 	limit := recheckTime
 	switch reply := heard.reply; {
-	case reply == nil && heard.relayRefusal == "", reply != nil && reply.Preimage != "" && !needsFeeConfirmed(p, reply):
+	case reply == nil && heard.relayRefusal == "", reply != nil && reply.Preimage != "" && !doubtfulFee(p, reply.Fee) && !mayBeRetried(p):
 		return heard
 	case reply != nil && (reply.Preimage != "" || heard.refused()):
 		limit = confirmTime
@@ -173,6 +173,10 @@ func (e *Engine) recordLateReply(ctx context.Context, owner *account.Account, re
 	// A reply is heard only once, so shutting down must not drop it.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTime)
 	defer cancel()
+	// It may have failed and been retried since it was read. If this fails, the commit reads it again.
+	if latest, err := ledger.Load(ctx, e.Store, p.AccountID, p.ID); err == nil {
+		p = latest
+	}
 	heard := evidence{reply: &reply, errorReply: errorReplyOf(p, reply, e.now(), otherClock)}
 	books := ledger.BooksOf(owner, p)
 	err := e.recordEvidence(ctx, owner, books, p.RequestID, e.followUp(ctx, owner, remote, p, heard))

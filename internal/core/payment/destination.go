@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -71,31 +72,36 @@ func (e *Engine) toAddress(text string, request SendRequest) (destination, error
 		if err != nil {
 			return Request{}, err
 		}
-		return Request{Invoice: minted.Invoice, Amount: minted.Invoice.Amount, Payee: payeeAt(target, minted.VerifyURL, minted.SuccessAction)}, nil
+		return Request{Invoice: minted.Invoice, Amount: minted.Invoice.Amount, Payee: payeeAt(target, minted)}, nil
 	}}, err
 }
 
-func payeeAt(target lnurl.Target, verifyURL string, action *lnurl.SuccessAction) ledger.Payee {
-	return ledger.Payee{Name: target.String(), Domain: target.Domain(), VerifyURL: verifyURL, SuccessAction: action}
+func payeeAt(target lnurl.Target, minted lnurl.Minted) ledger.Payee {
+	return ledger.Payee{Name: target.String(), Domain: target.Domain(), VerifyURL: minted.VerifyURL, SuccessAction: minted.SuccessAction, FixedPrice: minted.FixedPrice}
 }
 
 func (e *Engine) toOwnWallet(caller *access.Caller, walletID string, request SendRequest) (destination, error) {
 	amount, err := requiredAmount(request)
 	return destination{name: walletID, amount: amount, fetch: func(ctx context.Context) (Request, error) {
-		from, err := caller.Wallet(request.WalletID)
+		to, err := receiverOf(caller, request.WalletID, walletID)
 		if err != nil {
 			return Request{}, err
-		}
-		to, err := caller.Wallet(walletID)
-		if err != nil {
-			return Request{}, err
-		}
-		if to.ID == from.ID {
-			return Request{}, fault.New(fault.InvalidArgument, "to is the wallet that would pay. Name the other one in walletId.")
 		}
 		invoice, err := e.Wallets.Mint(ctx, caller.AccountID, to, wallet.InvoiceRequest{Amount: amount, Description: request.Comment})
 		return Request{Invoice: invoice, Amount: amount, Payee: ledger.Payee{Name: walletID}}, err
 	}}, err
+}
+
+// receiverOf returns the wallet that a transfer goes to, if the caller may make it.
+func receiverOf(caller *access.Caller, fromID, toID string) (account.Wallet, error) {
+	from, err := caller.Wallet(fromID)
+	if err != nil {
+		return account.Wallet{}, err
+	}
+	if from.ID == toID {
+		return account.Wallet{}, fault.New(fault.InvalidArgument, "to is the wallet that would pay. Name the other one in walletId.")
+	}
+	return caller.Wallet(toID)
 }
 
 func requiredAmount(request SendRequest) (msat.Amount, error) {

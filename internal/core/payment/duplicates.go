@@ -44,7 +44,7 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 			return Standing{}, err
 		}
 		if fixed := o.fixedAmount(); fixed != 0 && fixed != a.draft.Amount {
-			return Standing{}, errSatsFixed
+			return Standing{}, ErrOrderChanged // Another call made the order first, at another price.
 		}
 	}
 	attempts, err := ledger.OtherAttempts(ctx, e.Store, &a.draft, a.books.Hash)
@@ -78,23 +78,30 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 	}
 }
 
-// withFailedTwins adds to failed the newest twins that are FAILED but may have paid.
+// withFailedTwins adds to failed the newest twins that are FAILED but may have
+// paid, and the failures of other orders for the same thing.
 func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) ([]*ledger.Payment, error) {
-	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()))
+	var ofOtherOrders []string
+	if a.request.Order != nil {
+		ofOtherOrders = a.request.Order.othersFailed
+	}
+	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()), ofOtherOrders...)
+	if slices.ContainsFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(ofOtherOrders, p.ID) }) {
+		return nil, ErrOrderChanged
+	}
 	twins = slices.DeleteFunc(twins, func(twin *ledger.Payment) bool { return len(atHashesOf(failed, twin)) > 0 })
 	return slices.Concat(failed, twins), err
 }
 
-// loadFailures reads the newest provisional failures among related payments, oldest first.
-func (e *Engine) loadFailures(ctx context.Context, accountID string, related []ledger.Related) ([]*ledger.Payment, error) {
+// loadFailures reads the newest provisional failures among related payments, and any more, oldest first.
+func (e *Engine) loadFailures(ctx context.Context, accountID string, related []ledger.Related, more ...string) ([]*ledger.Payment, error) {
 	var paymentIDs []string
 	for _, r := range related {
 		if r.Bearing == ledger.ProvisionalFailure && (len(paymentIDs) < maxFailedTwins || r.Blocks()) {
 			paymentIDs = append(paymentIDs, r.PaymentID)
 		}
 	}
-	slices.Sort(paymentIDs)
-	return ledger.LoadAll(ctx, e.Store, accountID, paymentIDs)
+	return ledger.LoadAll(ctx, e.Store, accountID, slices.Compact(slices.Sorted(slices.Values(append(paymentIDs, more...)))))
 }
 
 // attemptsToKeep picks the failed attempts at a hash that stay in its order, to
@@ -164,7 +171,7 @@ func (f facts) stillAsked(failed *ledger.Payment) bool {
 func sameBill(a, b *ledger.Payment) bool {
 	same := func(x, y string) bool { return x != "" && x == y }
 	sameNode := a.Payee.NodeKey == b.Payee.NodeKey || a.Payee.NodeKey == "" || b.Payee.NodeKey == ""
-	return a.Hash == b.Hash || same(a.Payee.Name, b.Payee.Name) ||
+	return a.Hash == b.Hash || same(a.Payee.PlainName(), b.Payee.PlainName()) ||
 		sameNode && (same(a.Description, b.Description) || same(a.DescriptionHash, b.DescriptionHash))
 }
 

@@ -15,31 +15,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 )
 
-func TestALinkWhosePriceMovesIsOneSend(t *testing.T) {
-	for name, faults := range map[string]simnet.Faults{
-		"after a success": {},
-		"while UNKNOWN":   {Outcome: simnet.InFlightThenPaid},
-	} {
-		for _, step := range []msat.Amount{0, msat.Sat} {
-			t.Run(fmt.Sprint(name, " step ", int64(step)), func(t *testing.T) {
-				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-					price := 200 * msat.Sat
-					f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(lnurl.Target, msat.Amount) simnet.Invoice {
-						price += step
-						return f.Mint(simnet.Order{Amount: price, Payee: "shop", Description: "One coffee"})
-					}}
-					f.Wallet.SetFaults(faults)
-					for i := range 4 {
-						sendAs(f, paymenttest.App, "lnurlp://shop.example/lnurlp/coffee", 0, fmt.Sprint(i))
-					}
-					f.Wallet.Resolve("")
-					wantBillPaidAtMostOnce(t, f, 201)
-				})
-			})
-		}
-	}
-}
-
 func TestAnotherAppsSuccessDoesNotStopARetryFromReusingItsInvoice(t *testing.T) {
 	for _, otherPays := range []bool{false, true} {
 		t.Run(fmt.Sprint(otherPays), func(t *testing.T) {
@@ -75,17 +50,12 @@ func TestAnInvoiceFetchedByAnAppThatCannotSpendCountsAsItsAddress(t *testing.T) 
 	})
 }
 
-// mergeApps makes App the replacement of both apps.
-func mergeApps(f *paymenttest.Fixture) {
-	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.InheritedAppIDs = []string{paymenttest.App, paymenttest.OtherApp} })
-}
-
 func TestAKeyThatTwoReplacedConnectionsUsedDifferentlyTakesNoNewAttempt(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
 		sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(fault.PaymentFailed)
 		sendAs(f, paymenttest.OtherApp, "shop@example.com", 101, "key").Is(ledger.Succeeded)
-		mergeApps(f)
+		f.MergeApps()
 		sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(fault.IdempotencyConflict)
 		sendAs(f, paymenttest.App, "shop@example.com", 101, "key").Is(ledger.Succeeded)
 		f.WantRequests(2)
@@ -94,12 +64,55 @@ func TestAKeyThatTwoReplacedConnectionsUsedDifferentlyTakesNoNewAttempt(t *testi
 
 func TestApprovingAKeyThatAnotherReplacedConnectionPaidPaysNothing(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
-		sendAs(f, paymenttest.OtherApp, "shop@example.com", 100, "key").Is(ledger.Succeeded)
+		f.Send().Is(ledger.Succeeded)
 		time.Sleep(time.Hour)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		waiting := sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(ledger.AwaitingApproval).PaymentID
-		mergeApps(f)
+		f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		waiting := sendAs(f, paymenttest.OtherApp, "shop@example.com", 100, "key").Is(ledger.AwaitingApproval).PaymentID
+		f.MergeApps()
 		f.Approve(waiting, f.LastCode()).Is(fault.Conflict)
 		f.WantRequests(1)
 	})
+}
+
+func TestALinkWhosePriceMovesIsOneSend(t *testing.T) {
+	for name, faults := range map[string]simnet.Faults{"paid": {}, "UNKNOWN": {Outcome: simnet.InFlightThenPaid}} {
+		for _, amounts := range [][2]int64{{0, 0}, {200, 0}, {0, 201}, {200, 201}} {
+			t.Run(fmt.Sprint(name, amounts), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					price := 199 * msat.Sat
+					f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(lnurl.Target, msat.Amount) simnet.Invoice {
+						price += msat.Sat
+						return f.Mint(simnet.Order{Amount: price, Payee: "shop", Description: "One coffee"})
+					}}
+					f.Wallet.SetFaults(faults)
+					for i, sats := range amounts {
+						sendAs(f, paymenttest.App, "lnurlp://shop.example/lnurlp/coffee", sats, fmt.Sprint(i))
+					}
+					f.Wallet.Resolve("")
+					wantBillPaidAtMostOnce(t, f, 201)
+				})
+			})
+		}
+	}
+}
+
+func TestEverySpellingOfAPayeeWaitsForAnUnknownSend(t *testing.T) {
+	const link = "lnurlp://shop.example/lnurlp/coffee"
+	for _, to := range [][2]string{
+		{link, link}, {link, link + "?"}, {link, "lnurlp://shop.example/lnurlp/%63offee"}, {link, "lnurlp://shop.example/a/../lnurlp/coffee"},
+		{"shop@example.com", "shop+retry@example.com"}, {"shop@example.com", "shop@www.example.com"},
+	} {
+		t.Run(to[1], func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
+					return f.Mint(simnet.Order{Amount: amount, Payee: "shop", Description: "One coffee"})
+				}}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				sendAs(f, paymenttest.App, to[0], 400, "a").Is(ledger.Unknown)
+				sendAs(f, paymenttest.App, to[1], 400, "b")
+				f.Wallet.Resolve("")
+				wantBillPaidAtMostOnce(t, f, 400)
+			})
+		})
+	}
 }

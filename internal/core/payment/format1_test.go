@@ -80,3 +80,25 @@ func TestAFailureDeclaredInFormat1IsCheckedBeforeARetry(t *testing.T) {
 		f.WantRequests(1)
 	})
 }
+
+func TestAFailureOfFormat1IsWatched(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		now := time.Now().UTC()
+		id, invoice := ids.New(ledger.IDKind, now), f.Invoice(900)
+		payFromOwnApp(f, invoice) // The relay said no, and forwarded it.
+		for sort, data := range map[string]string{
+			"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":"FAILED","code":%q,
+				"invoice":%q,"hash":%q,"payee":{"node":%q},"amountMsat":900000,"reserveMsat":10000,
+				"createdAt":%[6]q,"startedAt":%[6]q,"resolvedAt":%[6]q,"eventId":"request"}`,
+				id, fault.WalletUnavailable, invoice.Text, invoice.PaymentHash, invoice.Payee, now.Format(time.RFC3339)),
+			"hash#" + invoice.PaymentHash: fmt.Sprintf(`{"payment":%q}`, id), "budget": `{}`, "budget#app": `{}`,
+		} {
+			item := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte(data)}
+			f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item}))
+		}
+		f.WantSpent(0)
+		reconcileForMinutes(f, 60)
+		f.Pay(f.Invoice(901))
+		wantEveryDebitCharged(t, f)
+	})
+}

@@ -146,3 +146,19 @@ func TestTrueRefusalsStopCountingOnceTheWalletHasNoRecordOfTheExpiredRequests(t 
 		f.Pay(f.Invoice(900)).Is(ledger.Succeeded)
 	})
 }
+
+func TestATrueRelayRefusalAndAGoodRetryDoNotLockTheAppOut(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		r.onPay = func(simulation.Request) error { r.onPay = nil; return nwc.ErrRelayRefused }
+		invoice := f.Invoice(600)
+		f.Pay(invoice).Is(fault.WalletUnavailable)
+		f.Pay(invoice).Is(ledger.Succeeded)
+		for _, minutes := range []int{5, 60} {
+			reconcileForMinutes(f, minutes)
+			if a := f.Pay(f.Invoice(1)); a.Err != nil {
+				t.Errorf("after %d more minutes, 1 sat with 400 left: %v", minutes, a.Err)
+			}
+		}
+	})
+}

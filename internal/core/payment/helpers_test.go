@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -17,8 +18,9 @@ type scriptedPayee struct {
 	mint func(lnurl.Target, msat.Amount) simnet.Invoice
 }
 
+// Invoice takes a link that is no address to have a fixed price.
 func (p scriptedPayee) Invoice(_ context.Context, to lnurl.Target, amount msat.Amount, _ string) (lnurl.Minted, error) {
-	return lnurl.Minted{Invoice: new(p.mint(to, amount).Invoice)}, nil
+	return lnurl.Minted{Invoice: new(p.mint(to, amount).Invoice), FixedPrice: to.Name == ""}, nil
 }
 
 func sendAs(f *paymenttest.Fixture, app, to string, sats int64, key string) paymenttest.Answer {
@@ -38,4 +40,12 @@ func payOthersByHand(f *paymenttest.Fixture, times int) (sats int64) {
 
 func weekLongInvoice(f *paymenttest.Fixture, sats msat.Amount) simnet.Invoice {
 	return f.Mint(simnet.Order{Amount: sats * msat.Sat, Expiry: 7 * 24 * time.Hour})
+}
+
+// asDecoded drops the node that a minted blinded invoice still names.
+func asDecoded(f *paymenttest.Fixture, invoice simnet.Invoice) simnet.Invoice {
+	decoded, err := bolt11.Decode(invoice.Text)
+	f.OK(err)
+	invoice.Invoice = *decoded
+	return invoice
 }

@@ -66,6 +66,7 @@ var sourceLimit = ratelimit.Limit{Count: 600, Per: time.Hour}
 type FetchedInvoice struct {
 	Address, Bolt11, VerifyURL, Comment string
 	SuccessAction                       *lnurl.SuccessAction
+	FixedPrice                          bool
 }
 
 // RememberSource notes which address gave an invoice to an app,
@@ -92,9 +93,9 @@ func (e *Engine) RememberSource(ctx context.Context, caller *access.Caller, fetc
 		return err
 	}
 
-	now := e.now()
+	now, minted := e.now(), lnurl.Minted{VerifyURL: fetched.VerifyURL, SuccessAction: fetched.SuccessAction, FixedPrice: fetched.FixedPrice}
 	source := &ledger.Source{
-		Invoice: ledger.Digest(invoice.Text), Payee: payeeAt(target, fetched.VerifyURL, fetched.SuccessAction), Comment: comment,
+		Invoice: ledger.Digest(invoice.Text), Payee: payeeAt(target, minted), Comment: comment,
 		KeepUntil: now.Add(min(invoice.ExpiresAt().Sub(now), longestSourceMemory)),
 	}
 	source.Payee.NodeKey, source.Payee.Remembered = invoice.Payee, true

@@ -31,6 +31,7 @@ type evidence struct {
 // judge is the one place that says what evidence shows of a payment. others are
 // the other attempts at its hash. The ledger's table says what may follow.
 func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
+	ev.report.Records = withoutDoubtfulFees(p, ev.report.Records)
 	switch {
 	case ev.notSent:
 		return neverSent("No relay took the request")
@@ -38,7 +39,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return ledger.Finding{} // The next check counts the wallet's records.
 	case ev.reply != nil && ev.reply.Preimage != "":
 		proof, recorded := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}, proofIn(inState(ev.report.Records, wallet.Settled))
-		if needsFeeConfirmed(p, ev.reply) && recorded.Fee == nil {
+		if doubtfulFee(p, ev.reply.Fee) && recorded.Fee == nil {
 			proof.Fee = nil
 		}
 		return ledger.Finding{Basis: ledger.Preimage, Proof: proof.With(recorded)}
@@ -54,10 +55,30 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return ledger.Finding{}
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
-	if records.inFlight() || ev.report.Answered && !records.awaitsSibling() {
+	if records.inFlight() || ev.report.Answered {
 		f.WalletPending = new(records.inFlight())
 	}
+	f.Quiet = ev.report.Answered && records.quiet()
+	// A wallet drops an expired request by its own clock.
+	expired := !ev.askedAt.Add(min(ev.report.ClockAhead, 0)).Before(p.StartedAt.Add(ledger.RequestLifetime + relayRefusalGrace))
+	f.RequestExpired = expired && f.Quiet && ev.report.Complete
 	return f
+}
+
+// ofSibling is judge for another attempt than the one that was asked about. It finds only what that one owes.
+func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
+	switch {
+	// The record that it was charged from may be of the request that this reply answers.
+	case p.ByRecord && ev.reply != nil && ev.reply.Preimage != "" && !doubtfulFee(p, ev.reply.Fee):
+		return ledger.Finding{Basis: p.Basis, Proof: ledger.Proof{Fee: ev.reply.Fee}, ByRecord: true}
+	// A PENDING one is held, and its own call judges it.
+	case chargedByWallet(p) || p.Status == ledger.Pending:
+		return ledger.Finding{}
+	}
+	if f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); f.ByRecord {
+		return f
+	}
+	return ledger.Finding{}
 }
 
 // weigh goes from the strongest evidence to the weakest.
@@ -88,13 +109,8 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: "The wallet's records do not show how it ended"}
 	case ev.relayRefusal == "" && p.Basis != ledger.RelayRefusal && p.Basis != ledger.NoRecord:
 		return ledger.Finding{Basis: ledger.Silence, Reason: "The wallet has not replied"}
-	case ev.report.Complete && records.none() && !ev.askedAt.Before(p.StartedAt.Add(relayRefusalGrace)):
-		// A wallet drops an expired request by its own clock.
-		expired := !ev.askedAt.Add(min(ev.report.ClockAhead, 0)).Before(p.StartedAt.Add(ledger.RequestLifetime + relayRefusalGrace))
-		return ledger.Finding{
-			Basis: ledger.NoRecord, RequestExpired: expired,
-			Code: fault.WalletUnavailable, Reason: cmp.Or(ev.relayRefusal, p.Reason) + ". The wallet has no record of it",
-		}
+	case ev.report.Complete && records.noneFor(p) && !ev.askedAt.Before(p.StartedAt.Add(relayRefusalGrace)):
+		return ledger.Finding{Basis: ledger.NoRecord, Code: fault.WalletUnavailable, Reason: cmp.Or(ev.relayRefusal, p.Reason) + ". The wallet has no record of it"}
 	default:
 		return ledger.Finding{Basis: ledger.RelayRefusal, Reason: ev.relayRefusal}
 	}
@@ -104,8 +120,10 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 func (ev evidence) weighOthersDebit(p *ledger.Payment, records attemptRecords) ledger.Finding {
 	// A search can miss a record, so a debit is taken back only if a whole one shows a failure in its place.
 	stillCharged := p.Basis == ledger.SettledRecord && (!ev.report.Complete || len(inState(records.unsettled, wallet.Failed)) == 0)
-	switch {
-	case stillCharged || !ev.report.Answered || records.awaitsSibling():
+	switch undecided := stillCharged || !ev.report.Answered || records.awaitsSibling(); {
+	case undecided && p.Status == ledger.Failed:
+		return ledger.Finding{}
+	case undecided:
 		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: ev.because("The wallet has paid this invoice, perhaps at another request")}
 	case len(records.settled) == 0:
 		return ledger.Finding{Basis: ledger.PaidOutside}
@@ -162,33 +180,6 @@ func (ev evidence) because(reason string) string {
 	return ev.replyInWords() + ". " + reason
 }
 
-// needsFeeConfirmed reports whether the wallet's records must be asked for the
-// fee: the reply names none, or less than a costly route hint could have taken.
-func needsFeeConfirmed(p *ledger.Payment, reply *wallet.Reply) bool {
-	return reply.Fee == nil || p.Reserve > usualReserve(p.Amount) && *reply.Fee < p.Reserve
-}
-
 func neverSent(why string) ledger.Finding {
 	return ledger.Finding{Basis: ledger.NeverSent, Code: fault.WalletUnavailable, Reason: why + ", so it never reached the wallet"}
-}
-
-// Whether the process that hears a reply is the one that dated the payment's start.
-const (
-	sameClock  = true
-	otherClock = false
-)
-
-// errorReplyOf dates the request by the wallet's clock, from the time on its
-// reply. That bounds the request's own record tightly only if the wallet also
-// says that it did not try, since its records may have a clock of their own.
-func errorReplyOf(p *ledger.Payment, reply wallet.Reply, now time.Time, clockIsSame bool) *ledger.ErrorReply {
-	if reply.Error == "" {
-		return nil
-	}
-	sentAt := reply.At.Add(-now.Sub(p.StartedAt)).Truncate(time.Second).UTC()
-	margin := wideClockMargin
-	if declined := reply.AlreadyPaid || reply.Refusal != ""; declined && clockIsSame {
-		margin = narrowClockMargin
-	}
-	return &ledger.ErrorReply{NoRecordBefore: sentAt.Add(-margin), AlreadyPaid: reply.AlreadyPaid}
 }

@@ -50,6 +50,11 @@ type Order struct {
 	// failed are the order's own attempts that were sent and are FAILED.
 	failed []*ledger.Payment
 	checks checks
+	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
+	othersFailed []string
+	// foundVersions are those of records, and sends is a send's index, as Find read them.
+	foundVersions []store.Version
+	sends         *ledger.SendIndex
 }
 
 // NewOrder names one of the caller's orders. The parts of name are strings and numbers.
@@ -137,6 +142,7 @@ func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, othe
 		if err := o.checkArguments(); err != nil {
 			return Standing{}, err
 		}
+		o.foundVersions = o.versions()
 		standing, err := e.orderStanding(ctx, o, &ledger.Payment{AccountID: caller.AccountID})
 		if err != nil {
 			return Standing{}, err

@@ -34,8 +34,6 @@ type Request struct {
 	Amount  msat.Amount
 	// Ordered is the fiat amount that Amount was converted from, if any.
 	Ordered price.Money
-	// PriceByPayee is as in ledger.Payment.
-	PriceByPayee bool
 	// Payee is where the invoice came from. Its NodeKey is taken from the invoice.
 	Payee   ledger.Payee
 	Comment string
@@ -116,7 +114,7 @@ func (e *Engine) draft(caller *access.Caller, r Request) ledger.Payment {
 		ID: ids.New(ledger.IDKind, now), CreatedAt: now,
 		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID, AppName: conn.Name(),
 		WalletID: r.WalletID, Purchase: r.Purchase, RepeatOf: r.RepeatOf, Memo: r.Memo,
-		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Ordered: r.Ordered, PriceByPayee: r.PriceByPayee, Reserve: reserveFor(r.Invoice, r.Amount),
+		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Ordered: r.Ordered, Reserve: reserveFor(r.Invoice, r.Amount),
 		Payee: r.Payee, Description: redact.Text(r.Invoice.Description), DescriptionHash: r.Invoice.DescriptionHash, Comment: r.Comment,
 	}
 	p.Payee.NodeKey = r.Invoice.Payee

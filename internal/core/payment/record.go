@@ -7,27 +7,18 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
-	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // recordEvidence is record for what was heard of a payment. It first charges any
 // sibling whose debit the wallet showed, since that one's own check may be far off.
 func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, books *ledger.Books, requestID string, heard evidence) error {
-	shown := evidence{report: heard.report, askedAt: heard.askedAt}
 	for _, sibling := range heard.siblings {
-		// A PENDING one is held, and its own call judges it.
-		if chargedByWallet(sibling) || sibling.Status == ledger.Pending || len(inState(shown.report.Records, wallet.Settled)) == 0 {
+		if heard.ofSibling(sibling, nil).Basis == ledger.NoBasis {
 			continue
 		}
 		books.Current = false // The commit changes the tallies.
-		err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, func(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
-			if f := shown.judge(p, others); f.ByRecord {
-				return f
-			}
-			return ledger.Finding{}
-		})
-		if err != nil {
+		if err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, heard.ofSibling); err != nil {
 			return err
 		}
 	}

@@ -2,11 +2,14 @@ package payment_test
 
 import (
 	"bytes"
+	"context"
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
@@ -179,5 +182,78 @@ func TestTheOwnersCorrectionIsCheckedSoonThoughTheWalletMissesACheck(t *testing.
 		f.Replies = nil
 		reconcileForMinutes(f, 5)
 		f.Stored(id).Is(ledger.Failed)
+	})
+}
+
+func TestAnUnprovenRecordsFeeDoesNotReleaseTheReserve(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.Engine.Wallets = editedWallets{f.Engine.Wallets, func(report *wallet.PaymentReport) {
+			if record := &report.Records[0]; record.Preimage == "" {
+				record.Fee = new(msat.Amount(0))
+			}
+		}}
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Settled, FlightTime: 5 * time.Minute})
+		for range 20 {
+			f.Pay(f.Mint(simnet.Order{Amount: msat.Sat, HintFees: []msat.Amount{900 * msat.Sat}}))
+		}
+		reconcileForMinutes(f, 30)
+		if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+			t.Errorf("limit 1000: lost %d, charged %d", lost, spentBy(f, paymenttest.App))
+		}
+	})
+}
+
+func TestAFailureDatedAsItsRequestNeedsNoList(t *testing.T) {
+	for name, list := range map[string]simnet.Reply{
+		"silent": {Silent: true}, "internal": {Error: &simnet.Error{Code: nwc.CodeInternal}},
+		"other": {Error: &simnet.Error{Code: "OTHER", Message: "Unknown method"}}, "not implemented": {Error: &simnet.Error{Code: nwc.CodeNotImplemented}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+				f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: list}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+				id := f.Pay(f.Invoice(900)).PaymentID
+				for range 48 {
+					f.ReconcileAfter(time.Hour)
+				}
+				f.Stored(id).Is(ledger.Failed)
+			})
+		})
+	}
+}
+
+// pagelessWallet's list heeds neither offset nor until.
+type pagelessWallet struct{ *scriptedRelay }
+
+func (r pagelessWallet) Open(string, account.Wallet) (wallet.Remote, error) {
+	return nwcwallet.New(&nwc.Wallet{Link: r.relay.Link(func(_ context.Context, q simulation.Request) error {
+		if q.Method == nwc.MethodListTransactions {
+			q.Params = []byte(`{"type":"outgoing","unpaid":true,"limit":20}`)
+		}
+		r.reply(q, r.deliver(q))
+		return nil
+	})}), nil
+}
+
+func TestALaterFailureIsNotBelievedFromASearchThatFellShort(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.Engine.Wallets = pagelessWallet{newScriptedRelay(f)}
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		first := f.Send().Is(ledger.Unknown)
+		reconcileForMinutes(f, 5)
+		for range 20 {
+			f.OK(f.Wallet.PayFromOwnApp(f.Invoice(1).Text))
+		}
+		minted, _ := f.Network.Minted(first.PaymentHash)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, PayRepeats: true, Times: 1})
+		var byHand simnet.Invoice
+		byHand.Text = minted.Invoice
+		payFromOwnApp(f, byHand)
+		reconcileForMinutes(f, 70)
+		f.Send().Is(ledger.Unknown)
+		f.Wallet.Resolve("")
+		if spent := f.Wallet.Spent().SatsUp() - 20; spent > 100 {
+			t.Errorf("one key of 100 sats cost %d", spent)
+		}
 	})
 }

@@ -15,9 +15,6 @@ import (
 // A send in fiat is named by its fiat amount. Its first attempt fixes the sats,
 // which the order then keeps.
 
-// errSatsFixed means that another call made the order first, at another price.
-var errSatsFixed = fault.New(fault.Conflict, "Another call has just used this idempotencyKey. Nothing was sent. Repeat the call.")
-
 // destinationAsOrdered is destination for a send that may be in fiat. Such a one
 // has no amount and no fetch until its order has been read.
 func (e *Engine) destinationAsOrdered(caller *access.Caller, request SendRequest) (destination, error) {
@@ -73,7 +70,7 @@ func (e *Engine) checkWithoutPrice(ctx context.Context, caller *access.Caller, t
 		return notRecorded(err)
 	}
 	if len(order.matching()) > 0 {
-		return errSatsFixed // It was made while this call waited.
+		return ErrOrderChanged // It was made while this call waited.
 	}
 	f := facts{payer: caller, draft: draft, related: books.Related(e.now())}
 	if twin := f.find(ledger.Sending, anyApp); twin != nil {

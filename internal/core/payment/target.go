@@ -3,6 +3,7 @@ package payment
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
@@ -23,18 +24,26 @@ type target struct {
 // stands for, which may be o's own. It returns the names of the other orders
 // that may have paid for that request. Pay refuses if one pays after this.
 func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, _ error) {
-	record := o.Record
-	if to.name != o.name {
-		if err := store.Load(ctx, e.Store, to.loadables()...); err != nil {
-			return nil, err
-		}
-		record = append(to.matching(), to.records[0])[0]
+	if to.name == o.name {
+		to = o
+	} else if err := store.Load(ctx, e.Store, to.loadables()...); err != nil {
+		return nil, err
 	}
+	record := append(to.matching(), to.records[0])[0]
 	o.target = &target{name: to.name, record: record, read: *record}
-	if !record.Exists() {
-		return nil, nil
+	for _, existing := range to.matching() {
+		others = append(others, existing.Value.Via)
 	}
-	return slices.DeleteFunc([]string{record.Value.Via, to.name}, func(name string) bool { return name == "" || name == o.name }), nil
+	if record.Exists() {
+		others = append(others, to.name)
+	}
+	return slices.DeleteFunc(others, func(name string) bool { return name == "" || name == o.name }), nil
+}
+
+// Heed makes o's next attempt wait on the failures of another order, after Find, as on its own.
+func (o *Order) Heed(other *Order) {
+	o.othersFailed = append(o.othersFailed, idsOf(other.failed)...)
+	maps.Copy(o.checks, other.checks)
 }
 
 func (o *Order) redirected() bool { return o.target != nil && o.target.name != o.name }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -97,4 +98,42 @@ func TestAnOrdinaryPaymentCommitsTwelveItemsAndNoIndexOfPayees(t *testing.T) {
 			t.Errorf("its commits have %d items: %v", len(items), items)
 		}
 	})
+}
+
+// tornKeyRead reads one key before between, and the rest of its batch after.
+type tornKeyRead struct {
+	store.Store
+	sort    string
+	between func()
+}
+
+func (s *tornKeyRead) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+	i := slices.IndexFunc(keys, func(k store.Key) bool { return k.Sort == s.sort })
+	before, err := s.Store.Get(ctx, keys...)
+	between := s.between
+	if between == nil || err != nil || i < 0 {
+		return before, err
+	}
+	s.between = nil
+	between()
+	after, err := s.Store.Get(ctx, keys...)
+	after[i] = before[i]
+	return after, err
+}
+
+func TestATornReadOfAnInheritedTallyPassesNoLimit(t *testing.T) {
+	for _, torn := range []string{"budget#" + paymenttest.App, "budget#" + paymenttest.OtherApp} {
+		t.Run(torn, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				f.EditApp(paymenttest.OtherApp, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+				waiting := f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: f.Invoice(900).Text}).Is(ledger.AwaitingApproval).PaymentID
+				f.MergeApps()
+				f.Engine.Store = &tornKeyRead{Store: f.Store, sort: torn, between: func() { f.Approve(waiting, f.LastCode()).Is(ledger.Succeeded) }}
+				got := f.Pay(f.Invoice(901))
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000: %s, lost %d", got.Outcome(), lost)
+				}
+			})
+		})
+	}
 }

@@ -53,11 +53,14 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 		if standing.Answer == nil {
 			open, _, err = other.offerToRetry(standing)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return Result{}, err
-		} else if open != nil && open.Request.target() == target {
+		case open != nil && open.Request.target() == target:
 			defer other.releaseRoom()
 			return other.resume(ctx, standing)
+		case standing.Answer == nil:
+			c.order.Heed(other.order)
 		}
 	}
 	return c.buy(ctx, offer, invoice)

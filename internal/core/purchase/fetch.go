@@ -2,6 +2,7 @@ package purchase
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -45,7 +46,15 @@ type call struct {
 // last purchase was delivered and its seller wants more, or RepeatOf names it.
 func (s *Service) Fetch(ctx context.Context, caller *access.Caller, request Request) (Result, error) {
 	request.RepeatOf = strings.ToLower(strings.TrimSpace(request.RepeatOf))
-	c := &call{Service: s, caller: caller, request: request, allowance: paidShelf.at(caller.AccountID)}
+	for {
+		c := &call{Service: s, caller: caller, request: request, allowance: paidShelf.at(caller.AccountID)}
+		if result, err := c.run(ctx); !errors.Is(err, payment.ErrOrderChanged) {
+			return result, err
+		}
+	}
+}
+
+func (c *call) run(ctx context.Context) (Result, error) {
 	if err := c.checkRequest(); err != nil {
 		return Result{}, err
 	}

@@ -8,10 +8,8 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -63,23 +61,9 @@ func requestTo(method string, u url.URL) webRequest {
 	return webRequest{Method: method, URL: u.String()}
 }
 
-var urlEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%[0-9A-Fa-f]{2}`) })
-
-// target is the same for every spelling of the request that a server takes for one (RFC 3986, 6.2).
-// It only compares requests: the server is sent the URL as it was given.
+// target is the same for every spelling of the request. The server is sent the URL as it was given.
 func (r webRequest) target() webRequest {
-	r.URL = urlEscape().ReplaceAllStringFunc(r.URL, func(escape string) string {
-		if plain, _ := url.PathUnescape(escape); url.QueryEscape(plain) == plain {
-			return plain
-		}
-		return strings.ToUpper(escape)
-	})
-	u := new(url.URL).ResolveReference(r.parsed()) // This removes dot segments.
-	if u.Scheme == "https" {
-		u.Host = strings.TrimSuffix(u.Host, ":443")
-	}
-	u.Host, u.ForceQuery = strings.Replace(strings.TrimSuffix(u.Host, "."), ".:", ":", 1), false
-	return requestTo(r.Method, *u)
+	return webRequest{Method: r.Method, URL: egress.Normalize(r.URL)}
 }
 
 // parseHeaders never quotes a value, which may be a key.

@@ -162,7 +162,7 @@ type Record struct {
 // PaymentQuery names a payment to look for.
 type PaymentQuery struct {
 	Invoice, PaymentHash string
-	// SentAt has the time of each request for it that the wallet was sent.
+	// SentAt has the time of its request, and then those of any others for its hash.
 	SentAt []time.Time
 	// EveryRecord goes on after a lookup that is settled or pending, for a hash
 	// that the wallet may have tried more than once.

@@ -28,6 +28,8 @@ type Minted struct {
 	// VerifyURL (LUD-21) and SuccessAction may be missing.
 	VerifyURL     string
 	SuccessAction *SuccessAction
+	// FixedPrice means that the payee took only this amount.
+	FixedPrice bool
 }
 
 // Invoice gets an invoice for exactly amount. For a payee with one fixed price,
@@ -49,18 +51,21 @@ func (c *Client) Invoice(ctx context.Context, target Target, amount msat.Amount,
 		return Minted{}, invalid("This LNURL at %s redirects to %s, which is another payee. Ask for that payee's own address or LNURL, and pay it directly.", target.Domain(), terms.from.Hostname())
 	}
 	least, most := msat.Amount(terms.number("minSendable")), msat.Amount(terms.number("maxSendable"))
-	if least > 0 && least == most && (amount == 0 || amount == msat.Amount(least.SatsUp())*msat.Sat) {
+	fixedPrice := least > 0 && least == most
+	if fixedPrice && (amount == 0 || amount == msat.Amount(least.SatsUp())*msat.Sat) {
 		amount = least
 	}
 	callback, err := terms.callback(amount, comment)
 	if err != nil {
 		return Minted{}, err
 	}
-	minted, err := c.get(ctx, callback)
+	answered, err := c.get(ctx, callback)
 	if err != nil {
 		return Minted{}, err
 	}
-	return minted.invoice(amount)
+	minted, err := answered.invoice(amount)
+	minted.FixedPrice = fixedPrice
+	return minted, err
 }
 
 // Verification is what a LUD-21 URL says. The preimage is unchecked.

@@ -140,6 +140,19 @@ func TestServersAsTheyReallyAnswer(t *testing.T) {
 	}
 }
 
+func TestAFixedPriceIsReportedWhetherOrNotItWasAskedFor(t *testing.T) {
+	const fixedTerms = `{"callback":"$URL/cb","minSendable":21000,"maxSendable":21000}`
+	for _, c := range []struct {
+		terms  string
+		amount msat.Amount
+	}{{fixedTerms, 0}, {fixedTerms, price}, {usualTerms, price}} {
+		p := newPayee(t, http.StatusOK, c.terms, `{"pr":"`+invoiceFor(t, price)+`"}`)
+		if got, err := p.Invoice(t.Context(), p.target, c.amount, ""); err != nil || got.FixedPrice != (c.terms == fixedTerms) {
+			t.Errorf("%s, asked for %d: fixed is %t, %v", c.terms, c.amount, got.FixedPrice, err)
+		}
+	}
+}
+
 func TestFailuresNameTheCause(t *testing.T) {
 	with := func(action string) string {
 		return `{"pr":"` + invoiceFor(t, price) + `","successAction":` + action + `}`

@@ -51,6 +51,7 @@ func (r *Registry) addressOperations() []*Operation {
 			}
 			return quote, r.Payments.RememberSource(ctx, caller, payment.FetchedInvoice{
 				Address: in.Address, Bolt11: quote.Bolt11, VerifyURL: quote.VerifyURL, Comment: in.Comment, SuccessAction: quote.SuccessAction,
+				FixedPrice: quote.FixedPrice,
 			})
 		}),
 		operation(Operation{

@@ -182,6 +182,12 @@ func (f *Fixture) EditApp(id string, change func(*connection.Connection)) {
 	edit(f, connection.At(f.accountID, id), change)
 }
 
+// MergeApps makes App the replacement of OtherApp too.
+func (f *Fixture) MergeApps() {
+	f.EditApp(App, func(c *connection.Connection) { c.InheritedAppIDs = []string{App, OtherApp} })
+	f.EditApp(OtherApp, func(c *connection.Connection) { c.ReplacedBy, c.EndedAt = App, time.Now() })
+}
+
 // Agent is the caller with that connection.
 func (f *Fixture) Agent(id string) *access.Caller {
 	c := f.Owner()

@@ -1,6 +1,7 @@
 package simulation_test
 
 import (
+	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
@@ -48,7 +49,7 @@ func (o *oracle) checkEarlierAttempts(a *attempt, c *call) {
 		}
 		switch why := o.sameOrder(earlier, a); {
 		case why == "":
-		case why == "the same key" && a.bill.amount != earlier.bill.amount:
+		case why == "the same key" && !o.keyHadAmount(a):
 			o.broken(paidOnce, "%s has the key of %s, and another amount", a, earlier)
 		case earlier.Status != ledger.Failed:
 			o.broken(paidOnce, "%s starts after %s, for %s", a, earlier, why)
@@ -57,6 +58,13 @@ func (o *oracle) checkEarlierAttempts(a *attempt, c *call) {
 			o.retries = append(o.retries, retry{earlier: earlier, later: a, why: why, evidence: earlier.Basis, answer: c.answerAbout(earlier)})
 		}
 	}
+}
+
+// keyHadAmount allows for a key that two apps used, at different prices, before one replaced both.
+func (o *oracle) keyHadAmount(a *attempt) bool {
+	return slices.ContainsFunc(o.byAccount[a.Account], func(earlier *attempt) bool {
+		return earlier != a && earlier.key == a.key && o.sameApp(a, earlier) && earlier.bill.amount == a.bill.amount
+	})
 }
 
 // excuse names the reason why no engine could have kept both attempts from

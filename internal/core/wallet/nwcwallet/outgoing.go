@@ -32,14 +32,18 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
 	lookupForbidden, listForbidden := fault.Is(lookupErr, fault.Forbidden), fault.Is(listErr, fault.Forbidden)
 	records := merge(lookedUp, listed.found)
-	if listErr != nil && !listForbidden {
-		// Wait for the list before believing a failure.
-		records = slices.DeleteFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
+	if !listed.complete && !listForbidden {
+		// The failure of another try may hide this one's record, which the list has not reached.
+		sentAt := query.SentAt[0].Add(listed.clockAhead)
+		records = slices.DeleteFunc(records, func(record wallet.Record) bool {
+			return record.State == wallet.Failed && record.CreatedAt.Sub(sentAt).Abs() > allFoundMargin
+		})
 	}
+	failed := slices.ContainsFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	return wallet.PaymentReport{
 		Records:   records,
-		Answered:  listErr == nil || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
+		Answered:  listErr == nil || failed || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
 		Complete:  listed.complete && (lookupAnswered || lookupForbidden),
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
