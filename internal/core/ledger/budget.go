@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -69,13 +70,9 @@ func usageOf(now time.Time, tallies ...*store.Record[tally]) (u Usage) {
 	return u
 }
 
-// countedAt dates a payment in the windows: by its start, if it has one.
-func (p *Payment) countedAt() time.Time {
-	if p.StartedAt.IsZero() {
-		return p.CreatedAt
-	}
-	return p.StartedAt
-}
+// countedAt dates a payment in the windows: by its start, if it has one. A correction
+// counts from when it was made, or a late one would leave the budget free for good.
+func (p *Payment) countedAt() time.Time { return cmp.Or(p.RevivedAt, p.StartedAt, p.CreatedAt) }
 
 func (t *tally) moveCost(p policy.Period, from, to *Payment, now time.Time) {
 	*t.cost(p) = t.cost(p).moved(spans[p], from.Cost(), from.countedAt(), to.Cost(), to.countedAt(), now)

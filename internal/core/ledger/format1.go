@@ -21,6 +21,8 @@ type format1Payment struct {
 	EarlierAttempts []string `json:"doubted,omitempty"`
 	// Unmigrated means that the windows and indexes do not have the payment yet.
 	Unmigrated bool `json:"unmigrated,omitempty"`
+	// Unwatched means that it has not changed since format 1, which watched few failures.
+	Unwatched bool `json:"-"`
 }
 
 type format1Tally struct {
@@ -42,7 +44,8 @@ func (p *Payment) UpgradeFrom(_ int, data []byte) error {
 		return err
 	}
 	p.Basis, p.Unmigrated = format1Basis(p, old.ByOwner), p.Status.Unresolved()
-	p.RequestExpired = p.Basis == NoRecord // The tallies never counted it as refused.
+	p.Unwatched = p.CheckAt.IsZero()
+	p.RequestExpired = p.Basis == NoRecord // The tallies do not count it as refused until it is migrated.
 	return nil
 }
 
@@ -84,7 +87,7 @@ func (o *Order) UpgradeFrom(_ int, data []byte) error {
 
 // needsWatch reports whether p is a recent failure that format 1 took for final.
 func (p *Payment) needsWatch(now time.Time) bool {
-	return p.Status == Failed && p.Provisional() && p.CheckAt.IsZero() && now.Sub(p.StartedAt) < longestWatch
+	return p.Unwatched && p.Status == Failed && p.Provisional() && now.Sub(p.StartedAt) < max(p.watch(), last24Hours.length)
 }
 
 // releaseFormat1 takes an unmigrated payment out of the tallies' old fields. It
@@ -132,9 +135,15 @@ func migratePayment(ctx context.Context, s store.Store, accountID, id string, no
 	}
 	books := BooksOf(nil, p) // No status changes, so there is no event.
 	return store.Retry(ctx, func() error {
-		if err := books.Load(ctx, s); err != nil || !books.Payment.Value.Unmigrated {
+		if err := books.Load(ctx, s); err != nil {
 			return err
 		}
-		return books.Commit(ctx, s, books.Move(books.Payment.Value, now)...)
+		next := books.Payment.Value
+		if next.needsWatch(now) {
+			next.CheckAt, next.RequestExpired = now, false
+		} else if !next.Unmigrated {
+			return nil
+		}
+		return books.Commit(ctx, s, books.Move(next, now)...)
 	})
 }

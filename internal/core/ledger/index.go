@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -34,8 +33,6 @@ type index struct {
 
 func (x index) digest() string { return strings.TrimPrefix(x.Key.Sort, relatedPrefix) }
 
-var addressTag = regexp.MustCompile(`\+[^@]*@`)
-
 // indexesOf returns p's indexes, not yet read.
 func indexesOf(p *Payment) []index {
 	digestOf := func(text string) string {
@@ -51,12 +48,10 @@ func indexesOf(p *Payment) []index {
 		return index{Record: record, likeness: l, name: name, node: node, domain: domain}
 	}
 	// All of a site's URLs are one payee, and so are name@domain and name+tag@domain.
-	// Only a repeat of a success tells tags apart.
-	name := p.Payee.PlainName()
-	kind, untagged := "a", addressTag.ReplaceAllString(name, "@")
-	payee := untagged
+	name, untagged := p.Payee.PlainName(), p.Payee.UntaggedName()
+	kind, payee := "a", untagged
 	if strings.Contains(name, "://") {
-		kind, untagged, payee = "u", name, site
+		kind, payee = "u", site
 	}
 	var indexes []index
 	var nameDigest, payeeDigest string

@@ -28,8 +28,8 @@ type Order struct {
 	Challenges map[string][]byte `json:"challenges,omitempty"`
 	// Owed is an undelivered purchase that Attempts repeat. It answers the order while they are all FAILED.
 	Owed string `json:"owed,omitempty"`
-	// Via names the purchase that last paid for this one's request, having been redirected to it.
-	Via string `json:"via,omitempty"`
+	// Via names the purchases that have led to this one's request and may not be done with it. The last paid last.
+	Via []string `json:"via,omitempty"`
 }
 
 // Source is the request to an address that gave an invoice.

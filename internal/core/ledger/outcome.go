@@ -223,6 +223,9 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 
 func (p *Payment) takeOutcome(f Finding, now time.Time, every time.Duration) {
 	was := p.Status
+	if p.Basis.Releases() && !f.Basis.Releases() {
+		p.RevivedAt = now
+	}
 	if p.Charged() && f.Basis.Status() == Succeeded {
 		// A fee that was named before the payment had ended must not end the watch for the real one.
 		if f.Proof.Fee == nil && p.Cost() < p.Amount.Plus(p.Reserve) {

@@ -60,6 +60,8 @@ type Payment struct {
 	Memo    string      `json:"memo,omitempty"`
 	Amount  msat.Amount `json:"amountMsat"`
 	Reserve msat.Amount `json:"reserveMsat"`
+	// HintFee is what the invoice's dearest route hint asks.
+	HintFee msat.Amount `json:"hintFeeMsat,omitempty"`
 	// Ordered is the amount as the app gave it, if that was in fiat.
 	Ordered price.Money `json:"ordered,omitzero"`
 	// Value is what Amount was worth at ValuedAt, if the owner had a currency. See AwaitsValue.
@@ -71,6 +73,8 @@ type Payment struct {
 	CreatedAt  time.Time `json:"createdAt"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	ResolvedAt time.Time `json:"resolvedAt,omitzero"`
+	// RevivedAt is when it last came to count against limits again, after it had been released.
+	RevivedAt time.Time `json:"revivedAt,omitzero"`
 	// CheckAt is when the reconciler next looks. Zero is never.
 	CheckAt time.Time `json:"checkAt,omitzero"`
 	// RequestID names the signed request, and so also tells one call's commit
@@ -136,6 +140,17 @@ func (p Payee) PlainName() string {
 	return strings.Replace(p.Name, "@www.", "@", 1)
 }
 
+// UntaggedName is PlainName, with name+tag@domain as name@domain.
+func (p Payee) UntaggedName() string {
+	plain := p.PlainName()
+	name, domain, isAddress := strings.Cut(plain, "@")
+	if !isAddress || strings.Contains(plain, "://") {
+		return plain
+	}
+	rest, _, _ := strings.Cut(name[1:], "+") // A phone number starts with one.
+	return name[:1] + rest + "@" + domain
+}
+
 // OwnWallet reports whether Name is the ID of one of the account's wallets.
 func (p Payee) OwnWallet() bool { return ids.Valid(account.WalletIDKind, p.Name) }
 
@@ -152,6 +167,8 @@ type Approval struct {
 	ExpiresAt time.Time `json:"expiresAt"`
 	// Because is Denial or CostlyFee if an earlier payment to the payee is why it waits.
 	Because Bearing `json:"because,omitempty"`
+	// Heeded are the IDs of other payments of the same bill that were FAILED when it was asked for.
+	Heeded []string `json:"heeded,omitempty"`
 	// CodeMAC is a keyed hash of the code last mailed, if any was.
 	CodeMAC    []byte `json:"codeMac,omitempty"`
 	WrongCodes int    `json:"wrongCodes,omitempty"`

@@ -75,17 +75,20 @@ func recountNextPage(ctx context.Context, s store.Store, accountID string, accou
 		account.Value.CountedFrom = ""
 		return err
 	}
+	// Each of these changes the account's tally, so the commit below conflicts and the page is read again.
+	for _, record := range page.Items {
+		if record.Value.needsWatch(now) {
+			if err := migratePayment(ctx, s, accountID, record.Value.ID, now); err != nil {
+				return err
+			}
+		}
+	}
 	apps, days, oldDays := recordSet[tally]{}, recordSet[appDay]{}, recordSet[struct{}]{}
 	payments, more := valuesOf(page.Items), page.Next != ""
-	var changes []store.Change
 	for i, p := range payments {
-		if 1+len(apps)+len(days)+len(oldDays)+len(changes)+4 > store.MaxWrites {
+		if 1+len(apps)+len(days)+len(oldDays)+3 > store.MaxWrites {
 			payments, more = payments[:i], true
 			break
-		}
-		if p.needsWatch(now) {
-			p.CheckAt = now
-			changes = append(changes, page.Items[i].Put())
 		}
 		apps.one(appTallyAt(accountID, p.AppID()))
 		days.one(appDayOf(p))
@@ -104,7 +107,7 @@ func recountNextPage(ctx context.Context, s store.Store, accountID string, accou
 	if account.Value.CountedFrom = ""; more {
 		account.Value.CountedFrom = payments[len(payments)-1].ID
 	}
-	changes = append(changes, account.Put())
+	changes := []store.Change{account.Put()}
 	for _, app := range apps {
 		app.Value.CountedFrom = ""
 		changes = append(changes, app.Put())

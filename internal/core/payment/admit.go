@@ -119,9 +119,14 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	if standing.Answer != nil {
 		return a.answerFrom(ctx, standing)
 	}
-	failed, err := a.withFailedTwins(ctx, standing.Failed)
-	if err != nil {
+	failed, changed, err := a.withFailedTwins(ctx, standing.Failed)
+	switch {
+	case err != nil:
 		return admitResult{}, err
+	case changed != nil && a.approving:
+		return a.answerFrom(ctx, Standing{Answer: changed})
+	case changed != nil:
+		return admitResult{}, ErrOrderChanged
 	}
 	if err := a.checkInvoiceChoice(failed); err != nil {
 		return admitResult{}, err
@@ -141,7 +146,7 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	case a.request.DryRun:
 		return admitResult{kind: admitted}, nil
 	case a.decision.needsApproval && !a.approving:
-		return a.commit(ctx, a.awaitingApproval(ctx), standing.Failed)
+		return a.commit(ctx, a.awaitingApproval(ctx, failed), standing.Failed)
 	default:
 		return a.start(ctx, standing.Failed, failed)
 	}

@@ -28,10 +28,16 @@ var (
 )
 
 // awaitingApproval returns the draft as it waits for the owner.
-func (a *admission) awaitingApproval(ctx context.Context) ledger.Payment {
+func (a *admission) awaitingApproval(ctx context.Context, failed []*ledger.Payment) ledger.Payment {
 	e, p, now := a.engine, a.draft, a.engine.now()
 	p.Status, p.CheckAt = ledger.AwaitingApproval, now.Add(min(approvalTime, a.request.Invoice.ExpiresAt().Sub(now)))
 	p.Approval = &ledger.Approval{ExpiresAt: p.CheckAt, Because: a.decision.approvalBecause}
+	// The owner may answer after these have left the indexes.
+	for _, old := range failed {
+		if old.Hash != p.Hash && (sameBill(old, &p) || slices.Contains(a.heeded(), old.ID)) {
+			p.Approval.Heeded = append(p.Approval.Heeded, old.ID)
+		}
+	}
 	e.addFirstCode(ctx, &a.payer.Account.Value, p.ID, p.Approval, &a.approvalCode)
 	return p
 }
@@ -119,7 +125,7 @@ func (e *Engine) admissionOfApproved(ctx context.Context, owner *access.Caller, 
 		request.Order = &Order{records: []*store.Record[ledger.Order]{ledger.OrderAt(p.AccountID, p.Order)}, anyArguments: true, checks: checks{}}
 	}
 	draft, joined := *p, false
-	draft.Reserve = reserveFor(request.Invoice, p.Amount)
+	draft.Reserve, draft.HintFee = reserveFor(request.Invoice, p.Amount), request.Invoice.DearestHintFee(p.Amount)
 	if payer.ConnectionID != p.ConnectionID {
 		draft.ConnectionID, draft.InheritedAppID = payer.ConnectionID, p.AppID()
 		asker := connection.At(p.AccountID, p.ConnectionID)

@@ -74,7 +74,7 @@ func (r attemptRecords) place() int {
 			return 3
 		case p.Status == ledger.Pending:
 			return 2
-		case r.mayHavePaid(p):
+		case slices.ContainsFunc(r.settled, r.mayBeOf(p)):
 			return 1
 		default:
 			return 0
@@ -84,13 +84,6 @@ func (r attemptRecords) place() int {
 	return count(r.siblings, func(other *ledger.Payment) bool {
 		return cmp.Or(cmp.Compare(claim(other), claim(p)), cmp.Compare(other.Number, p.Number), cmp.Compare(other.ID, p.ID)) > 0
 	})
-}
-
-// mayHavePaid is false only if the debits look older than p, and the wallet also declined
-// it or has another record of it. Some wallets give a retry's record an old date.
-func (r attemptRecords) mayHavePaid(p *ledger.Payment) bool {
-	declined := p.Basis == ledger.WalletRefusal || p.Basis == ledger.NoRecord || p.ErrorReply != nil && p.ErrorReply.AlreadyPaid
-	return slices.ContainsFunc(r.settled, r.mayBeOf(p)) || !declined && r.noneFor(p) && !p.NewestRecordAt.After(p.OldRecordAt)
 }
 
 // isNewFor tests that the wallet did not have a record before p was sent.
@@ -158,18 +151,21 @@ func (r attemptRecords) failed() bool {
 		len(inState(r.unsettled, wallet.Pending)) == 0 && !r.unclear() && !r.siblingComesFirst()
 }
 
+// unclear reports whether a record that shows no state may be this attempt's. Some
+// wallets later show a failure so, which must not revive an attempt that left no record.
 func (r attemptRecords) unclear() bool {
-	return slices.ContainsFunc(inState(r.unsettled, wallet.Unknown), r.mayBeOf(r.attempt)) && !r.siblingComesFirst()
+	ofSiblings := 0
+	if r.attempt.Status == ledger.Failed {
+		ofSiblings = count(r.siblings, func(other *ledger.Payment) bool { return other.Basis == ledger.FailedRecord }) - len(inState(r.unsettled, wallet.Failed))
+	}
+	return count(inState(r.unsettled, wallet.Unknown), r.mayBeOf(r.attempt)) > max(ofSiblings, 0) && !r.siblingComesFirst()
 }
 
-// noneFor reports whether no unsettled record is new since p was sent.
-func (r attemptRecords) noneFor(p *ledger.Payment) bool {
-	return !slices.ContainsFunc(r.unsettled, isNewFor(p))
-}
+func (r attemptRecords) none() bool { return !slices.ContainsFunc(r.unsettled, isNewFor(r.attempt)) }
 
-// quiet reports whether nothing is in flight, and every debit has its attempt.
+// quiet reports whether nothing can be in flight, and every debit has its attempt.
 func (r attemptRecords) quiet() bool {
-	return len(inState(r.unsettled, wallet.Pending)) == 0 && !r.awaitsSibling()
+	return len(inState(r.unsettled, wallet.Failed)) == len(r.unsettled) && !r.awaitsSibling()
 }
 
 func inState(records []wallet.Record, state wallet.State) []wallet.Record {
@@ -183,14 +179,6 @@ func count[T any](items []T, matches func(T) bool) (n int) {
 		}
 	}
 	return n
-}
-
-// proofIn gathers the preimage and the highest fee of settled records.
-func proofIn(settled []wallet.Record) (proof ledger.Proof) {
-	for _, record := range settled {
-		proof = proof.With(ledger.Proof{Preimage: record.Preimage, Fee: record.Fee})
-	}
-	return proof
 }
 
 // newestOf is zero only if there is no record, so that undated ones count as old afterwards.

@@ -7,7 +7,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
-	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -155,38 +154,6 @@ func TestAFalseSettledRecordIsTakenBackBesideAnAttemptThatLeftNoRecord(t *testin
 	})
 }
 
-// A wallet with one row for each hash, which keeps the date of its first try.
-func TestARetrysDebitIsItsOwnThoughTheRecordKeepsItsDate(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		useWallet(f, simnet.AlbyHub)
-		first := map[string]time.Time{}
-		f.Engine.Wallets = editedWallets{f.Engine.Wallets, func(report *wallet.PaymentReport) {
-			if len(report.Records) == 0 {
-				return
-			}
-			report.Records = report.Records[:1]
-			r := &report.Records[0]
-			if first[r.PaymentHash].IsZero() {
-				first[r.PaymentHash] = r.CreatedAt
-			}
-			r.CreatedAt = first[r.PaymentHash]
-		}}
-		var invoices []simnet.Invoice
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
-		for i := range 5 {
-			invoices = append(invoices, weekLongInvoice(f, 900))
-			f.Pay(invoices[i]).Is(fault.PaymentFailed)
-		}
-		f.ReconcileAfter(26 * time.Hour)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 40 * time.Second})
-		for _, invoice := range invoices {
-			f.Pay(invoice)
-			reconcileForMinutes(f, 5)
-		}
-		wantEveryDebitCharged(t, f)
-	})
-}
-
 // A wallet that dates a record as its invoice.
 func TestAPaymentThatSettlesAfterItsRequestIsChargedWhateverItsRecordsDate(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
@@ -261,28 +228,51 @@ func TestACheckDuringTheRetryDoesNotReviveATrueRefusal(t *testing.T) {
 	})
 }
 
-func TestALateReplysFeeGoesToTheAttemptThatTookItsRecord(t *testing.T) {
-	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+// This wallet keeps one record of a hash, with the date of its first try.
+func TestADebitThatLooksLikeYesterdaysAttemptsCountsToday(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		r := newScriptedRelay(f)
+		first := map[string]time.Time{}
 		f.Engine.Wallets = editedWallets{r, func(report *wallet.PaymentReport) {
-			for i := range report.Records {
-				report.Records[i].Fee = nil
+			if len(report.Records) == 0 {
+				return
 			}
+			report.Records = report.Records[:1]
+			record := &report.Records[0]
+			if first[record.PaymentHash].IsZero() {
+				first[record.PaymentHash] = record.CreatedAt
+			}
+			record.CreatedAt = first[record.PaymentHash]
 		}}
-		var held simulation.Request
-		r.onPay = func(q simulation.Request) error { held = q; return nwc.ErrRelayRefused }
-		invoice := f.Invoice(400)
-		f.Pay(invoice).Is(fault.WalletUnavailable)
-		f.Wallet.SetFaults(simnet.Faults{Fee: 300 * msat.Sat})
-		r.onPay = func(q simulation.Request) error {
-			paid := r.deliver(held)
-			paid.Delay = 5 * time.Second
-			r.reply(held, paid)
-			r.reply(q, r.deliver(q))
-			return nil
+		var invoices []simnet.Invoice
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+		for i := range 5 {
+			invoices = append(invoices, weekLongInvoice(f, 900))
+			f.Pay(invoices[i]).Is(fault.PaymentFailed)
 		}
-		f.Pay(invoice).Is(ledger.Succeeded)
-		reconcileForMinutes(f, 30)
-		f.WantSpent(700)
+		f.ReconcileAfter(26 * time.Hour)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 40 * time.Second})
+		r.onPay = func(q simulation.Request) error { r.deliver(q); r.reply(q, r.deliver(q)); return nil }
+		for _, invoice := range invoices {
+			f.Pay(invoice)
+			reconcileForMinutes(f, 5)
+		}
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+func TestADebitDatedAsOneAppsRequestIsNotChargedToAnotherAppsLaterError(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(900)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+		f.Pay(invoice).Is(fault.PaymentFailed)
+		reconcileForMinutes(f, 15)
+		f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeInternal, Times: 1})
+		f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: invoice.Text})
+		f.Wallet.Resolve("")
+		reconcileForMinutes(f, 60)
+		if own, other := spentBy(f, paymenttest.App), spentBy(f, paymenttest.OtherApp); own != 900 || other != 0 {
+			t.Errorf("the app that paid is charged %d, and the other %d", own, other)
+		}
 	})
 }

@@ -43,7 +43,7 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 		if err := cmp.Or(o.checkNoOtherArguments(), o.checkTarget()); err != nil {
 			return Standing{}, err
 		}
-		if fixed := o.fixedAmount(); fixed != 0 && fixed != a.draft.Amount {
+		if fixed := o.fixedAmount(); fixed != 0 && fixed.SatsUp() != a.draft.Amount.SatsUp() && len(atHashesOf(o.failed, &a.draft)) == 0 {
 			return Standing{}, ErrOrderChanged // Another call made the order first, at another price.
 		}
 	}
@@ -78,19 +78,27 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 	}
 }
 
-// withFailedTwins adds to failed the newest twins that are FAILED but may have
-// paid, and the failures of other orders for the same thing.
-func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) ([]*ledger.Payment, error) {
-	var ofOtherOrders []string
-	if a.request.Order != nil {
-		ofOtherOrders = a.request.Order.othersFailed
-	}
-	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()), ofOtherOrders...)
-	if slices.ContainsFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(ofOtherOrders, p.ID) }) {
-		return nil, ErrOrderChanged
+// withFailedTwins adds to failed the newest twins that are FAILED but may have paid, and the
+// other failures of its bill that the request heeds. changed is one of those that is no longer FAILED.
+func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) (all []*ledger.Payment, changed *ledger.Payment, _ error) {
+	heeded := a.heeded()
+	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()), heeded...)
+	if i := slices.IndexFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(heeded, p.ID) }); i >= 0 {
+		return nil, twins[i], nil
 	}
 	twins = slices.DeleteFunc(twins, func(twin *ledger.Payment) bool { return len(atHashesOf(failed, twin)) > 0 })
-	return slices.Concat(failed, twins), err
+	return slices.Concat(failed, twins), nil, err
+}
+
+func (a *admission) heeded() []string {
+	switch {
+	case a.approving:
+		return a.draft.Approval.Heeded
+	case a.request.Order != nil:
+		return a.request.Order.othersFailed
+	default:
+		return nil
+	}
 }
 
 // loadFailures reads the newest provisional failures among related payments, and any more, oldest first.
@@ -171,7 +179,7 @@ func (f facts) stillAsked(failed *ledger.Payment) bool {
 func sameBill(a, b *ledger.Payment) bool {
 	same := func(x, y string) bool { return x != "" && x == y }
 	sameNode := a.Payee.NodeKey == b.Payee.NodeKey || a.Payee.NodeKey == "" || b.Payee.NodeKey == ""
-	return a.Hash == b.Hash || same(a.Payee.PlainName(), b.Payee.PlainName()) ||
+	return a.Hash == b.Hash || same(a.Payee.UntaggedName(), b.Payee.UntaggedName()) ||
 		sameNode && (same(a.Description, b.Description) || same(a.DescriptionHash, b.DescriptionHash))
 }
 

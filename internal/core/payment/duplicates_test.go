@@ -10,9 +10,11 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
 )
 
 func TestAnotherAppsSuccessDoesNotStopARetryFromReusingItsInvoice(t *testing.T) {
@@ -115,4 +117,55 @@ func TestEverySpellingOfAPayeeWaitsForAnUnknownSend(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEverySpellingIsTheSameSend(t *testing.T) {
+	const link, address = "lnurlp://shop.example/lnurlp/coffee", "shop@example.com"
+	for _, first := range []string{"paid", "unknown", "false failure", "relay"} {
+		for _, to := range [][2]string{
+			{address, address}, {link, link + "#x"}, {address, "shop@example.com."}, {address, "shop@example.com:443"}, {address, "shop+retry@example.com"},
+			{address, "lnurlp://example.com/.well-known/lnurlp/shop"}, {address, "lnurlp://example.com/.well-known/lnurlp/shop?"},
+			{address, "lnurlp://example.com/.well-known/lnurlp/%73hop"},
+		} {
+			if (first == "paid" || first == "false failure") && to[1] == "shop+retry@example.com" {
+				continue // A tag can name another bill, once the wallet has answered for the first.
+			}
+			t.Run(first+" "+to[1], func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(to lnurl.Target, amount msat.Amount) simnet.Invoice {
+						description := "Pay shop"
+						if to.Name == "shop+retry" {
+							description = "Pay shop+retry"
+						}
+						return f.Mint(simnet.Order{Amount: amount, Payee: "shop", Description: description})
+					}}
+					var held *simulation.Request
+					switch first {
+					case "unknown":
+						f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+					case "false failure":
+						f.Wallet.SetFaults(falseFailure)
+					case "relay":
+						f.Intercept = func(q simulation.Request) error { held, f.Intercept = &q, nil; return nwc.ErrRelayRefused }
+					}
+					sendAs(f, paymenttest.App, to[0], 400, "a")
+					time.Sleep(time.Minute)
+					sendAs(f, paymenttest.App, to[1], 400, "b")
+					if held != nil {
+						f.Wallet.Handle(held.Method, held.Params)
+					}
+					f.Wallet.Resolve("")
+					wantBillPaidAtMostOnce(t, f, 400)
+				})
+			})
+		}
+	}
+}
+
+func TestAddressesThatStartWithAPlusAreDifferentPayees(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		sendAs(f, paymenttest.App, "+254700000001@example.com", 100, "a").Is(ledger.Unknown)
+		sendAs(f, paymenttest.App, "+254700000002@example.com", 100, "b").Is(ledger.Succeeded)
+	})
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
 
-// doubtfulFee reports whether a fee is missing, or less than a costly route hint
+// doubtfulFee reports whether a fee is missing, or less than a route hint
 // could have taken. Only a record with the preimage confirms such a fee.
 func doubtfulFee(p *ledger.Payment, fee *msat.Amount) bool {
-	return fee == nil || p.Reserve > usualReserve(p.Amount) && *fee < p.Reserve
+	return fee == nil || *fee < p.HintFee
 }
 
 // withoutDoubtfulFees takes those out of records that may be of a payment still in flight.
@@ -23,4 +23,16 @@ func withoutDoubtfulFees(p *ledger.Payment, records []wallet.Record) []wallet.Re
 		}
 	}
 	return records
+}
+
+// proofIn gathers the preimage and the highest fee of settled records, any of which may
+// be p's. While one of them has no fee, the reserve stands in unless another's is higher.
+func proofIn(p *ledger.Payment, settled []wallet.Record) (proof ledger.Proof) {
+	for _, record := range settled {
+		proof = proof.With(ledger.Proof{Preimage: record.Preimage, Fee: record.Fee})
+	}
+	if proof.Fee != nil && *proof.Fee <= p.Reserve && slices.ContainsFunc(settled, func(record wallet.Record) bool { return record.Fee == nil }) {
+		proof.Fee = nil
+	}
+	return proof
 }

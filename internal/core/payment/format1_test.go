@@ -81,24 +81,65 @@ func TestAFailureDeclaredInFormat1IsCheckedBeforeARetry(t *testing.T) {
 	})
 }
 
-func TestAFailureOfFormat1IsWatched(t *testing.T) {
+func storeFormat1Refusal(f *paymenttest.Fixture, invoice simnet.Invoice) string {
+	now := time.Now().UTC()
+	id := ids.New(ledger.IDKind, now)
+	for sort, data := range map[string]string{
+		"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":"FAILED","code":%q,
+			"invoice":%q,"hash":%q,"payee":{"node":%q,"name":"shop@example.com"},"amountMsat":%d,"reserveMsat":10000,
+			"createdAt":%[7]q,"startedAt":%[7]q,"resolvedAt":%[7]q,"eventId":%[1]q}`,
+			id, fault.WalletUnavailable, invoice.Text, invoice.PaymentHash, invoice.Payee, int64(invoice.Amount), now.Format(time.RFC3339)),
+		"hash#" + invoice.PaymentHash: fmt.Sprintf(`{"payment":%q}`, id), "budget": `{}`, "budget#app": `{}`,
+	} {
+		key := store.Key{Partition: "ledger#account", Sort: sort}
+		old, err := f.Store.Get(context.Background(), key)
+		f.OK(err)
+		if old[0].Version != 0 && sort[0] == 'b' {
+			continue
+		}
+		item := store.Item{Key: key, Version: old[0].Version + 1, Format: 1, Data: []byte(data)}
+		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item, If: old[0].Version}))
+	}
+	return id
+}
+
+func TestAFailureOfFormat1IsATwin(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		now := time.Now().UTC()
-		id, invoice := ids.New(ledger.IDKind, now), f.Invoice(900)
-		payFromOwnApp(f, invoice) // The relay said no, and forwarded it.
-		for sort, data := range map[string]string{
-			"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":"FAILED","code":%q,
-				"invoice":%q,"hash":%q,"payee":{"node":%q},"amountMsat":900000,"reserveMsat":10000,
-				"createdAt":%[6]q,"startedAt":%[6]q,"resolvedAt":%[6]q,"eventId":"request"}`,
-				id, fault.WalletUnavailable, invoice.Text, invoice.PaymentHash, invoice.Payee, now.Format(time.RFC3339)),
-			"hash#" + invoice.PaymentHash: fmt.Sprintf(`{"payment":%q}`, id), "budget": `{}`, "budget#app": `{}`,
-		} {
-			item := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte(data)}
-			f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item}))
+		invoice := f.Invoice(400)
+		payFromOwnApp(f, invoice)
+		storeFormat1Refusal(f, invoice)
+		time.Sleep(time.Minute)
+		sendAs(f, paymenttest.App, "shop@example.com", 400, "new")
+		wantBillPaidAtMostOnce(t, f, 400)
+	})
+}
+
+func TestFailuresOfFormat1AtOneHashAreChargedOnce(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Invoice(200)
+		for i := range 3 {
+			storeFormat1Refusal(f, invoice)
+			if i == 0 {
+				payFromOwnApp(f, invoice)
+			}
+			time.Sleep(20 * time.Second)
 		}
 		f.WantSpent(0)
 		reconcileForMinutes(f, 60)
-		f.Pay(f.Invoice(901))
+		f.WantSpent(200)
+	})
+}
+
+func TestRefusalsOfFormat1CountAsRefusedUntilTheyAreChecked(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		forwarded, dropped := f.Invoice(900), f.Invoice(900)
+		payFromOwnApp(f, forwarded)
+		storeFormat1Refusal(f, forwarded)
+		storeFormat1Refusal(f, dropped)
+		time.Sleep(time.Hour)
+		f.Pay(f.Invoice(1)).Is(fault.WalletUnavailable)
+		f.ReconcileAfter(time.Minute)
 		wantEveryDebitCharged(t, f)
+		f.Pay(f.Invoice(1)).Is(ledger.Succeeded)
 	})
 }

@@ -49,3 +49,5 @@ func asDecoded(f *paymenttest.Fixture, invoice simnet.Invoice) simnet.Invoice {
 	invoice.Invoice = *decoded
 	return invoice
 }
+
+var falseFailure = simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1}

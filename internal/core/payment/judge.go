@@ -38,7 +38,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	case ev.reply != nil && ev.reply.Preimage != "" && debitMayBeCharged(p, others):
 		return ledger.Finding{} // The next check counts the wallet's records.
 	case ev.reply != nil && ev.reply.Preimage != "":
-		proof, recorded := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}, proofIn(inState(ev.report.Records, wallet.Settled))
+		proof, recorded := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}, proofIn(p, inState(ev.report.Records, wallet.Settled))
 		if doubtfulFee(p, ev.reply.Fee) && recorded.Fee == nil {
 			proof.Fee = nil
 		}
@@ -61,7 +61,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	f.Quiet = ev.report.Answered && records.quiet()
 	// A wallet drops an expired request by its own clock.
 	expired := !ev.askedAt.Add(min(ev.report.ClockAhead, 0)).Before(p.StartedAt.Add(ledger.RequestLifetime + relayRefusalGrace))
-	f.RequestExpired = expired && f.Quiet && ev.report.Complete
+	f.RequestExpired = expired && ev.report.Complete && !records.inFlight() && !records.unclear() && !records.awaitsSibling()
 	return f
 }
 
@@ -69,7 +69,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
 	switch {
 	// The record that it was charged from may be of the request that this reply answers.
-	case p.ByRecord && ev.reply != nil && ev.reply.Preimage != "" && !doubtfulFee(p, ev.reply.Fee):
+	case p.ByRecord && ev.reply != nil && ev.reply.Preimage != "" && ev.reply.Fee != nil && p.Amount.Plus(*ev.reply.Fee) > p.Cost():
 		return ledger.Finding{Basis: p.Basis, Proof: ledger.Proof{Fee: ev.reply.Fee}, ByRecord: true}
 	// A PENDING one is held, and its own call judges it.
 	case chargedByWallet(p) || p.Status == ledger.Pending:
@@ -83,7 +83,7 @@ func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger
 
 // weigh goes from the strongest evidence to the weakest.
 func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*ledger.Payment) ledger.Finding {
-	paid := proofIn(records.settled)
+	paid := proofIn(p, records.settled)
 	switch {
 	case records.paidByThisAttempt() && records.provenForThisAttempt():
 		return ledger.Finding{Basis: ledger.Preimage, Proof: paid, ByRecord: true}
@@ -109,7 +109,7 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: "The wallet's records do not show how it ended"}
 	case ev.relayRefusal == "" && p.Basis != ledger.RelayRefusal && p.Basis != ledger.NoRecord:
 		return ledger.Finding{Basis: ledger.Silence, Reason: "The wallet has not replied"}
-	case ev.report.Complete && records.noneFor(p) && !ev.askedAt.Before(p.StartedAt.Add(relayRefusalGrace)):
+	case ev.report.Complete && records.none() && !ev.askedAt.Before(p.StartedAt.Add(relayRefusalGrace)):
 		return ledger.Finding{Basis: ledger.NoRecord, Code: fault.WalletUnavailable, Reason: cmp.Or(ev.relayRefusal, p.Reason) + ". The wallet has no record of it"}
 	default:
 		return ledger.Finding{Basis: ledger.RelayRefusal, Reason: ev.relayRefusal}
@@ -121,16 +121,16 @@ func (ev evidence) weighOthersDebit(p *ledger.Payment, records attemptRecords) l
 	// A search can miss a record, so a debit is taken back only if a whole one shows a failure in its place.
 	stillCharged := p.Basis == ledger.SettledRecord && (!ev.report.Complete || len(inState(records.unsettled, wallet.Failed)) == 0)
 	switch undecided := stillCharged || !ev.report.Answered || records.awaitsSibling(); {
-	case undecided && p.Status == ledger.Failed:
+	case undecided && p.Status == ledger.Failed && !records.unclear():
 		return ledger.Finding{}
-	case undecided:
+	case undecided || records.unclear():
 		return ledger.Finding{Basis: ledger.UnclearRecord, Reason: ev.because("The wallet has paid this invoice, perhaps at another request")}
 	case len(records.settled) == 0:
 		return ledger.Finding{Basis: ledger.PaidOutside}
 	case records.paidByOtherApp():
 		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
 	default:
-		return ledger.Finding{Basis: ledger.PaidByOtherAttempt, Proof: proofIn(records.settled)}
+		return ledger.Finding{Basis: ledger.PaidByOtherAttempt, Proof: proofIn(p, records.settled)}
 	}
 }
 

@@ -260,7 +260,7 @@ func stillWatched(failed []*ledger.Payment) []*ledger.Payment {
 // earlier ones it keeps one for each invoice that has a failure still watched.
 func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.Change {
 	kept := newestOfEach(atHashesOf(o.failed, stillWatched(failed)...), func(p *ledger.Payment) string { return p.Hash })
-	next := ledger.Order{Arguments: o.Arguments, Challenges: map[string][]byte{}}
+	next := ledger.Order{Arguments: o.Arguments, Challenges: map[string][]byte{}, Via: o.Record.Value.Via}
 	if o.inFiat {
 		next.Amount = cmp.Or(o.fixedAmount(), p.Amount)
 	}
@@ -279,10 +279,12 @@ func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.
 		next.Owed, next.Challenges[o.UsedUp.ID] = o.UsedUp.ID, o.SealOwed(o.Record.Key)
 	}
 	o.Record.Value = next
+	if o.target != nil {
+		o.target.record.Value.Via = o.via()
+	}
 
 	changes := []store.Change{o.Record.Put()}
 	if o.redirected() {
-		o.target.record.Value.Via = o.name
 		changes = append(changes, o.target.record.Put())
 	}
 	for _, other := range o.records {

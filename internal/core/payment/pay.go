@@ -117,7 +117,7 @@ func (e *Engine) draft(caller *access.Caller, r Request) ledger.Payment {
 		Invoice: r.Invoice.Text, Hash: r.Invoice.PaymentHash, Amount: r.Amount, Ordered: r.Ordered, Reserve: reserveFor(r.Invoice, r.Amount),
 		Payee: r.Payee, Description: redact.Text(r.Invoice.Description), DescriptionHash: r.Invoice.DescriptionHash, Comment: r.Comment,
 	}
-	p.Payee.NodeKey = r.Invoice.Payee
+	p.Payee.NodeKey, p.HintFee = r.Invoice.Payee, r.Invoice.DearestHintFee(r.Amount)
 	if len(conn.InheritedAppIDs) > 0 {
 		p.InheritedAppID = conn.InheritedAppIDs[0]
 	}

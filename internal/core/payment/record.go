@@ -14,7 +14,8 @@ import (
 // sibling whose debit the wallet showed, since that one's own check may be far off.
 func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, books *ledger.Books, requestID string, heard evidence) error {
 	for _, sibling := range heard.siblings {
-		if heard.ofSibling(sibling, nil).Basis == ledger.NoBasis {
+		// This only saves a read. The commit judges among all the attempts as they then are.
+		if heard.ofSibling(sibling, heard.siblings).Basis == ledger.NoBasis {
 			continue
 		}
 		books.Current = false // The commit changes the tallies.

@@ -2,16 +2,24 @@ package payment
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // A payee settles an invoice only once. So a retry after a failure that may yet
 // be corrected pays the same invoice, and not a new one.
+
+const (
+	maxOrderRuns = 4
+	// priceDriftPercent is how far a link's fixed price may move for one bill.
+	priceDriftPercent = 2
+)
 
 // ErrOrderChanged means that another call has changed what Find told of the
 // order. Nothing was sent, and the caller is to start again from Find.
@@ -21,24 +29,57 @@ func sendsTo(caller *access.Caller, to destination, comment string) ledger.SendI
 	return ledger.SendIndexOf(&ledger.Payment{AccountID: caller.AccountID, Payee: ledger.Payee{Name: to.name}, Amount: to.amount, Ordered: to.ordered, Comment: comment})
 }
 
+// RestartIfChanged runs a call that starts with Find again, a few times at most, while it gives ErrOrderChanged.
+func RestartIfChanged[T any](call func() (T, error)) (result T, err error) {
+	for range maxOrderRuns {
+		if result, err = call(); !errors.Is(err, ErrOrderChanged) {
+			break
+		}
+	}
+	return result, err
+}
+
 // invoiceFor fetches an invoice, unless the same send has failed: under this key, or just now under another.
-func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, standing Standing, sends ledger.SendIndex) (Request, error) {
+func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, comment string, o *Order, standing Standing) (Request, error) {
 	if to.isInvoice {
 		return to.fetch(ctx)
 	}
+	sameAmount := func(p *ledger.Payment) bool { return p.Amount == to.amount || to.amount == 0 && to.ordered.Known() }
+	if retry, err := e.retryOf(ctx, caller, *o.sends, standing, sameAmount); err != nil || retry.Invoice != nil {
+		return retry, err
+	}
+	fetched, err := to.fetch(ctx)
+	if err != nil || !fetched.Payee.FixedPrice || o.fixedAmount() != 0 {
+		return fetched, err
+	}
+
+	// Only now is the link's price known. If that has moved far, it is for another bill.
+	o.sends = new(sendsTo(caller, destination{name: to.name}, comment))
+	if err := store.Load(ctx, e.Store, o.sends); err != nil {
+		return Request{}, err
+	}
+	samePrice := func(p *ledger.Payment) bool {
+		moved := max(p.Amount-fetched.Amount, fetched.Amount-p.Amount)
+		return moved <= max(msat.Sat, fetched.Amount/100*priceDriftPercent) && (to.amount == 0 || p.Amount <= to.amount)
+	}
+	if retry, err := e.retryOf(ctx, caller, *o.sends, Standing{}, samePrice); err != nil || retry.Invoice != nil {
+		return retry, err
+	}
+	return fetched, nil
+}
+
+// retryOf repeats the newest failure that can still be paid: one of standing, or else
+// one of the app's in sends that fits. The result has no Invoice if there is none.
+func (e *Engine) retryOf(ctx context.Context, caller *access.Caller, sends ledger.SendIndex, standing Standing, fits func(*ledger.Payment) bool) (Request, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
 		related = related[:i] // The success may have paid an invoice that failed before it.
 	}
 	underOtherKeys, err := e.loadFailures(ctx, caller.AccountID, related)
-	if err != nil {
-		return Request{}, err
-	}
-	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return to.amount != 0 && p.Amount != to.amount })
-	standing.Failed = append(underOtherKeys, standing.Failed...)
+	standing.Failed = append(slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !fits(p) }), standing.Failed...)
 	failed, invoice := standing.InvoiceToRetry(e.now())
-	if invoice == nil {
-		return to.fetch(ctx)
+	if err != nil || invoice == nil {
+		return Request{}, err
 	}
 	payee := failed.Payee
 	payee.Remembered = false

@@ -3,7 +3,6 @@ package payment
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -46,20 +45,15 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 	if err != nil {
 		return Receipt{}, err
 	}
-	for {
-		if receipt, err := e.send(ctx, caller, key, to, request); !errors.Is(err, ErrOrderChanged) {
-			return receipt, err
-		}
-	}
+	return RestartIfChanged(func() (Receipt, error) { return e.send(ctx, caller, key, to, request) })
 }
 
 // send takes a checked request.
 func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to destination, request SendRequest) (Receipt, error) {
 	comment, order := request.Comment, NewOrder(caller, "key", key)
 	order.Arguments, order.inFiat = ledger.Digest(to.name, to.amountAsOrdered(), comment, request.WalletID), to.ordered.Known()
-	sends := sendsTo(caller, to, comment)
-	order.sends = &sends
-	standing, err := e.Find(ctx, caller, order, sends)
+	order.sends = new(sendsTo(caller, to, comment))
+	standing, err := e.Find(ctx, caller, order, order.sends)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -79,7 +73,7 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 	defer e.Reach(ctx, caller, options)()
 
 	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
-	paying, err := e.invoiceFor(ctx, caller, to, standing, sends)
+	paying, err := e.invoiceFor(ctx, caller, to, comment, order, standing)
 	if fault.Is(err, fault.PriceUnavailable) {
 		return Receipt{}, cmp.Or(e.checkWithoutPrice(ctx, caller, to, request, order), nothingSent(err))
 	} else if err != nil {

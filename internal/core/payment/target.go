@@ -1,7 +1,6 @@
 package payment
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,13 +10,18 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
+// maxOpenOrders bounds the other orders that a purchase reads.
+const maxOpenOrders = 8
+
 // target is the order of the request that met a purchase's challenge, after any
-// redirects. Every purchase that leads there writes it, so each sees the last.
+// redirects. Every purchase that leads there writes it, so each sees the others.
 type target struct {
 	name   string
 	record *store.Record[ledger.Order]
 	// read is the record as SetTarget found it.
 	read store.Record[ledger.Order]
+	// open names the other orders that are not done with the request.
+	open []string
 }
 
 // SetTarget says that o, after Find, leads to the request that another order
@@ -32,24 +36,41 @@ func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, 
 	record := append(to.matching(), to.records[0])[0]
 	o.target = &target{name: to.name, record: record, read: *record}
 	for _, existing := range to.matching() {
-		others = append(others, existing.Value.Via)
+		others = append(others, existing.Value.Via...)
 	}
 	if record.Exists() {
 		others = append(others, to.name)
 	}
-	return slices.DeleteFunc(others, func(name string) bool { return name == "" || name == o.name }), nil
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(name string) bool { return name == o.name }), nil
 }
 
-// Heed makes o's next attempt wait on the failures of another order, after Find, as on its own.
-func (o *Order) Heed(other *Order) {
+// Heed takes one of SetTarget's orders, after Find. o's next attempt waits on its failures as on its
+// own. Later purchases are told of it while it has one that is watched, or owed is set.
+func (o *Order) Heed(other *Order, owed bool) {
 	o.othersFailed = append(o.othersFailed, idsOf(other.failed)...)
 	maps.Copy(o.checks, other.checks)
+	if owed || len(stillWatched(other.failed)) > 0 {
+		o.target.open = append(o.target.open, other.name)
+	}
+}
+
+// via is the target's Via once o has paid.
+func (o *Order) via() []string {
+	open := o.target.open
+	if len(open) == 0 && !o.redirected() {
+		return nil
+	}
+	return append(slices.Clone(open[max(0, len(open)-maxOpenOrders):]), o.name)
 }
 
 func (o *Order) redirected() bool { return o.target != nil && o.target.name != o.name }
 
 func (o *Order) checkTarget() error {
-	if t := o.target; t != nil && t.record.Version != t.read.Version && cmp.Or(t.record.Value.Via, t.name) != o.name {
+	t := o.target
+	if t == nil || t.record.Version == t.read.Version {
+		return nil
+	}
+	if paid := append([]string{t.name}, t.record.Value.Via...); paid[len(paid)-1] != o.name {
 		return fault.New(fault.PossibleDuplicate, "Another call has just paid for this under another URL, so this one paid nothing. Let that call finish, then repeat this one if it is still needed.")
 	}
 	return nil

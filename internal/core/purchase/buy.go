@@ -40,9 +40,9 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(target)))
 	if err != nil {
 		return Result{}, err
-	} else if c.joined || c.order.SealOwed != nil {
-		return c.buy(ctx, offer, invoice)
 	}
+	var join *call
+	var joinAt payment.Standing
 	for _, name := range names {
 		other := &call{Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, allowance: c.allowance, joined: true}
 		standing, err := other.load(ctx, name)
@@ -50,20 +50,23 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 			return Result{}, err
 		}
 		open, err := other.owedFor(standing)
+		c.order.Heed(other.order, open != nil)
 		if standing.Answer == nil {
 			open, _, err = other.offerToRetry(standing)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return Result{}, err
-		case open != nil && open.Request.target() == target:
-			defer other.releaseRoom()
-			return other.resume(ctx, standing)
-		case standing.Answer == nil:
-			c.order.Heed(other.order)
+		}
+		// One that is paid comes before one that is to be retried.
+		if open != nil && open.Request.target() == target && joinAt.Answer == nil {
+			join, joinAt = other, standing
 		}
 	}
-	return c.buy(ctx, offer, invoice)
+	if join == nil || c.joined || c.order.SealOwed != nil {
+		return c.buy(ctx, offer, invoice)
+	}
+	defer join.releaseRoom()
+	return join.resume(ctx, joinAt)
 }
 
 // owedFor returns the challenge of the order's payment, or nil if there is none or it was delivered.

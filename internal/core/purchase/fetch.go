@@ -2,7 +2,6 @@ package purchase
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -46,12 +45,10 @@ type call struct {
 // last purchase was delivered and its seller wants more, or RepeatOf names it.
 func (s *Service) Fetch(ctx context.Context, caller *access.Caller, request Request) (Result, error) {
 	request.RepeatOf = strings.ToLower(strings.TrimSpace(request.RepeatOf))
-	for {
+	return payment.RestartIfChanged(func() (Result, error) {
 		c := &call{Service: s, caller: caller, request: request, allowance: paidShelf.at(caller.AccountID)}
-		if result, err := c.run(ctx); !errors.Is(err, payment.ErrOrderChanged) {
-			return result, err
-		}
-	}
+		return c.run(ctx)
+	})
 }
 
 func (c *call) run(ctx context.Context) (Result, error) {

@@ -1,6 +1,7 @@
 package purchase_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -125,4 +126,52 @@ func TestAPurchaseThatOverlapsAFailedOnePaysTheSameChallenge(t *testing.T) {
 		m.Wallet.Resolve("")
 		m.wantDebited(10)
 	})
+}
+
+func TestAFailedAttemptDoesNotHideAnotherURLsPurchase(t *testing.T) {
+	for _, urls := range [][2]string{{item + "/a", item + "/a"}, {item + "/a", item + "/b"}, {item + "/a", item}, {item + "?", item}} {
+		for _, failsBetween := range []bool{false, true} {
+			t.Run(fmt.Sprint(urls, failsBetween), func(t *testing.T) {
+				inMarket(t, func(_ *testing.T, m *market) {
+					if urls[0] != item+"?" {
+						m.front = redirectToItem
+					}
+					m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+					_, _ = m.ask(purchase.Request{URL: urls[0]})
+					time.Sleep(11 * time.Minute)
+					if failsBetween {
+						m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+						_, _ = m.ask(purchase.Request{URL: urls[1]})
+					}
+					m.Wallet.Resolve("")
+					m.ReconcileAfter(time.Hour)
+					m.wantDebited(10)
+					time.Sleep(time.Hour)
+					_, _ = m.ask(purchase.Request{URL: urls[1]})
+					m.wantDebited(10)
+				})
+			})
+		}
+	}
+}
+
+func TestApprovingAPurchaseAsksAboutAnotherURLsFailure(t *testing.T) {
+	for _, url := range []string{item, item + "/"} {
+		t.Run(url, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				m.front = redirectToItem
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+				_, _ = m.ask(purchase.Request{URL: item})
+				time.Sleep(11 * time.Minute)
+				m.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+				waiting := m.get(url).Payment
+				if waiting.Status != ledger.AwaitingApproval {
+					t.Fatal(waiting.Status)
+				}
+				m.Wallet.Resolve("")
+				m.Approve(waiting.PaymentID, m.LastCode())
+				m.wantDebited(10)
+			})
+		})
+	}
 }

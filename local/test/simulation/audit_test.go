@@ -86,7 +86,7 @@ func (o *oracle) auditBudgets(person *owner) {
 
 		o.mu.Lock()
 		ofApp := o.attemptsOfApp(person.id, caller.ConnectionID)
-		least, most := ofApp.startedWithin(day-clockMargin).cost(), ofApp.startedWithin(day+15*time.Minute+clockMargin).cost()
+		least, most := ofApp.countedWithin(day-clockMargin).cost(), ofApp.countedWithin(day+15*time.Minute+clockMargin).cost()
 		if budget.SpentLast24hSats < least.SatsUp() {
 			o.broken(debitsCharged, "a budget counts %d sats of %d", budget.SpentLast24hSats, least.SatsUp())
 		}

@@ -91,7 +91,7 @@ func (o *oracle) grantLeft(s start) (ofApp, ofAccount msat.Amount) {
 func (s start) beyond(all attempts, limits policy.Limits) (most msat.Amount) {
 	for period, length := range []time.Duration{policy.Day: day, policy.Week: 7 * day, policy.Month: 30 * day} {
 		if limits[period] > 0 {
-			most = max(most, all.startedWithin(length-clockMargin).cost()-msat.Amount(limits[period])*msat.Sat)
+			most = max(most, all.countedWithin(length-clockMargin).cost()-msat.Amount(limits[period])*msat.Sat)
 		}
 	}
 	return min(most, attempts{s.attempt}.cost())

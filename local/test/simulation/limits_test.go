@@ -94,6 +94,12 @@ func (all attempts) startedWithin(period time.Duration) attempts {
 	return all.where(func(a *attempt) bool { return a.startedAt.After(since) })
 }
 
+// countedWithin also has those that a correction brought back in that time.
+func (all attempts) countedWithin(period time.Duration) attempts {
+	since := time.Now().Add(-period)
+	return all.where(func(a *attempt) bool { return a.startedAt.After(since) || a.revivedAt.After(since) })
+}
+
 // cost is what attempts must count for against a limit. Amounts and reserves
 // are the world's own. The audit holds charges and their fees to the debits.
 func (all attempts) cost() (total msat.Amount) {

@@ -69,6 +69,8 @@ type attempt struct {
 	key, repeatOf, dollars string
 	// The times are true ones, whatever an instance's clock says.
 	createdAt, startedAt, changedAt time.Time
+	// revivedAt is when it last came to count again, after it had been released.
+	revivedAt time.Time
 	// beyondLimits is the part of its cost that only a grant let start, until it fails.
 	beyondLimits            msat.Amount
 	approved, ownerDeclared bool
@@ -141,7 +143,7 @@ func (o *oracle) commit(c *call, writes []store.Write) error {
 		var stored record
 		o.world.must(json.Unmarshal(write.Item.Data, &stored))
 		a := o.attemptFor(stored, c)
-		was := a.record
+		was, wasReleased := a.record, !a.startedAt.IsZero() && !a.inFlight() && !a.charged()
 		a.record, o.byRequest[stored.EventID] = stored, a
 		a.ownerDeclared = a.ownerDeclared || a.byOwnersWord()
 		if was.Status != a.Status || was.Basis != a.Basis {
@@ -150,6 +152,8 @@ func (o *oracle) commit(c *call, writes []store.Write) error {
 		}
 		if !a.inFlight() && !a.charged() {
 			a.beyondLimits = 0
+		} else if wasReleased {
+			a.revivedAt = time.Now()
 		}
 		if was.Status == a.Status {
 			continue

@@ -114,6 +114,12 @@ func saysNotFound(err error) bool {
 	return ok && !fault.Is(err, fault.Forbidden) && (failure.Code == nwc.CodeNotFound || mentions(failure, "not found", "no such"))
 }
 
+// refusesForGood allows for wallets that have no code for a method that they lack.
+func refusesForGood(err error) bool {
+	failure, ok := errors.AsType[*nwc.WalletError](err)
+	return ok && (fault.Is(err, fault.Forbidden) || mentions(failure, "method") && mentions(failure, "unknown", "not found", "unsupported", "not supported"))
+}
+
 func mentions(failure *nwc.WalletError, phrases ...string) bool {
 	message := strings.ToLower(failure.Message)
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })

@@ -12,6 +12,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
+// longestListWait is how long a failure waits for a list that keeps failing.
+const longestListWait = 24 * time.Hour
+
 // FindPayment asks for a lookup, and then for the history. A lookup gives one
 // record, so a failed one may hide another in flight; some lack the fee; and
 // Zeus looks up no payments at all.
@@ -30,21 +33,18 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	defer cancel()
 	listed, listErr := r.searchOutgoing(listing, query)
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
-	lookupForbidden, listForbidden := fault.Is(lookupErr, fault.Forbidden), fault.Is(listErr, fault.Forbidden)
+	lookupForbidden, noList := fault.Is(lookupErr, fault.Forbidden), refusesForGood(listErr)
 	records := merge(lookedUp, listed.found)
-	if !listed.complete && !listForbidden {
+	lookupSuffices := noList || r.now().Sub(query.SentAt[0]) >= longestListWait
+	if !listed.reachedAll && !lookupSuffices {
 		// The failure of another try may hide this one's record, which the list has not reached.
-		sentAt := query.SentAt[0].Add(listed.clockAhead)
-		records = slices.DeleteFunc(records, func(record wallet.Record) bool {
-			return record.State == wallet.Failed && record.CreatedAt.Sub(sentAt).Abs() > allFoundMargin
-		})
+		records = slices.DeleteFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
 	}
-	failed := slices.ContainsFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	return wallet.PaymentReport{
 		Records:   records,
-		Answered:  listErr == nil || failed || listForbidden && (lookupAnswered || lookupForbidden || lookupErr == nil),
-		Complete:  listed.complete && (lookupAnswered || lookupForbidden),
+		Answered:  listErr == nil || lookupSuffices && lookupAnswered || noList && (lookupForbidden || lookupErr == nil),
+		Complete:  listed.reachedAll && !listed.skippedNear && (lookupAnswered || lookupForbidden),
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
 
@@ -66,7 +66,14 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 		i = slices.IndexFunc(listed, func(r wallet.Record) bool { return r.State == one.State })
 	}
 	if i < 0 {
-		return append(listed, one)
+		// It may have settled between the two answers, or one of them may lag.
+		i = slices.IndexFunc(listed, func(r wallet.Record) bool {
+			return r.CreatedAt.Equal(one.CreatedAt) && (r.State == wallet.Settled || r.State == wallet.Pending)
+		})
+		if i < 0 {
+			return append(listed, one)
+		}
+		listed[i].State, listed[i].SettledAt = wallet.Settled, cmp.Or(listed[i].SettledAt, one.SettledAt)
 	}
 	listed[i].Preimage = cmp.Or(listed[i].Preimage, one.Preimage)
 	if fee := listed[i].Fee; fee == nil || one.Fee != nil && *one.Fee > *fee {

@@ -13,6 +13,8 @@ import (
 const (
 	// wideMargin allows for a relay or a wallet that is slow.
 	wideMargin = 10 * time.Minute
+	// busyMargin is for a history that has too many pages in that time.
+	busyMargin = 30 * time.Second
 	// someFoundMargin is enough once there is a record of the hash, and allFoundMargin once there is one for each request.
 	someFoundMargin = 2 * time.Minute
 	allFoundMargin  = 5 * time.Second
@@ -24,14 +26,15 @@ type search struct {
 	othersNotFailed []string
 	// clockAhead is as in wallet.PaymentReport.
 	clockAhead time.Duration
-	// complete means that it covered the time of every request.
-	complete bool
+	// reachedAll means that it covered the time of every request, and skippedNear
+	// that it left out some of the minutes after one.
+	reachedAll, skippedNear bool
 }
 
 // searchOutgoing looks among the newest records, and then, if later payments
 // have buried them, around the time of each request.
 func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
-	filter, skippedNear := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}, false
+	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
 	uncovered := slices.SortedFunc(slices.Values(query.SentAt), time.Time.Compare)
 	for pagesLeft := maxSearchPages + len(uncovered) - 2; pagesLeft >= 0; pagesLeft-- {
 		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
@@ -43,7 +46,7 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 		}
 		s.add(query, page)
 		if len(page) < nwc.MaxPage {
-			s.complete = !skippedNear
+			s.reachedAll = true
 			return s, nil
 		}
 
@@ -53,17 +56,17 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 		}
 		oldest, margin := page[len(page)-1].CreatedAt.Add(-s.clockAhead), s.margin(query)
 		if uncovered = slices.DeleteFunc(uncovered, func(sentAt time.Time) bool { return oldest.Before(sentAt.Add(-margin)) }); len(uncovered) == 0 {
-			s.complete = !skippedNear
+			s.reachedAll = true
 			return s, nil
 		}
 		// In a busy history, the last pages go to where the record most likely is.
 		next, reach := uncovered[len(uncovered)-1], wideMargin
-		if pagesLeft <= len(uncovered) {
-			reach = allFoundMargin
+		if pagesLeft <= len(uncovered)+1 {
+			reach = busyMargin
 		}
 		until := next.Add(reach + s.clockAhead)
 		if oldest.After(next.Add(reach)) && (filter.Until.IsZero() || filter.Until.Sub(until) > time.Minute) {
-			filter.Until, filter.Offset, skippedNear = until, 0, skippedNear || reach < wideMargin
+			filter.Until, filter.Offset, s.skippedNear = until, 0, s.skippedNear || reach < wideMargin
 		}
 	}
 	return s, nil
