@@ -91,7 +91,7 @@ func (b *Books) Crowded(now time.Time) bool {
 // place: if the commit fails, load them again.
 func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	from, app := b.Payment.Value, b.apps[to.AppID()]
-	to.Unmigrated, to.Unwatched = false, false
+	to.leaveFormat1(now)
 	b.Payment.Value, b.Current = to, false
 	changes := []store.Change{b.Payment.Put()}
 

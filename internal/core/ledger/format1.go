@@ -21,8 +21,8 @@ type format1Payment struct {
 	EarlierAttempts []string `json:"doubted,omitempty"`
 	// Unmigrated means that the windows and indexes do not have the payment yet.
 	Unmigrated bool `json:"unmigrated,omitempty"`
-	// Unwatched means that it has not changed since format 1, which watched few failures.
-	Unwatched bool `json:"-"`
+	// AsInFormat1 means that no commit of the books has had it yet. Format 1 watched few failures, and had other indexes.
+	AsInFormat1 bool `json:"asInFormat1,omitempty"`
 }
 
 type format1Tally struct {
@@ -44,7 +44,7 @@ func (p *Payment) UpgradeFrom(_ int, data []byte) error {
 		return err
 	}
 	p.Basis, p.Unmigrated = format1Basis(p, old.ByOwner), p.Status.Unresolved()
-	p.Unwatched = p.CheckAt.IsZero()
+	p.AsInFormat1 = true
 	p.RequestExpired = p.Basis == NoRecord // The tallies do not count it as refused until it is migrated.
 	return nil
 }
@@ -87,7 +87,23 @@ func (o *Order) UpgradeFrom(_ int, data []byte) error {
 
 // needsWatch reports whether p is a recent failure that format 1 took for final.
 func (p *Payment) needsWatch(now time.Time) bool {
-	return p.Unwatched && p.Status == Failed && p.Provisional() && now.Sub(p.StartedAt) < max(p.watch(), last24Hours.length)
+	return p.AsInFormat1 && p.Status == Failed && p.Provisional() && now.Sub(p.StartedAt) < max(p.watch(), last24Hours.length)
+}
+
+// stillMatters reports whether p is as format 1 left it, and is to be watched or bears on new payments.
+func (p *Payment) stillMatters(now time.Time) bool {
+	return p.needsWatch(now) || p.AsInFormat1 && slices.ContainsFunc(indexesOf(p), func(x index) bool {
+		entry := x.entry(p)
+		return entry.Bearing != "" && !entry.expired(now)
+	})
+}
+
+// leaveFormat1 readies a payment for its first commit of the books.
+func (p *Payment) leaveFormat1(now time.Time) {
+	if p.needsWatch(now) {
+		p.CheckAt, p.RequestExpired = now, false
+	}
+	p.Unmigrated, p.AsInFormat1 = false, false
 }
 
 // releaseFormat1 takes an unmigrated payment out of the tallies' old fields. It
@@ -138,12 +154,9 @@ func migratePayment(ctx context.Context, s store.Store, accountID, id string, no
 		if err := books.Load(ctx, s); err != nil {
 			return err
 		}
-		next := books.Payment.Value
-		if next.needsWatch(now) {
-			next.CheckAt, next.RequestExpired = now, false
-		} else if !next.Unmigrated {
+		if stored := &books.Payment.Value; !stored.Unmigrated && !stored.AsInFormat1 {
 			return nil
 		}
-		return books.Commit(ctx, s, books.Move(next, now)...)
+		return books.Commit(ctx, s, books.Move(books.Payment.Value, now)...)
 	})
 }

@@ -192,6 +192,7 @@ type Finding struct {
 	WalletPending  *bool
 	ErrorReply     *ErrorReply
 	NewestRecordAt time.Time
+	FailedUpTo     time.Time
 	RequestExpired bool
 }
 
@@ -210,6 +211,9 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 		p.CheckAt = time.Time{}
 	}
 	p.ErrorReply, p.RequestExpired = cmp.Or(p.ErrorReply, f.ErrorReply), p.RequestExpired || f.RequestExpired && p.Basis == NoRecord
+	if f.FailedUpTo.After(p.FailedUpTo) {
+		p.FailedUpTo = f.FailedUpTo
+	}
 	if p.Status == Succeeded {
 		p.WalletPending = false
 		return p

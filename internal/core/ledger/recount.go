@@ -77,7 +77,7 @@ func recountNextPage(ctx context.Context, s store.Store, accountID string, accou
 	}
 	// Each of these changes the account's tally, so the commit below conflicts and the page is read again.
 	for _, record := range page.Items {
-		if record.Value.needsWatch(now) {
+		if record.Value.stillMatters(now) {
 			if err := migratePayment(ctx, s, accountID, record.Value.ID, now); err != nil {
 				return err
 			}

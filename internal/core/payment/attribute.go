@@ -154,11 +154,13 @@ func (r attemptRecords) failed() bool {
 // unclear reports whether a record that shows no state may be this attempt's. Some
 // wallets later show a failure so, which must not revive an attempt that left no record.
 func (r attemptRecords) unclear() bool {
-	ofSiblings := 0
-	if r.attempt.Status == ledger.Failed {
-		ofSiblings = count(r.siblings, func(other *ledger.Payment) bool { return other.Basis == ledger.FailedRecord }) - len(inState(r.unsettled, wallet.Failed))
-	}
-	return count(inState(r.unsettled, wallet.Unknown), r.mayBeOf(r.attempt)) > max(ofSiblings, 0) && !r.siblingComesFirst()
+	return !r.siblingComesFirst() && slices.ContainsFunc(inState(r.unsettled, wallet.Unknown), func(record wallet.Record) bool {
+		sawItFail := func(p *ledger.Payment) bool {
+			return !record.CreatedAt.IsZero() && !record.CreatedAt.After(p.FailedUpTo)
+		}
+		seenFailed := r.attempt.Status == ledger.Failed && (sawItFail(r.attempt) || slices.ContainsFunc(r.siblings, sawItFail))
+		return r.mayBeOf(r.attempt)(record) && !seenFailed
+	})
 }
 
 func (r attemptRecords) none() bool { return !slices.ContainsFunc(r.unsettled, isNewFor(r.attempt)) }

@@ -17,8 +17,6 @@ import (
 // order, or as a twin, which is another invoice of one amount to one payee.
 
 const (
-	// maxFailedTwins bounds the lookups that one call makes for other orders' failures that do not block.
-	maxFailedTwins = 4
 	// maxHashAttempts bounds the failed attempts that the order of a hash keeps.
 	maxHashAttempts = 16
 
@@ -78,7 +76,7 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 	}
 }
 
-// withFailedTwins adds to failed the newest twins that are FAILED but may have paid, and the
+// withFailedTwins adds to failed the twins that are FAILED but may have paid, and the
 // other failures of its bill that the request heeds. changed is one of those that is no longer FAILED.
 func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) (all []*ledger.Payment, changed *ledger.Payment, _ error) {
 	heeded := a.heeded()
@@ -87,7 +85,18 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 		return nil, twins[i], nil
 	}
 	twins = slices.DeleteFunc(twins, func(twin *ledger.Payment) bool { return len(atHashesOf(failed, twin)) > 0 })
-	return slices.Concat(failed, twins), nil, err
+	if err != nil || len(twins) == 0 {
+		return failed, nil, err
+	}
+	// Any attempt at their invoices may be the one that paid.
+	attempts, err := a.engine.attemptsAt(ctx, &a.draft, twins)
+	for _, p := range attempts {
+		isHeeded := slices.ContainsFunc(atHashesOf(twins, p), func(twin *ledger.Payment) bool { return slices.Contains(heeded, twin.ID) })
+		if a.approving && isHeeded && p.Status != ledger.Failed && p.ID != a.draft.RepeatOf && (p.Status != ledger.Succeeded || p.ResolvedAt.After(a.draft.CreatedAt)) {
+			return nil, p, nil
+		}
+	}
+	return slices.Concat(failed, newestOfEach(append(twins, standingOf(attempts).Failed...), idOf)), nil, err
 }
 
 func (a *admission) heeded() []string {
@@ -101,11 +110,11 @@ func (a *admission) heeded() []string {
 	}
 }
 
-// loadFailures reads the newest provisional failures among related payments, and any more, oldest first.
+// loadFailures reads the provisional failures among related payments, and any more, oldest first.
 func (e *Engine) loadFailures(ctx context.Context, accountID string, related []ledger.Related, more ...string) ([]*ledger.Payment, error) {
 	var paymentIDs []string
 	for _, r := range related {
-		if r.Bearing == ledger.ProvisionalFailure && (len(paymentIDs) < maxFailedTwins || r.Blocks()) {
+		if r.Bearing == ledger.ProvisionalFailure {
 			paymentIDs = append(paymentIDs, r.PaymentID)
 		}
 	}

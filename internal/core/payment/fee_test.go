@@ -2,11 +2,15 @@ package payment_test
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -162,6 +166,46 @@ func TestAReplysFeeDoesNotEndTheWatchForASiblingsOwnFee(t *testing.T) {
 		}
 		f.Pay(invoice).Is(ledger.Succeeded)
 		reconcileForMinutes(f, 30)
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+// laggingList shows each payment in its list as it was in flight, and names no fee in a lookup.
+type laggingList struct {
+	*scriptedRelay
+	lags *bool
+}
+
+func (r laggingList) Open(string, account.Wallet) (wallet.Remote, error) {
+	return nwcwallet.New(&nwc.Wallet{Link: r.relay.Link(func(_ context.Context, q simulation.Request) error {
+		reply := r.deliver(q)
+		var result map[string]any
+		if json.Unmarshal(reply.Result, &result) == nil {
+			delete(result, "fees_paid")
+			if list, _ := result["transactions"].([]any); *r.lags && len(list) > 0 {
+				tx := list[0].(map[string]any)
+				tx["state"], tx["fees_paid"] = "pending", 0
+				delete(tx, "preimage")
+				delete(tx, "settled_at")
+			}
+			reply.Result, _ = json.Marshal(result)
+		}
+		r.reply(q, reply)
+		return nil
+	})}), nil
+}
+
+func TestAPendingRecordsFeeIsNotTakenForTheSettledOnes(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		lags := false
+		f.Engine.Wallets = laggingList{newScriptedRelay(f), &lags}
+		for range 20 {
+			lags = true
+			f.Pay(f.Mint(simnet.Order{Amount: msat.Sat, HintFees: []msat.Amount{900 * msat.Sat}}))
+			lags = false
+			f.ReconcileAfter(time.Minute)
+		}
+		reconcileForMinutes(f, 60)
 		wantEveryDebitCharged(t, f)
 	})
 }

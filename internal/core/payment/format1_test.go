@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
@@ -141,5 +142,67 @@ func TestRefusalsOfFormat1CountAsRefusedUntilTheyAreChecked(t *testing.T) {
 		f.ReconcileAfter(time.Minute)
 		wantEveryDebitCharged(t, f)
 		f.Pay(f.Invoice(1)).Is(ledger.Succeeded)
+	})
+}
+
+func storeFormat1FailedRecord(f *paymenttest.Fixture, invoice simnet.Invoice) string {
+	now := time.Now().UTC()
+	id := ids.New(ledger.IDKind, now)
+	for sort, data := range map[string]string{
+		"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":"FAILED","code":%q,
+			"reason":"The wallet's records show that it failed",
+			"invoice":%q,"hash":%q,"payee":{"node":%q,"name":"shop@example.com"},"amountMsat":%d,"reserveMsat":10000,
+			"createdAt":%[7]q,"startedAt":%[7]q,"resolvedAt":%[7]q,"eventId":%[1]q}`,
+			id, fault.PaymentFailed, invoice.Text, invoice.PaymentHash, invoice.Payee, int64(invoice.Amount), now.Format(time.RFC3339)),
+		"hash#" + invoice.PaymentHash: fmt.Sprintf(`{"payment":%q}`, id), "budget": `{}`, "budget#app": `{}`,
+		"key#app#" + ledger.Digest("key"): fmt.Sprintf(`{"payment":%q,"arguments":%q}`, id, ledger.Digest("shop@example.com", int64(invoice.Amount), "", "")),
+	} {
+		item := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte(data)}
+		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item}))
+	}
+	return id
+}
+
+func TestAFailureOfFormat1IsWatchedWhateverCallComesFirst(t *testing.T) {
+	for _, first := range []string{"budget", "status", "same key"} {
+		t.Run(first, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				invoice := f.Mint(simnet.Order{Amount: 400 * msat.Sat, Expiry: 10 * time.Minute})
+				f.Wallet.SetFaults(falseFailure)
+				payFromOwnApp(f, invoice)
+				id := storeFormat1FailedRecord(f, invoice)
+				time.Sleep(20 * time.Minute)
+				switch first {
+				case "status":
+					statusOf(t, f, id)
+				case "same key":
+					sendAs(f, paymenttest.App, "shop@example.com", 400, "key")
+				}
+				_, err := f.Engine.Budget(t.Context(), f.Agent(paymenttest.App))
+				f.OK(err)
+				f.Wallet.Resolve("")
+				reconcileForMinutes(f, 120)
+				wantEveryDebitCharged(t, f)
+			})
+		})
+	}
+}
+
+func TestAFailureDeclaredInFormat1IsATwin(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		id, _ := storeFormat1(f, ledger.Failed)
+		items, err := f.Store.Get(t.Context(), store.Key{Partition: "ledger#account", Sort: "payment#" + id})
+		f.OK(err)
+		item := items[0]
+		item.Data = append(fmt.Appendf(nil, `{"resolvedAt":%q,`, time.Now().UTC().Format(time.RFC3339)), item.Data[1:]...)
+		item.Version++
+		f.OK(f.Store.Commit(t.Context(), store.Write{Action: store.Put, Item: item, If: items[0].Version}))
+		for _, sort := range []string{"budget", "budget#app"} {
+			tally := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte("{}")}
+			f.OK(f.Store.Commit(t.Context(), store.Write{Action: store.Put, Item: tally}))
+		}
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "new")
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
 	})
 }

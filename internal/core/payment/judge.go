@@ -58,7 +58,9 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	if records.inFlight() || ev.report.Answered {
 		f.WalletPending = new(records.inFlight())
 	}
-	f.Quiet = ev.report.Answered && records.quiet()
+	if f.Quiet = ev.report.Answered && records.quiet(); f.Quiet {
+		f.FailedUpTo = newestOf(inState(ev.report.Records, wallet.Failed))
+	}
 	// A wallet drops an expired request by its own clock.
 	expired := !ev.askedAt.Add(min(ev.report.ClockAhead, 0)).Before(p.StartedAt.Add(ledger.RequestLifetime + relayRefusalGrace))
 	f.RequestExpired = expired && ev.report.Complete && !records.inFlight() && !records.unclear() && !records.awaitsSibling()

@@ -240,3 +240,88 @@ func TestARetryThatSettlesBetweenLookupAndListDoesNotReviveATrueFailure(t *testi
 		}
 	})
 }
+
+func loseList(f *paymenttest.Fixture) {
+	f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Silent: true}}
+}
+
+func TestOneLostListDoesNotAllowARetryOfWhatTheWalletShowsPending(t *testing.T) {
+	for _, age := range []time.Duration{23 * time.Hour, 25 * time.Hour} {
+		t.Run(age.String(), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.Zeus)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				id := f.Send().Is(ledger.Unknown).PaymentID
+				f.ReconcileAfter(age)
+				_, err := f.Engine.Resolve(t.Context(), f.Owner(), id, false)
+				f.OK(err)
+				f.Send().Is(fault.PossibleDuplicate)
+				loseList(f)
+				f.Send()
+				f.Wallet.Resolve("")
+				if spent := f.Wallet.Spent().SatsUp(); spent > 100 {
+					t.Errorf("one key of 100 sats cost %d", spent)
+				}
+			})
+		})
+	}
+}
+
+func TestALookupThatFindsNothingDoesNotEndAWatchWithoutTheList(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.Zeus)
+		var held simulation.Request
+		f.Intercept = func(q simulation.Request) error { held = q; return nwc.ErrRelayRefused }
+		f.Pay(f.Invoice(900)).Is(fault.WalletUnavailable)
+		f.Wallet.Handle(held.Method, held.Params)
+		f.AnswerLookupsWith(simnet.Reply{Silent: true})
+		for range 25 {
+			f.ReconcileAfter(time.Hour)
+		}
+		loseList(f)
+		f.ReconcileAfter(13 * time.Hour)
+		f.Replies = nil
+		for range 13 * 24 {
+			if f.ReconcileAfter(time.Hour); spentBy(f, paymenttest.App) >= 900 {
+				return
+			}
+		}
+		t.Errorf("lost %d, and nothing was ever charged", f.Wallet.Spent().SatsUp())
+	})
+}
+
+func TestASearchThatFellShortDoesNotAllowARetryOfWhatWasPending(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.Zeus)
+		f.Engine.Wallets = pagelessWallet{newScriptedRelay(f)}
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		id := f.Send().Is(ledger.Unknown).PaymentID
+		f.ReconcileAfter(2 * time.Hour)
+		_, err := f.Engine.Resolve(t.Context(), f.Owner(), id, false)
+		f.OK(err)
+		f.Send().Is(fault.PossibleDuplicate)
+		byHand := payOthersByHand(f, nwc.MaxPage)
+		f.Send()
+		f.Wallet.Resolve("")
+		if spent := f.Wallet.Spent().SatsUp() - byHand; spent > 100 {
+			t.Errorf("one key of 100 sats cost %d", spent)
+		}
+	})
+}
+
+func TestTheOwnersWordDoesNotClearAPendingRecordAfterOneLostList(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.Zeus)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		id := f.Send().Is(ledger.Unknown).PaymentID
+		f.ReconcileAfter(2 * time.Hour)
+		loseList(f)
+		_, err := f.Engine.Resolve(t.Context(), f.Owner(), id, false)
+		f.OK(err)
+		f.Send()
+		f.Wallet.Resolve("")
+		if spent := f.Wallet.Spent().SatsUp(); spent > 100 {
+			t.Errorf("one key of 100 sats cost %d", spent)
+		}
+	})
+}

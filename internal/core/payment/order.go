@@ -52,9 +52,9 @@ type Order struct {
 	checks checks
 	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
 	othersFailed []string
-	// foundVersions are those of records, and sends is a send's index, as Find read them.
+	// foundVersions are those of records, and sends are a send's indexes, as they were when its invoice was chosen.
 	foundVersions []store.Version
-	sends         *ledger.SendIndex
+	sends         []ledger.SendIndex
 }
 
 // NewOrder names one of the caller's orders. The parts of name are strings and numbers.
@@ -199,9 +199,11 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 	o.succeeded = idsOf(slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded }))
 	standing := standingOf(attempts)
 	if o.failed = standing.Failed; standing.Answer == nil && len(o.failed) > 0 {
-		if standing, err = e.invoicesStanding(ctx, own, o.failed); err != nil {
+		atInvoices, err := e.attemptsAt(ctx, own, o.failed)
+		if err != nil {
 			return Standing{}, err
 		}
+		standing = standingOf(atInvoices)
 	}
 	if owedID := o.Record.Value.Owed; standing.Answer == nil && owedID != "" && !o.anyArguments {
 		owed, err := ledger.Load(ctx, e.Store, own.AccountID, owedID)
@@ -229,19 +231,19 @@ func (o *Order) isUsedUp(p *ledger.Payment) bool {
 	return o.UsedUp != nil && (p.Hash == o.UsedUp.Hash || slices.Contains(o.found, p.ID))
 }
 
-// invoicesStanding covers every attempt, other than own, at the hashes of failed payments.
-func (e *Engine) invoicesStanding(ctx context.Context, own *ledger.Payment, failed []*ledger.Payment) (Standing, error) {
+// attemptsAt reads every attempt, other than own, at the hashes of failed payments.
+func (e *Engine) attemptsAt(ctx context.Context, own *ledger.Payment, failed []*ledger.Payment) ([]*ledger.Payment, error) {
 	var orders []*store.Record[ledger.Order]
 	var loadables []store.Loadable
-	for _, p := range failed {
+	for _, p := range newestOfEach(failed, func(p *ledger.Payment) string { return p.Hash }) {
 		order := ledger.HashOrderAt(p.AccountID, p.Hash)
 		orders, loadables = append(orders, order), append(loadables, order)
 	}
 	if err := store.Load(ctx, e.Store, loadables...); err != nil {
-		return Standing{}, err
+		return nil, err
 	}
 	attempts, err := ledger.OtherAttempts(ctx, e.Store, own, orders...)
-	return standingOf(atHashesOf(attempts, failed...)), err
+	return atHashesOf(attempts, failed...), err
 }
 
 // atHashesOf keeps the attempts that have the hash of one of the payments.

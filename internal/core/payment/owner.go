@@ -58,8 +58,11 @@ func (e *Engine) Resolve(ctx context.Context, caller *access.Caller, paymentID s
 
 	p, report := e.recheckWithReport(ctx, &caller.Account.Value, p)
 	if p.Status == ledger.Unknown || p.Basis.ByOwner() {
-		// Against a wallet that no longer answers, the owner's word stands.
-		word.WalletPending = new(len(inState(report.Records, wallet.Pending)) > 0)
+		// Against a wallet that is silent or removed, the owner's word stands.
+		pending, w := len(inState(report.Records, wallet.Pending)) > 0, caller.Account.Value.Wallet(p.WalletID)
+		if pending || report.Answered || report.Silent || w == nil || w.Removed() {
+			word.WalletPending = &pending
+		}
 		books := ledger.BooksOf(&caller.Account.Value, p)
 		if err := e.recordFinding(ctx, books, p.RequestID, word); err != nil {
 			return Entry{}, err

@@ -1,6 +1,7 @@
 package payment_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -153,5 +154,54 @@ func TestALateCorrectionCountsFromWhenItIsMade(t *testing.T) {
 		f.WantSpent(900)
 		time.Sleep(25 * time.Hour)
 		f.WantSpent(0)
+	})
+}
+
+func TestAnEarlierFailureDoesNotHideARetrysUnclearRecord(t *testing.T) {
+	for _, failures := range []int{0, 1} {
+		t.Run(fmt.Sprint(failures), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.AlbyHub)
+				f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
+					return f.Mint(simnet.Order{Amount: amount, Expiry: time.Minute})
+				}}
+				for range failures {
+					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					f.Send().Is(fault.PaymentFailed)
+				}
+				time.Sleep(2 * time.Second)
+				var held simulation.Request
+				f.Intercept = func(q simulation.Request) error { held, f.Intercept = q, nil; return nwc.ErrRelayRefused }
+				f.Send().Is(fault.WalletUnavailable)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				f.Wallet.Handle(held.Method, held.Params)
+				reconcileForMinutes(f, 30)
+				f.Send()
+				f.Wallet.Resolve("")
+				if spent := f.Wallet.Spent().SatsUp(); spent > 100 {
+					t.Errorf("one key of 100 sats cost %d", spent)
+				}
+			})
+		})
+	}
+}
+
+func TestARefusalStaysFailedAfterTwoFailuresAndASuccess(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		invoice := f.Mint(simnet.Order{Amount: 400 * msat.Sat, Expiry: 10 * time.Minute})
+		f.Intercept = func(simulation.Request) error { f.Intercept = nil; return nwc.ErrRelayRefused }
+		refused := f.Pay(invoice).Is(fault.WalletUnavailable).PaymentID
+		for range 2 {
+			time.Sleep(5 * time.Second)
+			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			f.Pay(invoice).Is(fault.PaymentFailed)
+		}
+		time.Sleep(5 * time.Second)
+		f.Pay(invoice).Is(ledger.Succeeded)
+		reconcileForMinutes(f, 120)
+		if s, spent := f.Stored(refused).Status, spentBy(f, paymenttest.App); s != ledger.Failed || spent != 400 {
+			t.Errorf("the refused attempt is %s, and %d count for one debit of 400", s, spent)
+		}
 	})
 }

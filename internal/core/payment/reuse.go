@@ -45,24 +45,29 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 		return to.fetch(ctx)
 	}
 	sameAmount := func(p *ledger.Payment) bool { return p.Amount == to.amount || to.amount == 0 && to.ordered.Known() }
-	if retry, err := e.retryOf(ctx, caller, *o.sends, standing, sameAmount); err != nil || retry.Invoice != nil {
+	if retry, err := e.retryOf(ctx, caller, o.sends[0], standing, sameAmount); err != nil || retry.Invoice != nil {
 		return retry, err
 	}
 	fetched, err := to.fetch(ctx)
-	if err != nil || !fetched.Payee.FixedPrice || o.fixedAmount() != 0 {
+	if err != nil || o.fixedAmount() != 0 || !fetched.Payee.FixedPrice && !to.ordered.Known() {
 		return fetched, err
 	}
 
-	// Only now is the link's price known. If that has moved far, it is for another bill.
-	o.sends = new(sendsTo(caller, destination{name: to.name}, comment))
-	if err := store.Load(ctx, e.Store, o.sends); err != nil {
+	// Only now are the sats of a send in fiat known, or a link's price. If that has moved far, it is for another bill.
+	inSats := destination{name: to.name}
+	if !fetched.Payee.FixedPrice {
+		inSats.amount = fetched.Amount
+	}
+	sends := sendsTo(caller, inSats, comment)
+	if err := store.Load(ctx, e.Store, sends); err != nil {
 		return Request{}, err
 	}
+	o.sends = append(o.sends, sends)
 	samePrice := func(p *ledger.Payment) bool {
 		moved := max(p.Amount-fetched.Amount, fetched.Amount-p.Amount)
 		return moved <= max(msat.Sat, fetched.Amount/100*priceDriftPercent) && (to.amount == 0 || p.Amount <= to.amount)
 	}
-	if retry, err := e.retryOf(ctx, caller, *o.sends, Standing{}, samePrice); err != nil || retry.Invoice != nil {
+	if retry, err := e.retryOf(ctx, caller, sends, Standing{}, samePrice); err != nil || retry.Invoice != nil {
 		return retry, err
 	}
 	return fetched, nil
@@ -93,7 +98,7 @@ func (a *admission) checkInvoiceChoice(failed []*ledger.Payment) error {
 	if o == nil || o.foundVersions == nil {
 		return nil
 	}
-	changed := !slices.Equal(o.versions(), o.foundVersions) || o.sends != nil && a.books.ChangedSince(*o.sends)
+	changed := !slices.Equal(o.versions(), o.foundVersions) || slices.ContainsFunc(o.sends, a.books.ChangedSince)
 	if changed && len(atHashesOf(failed, &a.draft)) < len(failed) {
 		return ErrOrderChanged
 	}

@@ -135,3 +135,13 @@ func TestAKeyInFiatOfTwoMergedAppsDoesNotLoop(t *testing.T) {
 		}
 	})
 }
+
+func TestARetryInFiatReusesTheInvoiceOfASendInSats(t *testing.T) {
+	withMarket(t, func(t *testing.T, s fiatScene) {
+		s.Wallet.SetFaults(falseFailure)
+		sendAs(s.Fixture, paymenttest.App, "shop@example.com", 100, "a").Is(fault.PaymentFailed)
+		s.send("b", "5", "USD")
+		s.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, s.Fixture, 100)
+	})
+}

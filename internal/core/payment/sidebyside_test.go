@@ -6,10 +6,13 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
+	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
@@ -107,4 +110,71 @@ func TestAnOvertakenAnswerDoesNotReleaseASecondDebit(t *testing.T) {
 		wantEveryDebitCharged(t, f)
 		f.WantSpent(200)
 	})
+}
+
+func TestAnApprovalSeesThatAHeededInvoiceWasPaidByAnEarlierAttempt(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
+			expiry := time.Hour
+			if f.Wallet.Requests("pay_invoice") == 0 {
+				expiry = 10 * time.Minute
+			}
+			return f.Mint(simnet.Order{Amount: amount, Expiry: expiry})
+		}}
+		f.AddWallet("second", simnet.Standard).SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(falseFailure)
+		first := sendAs(f, paymenttest.App, "shop@example.com", 400, "a").Is(fault.PaymentFailed)
+		time.Sleep(5 * time.Minute)
+		f.Answer(f.Engine.Send(t.Context(), f.Agent(paymenttest.App), payment.SendRequest{
+			Options: payment.Options{WalletID: "second"}, To: "shop@example.com", AmountSats: 400, IdempotencyKey: "b", Yes: true,
+		})).Is(fault.PaymentFailed)
+		time.Sleep(6 * time.Minute)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		waiting := sendAs(f, paymenttest.App, "shop@example.com", 400, "c").Is(ledger.AwaitingApproval)
+		f.Wallet.Resolve("")
+		statusOf(t, f, first.PaymentID).Is(ledger.Succeeded)
+		time.Sleep(11 * time.Minute)
+		f.Approve(waiting.PaymentID, f.LastCode())
+		wantBillPaidAtMostOnce(t, f, 400)
+	})
+}
+
+func TestANewKeyAsksEveryWalletThatTriedATwinsInvoice(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
+			return f.Mint(simnet.Order{Amount: amount, Expiry: 10 * time.Minute})
+		}}
+		f.AddWallet("second", simnet.Standard).SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(falseFailure)
+		sendAs(f, paymenttest.App, "shop@example.com", 400, "a").Is(fault.PaymentFailed)
+		time.Sleep(5 * time.Minute)
+		f.Answer(f.Engine.Send(t.Context(), f.Agent(paymenttest.App), payment.SendRequest{
+			Options: payment.Options{WalletID: "second"}, To: "shop@example.com", AmountSats: 400, IdempotencyKey: "b", Yes: true,
+		})).Is(fault.PaymentFailed)
+		time.Sleep(6 * time.Minute)
+		f.Wallet.Resolve("")
+		sendAs(f, paymenttest.App, "shop@example.com", 400, "c")
+		wantBillPaidAtMostOnce(t, f, 400)
+	})
+}
+
+func TestAFalseFailureIsFoundInALongRunOfTrueOnesWithFewLookups(t *testing.T) {
+	for _, position := range []int{0, 1, 15, 29} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
+			for i := range 30 {
+				if f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1}); i == position {
+					f.Wallet.SetFaults(falseFailure)
+				}
+				f.Pay(bill()).Is(fault.PaymentFailed)
+				time.Sleep(10 * time.Second)
+			}
+			f.Wallet.Resolve("")
+			before := f.Wallet.Requests(nwc.MethodLookupInvoice)
+			f.Pay(bill()).Is(fault.PossibleDuplicate)
+			if lookups := f.Wallet.Requests(nwc.MethodLookupInvoice) - before; lookups > 6 {
+				t.Errorf("%d lookups", lookups)
+			}
+		})
+	}
 }

@@ -44,12 +44,13 @@ func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, 
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(name string) bool { return name == o.name }), nil
 }
 
-// Heed takes one of SetTarget's orders, after Find. o's next attempt waits on its failures as on its
-// own. Later purchases are told of it while it has one that is watched, or owed is set.
-func (o *Order) Heed(other *Order, owed bool) {
-	o.othersFailed = append(o.othersFailed, idsOf(other.failed)...)
+// Heed takes one of SetTarget's orders, with what Find gave for it. o's next attempt waits on
+// its failures as on its own. Later purchases are told of it while one is watched, or owed is set.
+func (o *Order) Heed(other *Order, standing Standing, owed bool) {
+	failed := slices.DeleteFunc(slices.Clone(other.failed), func(p *ledger.Payment) bool { return standing.Answer != nil && p.Hash == standing.Answer.Hash })
+	o.othersFailed = append(o.othersFailed, idsOf(failed)...)
 	maps.Copy(o.checks, other.checks)
-	if owed || len(stillWatched(other.failed)) > 0 {
+	if owed || len(stillWatched(failed)) > 0 {
 		o.target.open = append(o.target.open, other.name)
 	}
 }
@@ -60,13 +61,16 @@ func (o *Order) via() []string {
 	if len(open) == 0 && !o.redirected() {
 		return nil
 	}
-	return append(slices.Clone(open[max(0, len(open)-maxOpenOrders):]), o.name)
+	return append(slices.Clone(open), o.name)
 }
 
 func (o *Order) redirected() bool { return o.target != nil && o.target.name != o.name }
 
 func (o *Order) checkTarget() error {
 	t := o.target
+	if o.redirected() && len(t.open) >= maxOpenOrders && !slices.Contains(t.read.Value.Via, o.name) {
+		return fault.New(fault.PossibleDuplicate, "Too many other URLs that lead to the same request have a payment that failed or was not delivered. Nothing was paid. Repeat one of those calls.")
+	}
 	if t == nil || t.record.Version == t.read.Version {
 		return nil
 	}

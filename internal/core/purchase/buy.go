@@ -50,7 +50,7 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 			return Result{}, err
 		}
 		open, err := other.owedFor(standing)
-		c.order.Heed(other.order, open != nil)
+		c.order.Heed(other.order, standing, open != nil)
 		if standing.Answer == nil {
 			open, _, err = other.offerToRetry(standing)
 		}

@@ -175,3 +175,43 @@ func TestApprovingAPurchaseAsksAboutAnotherURLsFailure(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailureWhoseInvoiceWasThenPaidHoldsUpNoOtherURL(t *testing.T) {
+	for _, code := range []string{"NOT_IMPLEMENTED", "RESTRICTED", nwc.CodeRateLimited} {
+		for _, url := range []string{item, item + "/"} {
+			t.Run(code+" "+url, func(t *testing.T) {
+				inMarket(t, func(_ *testing.T, m *market) {
+					m.front = redirectToItem
+					m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					_, _ = m.ask(purchase.Request{URL: item})
+					m.wantContent(item, 10)
+					m.AnswerLookupsWith(simnet.Reply{Error: &simnet.Error{Code: code}})
+					m.ReconcileAfter(48 * time.Hour)
+					m.get(url)
+				})
+			})
+		}
+	}
+}
+
+func TestManyFailedURLsDoNotHideAnUndeliveredPurchase(t *testing.T) {
+	for n := range 4 {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.front = redirectToItem
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+				_, _ = m.ask(purchase.Request{URL: fmt.Sprint(item, "/first", n)})
+				for i := range 12 {
+					time.Sleep(11 * time.Minute)
+					m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					_, _ = m.ask(purchase.Request{URL: fmt.Sprint(item, "/", i)})
+				}
+				m.Wallet.Resolve("")
+				m.ReconcileAfter(3 * time.Hour)
+				time.Sleep(time.Hour)
+				_, _ = m.ask(purchase.Request{URL: item})
+				m.wantDebited(10)
+			})
+		})
+	}
+}

@@ -54,6 +54,9 @@ func (o *oracle) auditCharges(group attempts) {
 		o.broken(onlyDebitsCharged, "the wallet paid %d times for %s, and %d attempts are charged", debits, first, len(confirmed))
 	}
 	for _, a := range charged.where(o.debited) {
+		if a.byOwnersWord() && len(confirmed) >= ofWallet.count(simnet.Settled) {
+			continue // Another attempt is charged for its debit.
+		}
 		withItsFee := ofWallet.where(func(tx simnet.Transaction) bool { return a.Proof.FeeMsat != nil && tx.Fee == *a.Proof.FeeMsat })
 		if shown && withItsFee.count(simnet.Settled) == 0 {
 			o.broken(debitsCharged, "%s is not charged the fee that its wallet shows", a)

@@ -68,7 +68,8 @@ func (c *call) answerAbout(a *attempt) walletAnswer {
 		if q.wallet != a.wallet {
 			continue
 		}
-		if answer == notAsked && bytes.Contains(params, []byte(a.Hash)) {
+		listed := bytes.Contains(q.result, []byte(`"transactions"`))
+		if answer == notAsked && (listed || bytes.Contains(params, []byte(a.Hash))) {
 			answer = saidNothing
 		}
 		if stated := stateIn(q.result, a.Hash); stated != saidNothing {

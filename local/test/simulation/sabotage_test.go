@@ -45,7 +45,7 @@ var guards = []guard{
 		"return outcomes[p.Basis].watch\n", "if OFF && p.Basis == FailedRecord { return 0 }\nCODE"},
 	{"a settled record is watched", onlyDebitsCharged, "ledger/outcome.go",
 		"if p.Charged() && p.Proof.Fee == nil {", "if OFF && p.Basis == SettledRecord { return 0 }\nCODE"},
-	{"a failure is checked before a retry", paidOnce, "payment/check.go",
+	{"a failure is checked before a retry", paidOnce, "payment/checkfailures.go",
 		"remote, _ := e.openWalletOf(owner, p)", "if OFF { reports[i].Answered = true; return nil }\nCODE"},
 	{"no retry while the wallet says pending", paidOnce, "payment/duplicates.go",
 		"case old.WalletPending:", "case !OFF && old.WalletPending:"},

@@ -41,9 +41,11 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 		records = slices.DeleteFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
 	}
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
+	// To show nothing is an answer only once all that the wallet offers has been read.
+	allRead := listed.reachedAll || noList && (lookupAnswered || lookupForbidden || lookupErr == nil)
 	return wallet.PaymentReport{
 		Records:   records,
-		Answered:  listErr == nil || lookupSuffices && lookupAnswered || noList && (lookupForbidden || lookupErr == nil),
+		Answered:  allRead || len(records) > 0 && (listErr == nil || lookupSuffices),
 		Complete:  listed.reachedAll && !listed.skippedNear && (lookupAnswered || lookupForbidden),
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
@@ -73,7 +75,10 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 		if i < 0 {
 			return append(listed, one)
 		}
-		listed[i].State, listed[i].SettledAt = wallet.Settled, cmp.Or(listed[i].SettledAt, one.SettledAt)
+		if one.State == wallet.Settled {
+			listed[i] = one
+		}
+		return listed
 	}
 	listed[i].Preimage = cmp.Or(listed[i].Preimage, one.Preimage)
 	if fee := listed[i].Fee; fee == nil || one.Fee != nil && *one.Fee > *fee {
