@@ -2,15 +2,12 @@ package payment_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
-	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -170,35 +167,27 @@ func TestAReplysFeeDoesNotEndTheWatchForASiblingsOwnFee(t *testing.T) {
 	})
 }
 
-// laggingList shows each payment in its list as it was in flight, and names no fee in a lookup.
-type laggingList struct {
-	*scriptedRelay
-	lags *bool
-}
-
-func (r laggingList) Open(string, account.Wallet) (wallet.Remote, error) {
-	return nwcwallet.New(&nwc.Wallet{Link: r.relay.Link(func(_ context.Context, q simulation.Request) error {
+// lagList shows the newest listed payment as it was in flight, while lags is set. Lookups name no fee.
+func lagList(r *scriptedRelay, lags *bool) {
+	r.onRead = func(q simulation.Request) simnet.Reply {
 		reply := r.deliver(q)
 		var result map[string]any
-		if json.Unmarshal(reply.Result, &result) == nil {
-			delete(result, "fees_paid")
-			if list, _ := result["transactions"].([]any); *r.lags && len(list) > 0 {
-				tx := list[0].(map[string]any)
-				tx["state"], tx["fees_paid"] = "pending", 0
-				delete(tx, "preimage")
-				delete(tx, "settled_at")
-			}
-			reply.Result, _ = json.Marshal(result)
+		r.f.OK(json.Unmarshal(reply.Result, &result))
+		delete(result, "fees_paid")
+		if list, _ := result["transactions"].([]any); *lags && len(list) > 0 {
+			tx := list[0].(map[string]any)
+			tx["state"], tx["fees_paid"], tx["preimage"], tx["settled_at"] = "pending", 0, nil, nil
 		}
-		r.reply(q, reply)
-		return nil
-	})}), nil
+		reply.Result, _ = json.Marshal(result)
+		return reply
+	}
 }
 
 func TestAPendingRecordsFeeIsNotTakenForTheSettledOnes(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		lags := false
-		f.Engine.Wallets = laggingList{newScriptedRelay(f), &lags}
+		lagList(newScriptedRelay(f), &lags)
+		f.Wallet.SetFaults(simnet.Faults{NoFeeInReply: true})
 		for range 20 {
 			lags = true
 			f.Pay(f.Mint(simnet.Order{Amount: msat.Sat, HintFees: []msat.Amount{900 * msat.Sat}}))

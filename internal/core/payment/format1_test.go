@@ -37,11 +37,18 @@ func storeFormat1(f *paymenttest.Fixture, status ledger.Status) (id string, invo
 		records["budget"] = `{"heldMsat":110000}`
 		records["budget#app"] = fmt.Sprintf(`{"heldMsat":110000,"unresolved":[{"id":%q,"byNode":"digest"}]}`, id)
 	}
-	for sort, data := range records {
-		item := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte(data)}
-		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item}))
-	}
+	putFormat1(f, records)
 	return id, invoice
+}
+
+func putFormat1(f *paymenttest.Fixture, records map[string]string) {
+	for sort, data := range records {
+		key := store.Key{Partition: "ledger#account", Sort: sort}
+		old, err := f.Store.Get(context.Background(), key)
+		f.OK(err)
+		item := store.Item{Key: key, Version: old[0].Version + 1, Format: 1, Data: []byte(data)}
+		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item, If: old[0].Version}))
+	}
 }
 
 func TestAPaymentInFlightInFormat1BlocksOtherAppsTwinsAndIsChargedOnce(t *testing.T) {
@@ -82,25 +89,19 @@ func TestAFailureDeclaredInFormat1IsCheckedBeforeARetry(t *testing.T) {
 	})
 }
 
-func storeFormat1Refusal(f *paymenttest.Fixture, invoice simnet.Invoice) string {
+// storeFormat1Failure writes a failed send under the key "key", which format 1 took for final.
+func storeFormat1Failure(f *paymenttest.Fixture, invoice simnet.Invoice, code fault.Code) string {
 	now := time.Now().UTC()
 	id := ids.New(ledger.IDKind, now)
-	for sort, data := range map[string]string{
+	putFormat1(f, map[string]string{
 		"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":"FAILED","code":%q,
+			"reason":"The wallet's records show that it failed",
 			"invoice":%q,"hash":%q,"payee":{"node":%q,"name":"shop@example.com"},"amountMsat":%d,"reserveMsat":10000,
 			"createdAt":%[7]q,"startedAt":%[7]q,"resolvedAt":%[7]q,"eventId":%[1]q}`,
-			id, fault.WalletUnavailable, invoice.Text, invoice.PaymentHash, invoice.Payee, int64(invoice.Amount), now.Format(time.RFC3339)),
+			id, code, invoice.Text, invoice.PaymentHash, invoice.Payee, int64(invoice.Amount), now.Format(time.RFC3339)),
 		"hash#" + invoice.PaymentHash: fmt.Sprintf(`{"payment":%q}`, id), "budget": `{}`, "budget#app": `{}`,
-	} {
-		key := store.Key{Partition: "ledger#account", Sort: sort}
-		old, err := f.Store.Get(context.Background(), key)
-		f.OK(err)
-		if old[0].Version != 0 && sort[0] == 'b' {
-			continue
-		}
-		item := store.Item{Key: key, Version: old[0].Version + 1, Format: 1, Data: []byte(data)}
-		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item, If: old[0].Version}))
-	}
+		"key#app#" + ledger.Digest("key"): fmt.Sprintf(`{"payment":%q,"arguments":%q}`, id, ledger.Digest("shop@example.com", int64(invoice.Amount), "", "")),
+	})
 	return id
 }
 
@@ -108,7 +109,7 @@ func TestAFailureOfFormat1IsATwin(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		invoice := f.Invoice(400)
 		payFromOwnApp(f, invoice)
-		storeFormat1Refusal(f, invoice)
+		storeFormat1Failure(f, invoice, fault.WalletUnavailable)
 		time.Sleep(time.Minute)
 		sendAs(f, paymenttest.App, "shop@example.com", 400, "new")
 		wantBillPaidAtMostOnce(t, f, 400)
@@ -119,7 +120,7 @@ func TestFailuresOfFormat1AtOneHashAreChargedOnce(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		invoice := f.Invoice(200)
 		for i := range 3 {
-			storeFormat1Refusal(f, invoice)
+			storeFormat1Failure(f, invoice, fault.WalletUnavailable)
 			if i == 0 {
 				payFromOwnApp(f, invoice)
 			}
@@ -135,32 +136,14 @@ func TestRefusalsOfFormat1CountAsRefusedUntilTheyAreChecked(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		forwarded, dropped := f.Invoice(900), f.Invoice(900)
 		payFromOwnApp(f, forwarded)
-		storeFormat1Refusal(f, forwarded)
-		storeFormat1Refusal(f, dropped)
+		storeFormat1Failure(f, forwarded, fault.WalletUnavailable)
+		storeFormat1Failure(f, dropped, fault.WalletUnavailable)
 		time.Sleep(time.Hour)
 		f.Pay(f.Invoice(1)).Is(fault.WalletUnavailable)
 		f.ReconcileAfter(time.Minute)
 		wantEveryDebitCharged(t, f)
 		f.Pay(f.Invoice(1)).Is(ledger.Succeeded)
 	})
-}
-
-func storeFormat1FailedRecord(f *paymenttest.Fixture, invoice simnet.Invoice) string {
-	now := time.Now().UTC()
-	id := ids.New(ledger.IDKind, now)
-	for sort, data := range map[string]string{
-		"payment#" + id: fmt.Sprintf(`{"id":%q,"account":"account","connection":"app","wallet":"wallet","status":"FAILED","code":%q,
-			"reason":"The wallet's records show that it failed",
-			"invoice":%q,"hash":%q,"payee":{"node":%q,"name":"shop@example.com"},"amountMsat":%d,"reserveMsat":10000,
-			"createdAt":%[7]q,"startedAt":%[7]q,"resolvedAt":%[7]q,"eventId":%[1]q}`,
-			id, fault.PaymentFailed, invoice.Text, invoice.PaymentHash, invoice.Payee, int64(invoice.Amount), now.Format(time.RFC3339)),
-		"hash#" + invoice.PaymentHash: fmt.Sprintf(`{"payment":%q}`, id), "budget": `{}`, "budget#app": `{}`,
-		"key#app#" + ledger.Digest("key"): fmt.Sprintf(`{"payment":%q,"arguments":%q}`, id, ledger.Digest("shop@example.com", int64(invoice.Amount), "", "")),
-	} {
-		item := store.Item{Key: store.Key{Partition: "ledger#account", Sort: sort}, Version: 1, Format: 1, Data: []byte(data)}
-		f.OK(f.Store.Commit(context.Background(), store.Write{Action: store.Put, Item: item}))
-	}
-	return id
 }
 
 func TestAFailureOfFormat1IsWatchedWhateverCallComesFirst(t *testing.T) {
@@ -170,7 +153,7 @@ func TestAFailureOfFormat1IsWatchedWhateverCallComesFirst(t *testing.T) {
 				invoice := f.Mint(simnet.Order{Amount: 400 * msat.Sat, Expiry: 10 * time.Minute})
 				f.Wallet.SetFaults(falseFailure)
 				payFromOwnApp(f, invoice)
-				id := storeFormat1FailedRecord(f, invoice)
+				id := storeFormat1Failure(f, invoice, fault.PaymentFailed)
 				time.Sleep(20 * time.Minute)
 				switch first {
 				case "status":

@@ -51,3 +51,27 @@ func asDecoded(f *paymenttest.Fixture, invoice simnet.Invoice) simnet.Invoice {
 }
 
 var falseFailure = simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1}
+
+func useWallet(f *paymenttest.Fixture, kind *simnet.Personality) {
+	f.Wallet = f.Network.NewWallet(kind, 1_000_000*msat.Sat)
+	f.Wallets["wallet"] = f.Wallet
+}
+
+func reconcileForMinutes(f *paymenttest.Fixture, minutes int) {
+	for range minutes {
+		f.ReconcileAfter(time.Minute)
+	}
+}
+
+func spentBy(f *paymenttest.Fixture, app string) int64 {
+	budget, err := f.Engine.Budget(context.Background(), f.Agent(app))
+	f.OK(err)
+	return budget.SpentLast24hSats
+}
+
+func wantEveryDebitCharged(t *testing.T, f *paymenttest.Fixture) {
+	t.Helper()
+	if lost, charged := f.Wallet.Spent().SatsUp(), spentBy(f, paymenttest.App); lost > charged {
+		t.Errorf("limit 1000: the wallet lost %d sats, and %d are charged", lost, charged)
+	}
+}

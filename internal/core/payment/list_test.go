@@ -1,14 +1,10 @@
 package payment_test
 
 import (
-	"context"
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
-	"github.com/satchel-mcp/satchel/internal/core/wallet"
-	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -84,22 +80,9 @@ func TestATrueFailureEndsFailedThoughTheListNeverWorks(t *testing.T) {
 	}
 }
 
-// pagelessWallet's list heeds neither offset nor until.
-type pagelessWallet struct{ *scriptedRelay }
-
-func (r pagelessWallet) Open(string, account.Wallet) (wallet.Remote, error) {
-	return nwcwallet.New(&nwc.Wallet{Link: r.relay.Link(func(_ context.Context, q simulation.Request) error {
-		if q.Method == nwc.MethodListTransactions {
-			q.Params = []byte(`{"type":"outgoing","unpaid":true,"limit":20}`)
-		}
-		r.reply(q, r.deliver(q))
-		return nil
-	})}), nil
-}
-
 func TestALaterFailureIsNotBelievedFromASearchThatFellShort(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		f.Engine.Wallets = pagelessWallet{newScriptedRelay(f)}
+		newScriptedRelay(f).ignorePaging()
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 		first := f.Send().Is(ledger.Unknown)
 		reconcileForMinutes(f, 5)
@@ -198,37 +181,18 @@ func TestAKeyThatFailedTwiceTakesANewInvoiceWithoutTheList(t *testing.T) {
 	})
 }
 
-// hookedRelay calls after once the wallet has answered a request.
-type hookedRelay struct {
-	*scriptedRelay
-	after func(method string)
-}
-
-func (r *hookedRelay) Open(string, account.Wallet) (wallet.Remote, error) {
-	return nwcwallet.New(&nwc.Wallet{Link: r.relay.Link(func(_ context.Context, q simulation.Request) error {
-		reply := r.deliver(q)
-		if r.after != nil {
-			r.after(q.Method)
-		}
-		r.reply(q, reply)
-		return nil
-	})}), nil
-}
-
 func TestARetryThatSettlesBetweenLookupAndListDoesNotReviveATrueFailure(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		r := &hookedRelay{scriptedRelay: newScriptedRelay(f)}
-		f.Engine.Wallets = r
+		r := newScriptedRelay(f)
 		invoice := f.Invoice(400)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
 		first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID
 		time.Sleep(10 * time.Second)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 		f.Pay(invoice).Is(ledger.Unknown)
-		r.after = func(method string) {
-			if method == nwc.MethodLookupInvoice {
-				f.Wallet.Resolve("")
-			}
+		r.onRead = func(q simulation.Request) simnet.Reply {
+			defer f.Wallet.Resolve("")
+			return r.deliver(q)
 		}
 		statusOf(t, f, first)
 		if s, spent := f.Stored(first).Status, spentBy(f, paymenttest.App); s != ledger.Failed || spent > 410 {
@@ -293,7 +257,7 @@ func TestALookupThatFindsNothingDoesNotEndAWatchWithoutTheList(t *testing.T) {
 func TestASearchThatFellShortDoesNotAllowARetryOfWhatWasPending(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		useWallet(f, simnet.Zeus)
-		f.Engine.Wallets = pagelessWallet{newScriptedRelay(f)}
+		newScriptedRelay(f).ignorePaging()
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 		id := f.Send().Is(ledger.Unknown).PaymentID
 		f.ReconcileAfter(2 * time.Hour)

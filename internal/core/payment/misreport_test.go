@@ -7,11 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
-	"github.com/satchel-mcp/satchel/internal/core/wallet"
-	"github.com/satchel-mcp/satchel/internal/core/wallet/nwcwallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -21,66 +18,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/simulation"
 	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
-
-// scriptedRelay lets a test decide what becomes of each request to pay, and of its replies.
-type scriptedRelay struct {
-	payment.Wallets
-	f     *paymenttest.Fixture
-	relay simulation.Relay
-	onPay func(simulation.Request) error
-}
-
-func newScriptedRelay(f *paymenttest.Fixture) *scriptedRelay {
-	r := &scriptedRelay{Wallets: f.Engine.Wallets, f: f}
-	f.Engine.Wallets = r
-	return r
-}
-
-func (r *scriptedRelay) deliver(q simulation.Request) simnet.Reply {
-	return r.f.Wallet.Handle(q.Method, q.Params)
-}
-
-func (r *scriptedRelay) reply(q simulation.Request, reply simnet.Reply) {
-	r.f.Background.Go(func() { r.relay.Reply(q.EventID, reply) })
-}
-
-func (r *scriptedRelay) Open(string, account.Wallet) (wallet.Remote, error) {
-	return nwcwallet.New(&nwc.Wallet{Link: r.relay.Link(func(_ context.Context, q simulation.Request) error {
-		if q.Method == nwc.MethodPayInvoice && r.onPay != nil {
-			return r.onPay(q)
-		}
-		reply, scripted := r.f.Replies[q.Method]
-		if !scripted {
-			reply = r.deliver(q)
-		}
-		r.reply(q, reply)
-		return nil
-	})}), nil
-}
-
-func useWallet(f *paymenttest.Fixture, kind *simnet.Personality) {
-	f.Wallet = f.Network.NewWallet(kind, 1_000_000*msat.Sat)
-	f.Wallets["wallet"] = f.Wallet
-}
-
-func reconcileForMinutes(f *paymenttest.Fixture, minutes int) {
-	for range minutes {
-		f.ReconcileAfter(time.Minute)
-	}
-}
-
-func spentBy(f *paymenttest.Fixture, app string) int64 {
-	budget, err := f.Engine.Budget(context.Background(), f.Agent(app))
-	f.OK(err)
-	return budget.SpentLast24hSats
-}
-
-func wantEveryDebitCharged(t *testing.T, f *paymenttest.Fixture) {
-	t.Helper()
-	if lost, charged := f.Wallet.Spent().SatsUp(), spentBy(f, paymenttest.App); lost > charged {
-		t.Errorf("limit 1000: the wallet lost %d sats, and %d are charged", lost, charged)
-	}
-}
 
 func TestARequestThatARelayDeliversAgainAfterItFailedIsCharged(t *testing.T) {
 	for name, first := range map[string]simnet.Faults{
