@@ -99,7 +99,7 @@ var (
 var outcomes = map[Basis]outcome{
 	Silence:       {Unknown, longestWatch, []Basis{NoBasis}},
 	RelayRefusal:  {Unknown, longestWatch, []Basis{NoBasis, Silence}},
-	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord, WalletRefusal}},
+	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord, WalletRefusal, FailedRecord}},
 	UnclearReply:  {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord, WalletRefusal}},
 	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord, PaidByOtherAttempt, PaidOutside)},
 
@@ -156,6 +156,9 @@ func (p *Payment) watch() time.Duration {
 // MayChange reports whether the wallet could still tell something new of a payment that has an outcome.
 func (p *Payment) MayChange() bool { return p.watch() > 0 }
 
+// WithinWatch reports whether the time for which the payment's outcome is watched has yet to pass.
+func (p *Payment) WithinWatch(now time.Time) bool { return now.Sub(p.StartedAt) < p.watch() }
+
 // NextCheck is when the reconciler is to look after now, or zero once the watch
 // is over. Checks thin out from the latest outcome on, and are at least every apart.
 func (p *Payment) NextCheck(now time.Time, every time.Duration) time.Time {
@@ -206,7 +209,7 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 		p.Proof = p.Proof.With(f.Proof)
 		p.ByRecord = p.ByRecord && (f.ByRecord || f.Basis != Preimage)
 	}
-	watchedEnough := f.Quiet && p.Cost() == 0 && now.Sub(p.StartedAt) >= p.watch() && !p.Basis.ByOwner()
+	watchedEnough := f.Quiet && p.Cost() == 0 && !p.WithinWatch(now) && !p.Basis.ByOwner()
 	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
 		p.CheckAt = time.Time{}
 	}

@@ -108,7 +108,7 @@ type Payment struct {
 	// attempt, and NewestRecordAt its newest so far. Both are by the wallet's clock.
 	OldRecordAt    time.Time `json:"oldRecordAt,omitzero"`
 	NewestRecordAt time.Time `json:"newestRecordAt,omitzero"`
-	// FailedUpTo dates the newest failed record that was seen while none could be in flight.
+	// FailedUpTo dates the newest failed record that was seen while none of its own could be in flight.
 	FailedUpTo time.Time `json:"failedUpTo,omitzero"`
 
 	format1Payment

@@ -119,6 +119,9 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	if standing.Answer != nil {
 		return a.answerFrom(ctx, standing)
 	}
+	if a.adoptPayee(standing.Failed) {
+		return admitResult{kind: retry}, nil
+	}
 	failed, changed, err := a.withFailedTwins(ctx, standing.Failed)
 	switch {
 	case err != nil:
@@ -176,8 +179,7 @@ func (a *admission) read(ctx context.Context) (again bool, err error) {
 	case a.books.Payment.Exists():
 		return false, nil
 	case source != nil && a.draft.Payee.Name == "" && source.Invoice == ledger.Digest(a.draft.Invoice) && !a.commitUncertain:
-		a.draft.Payee, a.draft.Comment = source.Payee, source.Comment
-		a.books = ledger.BooksOf(&a.payer.Account.Value, &a.draft, a.payer.Connection.Value.AppIDs()...)
+		a.countAsSend(source.Payee, source.Comment)
 		return true, nil
 	default:
 		// This call's own commit may have landed in the middle of the read.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
-	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 )
@@ -17,9 +16,6 @@ import (
 // order, or as a twin, which is another invoice of one amount to one payee.
 
 const (
-	// maxHashAttempts bounds the failed attempts that the order of a hash keeps.
-	maxHashAttempts = 16
-
 	shortestTwinWait = 5 * time.Millisecond
 	longestTwinWait  = 250 * time.Millisecond
 )
@@ -76,64 +72,6 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 	}
 }
 
-// withFailedTwins adds to failed the twins that are FAILED but may have paid, and the
-// other failures of its bill that the request heeds. changed is one of those that is no longer FAILED.
-func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) (all []*ledger.Payment, changed *ledger.Payment, _ error) {
-	heeded := a.heeded()
-	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()), heeded...)
-	if i := slices.IndexFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(heeded, p.ID) }); i >= 0 {
-		return nil, twins[i], nil
-	}
-	twins = slices.DeleteFunc(twins, func(twin *ledger.Payment) bool { return len(atHashesOf(failed, twin)) > 0 })
-	if err != nil || len(twins) == 0 {
-		return failed, nil, err
-	}
-	// Any attempt at their invoices may be the one that paid.
-	attempts, err := a.engine.attemptsAt(ctx, &a.draft, twins)
-	for _, p := range attempts {
-		isHeeded := slices.ContainsFunc(atHashesOf(twins, p), func(twin *ledger.Payment) bool { return slices.Contains(heeded, twin.ID) })
-		if a.approving && isHeeded && p.Status != ledger.Failed && p.ID != a.draft.RepeatOf && (p.Status != ledger.Succeeded || p.ResolvedAt.After(a.draft.CreatedAt)) {
-			return nil, p, nil
-		}
-	}
-	return slices.Concat(failed, newestOfEach(append(twins, standingOf(attempts).Failed...), idOf)), nil, err
-}
-
-func (a *admission) heeded() []string {
-	switch {
-	case a.approving:
-		return a.draft.Approval.Heeded
-	case a.request.Order != nil:
-		return a.request.Order.othersFailed
-	default:
-		return nil
-	}
-}
-
-// loadFailures reads the provisional failures among related payments, and any more, oldest first.
-func (e *Engine) loadFailures(ctx context.Context, accountID string, related []ledger.Related, more ...string) ([]*ledger.Payment, error) {
-	var paymentIDs []string
-	for _, r := range related {
-		if r.Bearing == ledger.ProvisionalFailure {
-			paymentIDs = append(paymentIDs, r.PaymentID)
-		}
-	}
-	return ledger.LoadAll(ctx, e.Store, accountID, slices.Compact(slices.Sorted(slices.Values(append(paymentIDs, more...)))))
-}
-
-// attemptsToKeep picks the failed attempts at a hash that stay in its order, to
-// be checked before a retry: the newest of each kind, since one answer from a
-// wallet covers them all. The others are still watched, and come back if they paid.
-func attemptsToKeep(failed []*ledger.Payment) []*ledger.Payment {
-	kept := newestOfEach(stillWatched(failed), func(p *ledger.Payment) string { return ledger.Digest(p.WalletID, int64(p.Amount), p.Basis) })
-	return kept[max(0, len(kept)-maxHashAttempts):]
-}
-
-// handledByWallet reports whether the wallet itself said that the payment failed.
-func handledByWallet(p *ledger.Payment) bool {
-	return p.Basis == ledger.FailedRecord || p.Basis == ledger.WalletRefusal
-}
-
 // waitForTwin lets a twin that is being sent finish first, for as long as this call can wait.
 func (a *admission) waitForTwin(ctx context.Context, twin ledger.Related) (admitResult, error) {
 	age := a.engine.now().Sub(twin.At)
@@ -141,66 +79,6 @@ func (a *admission) waitForTwin(ctx context.Context, twin ledger.Related) (admit
 		return a.refuse(ctx, errUnresolvedTwin(&a.payer, twin.AppID, twin.PaymentID))
 	}
 	return admitResult{kind: retry, wait: min(max(age/2, shortestTwinWait), longestTwinWait)}, nil
-}
-
-// checkFailed refuses a request while an earlier attempt or a twin, though
-// FAILED, could still take the money.
-func (f facts) checkFailed(walletID string) error {
-	p := f.draft
-	for _, old := range f.failed {
-		sameRequest := old.WalletID == walletID && old.Invoice == p.Invoice
-		switch {
-		case old.WalletPending:
-			return fault.New(fault.PossibleDuplicate,
-				"%s was declared failed, but its wallet still shows it in flight, so this one was not sent. Do not pay another way meanwhile.",
-				describeTwin(f.payer, old.AppID(), old.ID))
-		// The wallet's records name only the hash, so another amount could not be charged rightly.
-		case old.Hash == p.Hash && !handledByWallet(old) && (old.Invoice != p.Invoice || old.Amount != p.Amount):
-			return fault.New(fault.Conflict,
-				"An earlier payment of this hash may yet go through. Until its wallet confirms the failure, it can be tried again only with the same invoice and amount.")
-		case sameRequest || old.Basis.ByOwner():
-		case old.Basis == ledger.NoRecord && sameBill(old, p) && f.now.Before(otherWaysOpenAt(old)):
-			return fault.New(fault.WalletUnavailable,
-				"%s was refused by the relay, which could still deliver it. Nothing was sent. Repeat that call unchanged, or try this one again in ten minutes.",
-				describeTwin(f.payer, old.AppID(), old.ID)).After(otherWaysOpenAt(old).Sub(f.now))
-		case !f.checks[old.ID] && f.now.Before(old.ResolvedAt.Add(ledger.RepeatWindow)):
-			return fault.New(fault.WalletUnavailable,
-				"%s failed just now, and its wallet does not answer whether it went through after all. Nothing was sent.",
-				describeTwin(f.payer, old.AppID(), old.ID))
-		// A payee takes one invoice once, but would take a second.
-		case !f.checks[old.ID] && old.Hash != p.Hash && f.stillAsked(old):
-			return fault.New(fault.WalletUnavailable,
-				"%s failed, and its wallet does not answer whether it went through after all. Nothing was sent. Tell the owner if that wallet stays silent.",
-				describeTwin(f.payer, old.AppID(), old.ID))
-		}
-	}
-	return nil
-}
-
-// stillAsked reports whether a failure is watched, in a wallet that the owner has not removed.
-func (f facts) stillAsked(failed *ledger.Payment) bool {
-	w := f.payer.Account.Value.Wallet(failed.WalletID)
-	return !failed.CheckAt.IsZero() && w != nil && !w.Removed()
-}
-
-// sameBill reports whether two payments of one amount may be for one thing. Bare
-// invoices with no description say too little, since many payees share a node.
-func sameBill(a, b *ledger.Payment) bool {
-	same := func(x, y string) bool { return x != "" && x == y }
-	sameNode := a.Payee.NodeKey == b.Payee.NodeKey || a.Payee.NodeKey == "" || b.Payee.NodeKey == ""
-	return a.Hash == b.Hash || same(a.Payee.UntaggedName(), b.Payee.UntaggedName()) ||
-		sameNode && (same(a.Description, b.Description) || same(a.DescriptionHash, b.DescriptionHash))
-}
-
-// otherWaysOpenAt is when a payment that a relay refused may be retried by
-// another invoice or wallet. Not all wallets drop an expired request, so that
-// waits until its invoice expires, or a retry would count as a new order.
-func otherWaysOpenAt(refused *ledger.Payment) time.Time {
-	at := refused.ResolvedAt.Add(ledger.RepeatWindow)
-	if invoice, err := bolt11.Decode(refused.Invoice); err == nil && invoice.ExpiresAt().Before(at) {
-		return invoice.ExpiresAt()
-	}
-	return at
 }
 
 // checkTwins refuses the twin of an unresolved payment of any app, and the

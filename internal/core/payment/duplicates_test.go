@@ -169,3 +169,39 @@ func TestAddressesThatStartWithAPlusAreDifferentPayees(t *testing.T) {
 		sendAs(f, paymenttest.App, "+254700000002@example.com", 100, "b").Is(ledger.Succeeded)
 	})
 }
+
+func TestASendsInvoicePaidBareStillCountsAsItsAddress(t *testing.T) {
+	for name, c := range map[string]struct {
+		expiry, before, after time.Duration
+		bare                  simnet.Faults
+		numbered              bool
+	}{
+		"paid, short invoice":    {expiry: time.Minute, before: 10 * time.Second, after: 30 * time.Second},
+		"paid, late":             {expiry: time.Hour, before: 9 * time.Minute, after: 2 * time.Minute},
+		"unknown, short invoice": {time.Minute, 10 * time.Second, 30 * time.Second, simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1}, true},
+		"unknown, 11 minutes on": {time.Hour, 10 * time.Second, 11 * time.Minute, simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				var minted []simnet.Invoice
+				f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
+					order := simnet.Order{Amount: amount, Payee: "shop", Description: "Shop", Expiry: c.expiry}
+					if c.numbered {
+						order.Description = fmt.Sprint("Order ", len(minted))
+					}
+					minted = append(minted, f.Mint(order))
+					return minted[len(minted)-1]
+				}}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				sendAs(f, paymenttest.App, "shop@example.com", 400, "a").Is(fault.PaymentFailed)
+				time.Sleep(c.before)
+				f.Wallet.SetFaults(c.bare)
+				f.Pay(minted[0])
+				time.Sleep(c.after)
+				sendAs(f, paymenttest.App, "shop@example.com", 400, "b")
+				f.Wallet.Resolve("")
+				wantBillPaidAtMostOnce(t, f, 400)
+			})
+		})
+	}
+}

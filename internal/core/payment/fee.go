@@ -8,10 +8,10 @@ import (
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 )
 
-// doubtfulFee reports whether a fee is missing, is zero though a route hint asks
-// one, or is less than a costly hint asks. Only a record with the preimage confirms such a fee.
+// doubtfulFee reports whether a fee is missing, is a tenth or less of what a
+// route hint asks, or is less than a costly hint asks. Only a record with the preimage confirms such a fee.
 func doubtfulFee(p *ledger.Payment, fee *msat.Amount) bool {
-	return fee == nil || *fee < p.HintFee && (*fee == 0 || p.HintFee > usualReserve(p.Amount))
+	return fee == nil || *fee < p.HintFee && (*fee <= p.HintFee/10 || p.HintFee > usualReserve(p.Amount))
 }
 
 // withoutDoubtfulFees takes those out of records that may be of a payment still in flight.

@@ -198,3 +198,23 @@ func TestAPendingRecordsFeeIsNotTakenForTheSettledOnes(t *testing.T) {
 		wantEveryDebitCharged(t, f)
 	})
 }
+
+func TestAFeeFarBelowAHintIsChecked(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		f.Wallet.SetFaults(simnet.Faults{NoFeeInReply: true})
+		r.onPay = func(q simulation.Request) error {
+			reply := r.deliver(q)
+			// The fee is in sats, where NIP-47 wants millisats.
+			reply.Result = bytes.Replace(reply.Result, []byte(`{`), []byte(`{"fees_paid":10,`), 1)
+			r.reply(q, reply)
+			return nil
+		}
+		for range 200 {
+			f.Pay(f.Mint(simnet.Order{Amount: msat.Sat, HintFees: []msat.Amount{10 * msat.Sat}}))
+			time.Sleep(5 * time.Second)
+		}
+		reconcileForMinutes(f, 60)
+		wantEveryDebitCharged(t, f)
+	})
+}

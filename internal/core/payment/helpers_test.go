@@ -75,3 +75,9 @@ func wantEveryDebitCharged(t *testing.T, f *paymenttest.Fixture) {
 		t.Errorf("limit 1000: the wallet lost %d sats, and %d are charged", lost, charged)
 	}
 }
+
+func useMinuteInvoices(f *paymenttest.Fixture) {
+	f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
+		return f.Mint(simnet.Order{Amount: amount, Expiry: time.Minute})
+	}}
+}

@@ -1,8 +1,10 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -107,4 +109,24 @@ func (e *Engine) RememberSource(ctx context.Context, caller *access.Caller, fetc
 		order.Value.Source = source
 		return store.Save(ctx, e.Store, order.Put())
 	})
+}
+
+// adoptPayee makes a bare invoice a send, if the app's own failed send had that invoice.
+func (a *admission) adoptPayee(failed []*ledger.Payment) (adopted bool) {
+	i := slices.IndexFunc(failed, func(p *ledger.Payment) bool {
+		return p.Invoice == a.draft.Invoice && p.Payee.Name != "" && !p.Purchase && isCallersApp(&a.payer, p.AppID())
+	})
+	if i < 0 || a.draft.Payee.Name != "" || a.approving || a.commitUncertain {
+		return false
+	}
+	a.draft.Ordered = cmp.Or(a.draft.Ordered, failed[i].Ordered)
+	a.countAsSend(failed[i].Payee, failed[i].Comment)
+	return true
+}
+
+// countAsSend gives the draft other indexes, so the books must be read again.
+func (a *admission) countAsSend(to ledger.Payee, comment string) {
+	to.Remembered = true
+	a.draft.Payee, a.draft.Comment = to, comment
+	a.books = ledger.BooksOf(&a.payer.Account.Value, &a.draft, a.payer.Connection.Value.AppIDs()...)
 }

@@ -58,7 +58,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	if records.inFlight() || ev.report.Answered {
 		f.WalletPending = new(records.inFlight())
 	}
-	if f.Quiet = ev.report.Answered && records.quiet(); f.Quiet {
+	if f.Quiet = ev.report.Answered && records.quiet(); f.Quiet || f.Basis == ledger.FailedRecord {
 		f.FailedUpTo = newestOf(inState(ev.report.Records, wallet.Failed))
 	}
 	// A wallet drops an expired request by its own clock.

@@ -14,7 +14,7 @@ import (
 )
 
 // maxOrderInvoices bounds the failed invoices that one order keeps. Older ones
-// are still watched and charged, but are no longer checked before a retry.
+// are still watched and charged, but are no longer checked before a retry. A key's comes back if it paid.
 const maxOrderInvoices = 8
 
 // Order is one call's view of an app's own order: an idempotency key or a
@@ -86,7 +86,7 @@ type Standing struct {
 	// Answer is the payment that succeeded or is unresolved. If it is nil, the
 	// order may take a new attempt.
 	Answer *ledger.Payment
-	// Failed are the attempts that were sent and are FAILED, oldest first.
+	// Failed are the attempts that were sent and are FAILED, oldest first. Of many alike, it has the first and last.
 	Failed []*ledger.Payment
 	// byOwnOrder means that Answer was found through the key or purchase, not the request's hash.
 	byOwnOrder bool
@@ -114,6 +114,7 @@ func standingOf(attempts []*ledger.Payment) (s Standing) {
 			s.Failed = append(s.Failed, p)
 		}
 	}
+	s.Failed = endsOfEachKind(s.Failed)
 	return s
 }
 

@@ -62,6 +62,16 @@ func (e *Engine) record(ctx context.Context, books *ledger.Books, requestID stri
 		case p.Status == ledger.Failed:
 			order = append(order, books.Hash.Unchanged()) // It was free to take a new attempt.
 		}
+		if p.Status == ledger.Failed && next.Status != ledger.Failed && p.Order != "" && !p.Purchase {
+			key := ledger.OrderAt(p.AccountID, p.Order)
+			if err := store.Load(ctx, e.Store, key); err != nil {
+				return err
+			}
+			if !slices.Contains(key.Value.Attempts, p.ID) {
+				key.Value.Attempts = slices.Insert(key.Value.Attempts, 0, p.ID)
+			}
+			order = append(order, key.Put()) // A later attempt may be about to drop it.
+		}
 		return books.Commit(ctx, e.Store, append(books.Move(next, e.now()), order...)...)
 	})
 }

@@ -56,9 +56,7 @@ func TestAWatchDoesNotEndWhileTheWalletShowsAPendingRecord(t *testing.T) {
 
 func TestAFailedRecordIsNotBelievedWhileTheWalletSaysAlreadyInFlight(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
-			return f.Mint(simnet.Order{Amount: amount, Expiry: time.Minute})
-		}}
+		useMinuteInvoices(f)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, FlightTime: 5 * time.Minute, Times: 1})
 		f.Send().Is(fault.PaymentFailed)
 		f.Send().Is(ledger.Unknown)
@@ -204,4 +202,30 @@ func TestARefusalStaysFailedAfterTwoFailuresAndASuccess(t *testing.T) {
 			t.Errorf("the refused attempt is %s, and %d count for one debit of 400", s, spent)
 		}
 	})
+}
+
+func TestARecordNewerThanAFailureStopsARetryThoughItShowsNoState(t *testing.T) {
+	for _, kind := range []*simnet.Personality{simnet.Standard, simnet.AlbyHub} {
+		t.Run(kind.Name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, kind)
+				useMinuteInvoices(f)
+				r := newScriptedRelay(f)
+				var held simulation.Request
+				r.onPay = func(q simulation.Request) error { held, r.onPay = q, nil; r.reply(q, r.deliver(q)); return nil }
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				f.Send().Is(fault.PaymentFailed)
+				time.Sleep(20 * time.Second)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				r.deliver(held)
+				time.Sleep(5 * time.Second)
+				reconcileForMinutes(f, 30)
+				f.Send()
+				f.Wallet.Resolve("")
+				if spent := f.Wallet.Spent().SatsUp(); spent > 100 {
+					t.Errorf("one key of 100 sats cost %d", spent)
+				}
+			})
+		})
+	}
 }

@@ -49,7 +49,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 		return retry, err
 	}
 	fetched, err := to.fetch(ctx)
-	if err != nil || o.fixedAmount() != 0 || !fetched.Payee.FixedPrice && !to.ordered.Known() {
+	if err != nil || !fetched.Payee.FixedPrice && !to.ordered.Known() {
 		return fetched, err
 	}
 
@@ -64,6 +64,9 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	}
 	o.sends = append(o.sends, sends)
 	samePrice := func(p *ledger.Payment) bool {
+		if fixed := o.fixedAmount(); fixed != 0 {
+			return p.Amount.SatsUp() == fixed.SatsUp()
+		}
 		moved := max(p.Amount-fetched.Amount, fetched.Amount-p.Amount)
 		return moved <= max(msat.Sat, fetched.Amount/100*priceDriftPercent) && (to.amount == 0 || p.Amount <= to.amount)
 	}

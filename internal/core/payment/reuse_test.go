@@ -145,3 +145,16 @@ func TestARetryInFiatReusesTheInvoiceOfASendInSats(t *testing.T) {
 		wantBillPaidAtMostOnce(t, s.Fixture, 100)
 	})
 }
+
+func TestAKeyInFiatThatFailedBeforeReusesTheInvoiceOfASendInSats(t *testing.T) {
+	withMarket(t, func(t *testing.T, s fiatScene) {
+		s.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		s.send("a", "5", "USD").Is(fault.PaymentFailed)
+		time.Sleep(25 * time.Hour)
+		s.Wallet.SetFaults(falseFailure)
+		sendAs(s.Fixture, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed)
+		s.send("a", "5", "USD")
+		s.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, s.Fixture, 100)
+	})
+}

@@ -12,7 +12,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
-	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
@@ -156,25 +155,4 @@ func TestANewKeyAsksEveryWalletThatTriedATwinsInvoice(t *testing.T) {
 		sendAs(f, paymenttest.App, "shop@example.com", 400, "c")
 		wantBillPaidAtMostOnce(t, f, 400)
 	})
-}
-
-func TestAFalseFailureIsFoundInALongRunOfTrueOnesWithFewLookups(t *testing.T) {
-	for _, position := range []int{0, 1, 15, 29} {
-		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-			bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
-			for i := range 30 {
-				if f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1}); i == position {
-					f.Wallet.SetFaults(falseFailure)
-				}
-				f.Pay(bill()).Is(fault.PaymentFailed)
-				time.Sleep(10 * time.Second)
-			}
-			f.Wallet.Resolve("")
-			before := f.Wallet.Requests(nwc.MethodLookupInvoice)
-			f.Pay(bill()).Is(fault.PossibleDuplicate)
-			if lookups := f.Wallet.Requests(nwc.MethodLookupInvoice) - before; lookups > 6 {
-				t.Errorf("%d lookups", lookups)
-			}
-		})
-	}
 }

@@ -47,7 +47,9 @@ func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, 
 // Heed takes one of SetTarget's orders, with what Find gave for it. o's next attempt waits on
 // its failures as on its own. Later purchases are told of it while one is watched, or owed is set.
 func (o *Order) Heed(other *Order, standing Standing, owed bool) {
-	failed := slices.DeleteFunc(slices.Clone(other.failed), func(p *ledger.Payment) bool { return standing.Answer != nil && p.Hash == standing.Answer.Hash })
+	failed := slices.DeleteFunc(slices.Clone(other.failed), func(p *ledger.Payment) bool {
+		return standing.Answer != nil && (p.Hash == standing.Answer.Hash || p.ID < standing.Answer.ID)
+	})
 	o.othersFailed = append(o.othersFailed, idsOf(failed)...)
 	maps.Copy(o.checks, other.checks)
 	if owed || len(stillWatched(failed)) > 0 {

@@ -215,3 +215,20 @@ func TestManyFailedURLsDoNotHideAnUndeliveredPurchase(t *testing.T) {
 		})
 	}
 }
+
+func TestURLsThatWereDeliveredAfterAFailureHoldUpNoOther(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.front = redirectToItem
+		for i := range 9 {
+			url := fmt.Sprint(item, "/", i)
+			m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			_, _ = m.ask(purchase.Request{URL: url})
+			m.Wallet.SetFaults(simnet.Faults{})
+			m.ReconcileAfter(11 * time.Minute)
+			if _, err := m.ask(purchase.Request{URL: url}); err != nil {
+				t.Errorf("URL %d, with every earlier one delivered: %v", i, err)
+			}
+			m.ReconcileAfter(24 * time.Hour)
+		}
+	})
+}

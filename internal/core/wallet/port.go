@@ -181,8 +181,9 @@ type PaymentReport struct {
 	Answered bool
 	// Complete means that the wallet would have shown any record that it has.
 	Complete bool
-	// Silent and Throttled say why a wallet did not answer.
-	Silent, Throttled bool
+	// Silent and Throttled say why a wallet did not answer. Ended means that it
+	// counts as Silent because it says that the connection has ended.
+	Silent, Throttled, Ended bool
 }
 
 // PaymentRequest asks a wallet to pay.

@@ -68,8 +68,7 @@ func (c *call) answerAbout(a *attempt) walletAnswer {
 		if q.wallet != a.wallet {
 			continue
 		}
-		listed := bytes.Contains(q.result, []byte(`"transactions"`))
-		if answer == notAsked && (listed || bytes.Contains(params, []byte(a.Hash))) {
+		if answer == notAsked && bytes.Contains(params, []byte(a.Hash)) {
 			answer = saidNothing
 		}
 		if stated := stateIn(q.result, a.Hash); stated != saidNothing {

@@ -33,12 +33,15 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	defer cancel()
 	listed, listErr := r.searchOutgoing(listing, query)
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
+	if endings[nwc.RefusalCode(lookupErr)] != nil || endings[nwc.RefusalCode(listErr)] != nil {
+		return wallet.PaymentReport{Records: slices.DeleteFunc(lookedUp, isFailed), Silent: true, Ended: true} // It may be restored.
+	}
 	lookupForbidden, noList := fault.Is(lookupErr, fault.Forbidden), refusesForGood(listErr)
 	records := merge(lookedUp, listed.found)
 	lookupSuffices := noList || r.now().Sub(query.SentAt[0]) >= longestListWait
 	if !listed.reachedAll && !lookupSuffices {
 		// The failure of another try may hide this one's record, which the list has not reached.
-		records = slices.DeleteFunc(records, func(record wallet.Record) bool { return record.State == wallet.Failed })
+		records = slices.DeleteFunc(records, isFailed)
 	}
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	// To show nothing is an answer only once all that the wallet offers has been read.
@@ -53,6 +56,8 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 		OthersNotFailed: listed.othersNotFailed, ClockAhead: listed.clockAhead,
 	}
 }
+
+func isFailed(record wallet.Record) bool { return record.State == wallet.Failed }
 
 // merge prefers the listed records, and adds what only the lookup knew.
 func merge(lookedUp, listed []wallet.Record) []wallet.Record {

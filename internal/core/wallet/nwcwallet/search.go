@@ -27,7 +27,7 @@ type search struct {
 	// clockAhead is as in wallet.PaymentReport.
 	clockAhead time.Duration
 	// reachedAll means that it covered the time of every request, and skippedNear
-	// that it left out some of the minutes after one.
+	// that it left out some of the minutes around one.
 	reachedAll, skippedNear bool
 }
 
@@ -58,6 +58,9 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 		if uncovered = slices.DeleteFunc(uncovered, func(sentAt time.Time) bool { return oldest.Before(sentAt.Add(-margin)) }); len(uncovered) == 0 {
 			s.reachedAll = true
 			return s, nil
+		}
+		if pagesLeft == 0 && oldest.Before(uncovered[0].Add(-allFoundMargin)) {
+			s.reachedAll, s.skippedNear = true, true
 		}
 		// In a busy history, the last pages go to where the record most likely is.
 		next, reach := uncovered[len(uncovered)-1], wideMargin

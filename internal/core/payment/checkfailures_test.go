@@ -1,0 +1,151 @@
+package payment_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
+)
+
+func TestEveryFailureOfAKeyIsAskedAboutWhateverTheListShows(t *testing.T) {
+	for _, name := range []string{"whole list", "no list", "busy"} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useMinuteInvoices(f)
+				if name == "no list" {
+					f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: nwc.CodeRestricted}}}
+				}
+				var byHand int64
+				for i := range 5 {
+					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					if i == 1 {
+						f.Wallet.SetFaults(falseFailure)
+					}
+					f.Send().Is(fault.PaymentFailed)
+					f.ReconcileAfter(30 * time.Second)
+					if name == "busy" && i == 1 {
+						byHand = payOthersByHand(f, 60)
+					}
+					f.ReconcileAfter(31 * time.Second)
+				}
+				f.Wallet.Resolve("")
+				last := f.Send()
+				if spent := f.Wallet.Spent().SatsUp() - byHand; spent > 100 || last.Err != nil {
+					t.Errorf("one key of 100 sats cost %d (%s)", spent, last.Outcome())
+				}
+			})
+		})
+	}
+}
+
+func TestAListedRecordWithNoStateStopsARetryAfterFiveRefusals(t *testing.T) {
+	for _, kind := range []*simnet.Personality{simnet.Standard, simnet.Coinos, simnet.LNbits} {
+		t.Run(kind.Name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, kind)
+				r := newScriptedRelay(f)
+				var sent []simulation.Request
+				r.onPay = func(q simulation.Request) error { sent = append(sent, q); r.reply(q, r.deliver(q)); return nil }
+				bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "bill 7"}) }
+				for range 5 {
+					f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeQuotaExceeded, Times: 1})
+					f.Pay(bill()).Is(fault.PaymentFailed)
+					time.Sleep(10 * time.Second)
+				}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				r.deliver(sent[1])
+				f.Pay(bill())
+				f.Wallet.Resolve("")
+				if spent := f.Wallet.Spent().SatsUp(); spent > 100 {
+					t.Errorf("one bill of 100 sats cost %d", spent)
+				}
+			})
+		})
+	}
+}
+
+func TestARefusedKeyCanBeRetriedThoughTheSearchFallsShort(t *testing.T) {
+	for _, name := range []string{"busy", "list broken", "pageless"} {
+		for _, wait := range []time.Duration{time.Minute, 8 * time.Hour} {
+			t.Run(name+" "+wait.String(), func(t *testing.T) {
+				paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+					switch name {
+					case "busy":
+						for range 100 {
+							payOthersByHand(f, 1)
+							time.Sleep(3 * time.Second)
+						}
+					case "pageless":
+						newScriptedRelay(f).ignorePaging()
+						payOthersByHand(f, nwc.MaxPage)
+					default:
+						f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: nwc.CodeInternal}}}
+					}
+					f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeInsufficientBalance, Times: 1})
+					f.Send().Is(fault.InsufficientFunds)
+					f.ReconcileAfter(wait)
+					f.Send().Is(ledger.Succeeded)
+				})
+			})
+		}
+	}
+}
+
+func TestAKeyFindsItsCorrectedAttemptAfterNineMoreInvoices(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useMinuteInvoices(f)
+		f.Wallet.SetFaults(falseFailure)
+		first := f.Send().Is(fault.PaymentFailed).PaymentID
+		for range 9 {
+			time.Sleep(11 * time.Minute)
+			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			f.Send().Is(fault.PaymentFailed)
+		}
+		f.Wallet.Resolve("")
+		f.ReconcileAfter(3 * time.Hour)
+		f.Stored(first).Is(ledger.Succeeded)
+		time.Sleep(time.Hour)
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestARefusalInABusyWalletCanBeRetried(t *testing.T) {
+	for _, wait := range []time.Duration{time.Minute, 2 * time.Hour} {
+		t.Run(wait.String(), func(t *testing.T) {
+			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+				for range 120 {
+					payOthersByHand(f, 1)
+					time.Sleep(4 * time.Second)
+				}
+				f.Wallet.SetFaults(simnet.Faults{ErrorCode: "INSUFFICIENT_BALANCE", Times: 1})
+				f.Stored(f.Send().PaymentID).Is(ledger.Failed)
+				f.ReconcileAfter(wait)
+				f.Send().Is(ledger.Succeeded)
+			})
+		})
+	}
+}
+
+func TestAFalseFailureIsFoundAnywhereInARunOfTrueOnes(t *testing.T) {
+	for _, position := range []int{0, 1, 7, 11} {
+		paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+			bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
+			for i := range 12 {
+				if f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1}); i == position {
+					f.Wallet.SetFaults(falseFailure)
+				}
+				f.Pay(bill()).Is(fault.PaymentFailed)
+				time.Sleep(10 * time.Second)
+			}
+			f.Wallet.Resolve("")
+			f.Pay(bill()).Is(fault.PossibleDuplicate)
+		})
+	}
+}
