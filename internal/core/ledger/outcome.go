@@ -99,7 +99,7 @@ var (
 var outcomes = map[Basis]outcome{
 	Silence:       {Unknown, longestWatch, []Basis{NoBasis}},
 	RelayRefusal:  {Unknown, longestWatch, []Basis{NoBasis, Silence}},
-	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord, WalletRefusal, FailedRecord}},
+	UnclearRecord: {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, PendingRecord, WalletRefusal}},
 	UnclearReply:  {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord, WalletRefusal}},
 	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord, PaidByOtherAttempt, PaidOutside)},
 

@@ -154,16 +154,11 @@ func (r attemptRecords) failed() bool {
 // unclear reports whether a record that shows no state may be this attempt's. Some
 // wallets later show a failure so, which must not revive an attempt that left no record.
 func (r attemptRecords) unclear() bool {
-	// Only a copy of its own request can follow the record on which the last attempt failed.
-	if p := r.attempt; p.Basis == ledger.FailedRecord {
-		isLater := func(other *ledger.Payment) bool { return other.Number > p.Number }
-		return !p.FailedUpTo.IsZero() && !slices.ContainsFunc(r.siblings, isLater) && newestOf(inState(r.unsettled, wallet.Unknown)).After(p.FailedUpTo) && !r.siblingComesFirst()
-	}
 	return !r.siblingComesFirst() && slices.ContainsFunc(inState(r.unsettled, wallet.Unknown), func(record wallet.Record) bool {
 		sawItFail := func(p *ledger.Payment) bool {
 			return !record.CreatedAt.IsZero() && !record.CreatedAt.After(p.FailedUpTo)
 		}
-		seenFailed := r.attempt.Status == ledger.Failed && (sawItFail(r.attempt) || slices.ContainsFunc(r.siblings, sawItFail))
+		seenFailed := !r.attempt.Status.InFlight() && (sawItFail(r.attempt) || slices.ContainsFunc(r.siblings, sawItFail))
 		return r.mayBeOf(r.attempt)(record) && !seenFailed
 	})
 }

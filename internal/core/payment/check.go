@@ -81,7 +81,9 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 		heard.report.Complete = heard.report.Complete && err == nil
 	}
 	found := heard.judge(p, nil)
-	if after := p.After(found, heard.askedAt, e.ReconcileEvery); after.Proof.Preimage == "" && after.MayChange() && !handledByWallet(&after) {
+	after := p.After(found, heard.askedAt, e.ReconcileEvery)
+	walletShowsFailure := after.Basis == ledger.FailedRecord || after.Basis == ledger.WalletRefusal && heard.report.Complete
+	if after.Proof.Preimage == "" && after.MayChange() && !walletShowsFailure {
 		heard.payeeProof = e.askPayee(ctx, owner, p)
 	}
 	return heard

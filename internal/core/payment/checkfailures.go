@@ -3,36 +3,71 @@ package payment
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+)
+
+const (
+	// fewFailures are all looked up at once. Of more, the wallet's list may answer for most.
+	fewFailures = 4
+	// listedMargin allows for records that are dated behind the wallet's replies.
+	listedMargin = 2 * time.Minute
 )
 
 // checks says, by payment ID, whether its wallet answered when this call asked.
 type checks map[string]bool
 
-// checkFailures checks, side by side, the failed payments that this call has
-// not. It reports whether there were any, since the ledger may then have changed.
+// checkFailures checks the failed payments that this call has not. It reports
+// whether there were any, since the ledger may then have changed.
 func (e *Engine) checkFailures(ctx context.Context, owner *account.Account, done checks, failed []*ledger.Payment) (asked bool, err error) {
-	unchecked := slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
-		_, checked := done[p.ID]
-		return checked
-	})
-	notFailed, err := e.checkEach(ctx, owner, done, unchecked)
+	unchecked := func() []*ledger.Payment {
+		return slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
+			_, checked := done[p.ID]
+			return checked
+		})
+	}
+	var reports []wallet.PaymentReport
+	first := unchecked()
+	if len(first) > fewFailures {
+		// The search for the oldest passes the records of the later ones.
+		oldest := slices.MinFunc(first, func(a, b *ledger.Payment) int { return a.StartedAt.Compare(b.StartedAt) })
+		if reports, err = e.checkEach(ctx, owner, done, []*ledger.Payment{oldest}); err != nil {
+			return false, err
+		}
+		for _, p := range first {
+			if p.WalletID == oldest.WalletID && p.Hash != oldest.Hash && listedAsFailed(p, failed, reports[0]) {
+				done[p.ID] = true
+			}
+		}
+	}
+	more, err := e.checkEach(ctx, owner, done, unchecked())
 	if err != nil {
 		return false, err
 	}
 	// The answer about one payment can show that another has moved on since its own answer.
-	movedOn := slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool { return !slices.Contains(notFailed, p.Hash) })
-	_, err = e.checkEach(ctx, owner, done, movedOn)
-	return len(unchecked) > 0, err
+	reports = append(reports, more...)
+	_, err = e.checkEach(ctx, owner, done, slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
+		return !slices.ContainsFunc(reports, func(r wallet.PaymentReport) bool { return slices.Contains(r.Listed.NotFailed, p.Hash) })
+	}))
+	return len(first) > 0, err
 }
 
-// checkEach returns the other hashes that the wallets listed as pending or settled.
-func (e *Engine) checkEach(ctx context.Context, owner *account.Account, done checks, payments []*ledger.Payment) (notFailed []string, _ error) {
+// listedAsFailed reports whether a search for another hash has shown all that one for p would, and no news.
+func listedAsFailed(p *ledger.Payment, failed []*ledger.Payment, report wallet.PaymentReport) bool {
+	listed := report.Listed
+	passed := !listed.Since.IsZero() && listed.Since.Before(p.StartedAt.Add(-listedMargin))
+	ownRecordSeen := p.Basis == ledger.FailedRecord && !p.Retry && len(atHashesOf(failed, p)) == 1 && slices.Contains(listed.Failed, p.Hash)
+	return report.Complete && handledByWallet(p) && (passed || ownRecordSeen) && !slices.Contains(listed.NotFailed, p.Hash)
+}
+
+// checkEach checks payments side by side, and returns their wallets' answers.
+func (e *Engine) checkEach(ctx context.Context, owner *account.Account, done checks, payments []*ledger.Payment) ([]wallet.PaymentReport, error) {
 	reports := make([]wallet.PaymentReport, len(payments))
 	var group errgroup.Group
 	for i, p := range payments {
@@ -46,9 +81,8 @@ func (e *Engine) checkEach(ctx context.Context, owner *account.Account, done che
 		return nil, err
 	}
 	for i, p := range payments {
-		// A connection that refused the request as ended will not say more.
-		done[p.ID] = reports[i].Answered || reports[i].Ended && p.Basis == ledger.WalletRefusal
-		notFailed = append(notFailed, reports[i].OthersNotFailed...)
+		// A connection that was already unable to pay, and has ended, will not say more.
+		done[p.ID] = reports[i].Answered || reports[i].Ended != nil && p.Code == fault.WalletCannotSend
 	}
-	return notFailed, nil
+	return reports, nil
 }

@@ -1,6 +1,7 @@
 package payment_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ func TestEveryFailureOfAKeyIsAskedAboutWhateverTheListShows(t *testing.T) {
 	for _, name := range []string{"whole list", "no list", "busy"} {
 		t.Run(name, func(t *testing.T) {
 			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-				useMinuteInvoices(f)
+				invoicesLasting(f, time.Minute)
 				if name == "no list" {
 					f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: nwc.CodeRestricted}}}
 				}
@@ -99,7 +100,7 @@ func TestARefusedKeyCanBeRetriedThoughTheSearchFallsShort(t *testing.T) {
 
 func TestAKeyFindsItsCorrectedAttemptAfterNineMoreInvoices(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		useMinuteInvoices(f)
+		invoicesLasting(f, time.Minute)
 		f.Wallet.SetFaults(falseFailure)
 		first := f.Send().Is(fault.PaymentFailed).PaymentID
 		for range 9 {
@@ -146,6 +147,63 @@ func TestAFalseFailureIsFoundAnywhereInARunOfTrueOnes(t *testing.T) {
 			}
 			f.Wallet.Resolve("")
 			f.Pay(bill()).Is(fault.PossibleDuplicate)
+		})
+	}
+}
+
+func TestARunOfRefusalsDoesNotUseUpTheWalletsRateLimit(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.Coinos)
+		bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "API call"}) }
+		for i := range 20 {
+			f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeQuotaExceeded, Times: 1})
+			if got := f.Pay(bill()); got.Outcome() != string(fault.PaymentFailed) {
+				t.Fatalf("call %d: %v", i+1, got.Err)
+			}
+			time.Sleep(15 * time.Second)
+		}
+		f.Wallet.SetFaults(simnet.Faults{})
+		f.Pay(bill()).Is(ledger.Succeeded)
+	})
+}
+
+func TestARunOfFailuresCostsABoundedNumberOfRequests(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		reads := func() int {
+			return f.Wallet.Requests(nwc.MethodLookupInvoice) + f.Wallet.Requests(nwc.MethodListTransactions)
+		}
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+		var before int
+		for range 50 {
+			before = reads()
+			f.Pay(f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "API call"})).Is(fault.PaymentFailed)
+			time.Sleep(10 * time.Second)
+		}
+		if last := reads() - before; last > 30 {
+			t.Errorf("%d reads in the last call, %d in all", last, reads())
+		}
+	})
+}
+
+func TestRetriesOfOneBareInvoiceDoNotHideAnothersFailure(t *testing.T) {
+	for _, tries := range []int{3, 4} {
+		t.Run(fmt.Sprint(tries), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				bill := func() simnet.Invoice {
+					return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Payee: "shop", NoDescription: true})
+				}
+				f.Wallet.SetFaults(falseFailure)
+				f.Pay(bill()).Is(fault.PaymentFailed)
+				second := bill()
+				for range tries {
+					time.Sleep(5 * time.Second)
+					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					f.Pay(second).Is(fault.PaymentFailed)
+				}
+				f.Wallet.Resolve("")
+				f.Pay(bill())
+				wantBillPaidAtMostOnce(t, f, 100)
+			})
 		})
 	}
 }

@@ -205,3 +205,16 @@ func TestASendsInvoicePaidBareStillCountsAsItsAddress(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyKnowsThatItsUnsentInvoiceWasPaidBare(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		f.Send().Is(ledger.AwaitingApproval)
+		f.ReconcileAfter(16 * time.Minute)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		f.Pay((*minted)[0]).Is(ledger.Succeeded)
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}

@@ -13,7 +13,7 @@ import (
 // A FAILED payment may have paid after all. This file says which ones a request must wait on, and for what.
 
 const (
-	// maxLookalikes bounds the lookups that one call makes for failed twins that nothing shows to be its bill.
+	// maxLookalikes bounds the failed invoices that one call asks about though nothing shows them to be its bill.
 	maxLookalikes = 4
 	// maxHashAttempts bounds the failed attempts that the order of a hash keeps.
 	maxHashAttempts = 16
@@ -27,7 +27,7 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 	if i := slices.IndexFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(heeded, p.ID) }); i >= 0 {
 		return nil, twins[i], nil
 	}
-	lookalikes := 0
+	var lookalikes []string
 	slices.Reverse(twins)
 	twins = slices.DeleteFunc(twins, func(twin *ledger.Payment) bool {
 		if len(atHashesOf(failed, twin)) > 0 {
@@ -36,8 +36,10 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 		if sameBill(twin, &a.draft) || twin.WalletPending || slices.Contains(heeded, twin.ID) {
 			return false
 		}
-		lookalikes++
-		return lookalikes > maxLookalikes
+		if len(lookalikes) < maxLookalikes && !slices.Contains(lookalikes, twin.Hash) {
+			lookalikes = append(lookalikes, twin.Hash)
+		}
+		return !slices.Contains(lookalikes, twin.Hash)
 	})
 	if err != nil || len(twins) == 0 {
 		return failed, nil, err
@@ -83,7 +85,7 @@ func attemptsToKeep(failed []*ledger.Payment) []*ledger.Payment {
 }
 
 // endsOfEachKind keeps the first and the last of the failures that differ only in
-// time, oldest first. A search for both passes the records of those between.
+// time, oldest first. A search for both passes the records between, unless the wallet is very busy.
 func endsOfEachKind(failed []*ledger.Payment) (kept []*ledger.Payment) {
 	failed = newestOfEach(failed, idOf)
 	for i, p := range failed {

@@ -76,8 +76,12 @@ func wantEveryDebitCharged(t *testing.T, f *paymenttest.Fixture) {
 	}
 }
 
-func useMinuteInvoices(f *paymenttest.Fixture) {
+// invoicesLasting gives addresses invoices with that expiry, and collects them.
+func invoicesLasting(f *paymenttest.Fixture, expiry time.Duration) *[]simnet.Invoice {
+	var minted []simnet.Invoice
 	f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(_ lnurl.Target, amount msat.Amount) simnet.Invoice {
-		return f.Mint(simnet.Order{Amount: amount, Expiry: time.Minute})
+		minted = append(minted, f.Mint(simnet.Order{Amount: amount, Expiry: expiry}))
+		return minted[len(minted)-1]
 	}}
+	return &minted
 }

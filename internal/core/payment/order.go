@@ -14,7 +14,7 @@ import (
 )
 
 // maxOrderInvoices bounds the failed invoices that one order keeps. Older ones
-// are still watched and charged, but are no longer checked before a retry. A key's comes back if it paid.
+// are still watched and charged, but are no longer checked before a retry. A key's own comes back if it paid.
 const maxOrderInvoices = 8
 
 // Order is one call's view of an app's own order: an idempotency key or a
@@ -199,8 +199,10 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 	attempts = slices.DeleteFunc(attempts, o.isUsedUp)
 	o.succeeded = idsOf(slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded }))
 	standing := standingOf(attempts)
-	if o.failed = standing.Failed; standing.Answer == nil && len(o.failed) > 0 {
-		atInvoices, err := e.attemptsAt(ctx, own, o.failed)
+	// The invoice of a key's attempt that was never sent may have been paid bare.
+	tried := slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Purchase && !p.Sent() })
+	if o.failed = standing.Failed; standing.Answer == nil && len(tried) > 0 {
+		atInvoices, err := e.attemptsAt(ctx, own, tried)
 		if err != nil {
 			return Standing{}, err
 		}

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 	"github.com/satchel-mcp/satchel/local/test/simulation"
@@ -56,7 +58,7 @@ func TestAWatchDoesNotEndWhileTheWalletShowsAPendingRecord(t *testing.T) {
 
 func TestAFailedRecordIsNotBelievedWhileTheWalletSaysAlreadyInFlight(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		useMinuteInvoices(f)
+		invoicesLasting(f, time.Minute)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, FlightTime: 5 * time.Minute, Times: 1})
 		f.Send().Is(fault.PaymentFailed)
 		f.Send().Is(ledger.Unknown)
@@ -204,28 +206,73 @@ func TestARefusalStaysFailedAfterTwoFailuresAndASuccess(t *testing.T) {
 	})
 }
 
-func TestARecordNewerThanAFailureStopsARetryThoughItShowsNoState(t *testing.T) {
-	for _, kind := range []*simnet.Personality{simnet.Standard, simnet.AlbyHub} {
-		t.Run(kind.Name, func(t *testing.T) {
-			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-				useWallet(f, kind)
-				useMinuteInvoices(f)
-				r := newScriptedRelay(f)
-				var held simulation.Request
-				r.onPay = func(q simulation.Request) error { held, r.onPay = q, nil; r.reply(q, r.deliver(q)); return nil }
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
-				f.Send().Is(fault.PaymentFailed)
-				time.Sleep(20 * time.Second)
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
-				r.deliver(held)
-				time.Sleep(5 * time.Second)
-				reconcileForMinutes(f, 30)
-				f.Send()
-				f.Wallet.Resolve("")
-				if spent := f.Wallet.Spent().SatsUp(); spent > 100 {
-					t.Errorf("one key of 100 sats cost %d", spent)
+func TestTheOwnersOwnFailedTryDoesNotReviveATrueFailure(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		minted := invoicesLasting(f, 10*time.Minute)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+		id := f.Send().Is(fault.PaymentFailed).PaymentID
+		reconcileForMinutes(f, 9)
+		// Another client of the same wallet tries the invoice, and finds no route either.
+		f.Wallet.Handle(nwc.MethodPayInvoice, []byte(`{"invoice":"`+(*minted)[0].Text+`"}`))
+		f.Wallet.SetFaults(simnet.Faults{})
+		reconcileForMinutes(f, 30)
+		held := spentBy(f, paymenttest.App)
+		f.ReconcileAfter(30 * 24 * time.Hour)
+		status, next := f.Stored(id).Status, sendAs(f, paymenttest.App, "shop@example.com", 100, "next month").Outcome()
+		if status != ledger.Failed || next != string(ledger.Succeeded) {
+			t.Errorf("the true failure is %s and held %d, and next month's send is %s", status, held, next)
+		}
+	})
+}
+
+func TestThePayeeIsAskedAboutARefusalThatTheWalletsRecordsCannotConfirm(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		receiver := ids.New(wallet.IDKind, time.Now())
+		f.AddWallet(receiver, simnet.Standard)
+		useWallet(f, simnet.CashuMe)
+		var kept simulation.Request
+		f.Intercept = func(q simulation.Request) error {
+			kept = q
+			f.Reply(q, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeQuotaExceeded}})
+			return nil
+		}
+		sendAs(f, paymenttest.App, receiver, 100, "key").Is(fault.PaymentFailed)
+		f.Wallet.Handle(kept.Method, kept.Params)
+		reconcileForMinutes(f, 5)
+		wantEveryDebitCharged(t, f)
+	})
+}
+
+func TestThePayeesWordIsTakenBackThoughTheAttemptsFailureNowShowsAsExpired(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		receiver := ids.New(wallet.IDKind, time.Now())
+		f.AddWallet(receiver, simnet.Standard)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		first := sendAs(f, paymenttest.App, receiver, 100, "key").Is(fault.PaymentFailed).PaymentID
+		time.Sleep(2 * time.Second)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		second := sendAs(f, paymenttest.App, receiver, 100, "key").Is(ledger.Unknown).PaymentID
+		_, err := f.Engine.Resolve(t.Context(), f.Owner(), second, false)
+		f.OK(err)
+
+		// It settles between the payer's answer and the receiver's.
+		plain := f.Engine.Wallets
+		f.Engine.Wallets = editedWallets{plain, func(*wallet.PaymentReport) { f.Wallet.Resolve("") }}
+		statusOf(t, f, first).Is(ledger.Succeeded)
+		f.Engine.Wallets = plain
+		statusOf(t, f, second).Is(ledger.Succeeded)
+		f.WantSpent(210)
+
+		f.Engine.Wallets = editedWallets{plain, func(report *wallet.PaymentReport) {
+			for i, record := range report.Records {
+				if record.State == wallet.Failed {
+					report.Records[i].State = wallet.Unknown
 				}
-			})
-		})
-	}
+			}
+		}}
+		reconcileForMinutes(f, 5)
+		f.WantSpent(100)
+	})
 }

@@ -1,6 +1,7 @@
 package wallet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -71,7 +72,7 @@ func (r monitored) History(ctx context.Context, paging store.Paging) (store.Page
 func (r monitored) FindPayment(ctx context.Context, query PaymentQuery) PaymentReport {
 	report := r.Remote.FindPayment(ctx, query)
 	if report.Silent {
-		r.saw(ctx, fault.New(fault.WalletUnavailable, "The wallet did not answer."))
+		r.saw(ctx, cmp.Or[error](report.Ended, fault.New(fault.WalletUnavailable, "The wallet did not answer.")))
 	} else if report.Complete || len(report.Records) > 0 {
 		r.saw(ctx, nil)
 	}

@@ -173,17 +173,27 @@ type PaymentQuery struct {
 type PaymentReport struct {
 	// Records are the outgoing ones of the payment's hash.
 	Records []Record
-	// OthersNotFailed are the hashes of other payments that the wallet listed as pending or settled.
-	OthersNotFailed []string
+	Listed  Listed
 	// ClockAhead is how far the wallet's replies are dated ahead of this process's clock. It is zero if unknown.
 	ClockAhead time.Duration
 	// Answered means that asking again now would show no more.
 	Answered bool
 	// Complete means that the wallet would have shown any record that it has.
 	Complete bool
-	// Silent and Throttled say why a wallet did not answer. Ended means that it
-	// counts as Silent because it says that the connection has ended.
-	Silent, Throttled, Ended bool
+	// Silent and Throttled say why a wallet did not answer.
+	Silent, Throttled bool
+	// Ended is ErrRevoked or ErrExpired if it counts as Silent because it said only that.
+	Ended error
+}
+
+// Listed is what a search of the wallet's list showed of other payments.
+type Listed struct {
+	// NotFailed are the hashes of all the records that show no failure.
+	NotFailed []string
+	// The newest records were read without a gap back to Since, by this process's clock,
+	// which is zero if none were. Failed are the hashes of the failed ones among them.
+	Since  time.Time
+	Failed []string
 }
 
 // PaymentRequest asks a wallet to pay.

@@ -31,6 +31,9 @@ func TestAnEndedConnectionIsNamedUntilItWorksAgain(t *testing.T) {
 			t.Errorf("a revoked connection is explained as %s", refused)
 		}
 		wantListed("REVOKED", "was revoked")
+		_, refused := agent.Post("wallet_pay_invoice", e2e.Args{"bolt11": in.World.Invoice(21).Text})
+		agent.Want("WALLET_CANNOT_SEND", refused)
+		wantListed("REVOKED", "was revoked")
 
 		wallet.SetFaults(simnet.Faults{})
 		wallet.SetPermissions(simnet.Permissions{Expired: true})

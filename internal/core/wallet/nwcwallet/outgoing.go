@@ -33,8 +33,9 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	defer cancel()
 	listed, listErr := r.searchOutgoing(listing, query)
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
-	if endings[nwc.RefusalCode(lookupErr)] != nil || endings[nwc.RefusalCode(listErr)] != nil {
-		return wallet.PaymentReport{Records: slices.DeleteFunc(lookedUp, isFailed), Silent: true, Ended: true} // It may be restored.
+	ended := cmp.Or(endings[nwc.RefusalCode(lookupErr)], endings[nwc.RefusalCode(listErr)])
+	if ended != nil && lookupErr != nil && listErr != nil {
+		return wallet.PaymentReport{Records: slices.DeleteFunc(listed.found, isFailed), Silent: true, Ended: ended} // It may be restored.
 	}
 	lookupForbidden, noList := fault.Is(lookupErr, fault.Forbidden), refusesForGood(listErr)
 	records := merge(lookedUp, listed.found)
@@ -53,7 +54,7 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
 
-		OthersNotFailed: listed.othersNotFailed, ClockAhead: listed.clockAhead,
+		Listed: listed.Listed, ClockAhead: listed.clockAhead,
 	}
 }
 

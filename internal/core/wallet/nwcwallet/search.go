@@ -22,8 +22,8 @@ const (
 
 // search is what a wallet's history showed of one hash.
 type search struct {
-	found           []wallet.Record
-	othersNotFailed []string
+	found []wallet.Record
+	wallet.Listed
 	// clockAhead is as in wallet.PaymentReport.
 	clockAhead time.Duration
 	// reachedAll means that it covered the time of every request, and skippedNear
@@ -44,7 +44,7 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 		if err != nil {
 			return s, err
 		}
-		s.add(query, page)
+		s.add(query, page, filter.Until.IsZero())
 		if len(page) < nwc.MaxPage {
 			s.reachedAll = true
 			return s, nil
@@ -86,7 +86,7 @@ func (s *search) margin(query wallet.PaymentQuery) time.Duration {
 	}
 }
 
-func (s *search) add(query wallet.PaymentQuery, page []nwc.Transaction) {
+func (s *search) add(query wallet.PaymentQuery, page []nwc.Transaction, noGap bool) {
 	// A new payment shifts the pages, and so can show a record twice.
 	s.found = append(s.found, slices.DeleteFunc(outgoingRecords(query, fromList, page...), func(record wallet.Record) bool {
 		return slices.ContainsFunc(s.found, func(seen wallet.Record) bool {
@@ -94,9 +94,19 @@ func (s *search) add(query wallet.PaymentQuery, page []nwc.Transaction) {
 		})
 	})...)
 	for _, tx := range page {
-		r := classify(tx, fromList)
-		if tx.Direction == nwc.Outgoing && r.PaymentHash != query.PaymentHash && (r.State == wallet.Pending || r.State == wallet.Settled) {
-			s.othersNotFailed = append(s.othersNotFailed, r.PaymentHash)
+		switch r := classify(tx, fromList); {
+		case tx.Direction != nwc.Outgoing || r.PaymentHash == query.PaymentHash:
+		case r.State != wallet.Failed:
+			s.NotFailed = append(s.NotFailed, r.PaymentHash)
+		case noGap:
+			s.Failed = append(s.Failed, r.PaymentHash)
 		}
+	}
+	switch {
+	case !noGap:
+	case len(page) < nwc.MaxPage:
+		s.Since = time.Unix(0, 0)
+	case !page[len(page)-1].CreatedAt.IsZero():
+		s.Since = page[len(page)-1].CreatedAt.Add(-s.clockAhead)
 	}
 }
