@@ -158,7 +158,8 @@ func (r attemptRecords) unclear() bool {
 		sawItFail := func(p *ledger.Payment) bool {
 			return !record.CreatedAt.IsZero() && !record.CreatedAt.After(p.FailedUpTo)
 		}
-		seenFailed := !r.attempt.Status.InFlight() && (sawItFail(r.attempt) || slices.ContainsFunc(r.siblings, sawItFail))
+		needsNoHold := r.attempt.Status == ledger.Failed || r.attempt.Status == ledger.Succeeded && len(r.settled) > 0
+		seenFailed := needsNoHold && (sawItFail(r.attempt) || slices.ContainsFunc(r.siblings, sawItFail))
 		return r.mayBeOf(r.attempt)(record) && !seenFailed
 	})
 }

@@ -3,7 +3,6 @@ package payment
 import (
 	"context"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,12 +12,8 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-const (
-	// fewFailures are all looked up at once. Of more, the wallet's list may answer for most.
-	fewFailures = 4
-	// listedMargin allows for records that are dated behind the wallet's replies.
-	listedMargin = 2 * time.Minute
-)
+// fewFailures are all looked up at once. Of more, the wallet's list may answer for most.
+const fewFailures = 4
 
 // checks says, by payment ID, whether its wallet answered when this call asked.
 type checks map[string]bool
@@ -41,7 +36,7 @@ func (e *Engine) checkFailures(ctx context.Context, owner *account.Account, done
 			return false, err
 		}
 		for _, p := range first {
-			if p.WalletID == oldest.WalletID && p.Hash != oldest.Hash && listedAsFailed(p, failed, reports[0]) {
+			if p.WalletID == oldest.WalletID && len(atHashesOf(failed, p)) == 1 && listedAsFailed(p, reports[0].Listed) {
 				done[p.ID] = true
 			}
 		}
@@ -58,12 +53,12 @@ func (e *Engine) checkFailures(ctx context.Context, owner *account.Account, done
 	return len(first) > 0, err
 }
 
-// listedAsFailed reports whether a search for another hash has shown all that one for p would, and no news.
-func listedAsFailed(p *ledger.Payment, failed []*ledger.Payment, report wallet.PaymentReport) bool {
-	listed := report.Listed
-	passed := !listed.Since.IsZero() && listed.Since.Before(p.StartedAt.Add(-listedMargin))
-	ownRecordSeen := p.Basis == ledger.FailedRecord && !p.Retry && len(atHashesOf(failed, p)) == 1 && slices.Contains(listed.Failed, p.Hash)
-	return report.Complete && handledByWallet(p) && (passed || ownRecordSeen) && !slices.Contains(listed.NotFailed, p.Hash)
+// listedAsFailed reports whether a list shows the record on which a first attempt failed, and no
+// other of its hash. Some wallets show no state once the invoice has expired. Absence proves nothing.
+func listedAsFailed(p *ledger.Payment, listed wallet.Listed) bool {
+	own := slices.DeleteFunc(slices.Clone(listed.Newest), func(r wallet.Record) bool { return r.PaymentHash != p.Hash })
+	return p.Basis == ledger.FailedRecord && !p.Retry && len(own) == 1 && own[0].CreatedAt.Equal(p.FailedUpTo) &&
+		(own[0].State == wallet.Failed || own[0].State == wallet.Unknown)
 }
 
 // checkEach checks payments side by side, and returns their wallets' answers.

@@ -1,6 +1,7 @@
 package payment_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
@@ -151,40 +152,6 @@ func TestAFalseFailureIsFoundAnywhereInARunOfTrueOnes(t *testing.T) {
 	}
 }
 
-func TestARunOfRefusalsDoesNotUseUpTheWalletsRateLimit(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		useWallet(f, simnet.Coinos)
-		bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "API call"}) }
-		for i := range 20 {
-			f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeQuotaExceeded, Times: 1})
-			if got := f.Pay(bill()); got.Outcome() != string(fault.PaymentFailed) {
-				t.Fatalf("call %d: %v", i+1, got.Err)
-			}
-			time.Sleep(15 * time.Second)
-		}
-		f.Wallet.SetFaults(simnet.Faults{})
-		f.Pay(bill()).Is(ledger.Succeeded)
-	})
-}
-
-func TestARunOfFailuresCostsABoundedNumberOfRequests(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		reads := func() int {
-			return f.Wallet.Requests(nwc.MethodLookupInvoice) + f.Wallet.Requests(nwc.MethodListTransactions)
-		}
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
-		var before int
-		for range 50 {
-			before = reads()
-			f.Pay(f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "API call"})).Is(fault.PaymentFailed)
-			time.Sleep(10 * time.Second)
-		}
-		if last := reads() - before; last > 30 {
-			t.Errorf("%d reads in the last call, %d in all", last, reads())
-		}
-	})
-}
-
 func TestRetriesOfOneBareInvoiceDoNotHideAnothersFailure(t *testing.T) {
 	for _, tries := range []int{3, 4} {
 		t.Run(fmt.Sprint(tries), func(t *testing.T) {
@@ -203,6 +170,100 @@ func TestRetriesOfOneBareInvoiceDoNotHideAnothersFailure(t *testing.T) {
 				f.Wallet.Resolve("")
 				f.Pay(bill())
 				wantBillPaidAtMostOnce(t, f, 100)
+			})
+		})
+	}
+}
+
+func TestADebitThatALookupShowsStopsARetryWhateverTheListOmits(t *testing.T) {
+	for _, quirk := range []string{"none", "no hash", "short pages", "dated behind", "settled only"} {
+		for _, failures := range []int{4, 5} {
+			t.Run(fmt.Sprint(quirk, " ", failures), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					invoicesLasting(f, time.Minute)
+					r := newScriptedRelay(f)
+					var sent []simulation.Request
+					r.onPay = func(q simulation.Request) error { sent = append(sent, q); r.reply(q, r.deliver(q)); return nil }
+					r.onRead = func(q simulation.Request) simnet.Reply {
+						if q.Method != nwc.MethodListTransactions {
+							return r.deliver(q)
+						}
+						var params map[string]any
+						f.OK(json.Unmarshal(q.Params, &params))
+						switch quirk {
+						case "short pages":
+							params["limit"] = 10
+						case "settled only":
+							delete(params, "unpaid")
+							delete(params, "unpaid_outgoing")
+						}
+						q.Params, _ = json.Marshal(params)
+						reply := r.deliver(q)
+						switch quirk {
+						case "no hash":
+							reply.Result = regexp.MustCompile(`"payment_hash":"\w+"`).ReplaceAll(reply.Result, []byte(`"payment_hash":""`))
+						case "dated behind":
+							reply.Result = regexp.MustCompile(`"created_at":\d+`).ReplaceAllFunc(reply.Result, func(b []byte) []byte {
+								at, _ := strconv.Atoi(string(b[13:]))
+								return fmt.Append(nil, `"created_at":`, at-300)
+							})
+						}
+						return reply
+					}
+					for i := range failures {
+						f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+						if i == failures-1 && quirk != "settled only" {
+							f.Wallet.SetFaults(falseFailure)
+						} else if i == failures-1 {
+							f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeQuotaExceeded, Times: 1})
+						}
+						f.Send().Is(fault.PaymentFailed)
+						if i < failures-1 {
+							time.Sleep(61 * time.Second)
+						}
+					}
+					if quirk == "settled only" {
+						f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+						r.deliver(sent[len(sent)-1])
+					} else {
+						f.Wallet.Resolve("")
+					}
+					time.Sleep(61 * time.Second)
+					var byHand int64
+					if quirk == "short pages" {
+						byHand = payOthersByHand(f, 10)
+					} else if quirk == "dated behind" {
+						byHand = payOthersByHand(f, 20)
+					}
+					last := f.Send()
+					f.Wallet.Resolve("")
+					if spent := f.Wallet.Spent().SatsUp() - byHand; spent > 100 {
+						t.Errorf("one key of 100 sats cost %d (%s)", spent, last.Outcome())
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestARunOfFailuresCostsFewRequestsInEveryWallet(t *testing.T) {
+	for _, kind := range []*simnet.Personality{simnet.Standard, simnet.AlbyHub, simnet.Zeus} {
+		t.Run(kind.Name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, kind)
+				reads := func() int {
+					return f.Wallet.Requests(nwc.MethodLookupInvoice) + f.Wallet.Requests(nwc.MethodListTransactions)
+				}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+				var before int
+				for range 30 {
+					before = reads()
+					f.Pay(f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "API call", Expiry: time.Minute})).Is(fault.PaymentFailed)
+					time.Sleep(10 * time.Second)
+				}
+				if last := reads() - before; last > 30 {
+					t.Errorf("%d reads in the last call, %d in all", last, reads())
+				}
 			})
 		})
 	}

@@ -136,3 +136,20 @@ func TestAnEndedConnectionDoesNotAnswerForAnEarlierRefusalOfAnotherKind(t *testi
 		}
 	})
 }
+
+func TestARefusalCanBeRetriedThoughOnlyTheListIsUnauthorized(t *testing.T) {
+	for _, code := range []string{nwc.CodeRestricted, nwc.CodeUnauthorized} {
+		for _, wait := range []time.Duration{2 * time.Minute, 6 * time.Hour} {
+			t.Run(code+wait.String(), func(t *testing.T) {
+				paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+					invoicesLasting(f, time.Minute)
+					refuseMethod(f, nwc.MethodListTransactions, code)
+					f.Wallet.SetFaults(simnet.Faults{ErrorCode: nwc.CodeInsufficientBalance, Times: 1})
+					f.Send().Is(fault.InsufficientFunds)
+					f.ReconcileAfter(wait)
+					f.Send().Is(ledger.Succeeded)
+				})
+			})
+		}
+	}
+}

@@ -103,6 +103,8 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: basis, Code: ev.reply.Refusal, Reason: ev.replyInWords()}
 	case records.failed():
 		return ledger.Finding{Basis: ledger.FailedRecord, Code: fault.PaymentFailed, Reason: ev.because("The wallet's records show that it failed")}
+	case p.Basis == ledger.PayeeSaysPaid && !records.unclear() && slices.ContainsFunc(others, func(other *ledger.Payment) bool { return other.Basis == ledger.Preimage }):
+		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
 	case ev.payeeVouchesFor(p, others):
 		return ledger.Finding{Basis: ledger.PayeeSaysPaid, Proof: *ev.payeeProof}
 	case ev.reply != nil:

@@ -49,6 +49,8 @@ type Order struct {
 	anyArguments bool
 	// failed are the order's own attempts that were sent and are FAILED.
 	failed []*ledger.Payment
+	// tried also has a key's that were not sent, whose invoices the owner can see and hand on.
+	tried  []*ledger.Payment
 	checks checks
 	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
 	othersFailed []string
@@ -199,10 +201,9 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 	attempts = slices.DeleteFunc(attempts, o.isUsedUp)
 	o.succeeded = idsOf(slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded }))
 	standing := standingOf(attempts)
-	// The invoice of a key's attempt that was never sent may have been paid bare.
-	tried := slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Purchase && !p.Sent() })
-	if o.failed = standing.Failed; standing.Answer == nil && len(tried) > 0 {
-		atInvoices, err := e.attemptsAt(ctx, own, tried)
+	o.tried = slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Purchase && !p.Sent() })
+	if o.failed = standing.Failed; standing.Answer == nil && len(o.tried) > 0 {
+		atInvoices, err := e.attemptsAt(ctx, own, o.tried)
 		if err != nil {
 			return Standing{}, err
 		}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/connection"
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
@@ -157,4 +159,53 @@ func TestAKeyInFiatThatFailedBeforeReusesTheInvoiceOfASendInSats(t *testing.T) {
 		s.Wallet.Resolve("")
 		wantBillPaidAtMostOnce(t, s.Fixture, 100)
 	})
+}
+
+func TestAKeyKnowsThatAnEarlierUnsentInvoiceWasPaidBare(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		for range 2 {
+			f.Send().Is(ledger.AwaitingApproval)
+			f.ReconcileAfter(16 * time.Minute)
+		}
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		f.Pay((*minted)[0]).Is(ledger.Succeeded)
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyReusesItsUnsentInvoiceThatFailedBare(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		f.Send().Is(ledger.AwaitingApproval)
+		f.ReconcileAfter(16 * time.Minute)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		f.Wallet.SetFaults(falseFailure)
+		f.Pay((*minted)[0]).Is(fault.PaymentFailed)
+		f.Send()
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyRetriesTheInvoiceThatWasSentLastThoughAnotherKeySentIt(t *testing.T) {
+	for name, threshold := range map[string]*int64{"its own failed": nil, "its own lapsed": new(int64(0))} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = threshold })
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
+				f.Send()
+				f.ReconcileAfter(16 * time.Minute)
+				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+				f.Wallet.SetFaults(falseFailure)
+				sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
+				f.Send()
+				f.Wallet.Resolve("")
+				wantBillPaidAtMostOnce(t, f, 100)
+			})
+		})
+	}
 }

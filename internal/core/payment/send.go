@@ -61,6 +61,8 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 		return e.Repeat(ctx, caller, standing.Answer)
 	}
 
+	standing.Failed = order.tried
+
 	if order.inFiat {
 		to.amount = order.fixedAmount()
 		to.fetch = func(ctx context.Context) (Request, error) {

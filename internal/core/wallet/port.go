@@ -188,12 +188,10 @@ type PaymentReport struct {
 
 // Listed is what a search of the wallet's list showed of other payments.
 type Listed struct {
-	// NotFailed are the hashes of all the records that show no failure.
+	// NotFailed are the hashes of those that are pending or settled.
 	NotFailed []string
-	// The newest records were read without a gap back to Since, by this process's clock,
-	// which is zero if none were. Failed are the hashes of the failed ones among them.
-	Since  time.Time
-	Failed []string
+	// Newest are the records that were read without a gap from the newest on.
+	Newest []Record
 }
 
 // PaymentRequest asks a wallet to pay.

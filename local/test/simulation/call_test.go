@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 )
 
@@ -69,9 +68,7 @@ func (c *call) answerAbout(a *attempt) walletAnswer {
 		if q.wallet != a.wallet {
 			continue
 		}
-		// A refused request has no record, so a list can answer for it by showing none.
-		listed := a.Basis == ledger.WalletRefusal && bytes.Contains(q.result, []byte(`"transactions"`))
-		if answer == notAsked && (listed || bytes.Contains(params, []byte(a.Hash))) {
+		if answer == notAsked && (bytes.Contains(params, []byte(a.Hash)) || bytes.Contains(q.result, []byte(a.Hash))) {
 			answer = saidNothing
 		}
 		if stated := stateIn(q.result, a.Hash); stated != saidNothing {

@@ -34,7 +34,7 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	listed, listErr := r.searchOutgoing(listing, query)
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
 	ended := cmp.Or(endings[nwc.RefusalCode(lookupErr)], endings[nwc.RefusalCode(listErr)])
-	if ended != nil && lookupErr != nil && listErr != nil {
+	if ended != nil && lookupErr != nil && !saysNotFound(lookupErr) && listErr != nil {
 		return wallet.PaymentReport{Records: slices.DeleteFunc(listed.found, isFailed), Silent: true, Ended: ended} // It may be restored.
 	}
 	lookupForbidden, noList := fault.Is(lookupErr, fault.Forbidden), refusesForGood(listErr)

@@ -94,19 +94,15 @@ func (s *search) add(query wallet.PaymentQuery, page []nwc.Transaction, noGap bo
 		})
 	})...)
 	for _, tx := range page {
-		switch r := classify(tx, fromList); {
-		case tx.Direction != nwc.Outgoing || r.PaymentHash == query.PaymentHash:
-		case r.State != wallet.Failed:
-			s.NotFailed = append(s.NotFailed, r.PaymentHash)
-		case noGap:
-			s.Failed = append(s.Failed, r.PaymentHash)
+		r := classify(tx, fromList)
+		if tx.Direction != nwc.Outgoing || r.PaymentHash == query.PaymentHash {
+			continue
 		}
-	}
-	switch {
-	case !noGap:
-	case len(page) < nwc.MaxPage:
-		s.Since = time.Unix(0, 0)
-	case !page[len(page)-1].CreatedAt.IsZero():
-		s.Since = page[len(page)-1].CreatedAt.Add(-s.clockAhead)
+		if r.State == wallet.Pending || r.State == wallet.Settled {
+			s.NotFailed = append(s.NotFailed, r.PaymentHash)
+		}
+		if noGap {
+			s.Newest = append(s.Newest, r)
+		}
 	}
 }
