@@ -3,6 +3,8 @@ package payment_test
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -264,6 +266,37 @@ func TestARunOfFailuresCostsFewRequestsInEveryWallet(t *testing.T) {
 				if last := reads() - before; last > 30 {
 					t.Errorf("%d reads in the last call, %d in all", last, reads())
 				}
+			})
+		})
+	}
+}
+
+func TestAListedRecordThatSaysSettledIsLookedUp(t *testing.T) {
+	for _, failures := range []int{4, 5} {
+		t.Run(fmt.Sprint(failures), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				invoicesLasting(f, time.Minute)
+				r := newScriptedRelay(f)
+				r.onPay = func(q simulation.Request) error { r.reply(q, r.deliver(q)); return nil }
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					reply := r.deliver(q)
+					if q.Method == nwc.MethodListTransactions {
+						reply.Result = regexp.MustCompile(`"preimage":"\w+"`).ReplaceAll(reply.Result, []byte(`"preimage":""`))
+						reply.Result = regexp.MustCompile(`"settled_at":\d+`).ReplaceAll(reply.Result, []byte(`"settled_at":null`))
+					}
+					return reply
+				}
+				for i := range failures {
+					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					if i == failures-1 {
+						f.Wallet.SetFaults(falseFailure)
+					}
+					f.Send().Is(fault.PaymentFailed)
+					time.Sleep(61 * time.Second)
+				}
+				f.Wallet.Resolve("")
+				f.Send()
+				wantBillPaidAtMostOnce(t, f, 100)
 			})
 		})
 	}

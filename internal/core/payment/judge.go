@@ -103,7 +103,7 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: basis, Code: ev.reply.Refusal, Reason: ev.replyInWords()}
 	case records.failed():
 		return ledger.Finding{Basis: ledger.FailedRecord, Code: fault.PaymentFailed, Reason: ev.because("The wallet's records show that it failed")}
-	case p.Basis == ledger.PayeeSaysPaid && !records.unclear() && slices.ContainsFunc(others, func(other *ledger.Payment) bool { return other.Basis == ledger.Preimage }):
+	case ev.payeeMeantAnother(p, records, others):
 		return ledger.Finding{Basis: ledger.PaidByOtherAttempt}
 	case ev.payeeVouchesFor(p, others):
 		return ledger.Finding{Basis: ledger.PayeeSaysPaid, Proof: *ev.payeeProof}
@@ -146,6 +146,13 @@ func (ev evidence) payeeVouchesFor(p *ledger.Payment, others []*ledger.Payment) 
 		yields := p.Status.InFlight() && other.Status.InFlight() && other.WalletID == p.WalletID && other.Amount == p.Amount && p.ID < other.ID
 		return other.Cost() > 0 && !yields
 	})
+}
+
+// payeeMeantAnother reports whether p rests on the payee's word, though another attempt has proved
+// that it paid, and p's wallet shows no debit or had failed it before its connection ended.
+func (ev evidence) payeeMeantAnother(p *ledger.Payment, records attemptRecords, others []*ledger.Payment) bool {
+	return p.Basis == ledger.PayeeSaysPaid && !records.unclear() && (ev.report.Complete || ev.report.Ended != nil && p.WasFailed) &&
+		slices.ContainsFunc(others, func(other *ledger.Payment) bool { return other.Basis == ledger.Preimage })
 }
 
 // tooSoonToFail reports whether a failed record may be of another request, while

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
-	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
@@ -81,55 +79,6 @@ func (o *Order) loadables() (records []store.Loadable) {
 		records = append(records, o.target.record)
 	}
 	return records
-}
-
-// Standing is what the ledger has on an order.
-type Standing struct {
-	// Answer is the payment that succeeded or is unresolved. If it is nil, the
-	// order may take a new attempt.
-	Answer *ledger.Payment
-	// Failed are the attempts that were sent and are FAILED, oldest first. Of many alike, it has the first and last.
-	Failed []*ledger.Payment
-	// byOwnOrder means that Answer was found through the key or purchase, not the request's hash.
-	byOwnOrder bool
-}
-
-func standingOf(attempts []*ledger.Payment) (s Standing) {
-	rank := func(p *ledger.Payment) int {
-		switch {
-		case p == nil || p.Status == ledger.Failed:
-			return 0
-		case p.Status == ledger.AwaitingApproval:
-			return 1
-		case p.Status.InFlight():
-			return 2
-		case !p.Charged():
-			return 3
-		default:
-			return 4
-		}
-	}
-	for _, p := range attempts {
-		if rank(p) >= max(1, rank(s.Answer)) {
-			s.Answer = p
-		} else if p.Status == ledger.Failed && p.Sent() {
-			s.Failed = append(s.Failed, p)
-		}
-	}
-	s.Failed = endsOfEachKind(s.Failed)
-	return s
-}
-
-// InvoiceToRetry returns the newest failed attempt that may have paid after all,
-// if its invoice can still be paid. A retry should use that invoice, since a
-// payee settles an invoice only once. Both results are nil if there is none.
-func (s Standing) InvoiceToRetry(now time.Time) (*ledger.Payment, *bolt11.Invoice) {
-	for _, p := range slices.Backward(s.Failed) {
-		if invoice, err := bolt11.Decode(p.Invoice); err == nil && now.Add(callTime).Before(invoice.ExpiresAt()) {
-			return p, invoice
-		}
-	}
-	return nil, nil
 }
 
 // Find returns an order's standing, with only its own attempts as Failed, once
@@ -263,9 +212,12 @@ func stillWatched(failed []*ledger.Payment) []*ledger.Payment {
 }
 
 // addAttempt returns the changes that make p the order's latest attempt. Of the
-// earlier ones it keeps one for each invoice that has a failure still watched.
+// earlier ones it keeps one for each invoice that has a failure still watched, or was not sent and can be paid.
 func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.Change {
-	kept := newestOfEach(atHashesOf(o.failed, stillWatched(failed)...), func(p *ledger.Payment) string { return p.Hash })
+	payableUnsent := slices.DeleteFunc(slices.Clone(o.tried), func(earlier *ledger.Payment) bool {
+		return earlier.Sent() || earlier.Hash == p.Hash || payableInvoice(earlier, p.CreatedAt) == nil
+	})
+	kept := newestOfEach(append(atHashesOf(o.tried, stillWatched(failed)...), payableUnsent...), func(p *ledger.Payment) string { return p.Hash })
 	next := ledger.Order{Arguments: o.Arguments, Challenges: map[string][]byte{}, Via: o.Record.Value.Via}
 	if o.inFiat {
 		next.Amount = cmp.Or(o.fixedAmount(), p.Amount)

@@ -76,16 +76,18 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	return fetched, nil
 }
 
-// retryOf repeats the failure that was sent last and can still be paid: one of standing,
-// or one of the app's in sends that fits. The result has no Invoice if there is none.
+// retryOf repeats a failure that can still be paid: one of standing that was sent, else one of the
+// app's in sends that fits, else one that was not sent. The result has no Invoice if there is none.
 func (e *Engine) retryOf(ctx context.Context, caller *access.Caller, sends ledger.SendIndex, standing Standing, fits func(*ledger.Payment) bool) (Request, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
 		related = related[:i] // The success may have paid an invoice that failed before it.
 	}
 	underOtherKeys, err := e.loadFailures(ctx, caller.AccountID, related)
-	standing.Failed = append(slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !fits(p) }), standing.Failed...)
-	slices.SortStableFunc(standing.Failed, func(a, b *ledger.Payment) int { return a.StartedAt.Compare(b.StartedAt) })
+	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !fits(p) })
+	unsent := slices.DeleteFunc(slices.Clone(standing.Failed), (*ledger.Payment).Sent)
+	sent := slices.DeleteFunc(slices.Clone(standing.Failed), func(p *ledger.Payment) bool { return !p.Sent() })
+	standing.Failed = slices.Concat(unsent, underOtherKeys, sent)
 	failed, invoice := standing.InvoiceToRetry(e.now())
 	if err != nil || invoice == nil {
 		return Request{}, err

@@ -191,21 +191,67 @@ func TestAKeyReusesItsUnsentInvoiceThatFailedBare(t *testing.T) {
 	})
 }
 
-func TestAKeyRetriesTheInvoiceThatWasSentLastThoughAnotherKeySentIt(t *testing.T) {
-	for name, threshold := range map[string]*int64{"its own failed": nil, "its own lapsed": new(int64(0))} {
-		t.Run(name, func(t *testing.T) {
-			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = threshold })
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute})
-				f.Send()
-				f.ReconcileAfter(16 * time.Minute)
-				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
-				f.Wallet.SetFaults(falseFailure)
-				sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
-				f.Send()
-				f.Wallet.Resolve("")
-				wantBillPaidAtMostOnce(t, f, 100)
-			})
-		})
-	}
+func TestAKeyWhoseApprovalLapsedRetriesTheInvoiceThatAnotherKeySent(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+		f.Send().Is(ledger.AwaitingApproval)
+		f.ReconcileAfter(16 * time.Minute)
+		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		f.Wallet.SetFaults(falseFailure)
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
+		f.Send()
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func letSendLapse(f *paymenttest.Fixture) {
+	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+	f.Send().Is(ledger.AwaitingApproval)
+	f.ReconcileAfter(16 * time.Minute)
+	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+}
+
+func TestAKeyIsNotPaidTwiceBecauseAnotherKeyFailedLater(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(falseFailure)
+		f.Send().Is(fault.PaymentFailed)
+		f.ReconcileAfter(11 * time.Minute)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
+		f.Send()
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyRemembersItsUnsentInvoiceAfterTakingAnother(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		letSendLapse(f)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 2})
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
+		f.Send().Is(fault.PaymentFailed)
+		f.Pay((*minted)[0]).Is(ledger.Succeeded)
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyRemembersItsUnsentInvoiceWhoseBareFailureIsCorrected(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, 20*time.Minute)
+		letSendLapse(f)
+		f.Wallet.SetFaults(falseFailure)
+		bare := f.Pay((*minted)[0]).Is(fault.PaymentFailed).PaymentID
+		f.ReconcileAfter(5 * time.Minute)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Send().Is(fault.PaymentFailed)
+		f.Wallet.Resolve("")
+		statusOf(t, f, bare).Is(ledger.Succeeded)
+		f.ReconcileAfter(11 * time.Minute)
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
 }

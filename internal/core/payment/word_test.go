@@ -1,6 +1,7 @@
 package payment_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -121,4 +122,34 @@ func TestThePayeesWordOnARefusalIsTakenBackOnceAnotherWalletProvesTheDebit(t *te
 			t.Errorf("lost %d, charged %d", lost, charged)
 		}
 	})
+}
+
+func TestOneSilentCheckDoesNotReleaseADebitThatThePayeeConfirmed(t *testing.T) {
+	for _, kind := range []*simnet.Personality{simnet.CashuMe, simnet.LNbits, simnet.Coinos} {
+		for _, silent := range []bool{false, true} {
+			t.Run(fmt.Sprint(kind.Name, " silent ", silent), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					receiver := ids.New(wallet.IDKind, time.Now())
+					f.AddWallet(receiver, kind)
+					second := f.AddWallet("second", kind)
+					f.Wallet.SetFaults(falseFailure)
+					first := sendAs(f, paymenttest.App, receiver, 100, "key").Is(fault.PaymentFailed).PaymentID
+					entry, err := f.Engine.Details(t.Context(), f.Owner(), first)
+					f.OK(err)
+					retry := f.PayAs(paymenttest.App, payment.InvoiceRequest{Bolt11: entry.Bolt11, Options: payment.Options{WalletID: "second"}})
+					f.Wallet.Resolve("")
+					statusOf(t, f, first)
+					if silent {
+						f.AnswerLookupsWith(simnet.Reply{Silent: true})
+					}
+					statusOf(t, f, retry.PaymentID)
+					f.Replies = nil
+					reconcileForMinutes(f, 30)
+					if lost, charged := (f.Wallet.Spent() + second.Spent()).SatsUp(), spentBy(f, paymenttest.App); charged < lost {
+						t.Errorf("lost %d, charged %d (%s)", lost, charged, retry.Outcome())
+					}
+				})
+			})
+		}
+	}
 }

@@ -188,7 +188,7 @@ type PaymentReport struct {
 
 // Listed is what a search of the wallet's list showed of other payments.
 type Listed struct {
-	// NotFailed are the hashes of those that are pending or settled.
+	// NotFailed are the hashes of those that it calls neither failed nor expired.
 	NotFailed []string
 	// Newest are the records that were read without a gap from the newest on.
 	Newest []Record

@@ -98,7 +98,7 @@ func (s *search) add(query wallet.PaymentQuery, page []nwc.Transaction, noGap bo
 		if tx.Direction != nwc.Outgoing || r.PaymentHash == query.PaymentHash {
 			continue
 		}
-		if r.State == wallet.Pending || r.State == wallet.Settled {
+		if r.State != wallet.Failed && (r.State != wallet.Unknown || tx.State != nwc.Expired) {
 			s.NotFailed = append(s.NotFailed, r.PaymentHash)
 		}
 		if noGap {
