@@ -197,7 +197,6 @@ func TestADebitThatALookupShowsStopsARetryWhateverTheListOmits(t *testing.T) {
 							params["limit"] = 10
 						case "settled only":
 							delete(params, "unpaid")
-							delete(params, "unpaid_outgoing")
 						}
 						q.Params, _ = json.Marshal(params)
 						reply := r.deliver(q)
@@ -231,12 +230,7 @@ func TestADebitThatALookupShowsStopsARetryWhateverTheListOmits(t *testing.T) {
 						f.Wallet.Resolve("")
 					}
 					time.Sleep(61 * time.Second)
-					var byHand int64
-					if quirk == "short pages" {
-						byHand = payOthersByHand(f, 10)
-					} else if quirk == "dated behind" {
-						byHand = payOthersByHand(f, 20)
-					}
+					byHand := payOthersByHand(f, map[string]int{"short pages": 10, "dated behind": 20}[quirk])
 					last := f.Send()
 					f.Wallet.Resolve("")
 					if spent := f.Wallet.Spent().SatsUp() - byHand; spent > 100 {
