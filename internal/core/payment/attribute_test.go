@@ -102,7 +102,7 @@ func TestADroppedSiblingsFailureDoesNotWithdrawADebit(t *testing.T) {
 func TestADebitGoesToTheLatestAttemptThoughItsProcessesClockIsBehind(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		invoice := f.Invoice(100)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID
 		time.Sleep(2 * time.Second)
 		f.Engine.Now = func() time.Time { return time.Now().Add(-30 * time.Second) }
@@ -123,7 +123,7 @@ func TestARecordThatKeepsAnOldDateIsNotChargedBesideTheRetrysOwnReply(t *testing
 			report.Records = report.Records[:1]
 			report.Records[0].CreatedAt = issued
 		}}
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID
 		f.Wallet.SetFaults(simnet.Faults{Delay: 2 * time.Second})
 		f.Background.Go(func() {

@@ -27,7 +27,7 @@ func TestEveryFailureOfAKeyIsAskedAboutWhateverTheListShows(t *testing.T) {
 				}
 				var byHand int64
 				for i := range 5 {
-					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					f.Wallet.SetFaults(noRouteOnce)
 					if i == 1 {
 						f.Wallet.SetFaults(falseFailure)
 					}
@@ -108,7 +108,7 @@ func TestAKeyFindsItsCorrectedAttemptAfterNineMoreInvoices(t *testing.T) {
 		first := f.Send().Is(fault.PaymentFailed).PaymentID
 		for range 9 {
 			time.Sleep(11 * time.Minute)
-			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			f.Wallet.SetFaults(noRouteOnce)
 			f.Send().Is(fault.PaymentFailed)
 		}
 		f.Wallet.Resolve("")
@@ -142,7 +142,7 @@ func TestAFalseFailureIsFoundAnywhereInARunOfTrueOnes(t *testing.T) {
 		paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 			bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
 			for i := range 12 {
-				if f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1}); i == position {
+				if f.Wallet.SetFaults(noRouteOnce); i == position {
 					f.Wallet.SetFaults(falseFailure)
 				}
 				f.Pay(bill()).Is(fault.PaymentFailed)
@@ -166,7 +166,7 @@ func TestRetriesOfOneBareInvoiceDoNotHideAnothersFailure(t *testing.T) {
 				second := bill()
 				for range tries {
 					time.Sleep(5 * time.Second)
-					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					f.Wallet.SetFaults(noRouteOnce)
 					f.Pay(second).Is(fault.PaymentFailed)
 				}
 				f.Wallet.Resolve("")
@@ -212,7 +212,7 @@ func TestADebitThatALookupShowsStopsARetryWhateverTheListOmits(t *testing.T) {
 						return reply
 					}
 					for i := range failures {
-						f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+						f.Wallet.SetFaults(noRouteOnce)
 						if i == failures-1 && quirk != "settled only" {
 							f.Wallet.SetFaults(falseFailure)
 						} else if i == failures-1 {
@@ -281,7 +281,7 @@ func TestAListedRecordThatSaysSettledIsLookedUp(t *testing.T) {
 					return reply
 				}
 				for i := range failures {
-					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					f.Wallet.SetFaults(noRouteOnce)
 					if i == failures-1 {
 						f.Wallet.SetFaults(falseFailure)
 					}

@@ -114,7 +114,7 @@ func TestARetryDoesNotPayAWalletThatWasTakenAway(t *testing.T) {
 		other := ids.New(wallet.IDKind, time.Now())
 		f.AddWallet(other, simnet.Standard)
 		f.EditAccount(func(a *account.Account) { a.DefaultWalletID = "wallet" })
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		sendAs(f, paymenttest.App, other, 900, "a").Is(fault.PaymentFailed)
 		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.AllWallets, c.WalletIDs = false, []string{"wallet"} })
 		sendAs(f, paymenttest.App, other, 900, "a").Is(fault.WalletNotFound)

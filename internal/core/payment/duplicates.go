@@ -37,7 +37,7 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 		if err := cmp.Or(o.checkNoOtherArguments(), o.checkTarget()); err != nil {
 			return Standing{}, err
 		}
-		if fixed := o.fixedAmount(); fixed != 0 && fixed.SatsUp() != a.draft.Amount.SatsUp() && len(atHashesOf(o.failed, &a.draft)) == 0 {
+		if fixed := o.fixedAmount(); fixed != 0 && fixed.SatsUp() != a.draft.Amount.SatsUp() && len(atHashesOf(o.tried, &a.draft)) == 0 {
 			return Standing{}, ErrOrderChanged // Another call made the order first, at another price.
 		}
 	}

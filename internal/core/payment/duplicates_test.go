@@ -54,7 +54,7 @@ func TestAnInvoiceFetchedByAnAppThatCannotSpendCountsAsItsAddress(t *testing.T) 
 
 func TestAKeyThatTwoReplacedConnectionsUsedDifferentlyTakesNoNewAttempt(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		sendAs(f, paymenttest.App, "shop@example.com", 100, "key").Is(fault.PaymentFailed)
 		sendAs(f, paymenttest.OtherApp, "shop@example.com", 101, "key").Is(ledger.Succeeded)
 		f.MergeApps()
@@ -192,7 +192,7 @@ func TestASendsInvoicePaidBareStillCountsAsItsAddress(t *testing.T) {
 					minted = append(minted, f.Mint(order))
 					return minted[len(minted)-1]
 				}}
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				f.Wallet.SetFaults(noRouteOnce)
 				sendAs(f, paymenttest.App, "shop@example.com", 400, "a").Is(fault.PaymentFailed)
 				time.Sleep(c.before)
 				f.Wallet.SetFaults(c.bare)

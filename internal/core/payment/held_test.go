@@ -102,7 +102,7 @@ func TestTheOwnersOldFailuresDoNotLiftTheCapOnRefusedRequests(t *testing.T) {
 func TestTheOwnersOldFailureDoesNotFailARequestThatIsOnItsWay(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		invoice := f.Invoice(900)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		payFromOwnApp(f, invoice)
 		time.Sleep(30 * time.Minute)
 		r := newScriptedRelay(f)

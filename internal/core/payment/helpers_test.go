@@ -50,7 +50,10 @@ func asDecoded(f *paymenttest.Fixture, invoice simnet.Invoice) simnet.Invoice {
 	return invoice
 }
 
-var falseFailure = simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1}
+var (
+	noRouteOnce  = simnet.Faults{Outcome: simnet.NoRoute, Times: 1}
+	falseFailure = simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1}
+)
 
 func useWallet(f *paymenttest.Fixture, kind *simnet.Personality) {
 	f.Wallet = f.Network.NewWallet(kind, 1_000_000*msat.Sat)

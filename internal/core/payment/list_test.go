@@ -185,7 +185,7 @@ func TestARetryThatSettlesBetweenLookupAndListDoesNotReviveATrueFailure(t *testi
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		r := newScriptedRelay(f)
 		invoice := f.Invoice(400)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID
 		time.Sleep(10 * time.Second)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})

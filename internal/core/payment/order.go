@@ -48,8 +48,10 @@ type Order struct {
 	// failed are the order's own attempts that were sent and are FAILED.
 	failed []*ledger.Payment
 	// tried also has a key's that were not sent, whose invoices the owner can see and hand on.
-	tried  []*ledger.Payment
-	checks checks
+	tried []*ledger.Payment
+	// failedAtInvoices are the sent failures at their hashes, whoever made them.
+	failedAtInvoices []*ledger.Payment
+	checks           checks
 	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
 	othersFailed []string
 	// foundVersions are those of records, and sends are a send's indexes, as they were when its invoice was chosen.
@@ -157,6 +159,7 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 			return Standing{}, err
 		}
 		standing = standingOf(atInvoices)
+		o.failedAtInvoices = standing.Failed
 	}
 	if owedID := o.Record.Value.Owed; standing.Answer == nil && owedID != "" && !o.anyArguments {
 		owed, err := ledger.Load(ctx, e.Store, own.AccountID, owedID)

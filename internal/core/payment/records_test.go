@@ -21,7 +21,7 @@ func TestAnUnclearRecordInTheSecondOfAnOldFailureKeepsTheHold(t *testing.T) {
 			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 				useWallet(f, simnet.AlbyHub)
 				f.HidesPending = true
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				f.Wallet.SetFaults(noRouteOnce)
 				f.Send().Is(fault.PaymentFailed)
 				time.Sleep(gap)
 				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
@@ -148,7 +148,7 @@ func TestAnEarlierFailureDoesNotHideARetrysUnclearRecord(t *testing.T) {
 					return f.Mint(simnet.Order{Amount: amount, Expiry: time.Minute})
 				}}
 				for range failures {
-					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					f.Wallet.SetFaults(noRouteOnce)
 					f.Send().Is(fault.PaymentFailed)
 				}
 				time.Sleep(2 * time.Second)
@@ -176,7 +176,7 @@ func TestARefusalStaysFailedAfterTwoFailuresAndASuccess(t *testing.T) {
 		refused := f.Pay(invoice).Is(fault.WalletUnavailable).PaymentID
 		for range 2 {
 			time.Sleep(5 * time.Second)
-			f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			f.Wallet.SetFaults(noRouteOnce)
 			f.Pay(invoice).Is(fault.PaymentFailed)
 		}
 		time.Sleep(5 * time.Second)

@@ -40,61 +40,84 @@ func RestartIfChanged[T any](call func() (T, error)) (result T, err error) {
 }
 
 // invoiceFor fetches an invoice, unless the same send has failed: under this key, or just now under another.
-func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, comment string, o *Order, standing Standing) (Request, error) {
+func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to destination, comment string, o *Order) (Request, error) {
 	if to.isInvoice {
 		return to.fetch(ctx)
 	}
 	sameAmount := func(p *ledger.Payment) bool { return p.Amount == to.amount || to.amount == 0 && to.ordered.Known() }
-	if retry, err := e.retryOf(ctx, caller, o.sends[0], standing, sameAmount); err != nil || retry.Invoice != nil {
-		return retry, err
+	others, err := e.failuresIn(ctx, caller, o.sends[0], sameAmount)
+	if err != nil {
+		return Request{}, err
 	}
-	fetched, err := to.fetch(ctx)
-	if err != nil || !fetched.Payee.FixedPrice && !to.ordered.Known() {
-		return fetched, err
+	inDoubt := atHashesOf(o.tried, stillWatched(o.failedAtInvoices)...)
+	chosen, found := e.retryOf(slices.Concat(o.tried, others, inDoubt))
+	if !found {
+		if chosen, err = to.fetch(ctx); err != nil {
+			return Request{}, err
+		}
 	}
 
-	// Only now are the sats of a send in fiat known, or a link's price. If that has moved far, it is for another bill.
+	// Only now are the sats of a send in fiat known, or a link's price.
+	if chosen.Payee.FixedPrice || to.ordered.Known() {
+		more, err := e.failuresAtPrice(ctx, caller, to, comment, o, chosen)
+		if err != nil {
+			return Request{}, err
+		}
+		others = append(more, others...)
+		if retry, found := e.retryOf(slices.Concat(others, inDoubt)); found {
+			chosen = retry
+		}
+	}
+
+	// Whichever of two such invoices were paid, the other might settle too.
+	_, ownInDoubt := e.retryOf(inDoubt)
+	others = slices.DeleteFunc(others, func(p *ledger.Payment) bool { return len(atHashesOf(inDoubt, p)) > 0 })
+	if _, otherInDoubt := e.retryOf(others); ownInDoubt && otherInDoubt {
+		return Request{}, fault.New(fault.PossibleDuplicate,
+			"The same send has just failed under another idempotencyKey, by another invoice that could yet be paid. Repeat that call, or this one in ten minutes.").After(ledger.RepeatWindow)
+	}
+	return chosen, nil
+}
+
+// failuresAtPrice is failuresIn for the sats of an invoice. A fixed price that has moved far is another bill's.
+func (e *Engine) failuresAtPrice(ctx context.Context, caller *access.Caller, to destination, comment string, o *Order, priced Request) ([]*ledger.Payment, error) {
 	inSats := destination{name: to.name}
-	if !fetched.Payee.FixedPrice {
-		inSats.amount = fetched.Amount
+	if !priced.Payee.FixedPrice {
+		inSats.amount = priced.Amount
 	}
 	sends := sendsTo(caller, inSats, comment)
 	if err := store.Load(ctx, e.Store, sends); err != nil {
-		return Request{}, err
+		return nil, err
 	}
 	o.sends = append(o.sends, sends)
-	samePrice := func(p *ledger.Payment) bool {
+	return e.failuresIn(ctx, caller, sends, func(p *ledger.Payment) bool {
 		if fixed := o.fixedAmount(); fixed != 0 {
 			return p.Amount.SatsUp() == fixed.SatsUp()
 		}
-		moved := max(p.Amount-fetched.Amount, fetched.Amount-p.Amount)
-		return moved <= max(msat.Sat, fetched.Amount/100*priceDriftPercent) && (to.amount == 0 || p.Amount <= to.amount)
-	}
-	if retry, err := e.retryOf(ctx, caller, sends, Standing{}, samePrice); err != nil || retry.Invoice != nil {
-		return retry, err
-	}
-	return fetched, nil
+		moved := max(p.Amount-priced.Amount, priced.Amount-p.Amount)
+		return moved <= max(msat.Sat, priced.Amount/100*priceDriftPercent) && (to.amount == 0 || p.Amount <= to.amount)
+	})
 }
 
-// retryOf repeats a failure that can still be paid: one of standing that was sent, else one of the
-// app's in sends that fits, else one that was not sent. The result has no Invoice if there is none.
-func (e *Engine) retryOf(ctx context.Context, caller *access.Caller, sends ledger.SendIndex, standing Standing, fits func(*ledger.Payment) bool) (Request, error) {
+// failuresIn reads the app's recent failures of a send that fit, oldest first.
+func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, sends ledger.SendIndex, fits func(*ledger.Payment) bool) ([]*ledger.Payment, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
 		related = related[:i] // The success may have paid an invoice that failed before it.
 	}
-	underOtherKeys, err := e.loadFailures(ctx, caller.AccountID, related)
-	underOtherKeys = slices.DeleteFunc(underOtherKeys, func(p *ledger.Payment) bool { return !fits(p) })
-	unsent := slices.DeleteFunc(slices.Clone(standing.Failed), (*ledger.Payment).Sent)
-	sent := slices.DeleteFunc(slices.Clone(standing.Failed), func(p *ledger.Payment) bool { return !p.Sent() })
-	standing.Failed = slices.Concat(unsent, underOtherKeys, sent)
-	failed, invoice := standing.InvoiceToRetry(e.now())
-	if err != nil || invoice == nil {
-		return Request{}, err
+	failed, err := e.loadFailures(ctx, caller.AccountID, related)
+	return slices.DeleteFunc(failed, func(p *ledger.Payment) bool { return !fits(p) }), err
+}
+
+// retryOf repeats the last of the failures whose invoice can still be paid.
+func (e *Engine) retryOf(failures []*ledger.Payment) (_ Request, found bool) {
+	failed, invoice := Standing{Failed: failures}.InvoiceToRetry(e.now())
+	if invoice == nil {
+		return Request{}, false
 	}
 	payee := failed.Payee
 	payee.Remembered = false
-	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, nil
+	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, true
 }
 
 // checkInvoiceChoice refuses a request whose invoice was chosen before an attempt

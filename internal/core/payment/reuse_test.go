@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/connection"
-	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/price"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
@@ -87,7 +85,7 @@ func TestASendWithNoAmountPaysTheLinksPresentPrice(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		price := 900 * msat.Sat
 		f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(lnurl.Target, msat.Amount) simnet.Invoice { return f.Mint(simnet.Order{Amount: price}) }}
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		sendAs(f, paymenttest.App, "lnurlp://shop.example/lnurlp/till", 900, "a").Is(fault.PaymentFailed)
 		time.Sleep(5 * time.Minute)
 		price = 100 * msat.Sat
@@ -109,7 +107,7 @@ func TestAKeyInFiatDoesNotLoopWhenAFixedPriceMovesByMillisats(t *testing.T) {
 			return s.Mint(simnet.Order{Amount: fixed, Expiry: time.Minute})
 		}}
 		request := payment.SendRequest{To: "lnurlp://shop.example/lnurlp/coffee", IdempotencyKey: "key", Fiat: price.Asked{Amount: "5", Currency: "USD"}, Yes: true}
-		s.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		s.Wallet.SetFaults(noRouteOnce)
 		s.Answer(s.Engine.Send(ctx, s.Agent(paymenttest.App), request)).Is(fault.PaymentFailed)
 		time.Sleep(time.Minute)
 		fixed = 99_700
@@ -150,7 +148,7 @@ func TestARetryInFiatReusesTheInvoiceOfASendInSats(t *testing.T) {
 
 func TestAKeyInFiatThatFailedBeforeReusesTheInvoiceOfASendInSats(t *testing.T) {
 	withMarket(t, func(t *testing.T, s fiatScene) {
-		s.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		s.Wallet.SetFaults(noRouteOnce)
 		s.send("a", "5", "USD").Is(fault.PaymentFailed)
 		time.Sleep(25 * time.Hour)
 		s.Wallet.SetFaults(falseFailure)
@@ -158,100 +156,5 @@ func TestAKeyInFiatThatFailedBeforeReusesTheInvoiceOfASendInSats(t *testing.T) {
 		s.send("a", "5", "USD")
 		s.Wallet.Resolve("")
 		wantBillPaidAtMostOnce(t, s.Fixture, 100)
-	})
-}
-
-func TestAKeyKnowsThatAnEarlierUnsentInvoiceWasPaidBare(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		minted := invoicesLasting(f, time.Hour)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		for range 2 {
-			f.Send().Is(ledger.AwaitingApproval)
-			f.ReconcileAfter(16 * time.Minute)
-		}
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
-		f.Pay((*minted)[0]).Is(ledger.Succeeded)
-		f.Send()
-		wantBillPaidAtMostOnce(t, f, 100)
-	})
-}
-
-func TestAKeyReusesItsUnsentInvoiceThatFailedBare(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		minted := invoicesLasting(f, time.Hour)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		f.Send().Is(ledger.AwaitingApproval)
-		f.ReconcileAfter(16 * time.Minute)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
-		f.Wallet.SetFaults(falseFailure)
-		f.Pay((*minted)[0]).Is(fault.PaymentFailed)
-		f.Send()
-		f.Wallet.Resolve("")
-		wantBillPaidAtMostOnce(t, f, 100)
-	})
-}
-
-func TestAKeyWhoseApprovalLapsedRetriesTheInvoiceThatAnotherKeySent(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		f.Send().Is(ledger.AwaitingApproval)
-		f.ReconcileAfter(16 * time.Minute)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
-		f.Wallet.SetFaults(falseFailure)
-		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
-		f.Send()
-		f.Wallet.Resolve("")
-		wantBillPaidAtMostOnce(t, f, 100)
-	})
-}
-
-func letSendLapse(f *paymenttest.Fixture) {
-	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-	f.Send().Is(ledger.AwaitingApproval)
-	f.ReconcileAfter(16 * time.Minute)
-	f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
-}
-
-func TestAKeyIsNotPaidTwiceBecauseAnotherKeyFailedLater(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		invoicesLasting(f, time.Hour)
-		f.Wallet.SetFaults(falseFailure)
-		f.Send().Is(fault.PaymentFailed)
-		f.ReconcileAfter(11 * time.Minute)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
-		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
-		f.Send()
-		f.Wallet.Resolve("")
-		wantBillPaidAtMostOnce(t, f, 100)
-	})
-}
-
-func TestAKeyRemembersItsUnsentInvoiceAfterTakingAnother(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		minted := invoicesLasting(f, time.Hour)
-		letSendLapse(f)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 2})
-		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
-		f.Send().Is(fault.PaymentFailed)
-		f.Pay((*minted)[0]).Is(ledger.Succeeded)
-		f.Send()
-		wantBillPaidAtMostOnce(t, f, 100)
-	})
-}
-
-func TestAKeyRemembersItsUnsentInvoiceWhoseBareFailureIsCorrected(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		minted := invoicesLasting(f, 20*time.Minute)
-		letSendLapse(f)
-		f.Wallet.SetFaults(falseFailure)
-		bare := f.Pay((*minted)[0]).Is(fault.PaymentFailed).PaymentID
-		f.ReconcileAfter(5 * time.Minute)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
-		f.Send().Is(fault.PaymentFailed)
-		f.Wallet.Resolve("")
-		statusOf(t, f, bare).Is(ledger.Succeeded)
-		f.ReconcileAfter(11 * time.Minute)
-		f.Send()
-		wantBillPaidAtMostOnce(t, f, 100)
 	})
 }

@@ -61,8 +61,6 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 		return e.Repeat(ctx, caller, standing.Answer)
 	}
 
-	standing.Failed = order.tried
-
 	if order.inFiat {
 		to.amount = order.fixedAmount()
 		to.fetch = func(ctx context.Context) (Request, error) {
@@ -75,7 +73,7 @@ func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to
 	defer e.Reach(ctx, caller, options)()
 
 	// A dry run needs an invoice too, since the fee reserve and the rules on payees depend on it.
-	paying, err := e.invoiceFor(ctx, caller, to, comment, order, standing)
+	paying, err := e.invoiceFor(ctx, caller, to, comment, order)
 	if fault.Is(err, fault.PriceUnavailable) {
 		return Receipt{}, cmp.Or(e.checkWithoutPrice(ctx, caller, to, request, order), nothingSent(err))
 	} else if err != nil {

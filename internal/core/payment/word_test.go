@@ -55,7 +55,7 @@ func TestThePayeesWordIsTakenBackThoughTheAttemptsFailureNowShowsAsExpired(t *te
 		useWallet(f, simnet.AlbyHub)
 		receiver := ids.New(wallet.IDKind, time.Now())
 		f.AddWallet(receiver, simnet.Standard)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		first := sendAs(f, paymenttest.App, receiver, 100, "key").Is(fault.PaymentFailed).PaymentID
 		time.Sleep(2 * time.Second)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
@@ -87,7 +87,7 @@ func TestTheOwnersTrueWordStandsBesideAnUnclearRecordInTheSecondOfAnOldFailure(t
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		useWallet(f, simnet.AlbyHub)
 		f.HidesPending = true
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		f.Wallet.SetFaults(noRouteOnce)
 		f.Send().Is(fault.PaymentFailed)
 		time.Sleep(300 * time.Millisecond)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
