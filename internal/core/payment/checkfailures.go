@@ -46,10 +46,18 @@ func (e *Engine) checkFailures(ctx context.Context, owner *account.Account, done
 		return false, err
 	}
 	// The answer about one payment can show that another has moved on since its own answer.
-	reports = append(reports, more...)
-	_, err = e.checkEach(ctx, owner, done, slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool {
-		return !slices.ContainsFunc(reports, func(r wallet.PaymentReport) bool { return slices.Contains(r.Listed.NotFailed, p.Hash) })
-	}))
+	reports, notRechecked := append(reports, more...), slices.Clone(failed)
+	for len(reports) > 0 && err == nil {
+		var movedOn []*ledger.Payment
+		notRechecked = slices.DeleteFunc(notRechecked, func(p *ledger.Payment) bool {
+			listed := slices.ContainsFunc(reports, func(r wallet.PaymentReport) bool { return slices.Contains(r.Listed.NotFailed, p.Hash) })
+			if listed {
+				movedOn = append(movedOn, p)
+			}
+			return listed
+		})
+		reports, err = e.checkEach(ctx, owner, done, movedOn)
+	}
 	return len(first) > 0, err
 }
 

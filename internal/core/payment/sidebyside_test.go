@@ -156,3 +156,26 @@ func TestANewKeyAsksEveryWalletThatTriedATwinsInvoice(t *testing.T) {
 		wantBillPaidAtMostOnce(t, f, 400)
 	})
 }
+
+func TestAFailedTwinIsCheckedAgainWhenOnlyAnothersSecondCheckShowsItPaid(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
+		paidByRetry := bill()
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Pay(paidByRetry).Is(fault.PaymentFailed)
+		f.Pay(paidByRetry).Is(ledger.Succeeded)
+		f.Wallet.SetFaults(falseFailure)
+		f.Pay(bill()).Is(fault.PaymentFailed)
+
+		searches := 0
+		f.Engine.Wallets = hookedWallets{f.Engine.Wallets, func(paymentHash string) {
+			if paymentHash == paidByRetry.PaymentHash {
+				if searches++; searches == 2 {
+					f.Wallet.Resolve("")
+				}
+			}
+		}}
+		f.Pay(bill()).Is(fault.PossibleDuplicate)
+		f.WantRequests(3)
+	})
+}
