@@ -37,6 +37,8 @@ type facts struct {
 	// failed are the earlier attempts and the twins that are FAILED but were sent.
 	failed []*ledger.Payment
 	checks checks
+	// waitsFor is as in Order.
+	waitsFor *ledger.Payment
 }
 
 // decision is how a payment that breaks no rule goes ahead.
@@ -58,6 +60,9 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 		now: now, payer: &a.payer, draft: &a.draft, invoice: a.request.Invoice,
 		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), allowance: a.allowance(),
 		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks,
+	}
+	if o := a.request.Order; o != nil {
+		f.waitsFor = o.waitsFor
 	}
 	if a.approving {
 		if a.draft.Lapsed(now) {
@@ -94,7 +99,7 @@ func decide(f facts) (decision, error) {
 	}
 	price := PriceOf(f.invoice, f.draft.Amount)
 	// Duplicates come first, since the other refusals suggest paying another way.
-	if err := cmp.Or(f.checkFailed(wallet.ID), f.checkTwins(), checkPayable(wallet, f.invoice, f.now),
+	if err := cmp.Or(f.checkFailed(wallet.ID), f.checkTwins(), f.checkOtherKeys(), checkPayable(wallet, f.invoice, f.now),
 		f.checkPolicies(wallet, price), f.checkCounts(), f.checkBudgets()); err != nil {
 		return decision{}, err
 	}

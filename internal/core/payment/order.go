@@ -52,6 +52,8 @@ type Order struct {
 	// failedAtInvoices are the sent failures at their hashes, whoever made them.
 	failedAtInvoices []*ledger.Payment
 	checks           checks
+	// waitsFor is a failure of the same send, by an invoice that this order does not retry.
+	waitsFor *ledger.Payment
 	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
 	othersFailed []string
 	// foundVersions are those of records, and sends are a send's indexes, as they were when its invoice was chosen.

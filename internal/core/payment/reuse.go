@@ -44,37 +44,43 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if to.isInvoice {
 		return to.fetch(ctx)
 	}
-	sameAmount := func(p *ledger.Payment) bool { return p.Amount == to.amount || to.amount == 0 && to.ordered.Known() }
-	others, err := e.failuresIn(ctx, caller, o.sends[0], sameAmount)
+	recent, err := e.failuresIn(ctx, caller, o.sends[0])
 	if err != nil {
 		return Request{}, err
 	}
 	inDoubt := atHashesOf(o.tried, stillWatched(o.failedAtInvoices)...)
-	chosen, found := e.retryOf(slices.Concat(o.tried, others, inDoubt))
+	reusable := slices.DeleteFunc(slices.Clone(recent), func(p *ledger.Payment) bool { return p.Amount != to.amount && (to.amount != 0 || !to.ordered.Known()) })
+	chosen, found := e.retryOf(slices.Concat(o.tried, reusable, inDoubt))
 	if !found {
 		if chosen, err = to.fetch(ctx); err != nil {
 			return Request{}, err
 		}
 	}
+	if to.amount == 0 && !to.ordered.Known() {
+		recent = nil // Only the link's price tells which are this bill's.
+	}
 
 	// Only now are the sats of a send in fiat known, or a link's price.
 	if chosen.Payee.FixedPrice || to.ordered.Known() {
-		more, err := e.failuresAtPrice(ctx, caller, to, comment, o, chosen)
+		atPrice, err := e.failuresAtPrice(ctx, caller, to, comment, o, chosen)
 		if err != nil {
 			return Request{}, err
 		}
-		others = append(more, others...)
-		if retry, found := e.retryOf(slices.Concat(others, inDoubt)); found {
+		recent = slices.Concat(atPrice, recent)
+		atPrice = slices.DeleteFunc(atPrice, func(p *ledger.Payment) bool {
+			return to.amount != 0 && p.Amount > to.amount || o.fixedAmount() != 0 && p.Amount.SatsUp() != o.fixedAmount().SatsUp()
+		})
+		if retry, found := e.retryOf(slices.Concat(atPrice, reusable, inDoubt)); found {
 			chosen = retry
 		}
 	}
 
-	// Whichever of two such invoices were paid, the other might settle too.
-	_, ownInDoubt := e.retryOf(inDoubt)
-	others = slices.DeleteFunc(others, func(p *ledger.Payment) bool { return len(atHashesOf(inDoubt, p)) > 0 })
-	if _, otherInDoubt := e.retryOf(others); ownInDoubt && otherInDoubt {
-		return Request{}, fault.New(fault.PossibleDuplicate,
-			"The same send has just failed under another idempotencyKey, by another invoice that could yet be paid. Repeat that call, or this one in ten minutes.").After(ledger.RepeatWindow)
+	// A key that cannot take another key's invoice waits, since that one might settle too.
+	recent = slices.DeleteFunc(recent, func(p *ledger.Payment) bool {
+		return p.Hash == chosen.Invoice.PaymentHash || len(atHashesOf(o.tried, p)) > 0
+	})
+	if len(o.tried) > 0 {
+		o.waitsFor, _ = Standing{Failed: recent}.InvoiceToRetry(e.now())
 	}
 	return chosen, nil
 }
@@ -90,23 +96,29 @@ func (e *Engine) failuresAtPrice(ctx context.Context, caller *access.Caller, to 
 		return nil, err
 	}
 	o.sends = append(o.sends, sends)
-	return e.failuresIn(ctx, caller, sends, func(p *ledger.Payment) bool {
-		if fixed := o.fixedAmount(); fixed != 0 {
-			return p.Amount.SatsUp() == fixed.SatsUp()
-		}
-		moved := max(p.Amount-priced.Amount, priced.Amount-p.Amount)
-		return moved <= max(msat.Sat, priced.Amount/100*priceDriftPercent) && (to.amount == 0 || p.Amount <= to.amount)
-	})
+	failed, err := e.failuresIn(ctx, caller, sends)
+	return slices.DeleteFunc(failed, func(p *ledger.Payment) bool {
+		return max(p.Amount-priced.Amount, priced.Amount-p.Amount) > max(msat.Sat, priced.Amount/100*priceDriftPercent)
+	}), err
 }
 
-// failuresIn reads the app's recent failures of a send that fit, oldest first.
-func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, sends ledger.SendIndex, fits func(*ledger.Payment) bool) ([]*ledger.Payment, error) {
+// failuresIn reads the app's recent failures of a send, oldest first.
+func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, sends ledger.SendIndex) ([]*ledger.Payment, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
 		related = related[:i] // The success may have paid an invoice that failed before it.
 	}
-	failed, err := e.loadFailures(ctx, caller.AccountID, related)
-	return slices.DeleteFunc(failed, func(p *ledger.Payment) bool { return !fits(p) }), err
+	return e.loadFailures(ctx, caller.AccountID, related)
+}
+
+// checkOtherKeys refuses a key's retry while another key's invoice for the same send is in doubt.
+func (f facts) checkOtherKeys() error {
+	if f.waitsFor == nil {
+		return nil
+	}
+	return fault.New(fault.PossibleDuplicate,
+		"Payment %s, the same send under another idempotencyKey, has just failed, and its invoice could yet be paid. Nothing was sent. "+
+			"Check it with wallet_payment_status, and repeat this call in ten minutes if it is still FAILED.", f.waitsFor.ID).After(f.waitsFor.ResolvedAt.Add(ledger.RepeatWindow).Sub(f.now))
 }
 
 // retryOf repeats the last of the failures whose invoice can still be paid.

@@ -1,11 +1,15 @@
 package payment_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
@@ -167,4 +171,78 @@ func TestAKeyInFiatWhoseApprovalLapsedRetriesTheInvoiceOfASendInSats(t *testing.
 		s.Wallet.Resolve("")
 		wantBillPaidAtMostOnce(t, s.Fixture, 100)
 	})
+}
+
+func TestAKeyInFiatHeedsAnotherKeysFailureThoughThePriceMoved(t *testing.T) {
+	for _, first := range []string{"failed", "lapsed", "expired"} {
+		for _, rate := range []string{"5000000", "4950000"} {
+			t.Run(first+" "+rate, func(t *testing.T) {
+				withMarket(t, func(t *testing.T, s fiatScene) {
+					invoicesLasting(s.Fixture, map[bool]time.Duration{true: 10 * time.Minute, false: time.Hour}[first == "expired"])
+					if first == "lapsed" {
+						s.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+						s.send("a", "5", "USD").Is(ledger.AwaitingApproval)
+						s.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+					} else {
+						s.Wallet.SetFaults(noRouteOnce)
+						s.send("a", "5", "USD").Is(fault.PaymentFailed)
+					}
+					s.ReconcileAfter(16 * time.Minute)
+					s.movePrice(rate)
+					s.Wallet.SetFaults(falseFailure)
+					s.send("b", "5", "USD").Is(fault.PaymentFailed)
+					s.send("a", "5", "USD")
+					s.Wallet.Resolve("")
+					wantBillPaidAtMostOnce(t, s.Fixture, 102)
+				})
+			})
+		}
+	}
+}
+
+func TestAKeyHeedsAnotherKeysFailureAtASlightlyHigherFixedPrice(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		const link = "lnurlp://shop.example/lnurlp/coffee"
+		price := 200 * msat.Sat
+		f.Engine.LNURL = scriptedPayee{f.Engine.LNURL, func(lnurl.Target, msat.Amount) simnet.Invoice {
+			return f.Mint(simnet.Order{Amount: price, Expiry: time.Hour})
+		}}
+		f.Wallet.SetFaults(noRouteOnce)
+		sendAs(f, paymenttest.App, link, 200, "a").Is(fault.PaymentFailed)
+		f.ReconcileAfter(11 * time.Minute)
+		price = 201 * msat.Sat
+		f.Wallet.SetFaults(falseFailure)
+		sendAs(f, paymenttest.App, link, 201, "b").Is(fault.PaymentFailed)
+		sendAs(f, paymenttest.App, link, 200, "a")
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 201)
+	})
+}
+
+func TestAKeyThatIsToldToWaitFirstAsksAboutTheOtherKeysFailure(t *testing.T) {
+	for _, reconciled := range []bool{false, true} {
+		t.Run(fmt.Sprint("reconciled ", reconciled), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				invoicesLasting(f, time.Hour)
+				f.Wallet.SetFaults(noRouteOnce)
+				f.Send().Is(fault.PaymentFailed)
+				f.ReconcileAfter(11 * time.Minute)
+				f.Wallet.SetFaults(falseFailure)
+				other := sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed).PaymentID
+				time.Sleep(4 * time.Minute)
+				f.Wallet.Resolve("")
+				answer := f.Send().Is(fault.PossibleDuplicate)
+				if strings.Contains(fmt.Sprintf("%+v", answer), other) {
+					return // The agent knows that the bill is paid.
+				}
+				if reconciled {
+					reconcileForMinutes(f, 10)
+				} else {
+					time.Sleep(10 * time.Minute)
+				}
+				f.Send()
+				wantBillPaidAtMostOnce(t, f, 100)
+			})
+		})
+	}
 }
