@@ -170,6 +170,9 @@ func (p *Payment) NextCheck(now time.Time, every time.Duration) time.Time {
 		return time.Time{}
 	case p.Status == Unknown:
 		return now.Add(max(every, min(age/4, time.Hour)))
+	case p.Status == Failed && age < RepeatWindow-every:
+		// A retry asks about it only within RepeatWindow, so one check falls just before that ends.
+		return now.Add(max(every, min(age/2, RepeatWindow-every-age)))
 	case p.Status == Failed:
 		return now.Add(max(every, age/2))
 	default:

@@ -61,14 +61,26 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 	case answer.Invoice != a.draft.Invoice:
 		return admitResult{kind: refused, refusal: fault.New(fault.Conflict,
 			"This account has a payment of a different invoice with the same payment hash. Paying this one could lose the money, so nothing was sent.")}, nil
-	case o != nil && !a.request.DryRun && isCallersApp(&a.payer, answer.AppID()) && (answer.Payee.Name == a.draft.Payee.Name || !a.draft.Purchase):
-		// The order must keep giving this answer, and not go on to a new invoice.
-		if err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit); err != nil {
-			return result, nil //nolint:nilerr // The answer is true all the same.
-		}
-		return result, a.books.Commit(ctx, e.Store, o.addAttempt(answer, standing.Failed)...)
-	default:
+	case o == nil || a.request.DryRun:
 		return result, nil
+	}
+
+	// The order must keep giving this answer, and not go on to a new invoice.
+	// If that is another app's payment, the app's own failure of the invoice leads to it.
+	kept := answer
+	if !isCallersApp(&a.payer, answer.AppID()) || a.draft.Purchase && answer.Payee.Name != a.draft.Payee.Name {
+		if kept = a.request.retried; kept == nil {
+			return result, nil
+		}
+	}
+	err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit)
+	switch {
+	case err == nil:
+		return result, a.books.Commit(ctx, e.Store, o.addAttempt(kept, standing.Failed)...)
+	case a.request.retried != nil:
+		return result, err
+	default:
+		return result, nil // A call that brings the invoice is answered by its hash all the same.
 	}
 }
 

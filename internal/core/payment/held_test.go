@@ -162,3 +162,20 @@ func TestATrueRelayRefusalAndAGoodRetryDoNotLockTheAppOut(t *testing.T) {
 		}
 	})
 }
+
+func TestABillThatWaitedOutARelaysRefusalAsksAboutIt(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		var held simulation.Request
+		f.Intercept = func(q simulation.Request) error { held, f.Intercept = q, nil; return nwc.ErrRelayRefused }
+		bill := simnet.Order{Amount: 400 * msat.Sat, Payee: "shop", Description: "Order 17"}
+		f.Pay(f.Mint(bill)).Is(fault.WalletUnavailable)
+		second := f.Mint(bill)
+		f.Pay(second).Is(fault.WalletUnavailable)
+		reconcileForMinutes(f, 8)
+		f.Wallet.Handle(held.Method, held.Params)
+		reconcileForMinutes(f, 2)
+		f.Pay(second)
+		wantBillPaidAtMostOnce(t, f, 400)
+	})
+}

@@ -48,7 +48,10 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if err != nil {
 		return Request{}, err
 	}
-	inDoubt := atHashesOf(o.tried, stillWatched(o.failedAtInvoices)...)
+	var inDoubt []*ledger.Payment
+	for _, failed := range stillWatched(o.failedAtInvoices) {
+		inDoubt = append(inDoubt, atHashesOf(o.tried, failed)...)
+	}
 	reusable := slices.DeleteFunc(slices.Clone(recent), func(p *ledger.Payment) bool { return p.Amount != to.amount && (to.amount != 0 || !to.ordered.Known()) })
 	chosen, found := e.retryOf(slices.Concat(o.tried, reusable, inDoubt))
 	if !found {
@@ -113,7 +116,9 @@ func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, sends le
 
 // checkOtherKeys refuses a key's retry while another key's invoice for the same send is in doubt.
 func (f facts) checkOtherKeys() error {
-	if f.waitsFor == nil {
+	if f.waitsFor == nil || !slices.ContainsFunc(f.related, func(r ledger.Related) bool {
+		return r.PaymentID == f.waitsFor.ID && r.Bearing == ledger.ProvisionalFailure
+	}) {
 		return nil
 	}
 	return fault.New(fault.PossibleDuplicate,
@@ -129,7 +134,7 @@ func (e *Engine) retryOf(failures []*ledger.Payment) (_ Request, found bool) {
 	}
 	payee := failed.Payee
 	payee.Remembered = false
-	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, true
+	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee, retried: failed}, true
 }
 
 // checkInvoiceChoice refuses a request whose invoice was chosen before an attempt

@@ -1,13 +1,13 @@
 package payment_test
 
 import (
-	"fmt"
-	"strings"
+	"context"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -220,29 +220,76 @@ func TestAKeyHeedsAnotherKeysFailureAtASlightlyHigherFixedPrice(t *testing.T) {
 }
 
 func TestAKeyThatIsToldToWaitFirstAsksAboutTheOtherKeysFailure(t *testing.T) {
-	for _, reconciled := range []bool{false, true} {
-		t.Run(fmt.Sprint("reconciled ", reconciled), func(t *testing.T) {
-			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-				invoicesLasting(f, time.Hour)
-				f.Wallet.SetFaults(noRouteOnce)
-				f.Send().Is(fault.PaymentFailed)
-				f.ReconcileAfter(11 * time.Minute)
-				f.Wallet.SetFaults(falseFailure)
-				other := sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed).PaymentID
-				time.Sleep(4 * time.Minute)
-				f.Wallet.Resolve("")
-				answer := f.Send().Is(fault.PossibleDuplicate)
-				if strings.Contains(fmt.Sprintf("%+v", answer), other) {
-					return // The agent knows that the bill is paid.
-				}
-				if reconciled {
-					reconcileForMinutes(f, 10)
-				} else {
-					time.Sleep(10 * time.Minute)
-				}
-				f.Send()
-				wantBillPaidAtMostOnce(t, f, 100)
-			})
-		})
-	}
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		f.ReconcileAfter(11 * time.Minute)
+		f.Wallet.SetFaults(falseFailure)
+		other := sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed).PaymentID
+		f.Wallet.Resolve("")
+		f.Send().Is(fault.PossibleDuplicate)
+		f.Stored(other).Is(ledger.Succeeded)
+	})
+}
+
+func TestAKeyThatWasAnsweredByAnotherAppsPaymentKeepsThatAnswer(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: (*minted)[0].Text}).Is(ledger.Succeeded)
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(ledger.Succeeded)
+		time.Sleep(11 * time.Minute)
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "b")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyDoesNotWaitForAFailureThatItsOwnCheckCorrected(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		f.ReconcileAfter(11 * time.Minute)
+		f.Wallet.SetFaults(falseFailure)
+		other := sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed).PaymentID
+		f.Wallet.Resolve("")
+		f.Answer(f.Engine.Send(context.Background(), f.Agent(paymenttest.App), payment.SendRequest{
+			To: "shop@example.com", AmountSats: 100, IdempotencyKey: "key", Yes: true, Options: payment.Options{RepeatOf: other},
+		})).Is(ledger.Succeeded)
+	})
+}
+
+func TestAKeyThatHasWaitedAsksAboutTheFailureThatItWaitedFor(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		f.ReconcileAfter(11 * time.Minute)
+		f.Wallet.SetFaults(falseFailure)
+		other := sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed).PaymentID
+		f.Send().Is(fault.PossibleDuplicate)
+		statusOf(t, f, other).Is(ledger.Failed)
+		reconcileForMinutes(f, 8)
+		f.Wallet.Resolve("")
+		reconcileForMinutes(f, 2)
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyWithTwoInvoicesRetriesTheOneThatFailedLast(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		letSendLapse(f)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 2})
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PaymentFailed)
+		f.Send().Is(fault.PaymentFailed)
+		f.ReconcileAfter(11 * time.Minute)
+		f.Wallet.SetFaults(falseFailure)
+		f.Pay((*minted)[0]).Is(fault.PaymentFailed)
+		f.Send()
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
 }
