@@ -73,15 +73,10 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 			return result, nil
 		}
 	}
-	err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit)
-	switch {
-	case err == nil:
-		return result, a.books.Commit(ctx, e.Store, o.addAttempt(kept, standing.Failed)...)
-	case a.request.retried != nil:
-		return result, err
-	default:
-		return result, nil // A call that brings the invoice is answered by its hash all the same.
+	if err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit); err != nil {
+		return result, nil //nolint:nilerr // The answer is true all the same.
 	}
+	return result, a.books.Commit(ctx, e.Store, o.addAttempt(kept, standing.Failed)...)
 }
 
 // waitForTwin lets a twin that is being sent finish first, for as long as this call can wait.

@@ -12,7 +12,7 @@
 //  6. Each outcome is committed together with its activity entry.
 //
 // A payment's way is pay.go, admit.go, decide.go, deliver.go, judge.go and
-// check.go. What each kind of evidence may change is in ledger/outcome.go.
+// record.go. What each kind of evidence may change is in ledger/outcome.go.
 package payment
 
 import (

@@ -51,8 +51,26 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 		if a.approving && isHeeded && p.Status != ledger.Failed && p.ID != a.draft.RepeatOf && (p.Status != ledger.Succeeded || p.ResolvedAt.After(a.draft.CreatedAt)) {
 			return nil, p, nil
 		}
+		if err := a.checkPaidByOtherApp(p, atHashesOf(twins, p)); err != nil {
+			return nil, nil, err
+		}
 	}
 	return slices.Concat(failed, endsOfEachKind(append(twins, standingOf(attempts).Failed...))), nil, err
+}
+
+// checkPaidByOtherApp refuses to repeat the app's failed send if p, another app's attempt at its invoice, has paid.
+func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledger.Payment) error {
+	d := &a.draft
+	own := slices.DeleteFunc(failedAtHash, func(old *ledger.Payment) bool {
+		return !isCallersApp(&a.payer, old.AppID()) || old.Payee.PlainName() != d.Payee.PlainName() || old.Comment != d.Comment
+	})
+	named := slices.ContainsFunc(own, func(old *ledger.Payment) bool { return old.ID == d.RepeatOf })
+	if len(own) == 0 || named || d.Payee.Name == "" || d.Purchase || p.Status != ledger.Succeeded || isCallersApp(&a.payer, p.AppID()) {
+		return nil
+	}
+	return fault.New(fault.PossibleDuplicate,
+		"Payment %[1]s failed, but another of the owner's apps has since paid its invoice, so this one was not sent. "+
+			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", own[0].ID)
 }
 
 func (a *admission) heeded() []string {

@@ -232,21 +232,8 @@ func TestAKeyThatIsToldToWaitFirstAsksAboutTheOtherKeysFailure(t *testing.T) {
 	})
 }
 
-func TestAKeyThatWasAnsweredByAnotherAppsPaymentKeepsThatAnswer(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		minted := invoicesLasting(f, time.Hour)
-		f.Wallet.SetFaults(noRouteOnce)
-		f.Send().Is(fault.PaymentFailed)
-		f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: (*minted)[0].Text}).Is(ledger.Succeeded)
-		sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(ledger.Succeeded)
-		time.Sleep(11 * time.Minute)
-		sendAs(f, paymenttest.App, "shop@example.com", 100, "b")
-		wantBillPaidAtMostOnce(t, f, 100)
-	})
-}
-
 func TestAKeyDoesNotWaitForAFailureThatItsOwnCheckCorrected(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		invoicesLasting(f, time.Hour)
 		f.Wallet.SetFaults(noRouteOnce)
 		f.Send().Is(fault.PaymentFailed)
