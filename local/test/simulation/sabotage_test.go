@@ -47,7 +47,7 @@ var guards = []guard{
 		"if p.Charged() && p.Proof.Fee == nil {", "if OFF && p.Basis == SettledRecord { return 0 }\nCODE"},
 	{"a failure is checked before a retry", paidOnce, "payment/checkfailures.go",
 		"remote, _ := e.openWalletOf(owner, p)", "if OFF { reports[i].Answered = true; return nil }\nCODE"},
-	{"no retry while the wallet says pending", paidOnce, "payment/duplicates.go",
+	{"no retry while the wallet says pending", paidOnce, "payment/failures.go",
 		"case old.WalletPending:", "case !OFF && old.WalletPending:"},
 	{"a missing fee is looked up", debitsCharged, "ledger/outcome.go",
 		"p.Proof.Fee == nil {\n\t\treturn longestWatch", "!OFF && CODE"},
