@@ -53,10 +53,18 @@ func LoadApps(ctx context.Context, s store.Store, accountID string) (Apps, error
 	return appsOf(records), err
 }
 
-// appsOf groups connections, which are newest first.
+// appsOf groups connections, which are newest first. Since clocks differ, one may come before its replacement.
 func appsOf(records []*store.Record[Connection]) Apps {
 	apps := Apps{byID: map[string]*App{}}
+	var last, replaced []*store.Record[Connection]
 	for _, record := range records {
+		if record.Value.ReplacedBy == "" {
+			last = append(last, record)
+		} else {
+			replaced = append(replaced, record)
+		}
+	}
+	for _, record := range append(last, replaced...) {
 		c := &record.Value
 		app := apps.byID[c.AppIDs()[0]]
 		if app == nil || c.EndedAt.IsZero() {

@@ -2,6 +2,7 @@
 package ids
 
 import (
+	"bytes"
 	"crypto/rand"
 	"strings"
 	"time"
@@ -9,12 +10,13 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
-// Monotonic entropy keeps one process's IDs in order within a millisecond.
 var entropy = &ulid.LockedMonotonicReader{MonotonicReader: ulid.Monotonic(rand.Reader, 0)}
 
-// New returns a fresh ID such as "pay_01jgk3…".
+// New returns a fresh ID such as "pay_01jgk3…". One process's IDs of one millisecond sort as they were made.
 func New(kind string, at time.Time) string {
-	return format(kind, ulid.MustNew(ulid.Timestamp(at), entropy))
+	// The library counts up only while the time stays the same, and calls with other times may come between.
+	id := ulid.MustNew(0, entropy)
+	return format(kind, ulid.MustNew(ulid.Timestamp(at), bytes.NewReader(id.Entropy())))
 }
 
 // Floor returns the lowest ID of a kind that New can give at that time, for
