@@ -154,7 +154,7 @@ func migratePayment(ctx context.Context, s store.Store, accountID, id string, no
 		if err := books.Load(ctx, s); err != nil {
 			return err
 		}
-		if stored := &books.Payment.Value; !stored.Unmigrated && !stored.AsInFormat1 {
+		if !books.Payment.Value.AsInFormat1 {
 			return nil
 		}
 		return books.Commit(ctx, s, books.Move(books.Payment.Value, now)...)

@@ -24,6 +24,9 @@ type Order struct {
 	Arguments string `json:"arguments,omitempty"`
 	// Amount is what an order in fiat came to when it was first made.
 	Amount msat.Amount `json:"amountMsat,omitempty"`
+	// Payees has, for each of a key's Attempts that something else made, where the key got that invoice.
+	// Such a payment may be another app's.
+	Payees map[string]Payee `json:"payees,omitempty"`
 	// Challenges are a purchase's, sealed, by attempt.
 	Challenges map[string][]byte `json:"challenges,omitempty"`
 	// Owed is an undelivered purchase that Attempts repeat. It answers the order while they are all FAILED.

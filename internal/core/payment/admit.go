@@ -260,7 +260,7 @@ func (a *admission) commit(ctx context.Context, p ledger.Payment, earlier []*led
 		a.books.Hash.Value.Attempts = append(idsOf(attemptsToKeep(atHashesOf(earlier, &p))), p.ID)
 		changes = append(changes, a.books.Hash.Put())
 		if o := a.request.Order; o != nil {
-			changes = append(changes, o.addAttempt(&p, earlier)...)
+			changes = append(changes, o.addAttempt(p.ID, &p, earlier)...)
 			p.Order = o.Record.Key.Sort
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
 // worthChecking reports whether a check could change p.
@@ -97,12 +96,8 @@ func (e *Engine) loadSiblings(ctx context.Context, p *ledger.Payment) ([]*ledger
 	if !p.Retry && !mayBeRetried(p) {
 		return nil, nil
 	}
-	order := ledger.HashOrderAt(p.AccountID, p.Hash)
-	if err := store.Load(ctx, e.Store, order); err != nil {
-		return nil, err
-	}
-	others, err := ledger.OtherAttempts(ctx, e.Store, p, order)
-	return siblingsOf(p, atHashesOf(others, p)), err
+	others, err := e.attemptsAt(ctx, p, []*ledger.Payment{p})
+	return siblingsOf(p, others), err
 }
 
 // queryFor asks for every record whenever one of another request could be taken for p's.

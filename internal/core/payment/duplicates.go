@@ -61,22 +61,25 @@ func (a *admission) answerFrom(ctx context.Context, standing Standing) (admitRes
 	case answer.Invoice != a.draft.Invoice:
 		return admitResult{kind: refused, refusal: fault.New(fault.Conflict,
 			"This account has a payment of a different invoice with the same payment hash. Paying this one could lose the money, so nothing was sent.")}, nil
-	case o == nil || a.request.DryRun:
+	case o == nil || a.request.DryRun && (o.oneInvoice || a.draft.Purchase):
+		return result, nil
+	// A buyer gets nothing for what another app paid, or another seller was paid.
+	case a.draft.Purchase && (!isCallersApp(&a.payer, answer.AppID()) || answer.Payee.Name != a.draft.Payee.Name):
 		return result, nil
 	}
 
 	// The order must keep giving this answer, and not go on to a new invoice.
-	// If that is another app's payment, the app's own failure of the invoice leads to it.
-	kept := answer
-	if !isCallersApp(&a.payer, answer.AppID()) || a.draft.Purchase && answer.Payee.Name != a.draft.Payee.Name {
-		if kept = a.request.retried; kept == nil {
-			return result, nil
-		}
+	switch err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit); {
+	case err == nil:
+		return result, a.books.Commit(ctx, e.Store, o.addAttempt(answer.ID, &a.draft, standing.Failed)...)
+	case !fault.Is(err, fault.RateLimited):
+		return admitResult{}, err
+	case o.oneInvoice:
+		return result, nil
+	default:
+		return admitResult{kind: refused, refusal: fault.New(fault.PossibleDuplicate,
+			"The invoice for this has a payment already, which is %s, so nothing was sent. Do not repeat this call or pay another way: tell the owner.", answer.Status)}, nil
 	}
-	if err := e.Limiter.Take(ctx, "order-without-payment#"+a.draft.AppID(), 1, ordersWithoutPaymentLimit); err != nil {
-		return result, nil //nolint:nilerr // The answer is true all the same.
-	}
-	return result, a.books.Commit(ctx, e.Store, o.addAttempt(kept, standing.Failed)...)
 }
 
 // waitForTwin lets a twin that is being sent finish first, for as long as this call can wait.
@@ -131,14 +134,4 @@ func describeTwin(payer *access.Caller, appID, paymentID string) string {
 		return "Payment " + paymentID + ", of the same amount to the same payee,"
 	}
 	return "Another app's payment of the same amount to the same payee"
-}
-
-func idOf(p *ledger.Payment) string { return p.ID }
-
-func idsOf(payments []*ledger.Payment) []string {
-	paymentIDs := make([]string, len(payments))
-	for i, p := range payments {
-		paymentIDs[i] = p.ID
-	}
-	return paymentIDs
 }

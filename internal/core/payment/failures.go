@@ -58,14 +58,18 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 	return slices.Concat(failed, endsOfEachKind(append(twins, standingOf(attempts).Failed...))), nil, err
 }
 
-// checkPaidByOtherApp refuses to repeat the app's failed send if p, another app's attempt at its invoice, has paid.
+// checkPaidByOtherApp refuses to repeat the app's failed send if p, another app's attempt at its invoice, has paid or may yet.
 func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledger.Payment) error {
 	d := &a.draft
 	own := slices.DeleteFunc(failedAtHash, func(old *ledger.Payment) bool {
 		return !isCallersApp(&a.payer, old.AppID()) || old.Payee.PlainName() != d.Payee.PlainName() || old.Comment != d.Comment
 	})
-	named := slices.ContainsFunc(own, func(old *ledger.Payment) bool { return old.ID == d.RepeatOf })
-	if len(own) == 0 || named || d.Payee.Name == "" || d.Purchase || p.Status != ledger.Succeeded || isCallersApp(&a.payer, p.AppID()) {
+	switch {
+	case len(own) == 0 || d.Payee.Name == "" || d.Purchase || p.Status == ledger.Failed || isCallersApp(&a.payer, p.AppID()):
+		return nil
+	case p.Status.Unresolved():
+		return errUnresolvedTwin(&a.payer, p.AppID(), p.ID)
+	case slices.Contains(idsOf(own), d.RepeatOf):
 		return nil
 	}
 	return fault.New(fault.PossibleDuplicate,
@@ -100,21 +104,6 @@ func (e *Engine) loadFailures(ctx context.Context, accountID string, related []l
 func attemptsToKeep(failed []*ledger.Payment) []*ledger.Payment {
 	kept := endsOfEachKind(stillWatched(failed))
 	return kept[max(0, len(kept)-maxHashAttempts):]
-}
-
-// endsOfEachKind keeps the first and the last of the failures that differ only in
-// time, oldest first. A search for both passes the records between, unless the wallet is very busy.
-func endsOfEachKind(failed []*ledger.Payment) (kept []*ledger.Payment) {
-	failed = newestOfEach(failed, idOf)
-	for i, p := range failed {
-		alike := func(other *ledger.Payment) bool {
-			return other.Invoice == p.Invoice && other.WalletID == p.WalletID && other.Amount == p.Amount && other.Basis == p.Basis && other.WalletPending == p.WalletPending
-		}
-		if !slices.ContainsFunc(failed[:i], alike) || !slices.ContainsFunc(failed[i+1:], alike) {
-			kept = append(kept, p)
-		}
-	}
-	return kept
 }
 
 // handledByWallet reports whether the wallet itself said that the payment failed.

@@ -22,6 +22,8 @@ type Order struct {
 	Arguments string
 	// inFiat means that Arguments leave the sats open, so the first attempt fixes them.
 	inFiat bool
+	// oneInvoice means that Arguments name the invoice, so the order can never pay another.
+	oneInvoice bool
 	// SealChallenge, if set, gives what the record at that key keeps for a new attempt.
 	SealChallenge func(at store.Key) []byte
 	// UsedUp is a payment that succeeded, but no longer answers the order. Nor
@@ -136,10 +138,14 @@ func (o *Order) checkNoOtherArguments() error {
 	if used < 0 {
 		return nil
 	}
-	attempts := o.records[used].Value.Attempts
+	stored := &o.records[used].Value
+	usedFor := "payment " + stored.Attempts[len(stored.Attempts)-1]
+	if _, madeElsewhere := stored.Payees[stored.Attempts[len(stored.Attempts)-1]]; madeElsewhere {
+		usedFor = "an earlier payment"
+	}
 	return fault.New(fault.IdempotencyConflict,
-		"This idempotencyKey was used for payment %s, with other arguments. Nothing was sent. "+
-			"Repeat those arguments to get that payment, or use a new key for a different one.", attempts[len(attempts)-1])
+		"This idempotencyKey was used for %s, with other arguments. Nothing was sent. "+
+			"Repeat those arguments to get that payment, or use a new key for a different one.", usedFor)
 }
 
 // orderStanding reads the attempts of a loaded order other than own. An invoice
@@ -189,41 +195,15 @@ func (o *Order) isUsedUp(p *ledger.Payment) bool {
 	return o.UsedUp != nil && (p.Hash == o.UsedUp.Hash || slices.Contains(o.found, p.ID))
 }
 
-// attemptsAt reads every attempt, other than own, at the hashes of failed payments.
-func (e *Engine) attemptsAt(ctx context.Context, own *ledger.Payment, failed []*ledger.Payment) ([]*ledger.Payment, error) {
-	var orders []*store.Record[ledger.Order]
-	var loadables []store.Loadable
-	for _, p := range newestOfEach(failed, func(p *ledger.Payment) string { return p.Hash }) {
-		order := ledger.HashOrderAt(p.AccountID, p.Hash)
-		orders, loadables = append(orders, order), append(loadables, order)
-	}
-	if err := store.Load(ctx, e.Store, loadables...); err != nil {
-		return nil, err
-	}
-	attempts, err := ledger.OtherAttempts(ctx, e.Store, own, orders...)
-	return atHashesOf(attempts, failed...), err
-}
-
-// atHashesOf keeps the attempts that have the hash of one of the payments.
-func atHashesOf(attempts []*ledger.Payment, payments ...*ledger.Payment) []*ledger.Payment {
-	return slices.DeleteFunc(slices.Clone(attempts), func(attempt *ledger.Payment) bool {
-		return !slices.ContainsFunc(payments, func(p *ledger.Payment) bool { return p.Hash == attempt.Hash })
-	})
-}
-
-// stillWatched keeps the failed attempts that a later retry must ask about again.
-func stillWatched(failed []*ledger.Payment) []*ledger.Payment {
-	return slices.DeleteFunc(slices.Clone(failed), func(p *ledger.Payment) bool { return p.CheckAt.IsZero() && !p.Basis.ByOwner() })
-}
-
-// addAttempt returns the changes that make p the order's latest attempt. Of the
-// earlier ones it keeps one for each invoice that has a failure still watched, or was not sent and can be paid.
-func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.Change {
+// addAttempt returns the changes that make a payment the order's latest attempt: p, or the one
+// that p's invoice has already. Of the earlier ones it keeps one for each invoice that has a
+// failure still watched, or was not sent and can be paid.
+func (o *Order) addAttempt(paymentID string, p *ledger.Payment, failed []*ledger.Payment) []store.Change {
 	payableUnsent := slices.DeleteFunc(slices.Clone(o.tried), func(earlier *ledger.Payment) bool {
 		return earlier.Sent() || earlier.Hash == p.Hash || payableInvoice(earlier, p.CreatedAt) == nil
 	})
-	kept := newestOfEach(append(atHashesOf(o.tried, stillWatched(failed)...), payableUnsent...), func(p *ledger.Payment) string { return p.Hash })
-	next := ledger.Order{Arguments: o.Arguments, Challenges: map[string][]byte{}, Via: o.Record.Value.Via}
+	kept := newestOfEach(append(atHashesOf(o.tried, stillWatched(failed)...), payableUnsent...), hashOf)
+	next := ledger.Order{Arguments: o.Arguments, Payees: map[string]ledger.Payee{}, Challenges: map[string][]byte{}, Via: o.Record.Value.Via}
 	if o.inFiat {
 		next.Amount = cmp.Or(o.fixedAmount(), p.Amount)
 	}
@@ -232,11 +212,17 @@ func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.
 		if sealed := o.Record.Value.Challenges[earlier.ID]; sealed != nil {
 			next.Challenges[earlier.ID] = sealed
 		}
+		if payee, madeElsewhere := o.Record.Value.Payees[earlier.ID]; madeElsewhere {
+			next.Payees[earlier.ID] = payee
+		}
 	}
-	next.Attempts = append(next.Attempts, p.ID)
+	next.Attempts = append(next.Attempts, paymentID)
+	if paymentID != p.ID && !p.Purchase {
+		next.Payees[paymentID] = p.Payee
+	}
 	if o.SealChallenge != nil {
 		o.Challenge = o.SealChallenge(o.Record.Key)
-		next.Challenges[p.ID] = o.Challenge
+		next.Challenges[paymentID] = o.Challenge
 	}
 	if o.SealOwed != nil {
 		next.Owed, next.Challenges[o.UsedUp.ID] = o.UsedUp.ID, o.SealOwed(o.Record.Key)
@@ -256,17 +242,4 @@ func (o *Order) addAttempt(p *ledger.Payment, failed []*ledger.Payment) []store.
 		}
 	}
 	return changes
-}
-
-// newestOfEach keeps the newest of the payments that have one key, oldest first.
-func newestOfEach(payments []*ledger.Payment, key func(*ledger.Payment) string) []*ledger.Payment {
-	byID := func(a, b *ledger.Payment) int { return cmp.Compare(a.ID, b.ID) }
-	var kept []*ledger.Payment
-	for _, p := range slices.Backward(slices.SortedFunc(slices.Values(payments), byID)) {
-		if !slices.ContainsFunc(kept, func(newer *ledger.Payment) bool { return key(newer) == key(p) }) {
-			kept = append(kept, p)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
 }

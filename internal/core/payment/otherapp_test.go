@@ -1,11 +1,16 @@
 package payment_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/price"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ratelimit"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -37,9 +42,10 @@ func TestAKeyOverTheLimitOnKeysIsStillToldThatItsInvoiceIsPaid(t *testing.T) {
 		f.Send().Is(fault.PaymentFailed)
 		otherAppPays(f, (*minted)[0])
 		f.OK(f.Engine.Limiter.Take(t.Context(), "order-without-payment#"+paymenttest.App, 1000, ratelimit.Limit{Count: 1000, Per: 24 * time.Hour}))
-		if got := sendAs(f, paymenttest.App, "shop@example.com", 100, "b"); !got.AlreadyPaid {
-			t.Errorf("got %s: %v", got.Outcome(), got.Err)
+		if got := sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PossibleDuplicate); !strings.Contains(got.Err.Error(), "SUCCEEDED") {
+			t.Errorf("got %v", got.Err)
 		}
+		sendAs(f, paymenttest.App, (*minted)[0].Text, 100, "c").Is(ledger.Succeeded)
 	})
 }
 
@@ -53,5 +59,82 @@ func TestAKeyThatWasAnsweredByAnotherAppsPaymentKeepsThatAnswer(t *testing.T) {
 		time.Sleep(11 * time.Minute)
 		sendAs(f, paymenttest.App, "shop@example.com", 100, "b")
 		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+// givesOnce makes an address give that invoice, and new ones afterwards.
+func givesOnce(f *paymenttest.Fixture, invoice simnet.Invoice) {
+	usual := f.Engine.LNURL
+	f.Engine.LNURL = scriptedPayee{usual, func(lnurl.Target, msat.Amount) simnet.Invoice {
+		f.Engine.LNURL = usual
+		return invoice
+	}}
+}
+
+func TestAKeyThatAPayeeGaveAPaidInvoiceNeverPaysAnother(t *testing.T) {
+	for _, payer := range []string{paymenttest.App, paymenttest.OtherApp} {
+		for _, yes := range []bool{true, false} {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				invoice := f.Invoice(100)
+				paid := f.PayAs(payer, payment.InvoiceRequest{Bolt11: invoice.Text}).Is(ledger.Succeeded)
+				givesOnce(f, invoice)
+				request := payment.SendRequest{To: "shop@example.com", AmountSats: 100, IdempotencyKey: "key", Yes: yes}
+				f.Answer(f.Engine.Send(t.Context(), f.Agent(paymenttest.App), request)).Is(ledger.Succeeded)
+				time.Sleep(48 * time.Hour)
+				again := f.Send().Is(ledger.Succeeded)
+				f.WantRequests(1)
+				conflict := sendAs(f, paymenttest.App, "shop@example.com", 101, "key").Is(fault.IdempotencyConflict)
+				if (again.PaymentID != "") != (payer == paymenttest.App) || strings.Contains(conflict.Err.Error(), paid.PaymentID) {
+					t.Errorf("%s paid, and the key gives %+v and %v", payer, again.Receipt, conflict.Err)
+				}
+			})
+		}
+	}
+}
+
+func TestAKeyRetriesAnotherAppsFailedInvoiceAsItsOwnSend(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := weekLongInvoice(f, 100)
+		givesOnce(f, invoice)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+		sendAs(f, paymenttest.OtherApp, "private@example.com", 100, "key").Is(ledger.Unknown)
+		givesOnce(f, invoice)
+		f.Send().Is(ledger.Unknown)
+		f.Wallet.Resolve("")
+		f.ReconcileAfter(time.Hour)
+		paid := f.Send().Is(ledger.Succeeded)
+		stored, err := ledger.Load(context.Background(), f.Store, "account", paid.PaymentID)
+		if err != nil || stored.Hash != invoice.PaymentHash || stored.Payee.Name != "shop@example.com" {
+			t.Errorf("got %+v (%v)", stored, err)
+		}
+	})
+}
+
+func TestARetryWaitsWhileAnotherAppPaysItsExpiredInvoice(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoice := f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "First", Expiry: time.Minute})
+		givesOnce(f, invoice)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		f.PayAs(paymenttest.OtherApp, payment.InvoiceRequest{Bolt11: invoice.Text}).Is(ledger.Unknown)
+		time.Sleep(time.Minute)
+		sendAs(f, paymenttest.App, "shop@example.com", 100, "b").Is(fault.PossibleDuplicate)
+		f.Wallet.Resolve("")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyInFiatKeepsItsOwnAmountWhenAnotherPaymentAnswersIt(t *testing.T) {
+	withMarket(t, func(t *testing.T, s fiatScene) {
+		invoice := weekLongInvoice(s.Fixture, 0)
+		s.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+		s.PayAs(paymenttest.App, payment.InvoiceRequest{Bolt11: invoice.Text, AmountSats: 900}).Is(ledger.Unknown)
+		request := payment.SendRequest{To: invoice.Text, Fiat: price.Asked{Amount: "5", Currency: "USD"}, IdempotencyKey: "key", Yes: true}
+		s.Answer(s.Engine.Send(t.Context(), s.Agent(paymenttest.App), request)).Is(ledger.Unknown)
+		s.Wallet.Resolve("")
+		s.ReconcileAfter(time.Hour)
+		s.Answer(s.Engine.Send(t.Context(), s.Agent(paymenttest.App), request)).Is(ledger.Succeeded)
+		s.WantSpent(100)
 	})
 }

@@ -41,8 +41,6 @@ type Request struct {
 	Purchase bool
 	// Order is the idempotency key or purchase that this is an attempt of, if any.
 	Order *Order
-	// retried is the app's failure whose invoice a send reuses, if it does.
-	retried *ledger.Payment
 }
 
 // Pay answers a request from the ledger if its order already has a payment, and

@@ -53,7 +53,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 		inDoubt = append(inDoubt, atHashesOf(o.tried, failed)...)
 	}
 	reusable := slices.DeleteFunc(slices.Clone(recent), func(p *ledger.Payment) bool { return p.Amount != to.amount && (to.amount != 0 || !to.ordered.Known()) })
-	chosen, found := e.retryOf(slices.Concat(o.tried, reusable, inDoubt))
+	chosen, found := e.retryOf(o, slices.Concat(o.tried, reusable, inDoubt))
 	if !found {
 		if chosen, err = to.fetch(ctx); err != nil {
 			return Request{}, err
@@ -73,7 +73,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 		atPrice = slices.DeleteFunc(atPrice, func(p *ledger.Payment) bool {
 			return to.amount != 0 && p.Amount > to.amount || o.fixedAmount() != 0 && p.Amount.SatsUp() != o.fixedAmount().SatsUp()
 		})
-		if retry, found := e.retryOf(slices.Concat(atPrice, reusable, inDoubt)); found {
+		if retry, found := e.retryOf(o, slices.Concat(atPrice, reusable, inDoubt)); found {
 			chosen = retry
 		}
 	}
@@ -83,7 +83,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 		return p.Hash == chosen.Invoice.PaymentHash || len(atHashesOf(o.tried, p)) > 0
 	})
 	if len(o.tried) > 0 {
-		o.waitsFor, _ = Standing{Failed: recent}.InvoiceToRetry(e.now())
+		o.waitsFor, _ = InvoiceToRetry(recent, e.now())
 	}
 	return chosen, nil
 }
@@ -127,14 +127,17 @@ func (f facts) checkOtherKeys() error {
 }
 
 // retryOf repeats the last of the failures whose invoice can still be paid.
-func (e *Engine) retryOf(failures []*ledger.Payment) (_ Request, found bool) {
-	failed, invoice := Standing{Failed: failures}.InvoiceToRetry(e.now())
+func (e *Engine) retryOf(o *Order, failures []*ledger.Payment) (_ Request, found bool) {
+	failed, invoice := InvoiceToRetry(failures, e.now())
 	if invoice == nil {
 		return Request{}, false
 	}
-	payee := failed.Payee
+	payee, madeElsewhere := o.Record.Value.Payees[failed.ID]
+	if !madeElsewhere {
+		payee = failed.Payee
+	}
 	payee.Remembered = false
-	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee, retried: failed}, true
+	return Request{Invoice: invoice, Amount: failed.Amount, Payee: payee}, true
 }
 
 // checkInvoiceChoice refuses a request whose invoice was chosen before an attempt

@@ -18,12 +18,8 @@ import (
 func TestAKeyKnowsThatAnEarlierUnsentInvoiceWasPaidBare(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		minted := invoicesLasting(f, time.Hour)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		for range 2 {
-			f.Send().Is(ledger.AwaitingApproval)
-			f.ReconcileAfter(16 * time.Minute)
-		}
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		letSendLapse(f)
+		letSendLapse(f)
 		f.Pay((*minted)[0]).Is(ledger.Succeeded)
 		f.Send()
 		wantBillPaidAtMostOnce(t, f, 100)
@@ -33,10 +29,7 @@ func TestAKeyKnowsThatAnEarlierUnsentInvoiceWasPaidBare(t *testing.T) {
 func TestAKeyReusesItsUnsentInvoiceThatFailedBare(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 		minted := invoicesLasting(f, time.Hour)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		f.Send().Is(ledger.AwaitingApproval)
-		f.ReconcileAfter(16 * time.Minute)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		letSendLapse(f)
 		f.Wallet.SetFaults(falseFailure)
 		f.Pay((*minted)[0]).Is(fault.PaymentFailed)
 		f.Send()
@@ -47,10 +40,7 @@ func TestAKeyReusesItsUnsentInvoiceThatFailedBare(t *testing.T) {
 
 func TestAKeyWhoseApprovalLapsedRetriesTheInvoiceThatAnotherKeySent(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
-		f.Send().Is(ledger.AwaitingApproval)
-		f.ReconcileAfter(16 * time.Minute)
-		f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = nil })
+		letSendLapse(f)
 		f.Wallet.SetFaults(falseFailure)
 		sendAs(f, paymenttest.App, "shop@example.com", 100, "another key").Is(fault.PaymentFailed)
 		f.Send()

@@ -45,11 +45,10 @@ func standingOf(attempts []*ledger.Payment) (s Standing) {
 	return s
 }
 
-// InvoiceToRetry returns the newest failed attempt that may have paid after all,
-// if its invoice can still be paid. A retry should use that invoice, since a
-// payee settles an invoice only once. Both results are nil if there is none.
-func (s Standing) InvoiceToRetry(now time.Time) (*ledger.Payment, *bolt11.Invoice) {
-	for _, p := range slices.Backward(s.Failed) {
+// InvoiceToRetry returns the last of the failed attempts whose invoice can still be paid. A retry
+// should use that invoice, since a payee settles one only once. Both results are nil if there is none.
+func InvoiceToRetry(failed []*ledger.Payment, now time.Time) (*ledger.Payment, *bolt11.Invoice) {
+	for _, p := range slices.Backward(failed) {
 		if invoice := payableInvoice(p, now.Add(callTime)); invoice != nil {
 			return p, invoice
 		}

@@ -81,8 +81,8 @@ func (c *call) owedFor(standing payment.Standing) (owed *credential, err error) 
 // since a seller settles an invoice only once.
 func (c *call) offerToRetry(standing payment.Standing) (*credential, *bolt11.Invoice, error) {
 	challenges := c.order.Record.Value.Challenges
-	standing.Failed = slices.DeleteFunc(slices.Clone(standing.Failed), func(p *ledger.Payment) bool { return challenges[p.ID] == nil })
-	failed, invoice := standing.InvoiceToRetry(c.Now())
+	challenged := slices.DeleteFunc(slices.Clone(standing.Failed), func(p *ledger.Payment) bool { return challenges[p.ID] == nil })
+	failed, invoice := payment.InvoiceToRetry(challenged, c.Now())
 	if failed == nil {
 		return nil, nil, nil
 	}
