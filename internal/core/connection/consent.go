@@ -61,11 +61,13 @@ type authorizationCode struct {
 	// Connection is the one to be made. It has an ID once the code is redeemed.
 	Connection Connection `json:"connection"`
 	Replace    []string   `json:"replace,omitempty"`
-	// AlreadyRevoked are those of Replace that the owner had revoked before consenting.
-	AlreadyRevoked []string `json:"alreadyRevoked,omitempty"`
+	// Revocations is the account's count at consent, so that a revocation ends the code.
+	Revocations int `json:"revocations,omitempty"`
 	// Generation is the account's at consent, so that signing out everywhere ends the code.
 	Generation int `json:"generation,omitempty"`
-	// ReplacedRevision is set for an exact consent. It is that of the replaced terms as they then were.
+	// Exact is as in Consent.
+	Exact bool `json:"exact,omitempty"`
+	// ReplacedRevision is that of the replaced terms at consent. Format 1 stored none.
 	ReplacedRevision string    `json:"replacedRevision,omitempty"`
 	RedirectURI      string    `json:"redirectUri"`
 	CodeChallenge    string    `json:"codeChallenge"`
@@ -90,14 +92,11 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	if err := actor.CheckRevision(earlier.Present(s.Now()), nil); err != nil {
 		return "", err
 	}
-	var replace, revoked []string
+	var replace []string
 	var replacedTerms []Terms
 	for _, c := range earlier {
 		if slices.Contains(consent.Replace, c.ID) {
 			replace, replacedTerms = append(replace, c.ID), append(replacedTerms, c.Terms)
-			if c.EndReason == Revoked {
-				revoked = append(revoked, c.ID)
-			}
 		}
 	}
 	if len(replace) > maxReplaced {
@@ -106,11 +105,8 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	text := codePrefix + rand.Text() + rand.Text()
 	pending := authorizationCodeAt(text)
 	pending.Value = authorizationCode{
-		Replace: replace, AlreadyRevoked: revoked, Generation: actor.Generation,
+		Replace: replace, Exact: consent.Exact, ReplacedRevision: account.Revision(replacedTerms), Generation: actor.Generation,
 		RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC(),
-	}
-	if consent.Exact {
-		pending.Value.ReplacedRevision = account.Revision(replacedTerms)
 	}
 	return text, store.Retry(ctx, func() error { return s.approve(ctx, actor, request, consent, pending) })
 }
@@ -142,6 +138,6 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	if cookie.Exists() || (terms.Has(Spend) || c.Role != "") && !actor.Fresh {
 		return account.ErrStaleSignIn
 	}
-	pending.Value.Connection = c
+	pending.Value.Connection, pending.Value.Revocations = c, live.Value.Revocations
 	return store.Save(ctx, s.Store, append(client.Keep(app, request.Client, s.Now()), pending.Put(), signin.MarkStale(cookie, s.Now()))...)
 }

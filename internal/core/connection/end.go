@@ -57,7 +57,8 @@ func (c *Connection) ExplainEnd(reason EndReason) string {
 	return reason.Explain()
 }
 
-// Revoke ends one of the actor's connections. Doing it again is no error.
+// Revoke ends one of the actor's connections, or the one that has replaced it. It also
+// voids the codes that are not redeemed yet. Doing it again is no error.
 func (s *Service) Revoke(ctx context.Context, actor account.Actor, id string) error {
 	return s.end(ctx, actor.AccountID, id, Revoked)
 }
@@ -71,10 +72,23 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 		if !c.Exists() {
 			return errNotFound
 		}
-		if !c.Value.EndedAt.IsZero() {
+		// The app chooses when to redeem a code, so the owner may be looking at an earlier connection.
+		for reason == Revoked && c.Value.ReplacedBy != "" {
+			c = At(accountID, c.Value.ReplacedBy)
+			if err := store.Load(ctx, s.Store, c); err != nil {
+				return err
+			}
+		}
+		voidsCodes := reason == Revoked && !c.Value.HasKey()
+		if voidsCodes {
+			live.Value.Revocations++
+		}
+		var changes []store.Change
+		if c.Value.EndedAt.IsZero() {
+			changes = s.markEnded(&owner.Value, c, &live.Value, reason)
+		} else if !voidsCodes {
 			return nil
 		}
-		changes := s.markEnded(&owner.Value, c, &live.Value, reason)
 		return store.Save(ctx, s.Store, append(changes, live.Put())...)
 	})
 }

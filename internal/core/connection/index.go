@@ -15,6 +15,8 @@ const MaxPerAccount = 100
 // are never deleted, so without it a count would have to read them all.
 type liveIndex struct {
 	IDs []string `json:"ids"`
+	// Revocations counts the times that the owner has revoked an OAuth app.
+	Revocations int `json:"revocations,omitempty"`
 }
 
 func liveIndexAt(accountID string) *store.Record[liveIndex] {

@@ -81,6 +81,10 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 	if err := store.Load(ctx, s.Store, records...); err != nil {
 		return Tokens{}, err
 	}
+	// Any app counts, since one that has registered again cannot be told from another.
+	if pending.Value.Revocations != live.Value.Revocations {
+		return Tokens{}, badGrant("The owner revoked an app after approving this one. Connect the app again.")
+	}
 	if err := pending.Value.takeOver(replaced, now); err != nil {
 		return Tokens{}, err
 	}
@@ -135,7 +139,6 @@ func (s *Service) create(ctx context.Context, pending *store.Record[authorizatio
 
 // takeOver gives the new connection what carries over from those that it replaces. That includes
 // any that has ended since the consent, or an app could escape by revoking its old token first.
-// If it was the owner who ended one, the code is refused.
 func (code *authorizationCode) takeOver(replaced []*store.Record[Connection], now time.Time) error {
 	c := &code.Connection
 	c.InheritedAppIDs = appIDsOf(replaced)
@@ -150,15 +153,13 @@ func (code *authorizationCode) takeOver(replaced []*store.Record[Connection], no
 	}
 	var terms []Terms
 	for _, old := range replaced {
-		if old.Value.EndReason == Revoked && !slices.Contains(code.AlreadyRevoked, old.Value.ID) {
-			return badGrant("The owner revoked this app after approving it. Connect the app again.")
-		}
 		c.OwnersName, terms = cmp.Or(c.OwnersName, old.Value.OwnersName), append(terms, old.Value.Terms)
 	}
-	if code.ReplacedRevision == "" {
-		c.Terms = c.inherit(terms, code.ExpiresAt.Add(-codeLifetime))
-	} else if code.ReplacedRevision != account.Revision(terms) {
+	if code.ReplacedRevision != "" && code.ReplacedRevision != account.Revision(terms) {
 		return badGrant("The owner changed this app's terms after approving it. Connect the app again.")
+	}
+	if !code.Exact {
+		c.Terms = c.inherit(terms, code.ExpiresAt.Add(-codeLifetime))
 	}
 	return nil
 }
