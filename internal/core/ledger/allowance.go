@@ -109,10 +109,16 @@ func (a Allowance) FitsAt(needed msat.Amount) time.Time {
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
-	// What is left only grows, except when a grant or its part lapses.
-	partLapse, _ := slices.BinarySearchFunc(times, a.grant.OverAccount.ExpiresAt, time.Time.Compare)
-	lapse, _ := slices.BinarySearchFunc(times, a.grant.ExpiresAt, time.Time.Compare)
-	for _, times := range [][]time.Time{times[:min(partLapse, lapse)], times[min(partLapse, lapse):lapse], times[lapse:]} {
+	// What is left only grows, except when a grant or a part of it lapses.
+	ends := []int{len(times)}
+	for _, part := range append([]Portion{a.grant.Portion}, a.grant.OverAccountAnswers...) {
+		end, _ := slices.BinarySearchFunc(times, part.ExpiresAt, time.Time.Compare)
+		ends = append(ends, end)
+	}
+	start := 0
+	for _, end := range slices.Sorted(slices.Values(ends)) {
+		times := times[start:end]
+		start = end
 		fits := func(i int) bool { return len(a.tallies.Allowance(a.limits, times[i]).Exceeded(needed)) == 0 }
 		if i := sort.Search(len(times), fits); i < len(times) {
 			return times[i]

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type Grant struct {
 	Portion
 	// OverAccount is the part of it that may pass the account's limits too.
 	OverAccount Portion `json:"overAccountPart,omitzero"`
+	// OverAccountAnswers are the amounts that make up OverAccount, each with its own deadline.
+	OverAccountAnswers []Portion `json:"overAccountAnswers,omitempty"`
 	// ResumedFrom is what the connection that it was given to has for its app.
 	ResumedFrom string `json:"resumedFrom,omitempty"`
 }
@@ -86,9 +89,12 @@ func (t Tallies) Grant(appID string, now time.Time) Grant {
 	if !now.Before(g.ExpiresAt) {
 		return Grant{}
 	}
-	if !now.Before(g.OverAccount.ExpiresAt) {
-		g.OverAccount.Amount = 0
+	g.OverAccountAnswers = slices.DeleteFunc(slices.Clone(g.OverAccountAnswers), func(p Portion) bool { return !now.Before(p.ExpiresAt) })
+	most := g.OverAccount.Used
+	for _, inForce := range g.OverAccountAnswers {
+		most = most.Plus(inForce.Amount)
 	}
+	g.OverAccount.Amount = min(g.OverAccount.Amount, most)
 	return g
 }
 
@@ -102,6 +108,7 @@ func (t Tallies) AddGrant(appID, resumedFrom, grantID string, more Portion, over
 	g.Amount, g.ExpiresAt = g.Amount.Plus(more.Amount), more.ExpiresAt
 	if over := &g.OverAccount; overAccount {
 		over.Amount, over.ExpiresAt = max(over.Amount, over.Used).Plus(more.Amount), more.ExpiresAt
+		g.OverAccountAnswers = append(g.OverAccountAnswers, more)
 	}
 	t.apps[appID].Value.Grant = g
 	return t.apps[appID].Put()

@@ -258,3 +258,16 @@ func TestAWaitingPaymentCannotDrawOnAGrantThatEndedWithItsConnection(t *testing.
 		f.Approve(waiting, code).Is(fault.BudgetExceeded)
 	})
 }
+
+func TestPermissionToPassTheAccountsLimitIsNotRenewedByASmallerOne(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		over := payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: true}
+		f.EditAccount(func(a *account.Account) { a.DailyLimitSats = 100 })
+		f.OK(answer(t, f, ask(t, f, 5000).RequestID, over))
+		time.Sleep(23 * time.Hour)
+		f.OK(answer(t, f, ask(t, f, 50).RequestID, over))
+		time.Sleep(2 * time.Hour)
+		f.Pay(f.Invoice(141)).Is(fault.PolicyDenied)
+		f.Pay(f.Invoice(140)).Is(ledger.Succeeded)
+	})
+}
