@@ -216,7 +216,7 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 	if watchedEnough || !p.MayChange() && p.Basis != NoBasis {
 		p.CheckAt = time.Time{}
 	}
-	p.ErrorReply, p.RequestExpired = cmp.Or(p.ErrorReply, f.ErrorReply), p.RequestExpired || f.RequestExpired && p.Basis == NoRecord
+	p.ErrorReply, p.RequestExpired = p.ErrorReply.With(f.ErrorReply), p.RequestExpired || f.RequestExpired && p.Basis == NoRecord
 	if f.FailedUpTo.After(p.FailedUpTo) {
 		p.FailedUpTo = f.FailedUpTo
 	}

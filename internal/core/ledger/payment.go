@@ -199,6 +199,14 @@ type ErrorReply struct {
 	AlreadyPaid bool `json:"alreadyPaid,omitempty"`
 }
 
+// With is the first of two replies, which says AlreadyPaid if either does. Either may be nil.
+func (r *ErrorReply) With(later *ErrorReply) *ErrorReply {
+	if r == nil || later == nil {
+		return cmp.Or(r, later)
+	}
+	return &ErrorReply{NoRecordBefore: r.NoRecordBefore, AlreadyPaid: r.AlreadyPaid || later.AlreadyPaid}
+}
+
 // AppID names the app that the payment belongs to: the first of the
 // connections that have replaced one another.
 func (p *Payment) AppID() string { return cmp.Or(p.InheritedAppID, p.ConnectionID) }

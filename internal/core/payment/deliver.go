@@ -21,6 +21,8 @@ type delivery struct {
 	payment   ledger.Payment
 	replies   wallet.Replies
 	handedOff bool
+	// errorReply is what the errors after the first reply have said.
+	errorReply *ledger.ErrorReply
 }
 
 // deliver publishes a payment that is recorded as PENDING, once, and records
@@ -38,6 +40,8 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	heard = e.followUp(ctx, owner, remote, p, heard)
 	if proof := d.awaitPreimage(waiting, 0); proof != nil {
 		heard = e.followUp(ctx, owner, remote, p, evidence{reply: proof})
+	} else if heard.errorReply != nil {
+		heard.errorReply = heard.errorReply.With(d.errorReply)
 	}
 	after := e.recordForCaller(ctx, owner, books, p, heard)
 
@@ -94,6 +98,7 @@ func (d *delivery) awaitPreimage(ctx context.Context, limit time.Duration) *wall
 		if err != nil && !errors.Is(err, wallet.ErrRelayRefused) {
 			return nil
 		}
+		d.errorReply = d.errorReply.With(errorReplyOf(&d.payment, reply, d.engine.now(), sameClock))
 	}
 }
 
@@ -110,8 +115,9 @@ func (d *delivery) handOff(ctx context.Context) {
 // outcome, or the fee. So "no route" ends as FAILED within the call.
 func (e *Engine) followUp(ctx context.Context, owner *account.Account, remote wallet.Remote, p *ledger.Payment, heard evidence) evidence {
 	limit := recheckTime
+	siblingMayBeCharged := mayBeRetried(p) || p.Retry && p.Status != ledger.Pending
 	switch reply := heard.reply; {
-	case reply == nil && heard.relayRefusal == "", reply != nil && reply.Preimage != "" && !doubtfulFee(p, reply.Fee) && !mayBeRetried(p):
+	case reply == nil && heard.relayRefusal == "", reply != nil && reply.Preimage != "" && !doubtfulFee(p, reply.Fee) && !siblingMayBeCharged:
 		return heard
 	case reply != nil && (reply.Preimage != "" || heard.refused()):
 		limit = confirmTime

@@ -45,7 +45,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return ledger.Finding{Basis: ledger.Preimage, Proof: proof.With(recorded)}
 	}
 
-	records := recordsOf(p, cmp.Or(p.ErrorReply, ev.errorReply), others, ev.report.Records)
+	records := recordsOf(p, p.ErrorReply.With(ev.errorReply), others, ev.report.Records)
 	records.unsettled = slices.DeleteFunc(records.unsettled, func(record wallet.Record) bool {
 		return record.State == wallet.Failed && ev.tooSoonToFail(records, record)
 	})
@@ -101,6 +101,8 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 			basis = ledger.FailedRecord
 		}
 		return ledger.Finding{Basis: basis, Code: ev.reply.Refusal, Reason: ev.replyInWords()}
+	case records.failed() && ev.mayLackRecordOf(p):
+		return ledger.Finding{}
 	case records.failed():
 		return ledger.Finding{Basis: ledger.FailedRecord, Code: fault.PaymentFailed, Reason: ev.because("The wallet's records show that it failed")}
 	case ev.payeeMeantAnother(p, records, others):
@@ -138,6 +140,12 @@ func (ev evidence) weighOthersDebit(p *ledger.Payment, records attemptRecords) l
 	}
 }
 
+// mayLackRecordOf reports whether a search that was not whole may have missed a record that p
+// was seen to have, so that the failure which it shows is another request's.
+func (ev evidence) mayLackRecordOf(p *ledger.Payment) bool {
+	return !ev.report.Complete && (p.Basis == ledger.SettledRecord && !ev.report.NoList || newestOf(ev.report.Records).Before(p.NewestRecordAt))
+}
+
 // payeeVouchesFor reports whether the payee's word is about this attempt. It
 // says only that the invoice was paid, so it counts if no other can have paid it.
 // Attempts in flight from one wallet for one amount make the same debit, so the oldest takes it.
@@ -162,8 +170,8 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 	switch {
 	case !ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow)):
 		return false
-	case records.errorReply != nil || ev.reply != nil:
-		return records.errorReply != nil && records.errorReply.AlreadyPaid
+	case records.errorReply != nil:
+		return records.errorReply.AlreadyPaid
 	case failure.CreatedAt.Before(p.StartedAt.Add(ev.report.ClockAhead - narrowClockMargin)):
 		return true
 	}

@@ -180,6 +180,8 @@ type PaymentReport struct {
 	Answered bool
 	// Complete means that the wallet would have shown any record that it has.
 	Complete bool
+	// NoList means that the wallet offers only lookups.
+	NoList bool
 	// Silent and Throttled say why a wallet did not answer.
 	Silent, Throttled bool
 	// Ended is ErrRevoked or ErrExpired if it counts as Silent because it said only that.

@@ -103,9 +103,10 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 	return said
 }
 
-// saysAlreadyPaid goes by the words, since no wallet has a code for it.
+// saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition".
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
-	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "underway")
+	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "in-flight", "in progress", "underway") ||
+		mentions(failure, "payment is in transition")
 }
 
 // saysNotFound allows for wallets that say it only in words.

@@ -11,7 +11,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// maxSearchPages bounds the requests that one search of its history costs a wallet.
+// maxSearchPages bounds the requests that one pass through its history costs a wallet.
 const maxSearchPages = 5
 
 var errNoInvoice = fault.New(fault.NotFound, "The wallet has no invoice of its own with that payment hash.")

@@ -51,6 +51,7 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 		Records:   records,
 		Answered:  allRead || len(records) > 0 && (listErr == nil || lookupSuffices),
 		Complete:  listed.reachedAll && !listed.skippedNear && (lookupAnswered || lookupForbidden),
+		NoList:    noList,
 		Silent:    fault.Is(lookupErr, fault.WalletUnavailable) && fault.Is(listErr, fault.WalletUnavailable),
 		Throttled: either(fault.RateLimited),
 
@@ -66,6 +67,10 @@ func merge(lookedUp, listed []wallet.Record) []wallet.Record {
 		return append(listed, lookedUp...)
 	}
 	one := lookedUp[0]
+	// The list may lag, and a record that shows no state may be in flight.
+	if one.State == wallet.Unknown && !slices.ContainsFunc(listed, func(r wallet.Record) bool { return !r.CreatedAt.Before(one.CreatedAt) }) {
+		return append(listed, one)
+	}
 	if one.State != wallet.Settled && one.State != wallet.Pending {
 		return listed
 	}

@@ -29,11 +29,27 @@ type search struct {
 	// reachedAll means that it covered the time of every request, and skippedNear
 	// that it left out some of the minutes around one.
 	reachedAll, skippedNear bool
+	// skippedAfter is how many of the newest records it had read when it first jumped, to the time skippedTo.
+	skippedAfter int
+	skippedTo    time.Time
 }
 
-// searchOutgoing looks among the newest records, and then, if later payments
-// have buried them, around the time of each request.
-func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
+// searchOutgoing looks among the newest records, and then, if later payments have buried
+// them, around the time of each request. If that finds nothing it reads on from the
+// newest, since a relay may have held a request for hours.
+func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (search, error) {
+	s, err := r.searchNearRequests(ctx, query)
+	for err == nil && len(s.found) == 0 && s.skippedAfter > 0 && s.skippedAfter < maxSearchPages*nwc.MaxPage {
+		page, _, err := r.client.DatedTransactions(ctx, nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter})
+		s.add(query, page, false)
+		if s.skippedAfter += len(page); err != nil || len(page) < nwc.MaxPage || !page[len(page)-1].CreatedAt.After(s.skippedTo) {
+			break
+		}
+	}
+	return s, err
+}
+
+func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
 	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
 	uncovered := slices.SortedFunc(slices.Values(query.SentAt), time.Time.Compare)
 	for pagesLeft := maxSearchPages + len(uncovered) - 2; pagesLeft >= 0; pagesLeft-- {
@@ -69,6 +85,9 @@ func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (
 		}
 		until := next.Add(reach + s.clockAhead)
 		if oldest.After(next.Add(reach)) && (filter.Until.IsZero() || filter.Until.Sub(until) > time.Minute) {
+			if filter.Until.IsZero() {
+				s.skippedAfter, s.skippedTo = filter.Offset, until
+			}
 			filter.Until, filter.Offset, s.skippedNear = until, 0, s.skippedNear || reach < wideMargin
 		}
 	}
