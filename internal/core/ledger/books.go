@@ -56,9 +56,9 @@ func (b *Books) LoadForNew(ctx context.Context, s store.Store, others ...store.L
 		records = append(records, x.Record)
 	}
 	err := store.Load(ctx, s, append(records, others...)...)
-	// A commit writes one app's tally. The others must be no older than the account's.
+	// A commit writes one app's tally and orders. The other apps' must be no older than the account's tally.
 	if err == nil && len(b.apps) > 1 {
-		err = store.Load(ctx, s, b.records()[1:]...)
+		err = store.Load(ctx, s, append(b.records()[1:], others...)...)
 	}
 	b.Current = err == nil
 	return err

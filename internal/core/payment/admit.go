@@ -119,7 +119,7 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	if standing.Answer != nil {
 		return a.answerFrom(ctx, standing)
 	}
-	if a.adoptPayee(standing.Failed) {
+	if a.adoptPayee(slices.Concat(standing.Failed, standing.atHash)) {
 		return admitResult{kind: retry}, nil
 	}
 	failed, changed, err := a.withFailedTwins(ctx, standing.Failed)

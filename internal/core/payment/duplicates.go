@@ -34,7 +34,7 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 			standing.byOwnOrder = true
 			return standing, err
 		}
-		if err := cmp.Or(o.checkNoOtherArguments(), o.checkTarget()); err != nil {
+		if err := cmp.Or(o.checkNoOtherArguments(), o.checkOtherApps(), o.checkTarget()); err != nil {
 			return Standing{}, err
 		}
 		if fixed := o.fixedAmount(); fixed != 0 && fixed.SatsUp() != a.draft.Amount.SatsUp() && len(atHashesOf(o.tried, &a.draft)) == 0 {
@@ -42,8 +42,9 @@ func (a *admission) earlierAttempts(ctx context.Context) (standing Standing, err
 		}
 	}
 	attempts, err := ledger.OtherAttempts(ctx, e.Store, &a.draft, a.books.Hash)
-	ofHash := standingOf(atHashesOf(attempts, &a.draft))
-	return Standing{Answer: ofHash.Answer, Failed: newestOfEach(append(standing.Failed, ofHash.Failed...), idOf)}, err
+	atHash := atHashesOf(attempts, &a.draft)
+	ofHash := standingOf(atHash)
+	return Standing{Answer: ofHash.Answer, Failed: newestOfEach(append(standing.Failed, ofHash.Failed...), idOf), atHash: atHash}, err
 }
 
 // answerFrom ends an admission whose order has a payment already.

@@ -58,23 +58,31 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 	return slices.Concat(failed, endsOfEachKind(append(twins, standingOf(attempts).Failed...))), nil, err
 }
 
-// checkPaidByOtherApp refuses to repeat the app's failed send if p, another app's attempt at its invoice, has paid or may yet.
+// checkPaidByOtherApp refuses another invoice of a bill that the app failed to pay, if p,
+// another app's attempt at the failed invoice, has paid or may yet. That app may since have been joined with this one.
 func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledger.Payment) error {
 	d := &a.draft
-	own := slices.DeleteFunc(failedAtHash, func(old *ledger.Payment) bool {
-		return !isCallersApp(&a.payer, old.AppID()) || old.Payee.PlainName() != d.Payee.PlainName() || old.Comment != d.Comment
-	})
-	switch {
-	case len(own) == 0 || d.Payee.Name == "" || d.Purchase || p.Status == ledger.Failed || isCallersApp(&a.payer, p.AppID()):
+	own := idsOf(slices.DeleteFunc(failedAtHash, func(old *ledger.Payment) bool {
+		return !isCallersApp(&a.payer, old.AppID()) || old.AppID() == p.AppID() || !sameBill(old, d)
+	}))
+	if len(own) == 0 || d.Purchase || p.Status == ledger.Failed {
 		return nil
-	case p.Status.Unresolved():
+	}
+	if p.Status.Unresolved() {
 		return errUnresolvedTwin(&a.payer, p.AppID(), p.ID)
-	case slices.Contains(idsOf(own), d.RepeatOf):
+	}
+	if isCallersApp(&a.payer, p.AppID()) {
+		own = append([]string{p.ID}, own...)
+	}
+	// Once it has been repeated, checkTwins asks for the ID of the repeat.
+	if slices.Contains(own, d.RepeatOf) || slices.ContainsFunc(a.books.Related(a.engine.now()), func(r ledger.Related) bool {
+		return r.Bearing == ledger.RecentSuccess && isCallersApp(&a.payer, r.AppID) && slices.Contains(own, r.RepeatOf)
+	}) {
 		return nil
 	}
 	return fault.New(fault.PossibleDuplicate,
-		"Payment %[1]s failed, but another of the owner's apps has since paid its invoice, so this one was not sent. "+
-			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", own[0].ID)
+		"The invoice of payment %[1]s, for the same amount and payee, has been paid since it failed, so this one was not sent. "+
+			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", own[0])
 }
 
 func (a *admission) heeded() []string {

@@ -240,3 +240,14 @@ func TestArgumentsOfASendInSatsAreThoseOfFormat1(t *testing.T) {
 		}
 	})
 }
+
+func TestASendWithNoPriceFirstAsksAboutItsFailure(t *testing.T) {
+	withMarket(t, func(_ *testing.T, s fiatScene) {
+		invoicesLasting(s.Fixture, time.Minute)
+		s.Wallet.SetFaults(falseFailure)
+		s.send("a", "5", "USD").Is(fault.PaymentFailed)
+		s.movePrice(pricetest.Down)
+		s.Wallet.Resolve("")
+		s.send("b", "5", "USD").Is(fault.PossibleDuplicate)
+	})
+}

@@ -3,6 +3,7 @@ package payment
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -45,6 +46,12 @@ type Order struct {
 	succeeded, found []string
 	// records has one place for each of the connection's app IDs.
 	records []*store.Record[ledger.Order]
+	// only, if set, is the one of them that the order is. The others must stay as Find saw them.
+	only *store.Record[ledger.Order]
+	// payees has the Payees of all its records.
+	payees map[string]ledger.Payee
+	// repeats means that the call has a RepeatOf.
+	repeats bool
 	// anyArguments is for an approval, whose payment is in the order already.
 	anyArguments bool
 	// failed are the order's own attempts that were sent and are FAILED.
@@ -58,6 +65,8 @@ type Order struct {
 	waitsFor *ledger.Payment
 	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
 	othersFailed []string
+	// othersWatched means that one in another of its own records is still watched.
+	othersWatched bool
 	// foundVersions are those of records, and sends are a send's indexes, as they were when its invoice was chosen.
 	foundVersions []store.Version
 	sends         []ledger.SendIndex
@@ -82,7 +91,7 @@ func (o *Order) loadables() (records []store.Loadable) {
 		records = append(records, record)
 	}
 	if o.redirected() {
-		records = append(records, o.target.record)
+		records = append(records, o.target.order.loadables()...)
 	}
 	return records
 }
@@ -120,8 +129,16 @@ func (e *Engine) Find(ctx context.Context, caller *access.Caller, o *Order, othe
 // matching lists the order's records that exist with its Arguments.
 func (o *Order) matching() []*store.Record[ledger.Order] {
 	return slices.DeleteFunc(slices.Clone(o.records), func(r *store.Record[ledger.Order]) bool {
-		return !r.Exists() || r.Value.Arguments != o.Arguments && !o.anyArguments
+		return !r.Exists() || o.hasOtherArguments(r) || o.only != nil && r != o.only
 	})
+}
+
+func (o *Order) hasOtherArguments(r *store.Record[ledger.Order]) bool {
+	return r.Exists() && r.Value.Arguments != o.Arguments && !o.anyArguments
+}
+
+func (o *Order) recordToWrite() *store.Record[ledger.Order] {
+	return append(o.matching(), cmp.Or(o.only, o.records[0]))[0]
 }
 
 // checkArguments refuses an order that exists only with other arguments.
@@ -134,7 +151,7 @@ func (o *Order) checkArguments() error {
 
 // checkNoOtherArguments also refuses one that exists with both, as it can once a connection has replaced several.
 func (o *Order) checkNoOtherArguments() error {
-	used := slices.IndexFunc(o.records, func(r *store.Record[ledger.Order]) bool { return r.Exists() && !slices.Contains(o.matching(), r) })
+	used := slices.IndexFunc(o.records, o.hasOtherArguments)
 	if used < 0 {
 		return nil
 	}
@@ -152,7 +169,10 @@ func (o *Order) checkNoOtherArguments() error {
 // that failed may since have been tried by another way, so those attempts count too.
 func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Payment) (Standing, error) {
 	records := o.matching()
-	o.Record, o.Challenge = append(records, o.records[0])[0], nil
+	o.Record, o.Challenge, o.payees = o.recordToWrite(), nil, map[string]ledger.Payee{}
+	for _, record := range records {
+		maps.Copy(o.payees, record.Value.Payees)
+	}
 	attempts, err := ledger.OtherAttempts(ctx, e.Store, own, records...)
 	if err != nil {
 		return Standing{}, err
@@ -197,12 +217,13 @@ func (o *Order) isUsedUp(p *ledger.Payment) bool {
 
 // addAttempt returns the changes that make a payment the order's latest attempt: p, or the one
 // that p's invoice has already. Of the earlier ones it keeps one for each invoice that has a
-// failure still watched, or was not sent and can be paid.
+// failure still watched, and then for each that can still be paid.
 func (o *Order) addAttempt(paymentID string, p *ledger.Payment, failed []*ledger.Payment) []store.Change {
-	payableUnsent := slices.DeleteFunc(slices.Clone(o.tried), func(earlier *ledger.Payment) bool {
-		return earlier.Sent() || earlier.Hash == p.Hash || payableInvoice(earlier, p.CreatedAt) == nil
+	watched := newestOfEach(atHashesOf(o.tried, stillWatched(failed)...), hashOf)
+	payable := slices.DeleteFunc(newestOfEach(o.tried, hashOf), func(earlier *ledger.Payment) bool {
+		return earlier.Hash == p.Hash || len(atHashesOf(watched, earlier)) > 0 || payableInvoice(earlier, p.CreatedAt) == nil
 	})
-	kept := newestOfEach(append(atHashesOf(o.tried, stillWatched(failed)...), payableUnsent...), hashOf)
+	kept := slices.Concat(payable, watched)
 	next := ledger.Order{Arguments: o.Arguments, Payees: map[string]ledger.Payee{}, Challenges: map[string][]byte{}, Via: o.Record.Value.Via}
 	if o.inFiat {
 		next.Amount = cmp.Or(o.fixedAmount(), p.Amount)
@@ -212,7 +233,7 @@ func (o *Order) addAttempt(paymentID string, p *ledger.Payment, failed []*ledger
 		if sealed := o.Record.Value.Challenges[earlier.ID]; sealed != nil {
 			next.Challenges[earlier.ID] = sealed
 		}
-		if payee, madeElsewhere := o.Record.Value.Payees[earlier.ID]; madeElsewhere {
+		if payee, madeElsewhere := o.payees[earlier.ID]; madeElsewhere {
 			next.Payees[earlier.ID] = payee
 		}
 	}

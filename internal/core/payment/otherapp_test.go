@@ -138,3 +138,92 @@ func TestAKeyInFiatKeepsItsOwnAmountWhenAnotherPaymentAnswersIt(t *testing.T) {
 		s.WantSpent(100)
 	})
 }
+
+func sendToShop(t *testing.T, f *paymenttest.Fixture, key, comment, repeatOf string) paymenttest.Answer {
+	return f.Answer(f.Engine.Send(t.Context(), f.Agent(paymenttest.App), payment.SendRequest{
+		To: "shop@example.com", AmountSats: 100, IdempotencyKey: key, Comment: comment, Yes: true, Options: payment.Options{RepeatOf: repeatOf},
+	}))
+}
+
+func TestABillWhoseFailedInvoiceAnotherAppPaidIsNotPaidByANewInvoice(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		bill := simnet.Order{Amount: 100 * msat.Sat, Payee: "shop", Description: "Order 17"}
+		first := f.Mint(bill)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Pay(first).Is(fault.PaymentFailed)
+		otherAppPays(f, first)
+		f.Pay(f.Mint(bill))
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestASendWhoseFailedInvoiceAnotherAppPaidIsNotPaidWithAnotherComment(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(noRouteOnce)
+		sendToShop(t, f, "a", "Order 17", "").Is(fault.PaymentFailed)
+		otherAppPays(f, (*minted)[0])
+		sendToShop(t, f, "b", "Order 17, second try", "")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestASendWhoseFailedInvoiceAJoinedAppPaidIsADuplicate(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, 2*time.Minute)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		otherAppPays(f, (*minted)[0])
+		f.MergeApps()
+		reconcileForMinutes(f, 2)
+		sendToShop(t, f, "b", "", "")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestRepeatOfPaysAgainThoughTheInvoiceThatAnotherAppPaidHasNotExpired(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(noRouteOnce)
+		failed := f.Send().Is(fault.PaymentFailed).PaymentID
+		otherAppPays(f, (*minted)[0])
+		if got := sendToShop(t, f, "b", "", failed).Is(ledger.Succeeded); got.AlreadyPaid {
+			t.Errorf("nothing was sent: %s", got.Message)
+		}
+	})
+}
+
+func TestARepeatOfASendThatAnotherAppPaidCanBeRepeated(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, 2*time.Minute)
+		f.Wallet.SetFaults(noRouteOnce)
+		failed := f.Send().Is(fault.PaymentFailed).PaymentID
+		otherAppPays(f, (*minted)[0])
+		reconcileForMinutes(f, 2)
+		second := sendToShop(t, f, "b", "", failed).Is(ledger.Succeeded).PaymentID
+		sendToShop(t, f, "c", "", failed).Is(fault.PossibleDuplicate)
+		sendToShop(t, f, "c", "", second).Is(ledger.Succeeded)
+	})
+}
+
+func TestAJoinedKeyRetriesAnInvoiceFromElsewhereAsItsOwnSend(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoicesLasting(f, time.Minute)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		f.ReconcileAfter(time.Hour)
+		invoice := weekLongInvoice(f, 100)
+		givesOnce(f, invoice)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+		sendAs(f, paymenttest.App, "private@example.com", 100, "b").Is(ledger.Unknown)
+		givesOnce(f, invoice)
+		sendAs(f, paymenttest.OtherApp, "shop@example.com", 100, "key").Is(ledger.Unknown)
+		f.Wallet.Resolve("")
+		f.ReconcileAfter(time.Hour)
+		f.MergeApps()
+		stored, err := ledger.Load(t.Context(), f.Store, "account", f.Send().Is(ledger.Succeeded).PaymentID)
+		if err != nil || stored.Payee.Name != "shop@example.com" {
+			t.Errorf("got %+v (%v)", stored.Payee, err)
+		}
+	})
+}

@@ -44,7 +44,7 @@ func (e *Engine) invoiceFor(ctx context.Context, caller *access.Caller, to desti
 	if to.isInvoice {
 		return to.fetch(ctx)
 	}
-	recent, err := e.failuresIn(ctx, caller, o.sends[0])
+	recent, err := e.failuresIn(ctx, caller, o, o.sends[0])
 	if err != nil {
 		return Request{}, err
 	}
@@ -99,19 +99,26 @@ func (e *Engine) failuresAtPrice(ctx context.Context, caller *access.Caller, to 
 		return nil, err
 	}
 	o.sends = append(o.sends, sends)
-	failed, err := e.failuresIn(ctx, caller, sends)
+	failed, err := e.failuresIn(ctx, caller, o, sends)
 	return slices.DeleteFunc(failed, func(p *ledger.Payment) bool {
 		return max(p.Amount-priced.Amount, priced.Amount-p.Amount) > max(msat.Sat, priced.Amount/100*priceDriftPercent)
 	}), err
 }
 
-// failuresIn reads the app's recent failures of a send, oldest first.
-func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, sends ledger.SendIndex) ([]*ledger.Payment, error) {
+// failuresIn reads the app's recent failures of a send, oldest first. A call that means
+// to pay again gets none whose invoice has since been paid.
+func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, o *Order, sends ledger.SendIndex) ([]*ledger.Payment, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
 		related = related[:i] // The success may have paid an invoice that failed before it.
 	}
-	return e.loadFailures(ctx, caller.AccountID, related)
+	failed, err := e.loadFailures(ctx, caller.AccountID, related)
+	if err != nil || !o.repeats || len(failed) == 0 {
+		return failed, err
+	}
+	attempts, err := e.attemptsAt(ctx, &ledger.Payment{AccountID: caller.AccountID}, failed)
+	paid := slices.DeleteFunc(attempts, func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded })
+	return slices.DeleteFunc(failed, func(p *ledger.Payment) bool { return p.Status == ledger.Failed && len(atHashesOf(paid, p)) > 0 }), err
 }
 
 // checkOtherKeys refuses a key's retry while another key's invoice for the same send is in doubt.
@@ -132,7 +139,7 @@ func (e *Engine) retryOf(o *Order, failures []*ledger.Payment) (_ Request, found
 	if invoice == nil {
 		return Request{}, false
 	}
-	payee, madeElsewhere := o.Record.Value.Payees[failed.ID]
+	payee, madeElsewhere := o.payees[failed.ID]
 	if !madeElsewhere {
 		payee = failed.Payee
 	}

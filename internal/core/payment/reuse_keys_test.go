@@ -270,3 +270,28 @@ func TestAKeyWithTwoInvoicesRetriesTheOneThatFailedLast(t *testing.T) {
 		wantBillPaidAtMostOnce(t, f, 100)
 	})
 }
+
+func TestTheInvoiceOfALapsedSendCountsAsItsAddress(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		letSendLapse(f)
+		f.Pay((*minted)[0]).Is(ledger.Succeeded)
+		sendToShop(t, f, "b", "", "")
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}
+
+func TestAKeyRemembersItsRefusedInvoiceAfterTakingAnother(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, 24*time.Hour)
+		f.Wallet.SetFaults(simnet.Faults{ErrorCode: "QUOTA_EXCEEDED", Times: 1})
+		f.Stored(f.Send().PaymentID).Is(ledger.Failed)
+		f.ReconcileAfter(8 * time.Hour)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 2})
+		sendToShop(t, f, "b", "", "").Is(fault.PaymentFailed)
+		f.Send().Is(fault.PaymentFailed)
+		otherAppPays(f, (*minted)[0])
+		f.Send()
+		wantBillPaidAtMostOnce(t, f, 100)
+	})
+}

@@ -52,7 +52,8 @@ func (e *Engine) Send(ctx context.Context, caller *access.Caller, request SendRe
 func (e *Engine) send(ctx context.Context, caller *access.Caller, key string, to destination, request SendRequest) (Receipt, error) {
 	comment, order := request.Comment, NewOrder(caller, "key", key)
 	order.Arguments, order.inFiat = ledger.Digest(to.name, to.amountAsOrdered(), comment, request.WalletID), to.ordered.Known()
-	order.oneInvoice, order.sends = to.isInvoice, []ledger.SendIndex{sendsTo(caller, to, comment)}
+	order.oneInvoice, order.repeats = to.isInvoice, cleanID(request.RepeatOf) != ""
+	order.sends = []ledger.SendIndex{sendsTo(caller, to, comment)}
 	standing, err := e.Find(ctx, caller, order, order.sends[0])
 	if err != nil {
 		return Receipt{}, err

@@ -73,6 +73,15 @@ func (e *Engine) checkWithoutPrice(ctx context.Context, caller *access.Caller, t
 		return ErrOrderChanged // It was made while this call waited.
 	}
 	f := facts{payer: caller, draft: draft, related: books.Related(e.now())}
+	failed, err := e.loadFailures(ctx, caller.AccountID, f.related)
+	if err != nil {
+		return notRecorded(err)
+	}
+	if asked, err := e.checkFailures(ctx, &caller.Account.Value, order.checks, failed); err != nil {
+		return notRecorded(err)
+	} else if asked {
+		return e.checkWithoutPrice(ctx, caller, to, request, order)
+	}
 	if twin := f.find(ledger.Sending, anyApp); twin != nil {
 		return errUnresolvedTwin(caller, twin.AppID, twin.PaymentID)
 	}

@@ -15,6 +15,8 @@ type Standing struct {
 	Answer *ledger.Payment
 	// Failed are the attempts that were sent and are FAILED, oldest first. Of many alike, it has the first and last.
 	Failed []*ledger.Payment
+	// atHash are all the attempts at the request's hash, also those that were not sent.
+	atHash []*ledger.Payment
 	// byOwnOrder means that Answer was found through the key or purchase, not the request's hash.
 	byOwnOrder bool
 }

@@ -16,10 +16,11 @@ const maxOpenOrders = 8
 // target is the order of the request that met a purchase's challenge, after any
 // redirects. Every purchase that leads there writes it, so each sees the others.
 type target struct {
-	name   string
+	name  string
+	order *Order
+	// record is the one of its records that is written, and read has all of them as SetTarget found them.
 	record *store.Record[ledger.Order]
-	// read is the record as SetTarget found it.
-	read store.Record[ledger.Order]
+	read   []store.Record[ledger.Order]
 	// open names the other orders that are not done with the request.
 	open []string
 }
@@ -33,13 +34,12 @@ func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, 
 	} else if err := store.Load(ctx, e.Store, to.loadables()...); err != nil {
 		return nil, err
 	}
-	record := append(to.matching(), to.records[0])[0]
-	o.target = &target{name: to.name, record: record, read: *record}
-	for _, existing := range to.matching() {
-		others = append(others, existing.Value.Via...)
-	}
-	if record.Exists() {
-		others = append(others, to.name)
+	o.target = &target{name: to.name, order: to, record: to.recordToWrite()}
+	for _, record := range to.records {
+		o.target.read = append(o.target.read, *record)
+		if record.Exists() {
+			others = append(append(others, record.Value.Via...), to.name)
+		}
 	}
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(name string) bool { return name == o.name }), nil
 }
@@ -47,14 +47,20 @@ func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, 
 // Heed takes one of SetTarget's orders, with what Find gave for it. o's next attempt waits on
 // its failures as on its own. Later purchases are told of it while one is watched, or owed is set.
 func (o *Order) Heed(other *Order, standing Standing, owed bool) {
+	if watched := o.heedFailures(other, standing); watched || owed || other.othersWatched {
+		o.target.open = append(o.target.open, other.name)
+	}
+}
+
+// heedFailures makes o's next attempt wait on another order's failures since its last success,
+// and on those that it heeds. It reports whether one of its own is still watched.
+func (o *Order) heedFailures(other *Order, standing Standing) (watched bool) {
 	failed := slices.DeleteFunc(slices.Clone(other.failed), func(p *ledger.Payment) bool {
 		return standing.Answer != nil && (p.Hash == standing.Answer.Hash || p.ID < standing.Answer.ID)
 	})
-	o.othersFailed = append(o.othersFailed, idsOf(failed)...)
+	o.othersFailed = slices.Concat(o.othersFailed, idsOf(failed), other.othersFailed)
 	maps.Copy(o.checks, other.checks)
-	if owed || len(stillWatched(failed)) > 0 {
-		o.target.open = append(o.target.open, other.name)
-	}
+	return len(stillWatched(failed)) > 0
 }
 
 // via is the target's Via once o has paid.
@@ -70,14 +76,17 @@ func (o *Order) redirected() bool { return o.target != nil && o.target.name != o
 
 func (o *Order) checkTarget() error {
 	t := o.target
-	if o.redirected() && len(t.open) >= maxOpenOrders && !slices.Contains(t.read.Value.Via, o.name) {
-		return fault.New(fault.PossibleDuplicate, "Too many other URLs that lead to the same request have a payment that failed or was not delivered. Nothing was paid. Repeat one of those calls.")
-	}
-	if t == nil || t.record.Version == t.read.Version {
+	if t == nil {
 		return nil
 	}
-	if paid := append([]string{t.name}, t.record.Value.Via...); paid[len(paid)-1] != o.name {
-		return fault.New(fault.PossibleDuplicate, "Another call has just paid for this under another URL, so this one paid nothing. Let that call finish, then repeat this one if it is still needed.")
+	listed := slices.ContainsFunc(t.read, func(r store.Record[ledger.Order]) bool { return slices.Contains(r.Value.Via, o.name) })
+	if o.redirected() && len(t.open) >= maxOpenOrders && !listed {
+		return fault.New(fault.PossibleDuplicate, "Too many other URLs that lead to the same request have a payment that failed or was not delivered. Nothing was paid. Repeat one of those calls.")
+	}
+	for i, record := range t.order.records {
+		if paid := append([]string{t.name}, record.Value.Via...); record.Version != t.read[i].Version && paid[len(paid)-1] != o.name {
+			return fault.New(fault.PossibleDuplicate, "Another call has just paid for this under another URL, so this one paid nothing. Let that call finish, then repeat this one if it is still needed.")
+		}
 	}
 	return nil
 }

@@ -43,6 +43,7 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	}
 	var join *call
 	var joinAt payment.Standing
+	var owed []string
 	for _, name := range names {
 		other := &call{Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, allowance: c.allowance, joined: true}
 		standing, err := other.load(ctx, name)
@@ -57,14 +58,24 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 		if err != nil {
 			return Result{}, err
 		}
+		if open == nil || open.Request.target() != target {
+			continue
+		}
+		if standing.Answer != nil {
+			owed = append(owed, standing.Answer.ID)
+		}
 		// One that is paid comes before one that is to be retried.
-		if open != nil && open.Request.target() == target && joinAt.Answer == nil {
+		if joinAt.Answer == nil {
 			join, joinAt = other, standing
 		}
+	}
+	if c.joined && slices.ContainsFunc(owed, func(id string) bool { return !slices.Contains(c.owedAtJoin, id) }) {
+		return Result{}, payment.ErrOrderChanged
 	}
 	if join == nil || c.joined || c.order.SealOwed != nil {
 		return c.buy(ctx, offer, invoice)
 	}
+	join.owedAtJoin = owed
 	defer join.releaseRoom()
 	return join.resume(ctx, joinAt)
 }

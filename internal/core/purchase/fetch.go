@@ -3,7 +3,6 @@ package purchase
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -28,6 +27,8 @@ type call struct {
 
 	// joined means that the order is another URL's, which led to the same request.
 	joined bool
+	// owedAtJoin are the IDs of the payments for that request that were then undelivered.
+	owedAtJoin []string
 
 	order     *payment.Order
 	delivery  *store.Record[delivery]
@@ -97,7 +98,7 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 	case delivered != paid.Hash:
 		return c.deliverFirst(ctx, own)
 	case own.Request != c.asked: // A URL that redirected may lead elsewhere now.
-		return c.shop(ctx, own, "")
+		return c.shop(ctx, standing, own, "")
 	}
 	ended, err := c.exchange(ctx, task{To: own.Request, Passes: []pass{*own}})
 	if err != nil || ended.State != refused {
@@ -112,7 +113,7 @@ func (c *call) retryOrShop(ctx context.Context, standing payment.Standing, refus
 	} else if offer != nil {
 		return c.buyOrJoin(ctx, offer, invoice)
 	}
-	return c.shop(ctx, nil, refusedID)
+	return c.shop(ctx, standing, nil, refusedID)
 }
 
 func (c *call) checkRequest() (err error) {
@@ -130,25 +131,11 @@ func (c *call) checkRequest() (err error) {
 	return err
 }
 
-// load reads the order and its delivery, under whichever of the app's IDs they are.
-func (c *call) load(ctx context.Context, name string) (payment.Standing, error) {
-	c.order = payment.OrderNamed(c.caller, orderKind, name)
-	var deliveries []*store.Record[delivery]
-	others := []store.Loadable{c.allowance}
-	for _, appID := range c.appIDs() {
-		record := store.At[delivery](keyOf(c.caller.AccountID, deliveryPrefix+appID+"#"+name))
-		deliveries, others = append(deliveries, record), append(others, record)
-	}
-	standing, err := c.Payments.Find(ctx, c.caller, c.order, others...)
-	c.delivery = deliveries[max(0, slices.IndexFunc(deliveries, (*store.Record[delivery]).Exists))]
-	return standing, err
-}
-
 func (c *call) appIDs() []string { return c.caller.Connection.Value.AppIDs() }
 
 // shop makes the unpaid request. If that meets a challenge it tries own and the
 // app's other credentials of that origin, less the one refused already, and then buys.
-func (c *call) shop(ctx context.Context, own *pass, refusedID string) (Result, error) {
+func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, refusedID string) (Result, error) {
 	request, err := c.asked.build(ctx, c.request.Body, c.header)
 	if err != nil {
 		return Result{}, err
@@ -185,6 +172,11 @@ func (c *call) shop(ctx context.Context, own *pass, refusedID string) (Result, e
 				return c.conclude(ctx, ended, err)
 			}
 		}
+	}
+	if earlier, itsInvoice, err := c.offerToRetry(standing); err != nil {
+		return Result{}, err
+	} else if earlier != nil && earlier.Request.target() == offer.Request.target() {
+		return c.buyOrJoin(ctx, earlier, itsInvoice)
 	}
 	offer.MetAt = c.Now().Unix()
 	return c.buyOrJoin(ctx, offer, invoice)

@@ -28,7 +28,7 @@ type guard struct {
 var guards = []guard{
 	// What was ordered has an identity that outlasts an invoice and a connection.
 	{"one order for each invoice", paidOnce, "payment/duplicates.go",
-		"ofHash := standingOf(atHashesOf(attempts, &a.draft))", "CODE\nif OFF { ofHash = Standing{} }"},
+		"ofHash := standingOf(atHash)", "CODE\nif OFF { ofHash = Standing{} }"},
 	{"a replacement inherits", withinLimits, "connection/redeem.go",
 		"c.InheritedAppIDs = appIDsOf(replaced)", "CODE\nif OFF { c.InheritedAppIDs = nil }"},
 	{"a new key is no new order", paidOnce, "payment/duplicates.go",

@@ -1,0 +1,38 @@
+package payment
+
+import (
+	"slices"
+
+	"github.com/satchel-mcp/satchel/internal/core/access"
+)
+
+// A connection that replaced several apps can have a record of one purchase from each. Unlike a
+// key's, each has a history of its own, so a call goes on from one and heeds the others.
+
+// OrderOfApp is OrderNamed for the record of the connection's i-th app ID alone.
+func OrderOfApp(caller *access.Caller, kind, name string, i int) *Order {
+	o := OrderNamed(caller, kind, name)
+	o.only = o.records[i]
+	return o
+}
+
+// StoredForApp reports whether Find saw a record under the connection's i-th app ID.
+func (o *Order) StoredForApp(i int) bool { return o.records[i].Exists() }
+
+// HeedApp is Heed for the same order under another app ID.
+func (o *Order) HeedApp(other *Order, standing Standing) error {
+	if !slices.Equal(o.foundVersions, other.foundVersions) {
+		return ErrOrderChanged
+	}
+	o.othersWatched = o.heedFailures(other, standing) || o.othersWatched
+	return nil
+}
+
+func (o *Order) checkOtherApps() error {
+	for i, record := range o.records {
+		if o.only != nil && record != o.only && record.Version != o.foundVersions[i] {
+			return ErrOrderChanged
+		}
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package purchase_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+)
+
+func (m *market) askAsOther(request purchase.Request) (purchase.Result, error) {
+	request.MaxSats = 100
+	return m.purchases.Fetch(m.t.Context(), m.Agent(paymenttest.OtherApp), request)
+}
+
+func TestMergedAppsKeepAPurchaseThatIsOwedAfterAFailedRepeat(t *testing.T) {
+	for _, before := range []string{"nothing", "failed", "delivered"} {
+		t.Run(before, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				want := int64(10)
+				switch before {
+				case "failed":
+					m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+					_, _ = m.ask(purchase.Request{URL: item})
+				case "delivered":
+					m.get(item)
+					want += 10
+				}
+				time.Sleep(time.Hour)
+				m.paid = badGateway
+				first, err := m.askAsOther(purchase.Request{URL: item})
+				m.OK(err)
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				_, _ = m.askAsOther(purchase.Request{URL: item, Options: payment.Options{RepeatOf: first.Payment.PaymentID}})
+				m.wantDebited(want)
+				m.MergeApps()
+				_, _ = m.ask(purchase.Request{URL: item})
+				m.wantDebited(want)
+			})
+		})
+	}
+}
+
+func TestMergedAppsRetryAFailedChallenge(t *testing.T) {
+	for _, boughtBefore := range []bool{false, true} {
+		t.Run(fmt.Sprint(boughtBefore), func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				want := int64(10)
+				if boughtBefore {
+					m.get(item)
+					want += 10
+				}
+				time.Sleep(time.Hour)
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+				_, _ = m.askAsOther(purchase.Request{URL: item})
+				m.MergeApps()
+				_, _ = m.ask(purchase.Request{URL: item})
+				m.Wallet.Resolve("")
+				m.wantDebited(want)
+			})
+		})
+	}
+}
+
+func TestMergedAppsKnowWhatEachHadDelivered(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.get(item)
+		time.Sleep(time.Hour)
+		_, err := m.askAsOther(purchase.Request{URL: item})
+		m.OK(err)
+		m.MergeApps()
+		time.Sleep(time.Hour)
+		m.wantContent(item, 30)
+	})
+}
+
+func TestMergedAppsKeepAnUndeliveredPurchaseThatIsTheOlder(t *testing.T) {
+	for _, url := range []string{item, item + "/"} {
+		t.Run(url, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				honest := m.paid
+				m.front, m.paid = redirectToItem, badGateway
+				_, _ = m.askAsOther(purchase.Request{URL: url})
+				time.Sleep(time.Hour)
+				m.paid = honest
+				m.get(item)
+				m.MergeApps()
+				_, _ = m.ask(purchase.Request{URL: item})
+				m.wantDebited(20)
+			})
+		})
+	}
+}
+
+func TestARetryOfAFailedRepeatPaysTheSameChallengeAfterARedirect(t *testing.T) {
+	for _, url := range []string{item, item + "/"} {
+		t.Run(url, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				honest := m.paid
+				m.front, m.lasting, m.paid = redirectToItem, true, badGateway
+				first := m.get(url)
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+				_, _ = m.ask(purchase.Request{URL: url, Options: payment.Options{RepeatOf: first.Payment.PaymentID}})
+				m.lasting, m.paid = false, honest
+				m.get(url)
+				_, _ = m.ask(purchase.Request{URL: url})
+				m.Wallet.Resolve("")
+				m.wantDebited(20)
+			})
+		})
+	}
+}
+
+// The first purchase is collected, and another URL then buys, while a joined repeat waits for the seller.
+func TestAJoinedRepeatSeesAnotherURLsNewPurchase(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		honest := m.paid
+		m.front, m.lasting, m.paid = redirectToItem, true, badGateway
+		first := m.get(item + "/a")
+		m.lasting = false
+		asked := 0
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/item/b" {
+				if asked++; asked == 2 {
+					m.paid = honest
+					m.get(item + "/a")
+					m.paid = badGateway
+					m.get(item + "/c")
+				}
+			}
+			return redirectToItem(w, r)
+		}
+		_, _ = m.ask(purchase.Request{URL: item + "/b", Options: payment.Options{RepeatOf: first.Payment.PaymentID}})
+		m.wantDebited(20)
+	})
+}
