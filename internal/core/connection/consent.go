@@ -85,6 +85,10 @@ func authorizationCodeAt(text string) *store.Record[authorizationCode] {
 // only when the code is redeemed. The actor's cookie stops being fresh, and cannot consent
 // again.
 func (s *Service) Approve(ctx context.Context, actor account.Actor, request Request, consent Consent) (string, error) {
+	before := liveIndexAt(actor.AccountID)
+	if err := store.Load(ctx, s.Store, before); err != nil {
+		return "", err
+	}
 	earlier, err := s.Earlier(ctx, actor.AccountID, request)
 	if err != nil {
 		return "", err
@@ -105,7 +109,8 @@ func (s *Service) Approve(ctx context.Context, actor account.Actor, request Requ
 	text := codePrefix + rand.Text() + rand.Text()
 	pending := authorizationCodeAt(text)
 	pending.Value = authorizationCode{
-		Replace: replace, Exact: consent.Exact, ReplacedRevision: account.Revision(replacedTerms), Generation: actor.Generation,
+		Replace: replace, Exact: consent.Exact, ReplacedRevision: account.Revision(replacedTerms),
+		Generation: actor.Generation, Revocations: before.Value.Revocations,
 		RedirectURI: request.RedirectURI, CodeChallenge: request.CodeChallenge, ExpiresAt: s.Now().Add(codeLifetime).UTC(),
 	}
 	return text, store.Retry(ctx, func() error { return s.approve(ctx, actor, request, consent, pending) })
@@ -138,6 +143,6 @@ func (s *Service) approve(ctx context.Context, actor account.Actor, request Requ
 	if cookie.Exists() || (terms.Has(Spend) || c.Role != "") && !actor.Fresh {
 		return account.ErrStaleSignIn
 	}
-	pending.Value.Connection, pending.Value.Revocations = c, live.Value.Revocations
+	pending.Value.Connection = c
 	return store.Save(ctx, s.Store, append(client.Keep(app, request.Client, s.Now()), pending.Put(), signin.MarkStale(cookie, s.Now()))...)
 }

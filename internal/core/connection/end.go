@@ -83,7 +83,7 @@ func (s *Service) end(ctx context.Context, accountID, id string, reason EndReaso
 		if voidsCodes {
 			live.Value.Revocations++
 		}
-		var changes []store.Change
+		changes := []store.Change{c.Unchanged()}
 		if c.Value.EndedAt.IsZero() {
 			changes = s.markEnded(&owner.Value, c, &live.Value, reason)
 		} else if !voidsCodes {
