@@ -48,6 +48,8 @@ type GrantUse struct {
 	Within msat.Amount `json:"withinMsat"`
 	// WithinAccount is the same for the account's limits, if the payment passed them.
 	WithinAccount *msat.Amount `json:"withinAccountMsat,omitempty"`
+	// ReturnableUntil is when an answer that let it pass them lapses. What it gives back later must not go to a newer one.
+	ReturnableUntil time.Time `json:"returnableUntil,omitzero"`
 }
 
 // lift is what the grant adds to one of the app's limits, or of the account's.
@@ -74,9 +76,24 @@ func (g *Grant) draw(use *GrantUse, cost msat.Amount) {
 	g.Used, g.OverAccount.Used = g.Used.Plus(all), g.OverAccount.Used.Plus(overAccount)
 }
 
+// dropLapsedAnswers leaves no more of OverAccount than the answers in force gave. The oldest is spent first.
+func (g *Grant) dropLapsedAnswers(now time.Time) {
+	g.OverAccountAnswers = slices.DeleteFunc(slices.Clone(g.OverAccountAnswers), func(p Portion) bool { return !now.Before(p.ExpiresAt) })
+	most := g.OverAccount.Used
+	for _, inForce := range g.OverAccountAnswers {
+		most = most.Plus(inForce.Amount)
+	}
+	g.OverAccount.Amount = min(g.OverAccount.Amount, most)
+}
+
 func (t *tally) moveGrant(from, to *Payment, now time.Time) {
 	g := &t.Grant
+	g.dropLapsedAnswers(now)
 	all, overAccount := g.shares(from.Grant, from.Cost())
+	if from.Grant != nil && !now.Before(from.Grant.ReturnableUntil) {
+		_, stillOver := g.shares(to.Grant, to.Cost())
+		overAccount = min(overAccount, stillOver)
+	}
 	g.Used, g.OverAccount.Used = g.Used.Minus(all), g.OverAccount.Used.Minus(overAccount)
 	if g.draw(to.Grant, to.Cost()); now.After(g.ExpiresAt.Add(last24Hours.slot)) {
 		t.Grant = Grant{}
@@ -89,12 +106,7 @@ func (t Tallies) Grant(appID string, now time.Time) Grant {
 	if !now.Before(g.ExpiresAt) {
 		return Grant{}
 	}
-	g.OverAccountAnswers = slices.DeleteFunc(slices.Clone(g.OverAccountAnswers), func(p Portion) bool { return !now.Before(p.ExpiresAt) })
-	most := g.OverAccount.Used
-	for _, inForce := range g.OverAccountAnswers {
-		most = most.Plus(inForce.Amount)
-	}
-	g.OverAccount.Amount = min(g.OverAccount.Amount, most)
+	g.dropLapsedAnswers(now)
 	return g
 }
 

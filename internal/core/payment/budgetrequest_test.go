@@ -271,3 +271,29 @@ func TestPermissionToPassTheAccountsLimitIsNotRenewedByASmallerOne(t *testing.T)
 		f.Pay(f.Invoice(140)).Is(ledger.Succeeded)
 	})
 }
+
+func TestALapsedPermissionToPassTheAccountsLimitRefillsNoLaterOne(t *testing.T) {
+	for held, want := range map[bool]int64{false: 120, true: 80} {
+		paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			over := payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: true}
+			f.EditAccount(func(a *account.Account) { a.DailyLimitSats = 100 })
+			f.OK(answer(t, f, ask(t, f, 5000).RequestID, over))
+			time.Sleep(23 * time.Hour)
+			if held {
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+				f.Pay(f.Invoice(4000)).Is(ledger.Unknown)
+			}
+			f.OK(answer(t, f, ask(t, f, 50).RequestID, over))
+			time.Sleep(2 * time.Hour)
+			f.Pay(f.Invoice(40)).Is(ledger.Succeeded)
+			f.Wallet.Resolve("")
+			f.ReconcileAfter(time.Hour)
+			for range 10 {
+				f.Pay(f.Invoice(40))
+			}
+			if lost := f.Wallet.Spent().SatsUp(); lost != want {
+				t.Errorf("with a limit of 100, and 50 over it, payments of 40 took %d, want %d", lost, want)
+			}
+		})
+	}
+}
