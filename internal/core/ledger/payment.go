@@ -199,6 +199,9 @@ type ErrorReply struct {
 	AlreadyPaid bool `json:"alreadyPaid,omitempty"`
 }
 
+// SaysAlreadyPaid is false for nil.
+func (r *ErrorReply) SaysAlreadyPaid() bool { return r != nil && r.AlreadyPaid }
+
 // With is the first of two replies, which says AlreadyPaid if either does. Either may be nil.
 func (r *ErrorReply) With(later *ErrorReply) *ErrorReply {
 	if r == nil || later == nil {

@@ -40,7 +40,7 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	heard = e.followUp(ctx, owner, remote, p, heard)
 	if proof := d.awaitPreimage(waiting, 0); proof != nil {
 		heard = e.followUp(ctx, owner, remote, p, evidence{reply: proof})
-	} else if heard.errorReply != nil {
+	} else if d.errorReply.SaysAlreadyPaid() {
 		heard.errorReply = heard.errorReply.With(d.errorReply)
 	}
 	after := e.recordForCaller(ctx, owner, books, p, heard)

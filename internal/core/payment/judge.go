@@ -95,7 +95,7 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ledger.Finding{Basis: ledger.PendingRecord, Reason: ev.because("The wallet shows it as still in flight")}
 	case len(records.settled)+len(records.settledOutside) > 0:
 		return ev.weighOthersDebit(p, records)
-	case ev.refused() && !records.unclear():
+	case ev.refused() && !records.unclear() && !records.errorReply.SaysAlreadyPaid():
 		basis := ledger.WalletRefusal
 		if records.failed() {
 			basis = ledger.FailedRecord

@@ -105,7 +105,7 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 
 // saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition".
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
-	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "in-flight", "in progress", "underway") ||
+	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "in-flight", "underway") ||
 		mentions(failure, "payment is in transition")
 }
 

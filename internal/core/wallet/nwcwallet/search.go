@@ -1,6 +1,7 @@
 package nwcwallet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -29,24 +30,31 @@ type search struct {
 	// reachedAll means that it covered the time of every request, and skippedNear
 	// that it left out some of the minutes around one.
 	reachedAll, skippedNear bool
-	// skippedAfter is how many of the newest records it had read when it first jumped, to the time skippedTo.
+	// skippedAfter is how many of the newest records it had read when it first jumped, and skippedTo where it last jumped to.
 	skippedAfter int
 	skippedTo    time.Time
 }
 
 // searchOutgoing looks among the newest records, and then, if later payments have buried
-// them, around the time of each request. If that finds nothing it reads on from the
-// newest, since a relay may have held a request for hours.
+// them, around the time of each request. While a request has no record it then reads on
+// from the newest, since a relay may have held it for hours.
 func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (search, error) {
 	s, err := r.searchNearRequests(ctx, query)
-	for err == nil && len(s.found) == 0 && s.skippedAfter > 0 && s.skippedAfter < maxSearchPages*nwc.MaxPage {
-		page, _, err := r.client.DatedTransactions(ctx, nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter})
-		s.add(query, page, false)
-		if s.skippedAfter += len(page); err != nil || len(page) < nwc.MaxPage || !page[len(page)-1].CreatedAt.After(s.skippedTo) {
+	if err != nil || s.skippedAfter == 0 {
+		return s, err
+	}
+	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter}
+	for ; len(s.found) < len(query.SentAt) && filter.Offset < maxSearchPages*nwc.MaxPage; filter.Offset += nwc.MaxPage {
+		page, _, err := r.client.DatedTransactions(ctx, filter)
+		if err != nil {
+			s.reachedAll = false
+			return s, err
+		}
+		if s.add(query, page, false); len(page) < nwc.MaxPage || page[len(page)-1].CreatedAt.Before(s.skippedTo) {
 			break
 		}
 	}
-	return s, err
+	return s, nil
 }
 
 func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
@@ -85,9 +93,7 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 		}
 		until := next.Add(reach + s.clockAhead)
 		if oldest.After(next.Add(reach)) && (filter.Until.IsZero() || filter.Until.Sub(until) > time.Minute) {
-			if filter.Until.IsZero() {
-				s.skippedAfter, s.skippedTo = filter.Offset, until
-			}
+			s.skippedAfter, s.skippedTo = cmp.Or(s.skippedAfter, filter.Offset), until
 			filter.Until, filter.Offset, s.skippedNear = until, 0, s.skippedNear || reach < wideMargin
 		}
 	}
