@@ -251,3 +251,24 @@ func TestASendWithNoPriceFirstAsksAboutItsFailure(t *testing.T) {
 		s.send("b", "5", "USD").Is(fault.PossibleDuplicate)
 	})
 }
+
+func TestASendWithNoPriceKnowsThatAnotherAppPaidItsInvoice(t *testing.T) {
+	withMarket(t, func(_ *testing.T, s fiatScene) {
+		minted := invoicesLasting(s.Fixture, time.Minute)
+		s.Wallet.SetFaults(noRouteOnce)
+		s.send("a", "5", "USD").Is(fault.PaymentFailed)
+		otherAppPays(s.Fixture, (*minted)[0])
+		s.movePrice(pricetest.Down)
+		s.send("b", "5", "USD").Is(fault.PossibleDuplicate)
+	})
+}
+
+func TestASendWithNoPriceWaitsWhileTheWalletShowsItsFailureInFlight(t *testing.T) {
+	withMarket(t, func(_ *testing.T, s fiatScene) {
+		invoicesLasting(s.Fixture, time.Minute)
+		s.DeclareFailed(func() paymenttest.Answer { return s.send("a", "5", "USD") })
+		s.HidesPending = false
+		s.movePrice(pricetest.Down)
+		s.send("b", "5", "USD").Is(fault.PossibleDuplicate)
+	})
+}

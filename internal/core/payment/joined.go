@@ -1,8 +1,6 @@
 package payment
 
 import (
-	"slices"
-
 	"github.com/satchel-mcp/satchel/internal/core/access"
 )
 
@@ -19,15 +17,7 @@ func OrderOfApp(caller *access.Caller, kind, name string, i int) *Order {
 // StoredForApp reports whether Find saw a record under the connection's i-th app ID.
 func (o *Order) StoredForApp(i int) bool { return o.records[i].Exists() }
 
-// HeedApp is Heed for the same order under another app ID.
-func (o *Order) HeedApp(other *Order, standing Standing) error {
-	if !slices.Equal(o.foundVersions, other.foundVersions) {
-		return ErrOrderChanged
-	}
-	o.othersWatched = o.heedFailures(other, standing) || o.othersWatched
-	return nil
-}
-
+// checkOtherApps makes sure that what the caller read of the other records, after Find, still holds.
 func (o *Order) checkOtherApps() error {
 	for i, record := range o.records {
 		if o.only != nil && record != o.only && record.Version != o.foundVersions[i] {

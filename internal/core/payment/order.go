@@ -65,8 +65,6 @@ type Order struct {
 	waitsFor *ledger.Payment
 	// othersFailed are the IDs of the failed attempts of other orders for the same thing.
 	othersFailed []string
-	// othersWatched means that one in another of its own records is still watched.
-	othersWatched bool
 	// foundVersions are those of records, and sends are a send's indexes, as they were when its invoice was chosen.
 	foundVersions []store.Version
 	sends         []ledger.SendIndex

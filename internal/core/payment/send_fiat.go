@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
@@ -61,31 +62,31 @@ func (e *Engine) fetchInSats(ctx context.Context, caller *access.Caller, request
 // checkWithoutPrice looks for an earlier payment of a send that found no price.
 // That comes first, since PRICE_UNAVAILABLE suggests paying in sats.
 func (e *Engine) checkWithoutPrice(ctx context.Context, caller *access.Caller, to destination, request SendRequest, order *Order) error {
-	draft := &ledger.Payment{
+	a := e.newAdmission(caller, Request{Order: order}, ledger.Payment{
 		AccountID: caller.AccountID, ConnectionID: caller.ConnectionID,
 		Payee: ledger.Payee{Name: to.name}, Ordered: to.ordered, Comment: request.Comment, RepeatOf: cleanID(request.RepeatOf),
+	})
+	f := facts{payer: caller, draft: &a.draft, checks: a.checks}
+	for asked := true; asked; {
+		err := a.books.LoadForNew(ctx, e.Store, order.loadables()...)
+		if err != nil {
+			return notRecorded(err)
+		}
+		if len(order.matching()) > 0 {
+			return ErrOrderChanged // It was made while this call waited.
+		}
+		if f.failed, _, err = a.withFailedTwins(ctx, nil); err != nil {
+			return notRecorded(err)
+		}
+		if asked, err = e.checkFailures(ctx, &caller.Account.Value, a.checks, f.failed); err != nil {
+			return notRecorded(err)
+		}
 	}
-	books := ledger.BooksOf(&caller.Account.Value, draft)
-	if err := books.LoadForNew(ctx, e.Store, order.loadables()...); err != nil {
-		return notRecorded(err)
-	}
-	if len(order.matching()) > 0 {
-		return ErrOrderChanged // It was made while this call waited.
-	}
-	f := facts{payer: caller, draft: draft, related: books.Related(e.now())}
-	failed, err := e.loadFailures(ctx, caller.AccountID, f.related)
-	if err != nil {
-		return notRecorded(err)
-	}
-	if asked, err := e.checkFailures(ctx, &caller.Account.Value, order.checks, failed); err != nil {
-		return notRecorded(err)
-	} else if asked {
-		return e.checkWithoutPrice(ctx, caller, to, request, order)
-	}
+	f.now, f.related = e.now(), a.books.Related(e.now())
 	if twin := f.find(ledger.Sending, anyApp); twin != nil {
 		return errUnresolvedTwin(caller, twin.AppID, twin.PaymentID)
 	}
-	return f.checkTwins()
+	return cmp.Or(f.checkFailed(""), f.checkTwins())
 }
 
 // fixedAmount is zero unless the order is in fiat and has had an attempt.

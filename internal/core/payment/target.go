@@ -44,23 +44,17 @@ func (e *Engine) SetTarget(ctx context.Context, o, to *Order) (others []string, 
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(name string) bool { return name == o.name }), nil
 }
 
-// Heed takes one of SetTarget's orders, with what Find gave for it. o's next attempt waits on
+// Heed takes one of SetTarget's orders, or o under another app ID, with what Find gave for it. o's next attempt waits on
 // its failures as on its own. Later purchases are told of it while one is watched, or owed is set.
 func (o *Order) Heed(other *Order, standing Standing, owed bool) {
-	if watched := o.heedFailures(other, standing); watched || owed || other.othersWatched {
-		o.target.open = append(o.target.open, other.name)
-	}
-}
-
-// heedFailures makes o's next attempt wait on another order's failures since its last success,
-// and on those that it heeds. It reports whether one of its own is still watched.
-func (o *Order) heedFailures(other *Order, standing Standing) (watched bool) {
 	failed := slices.DeleteFunc(slices.Clone(other.failed), func(p *ledger.Payment) bool {
 		return standing.Answer != nil && (p.Hash == standing.Answer.Hash || p.ID < standing.Answer.ID)
 	})
-	o.othersFailed = slices.Concat(o.othersFailed, idsOf(failed), other.othersFailed)
+	o.othersFailed = append(o.othersFailed, idsOf(failed)...)
 	maps.Copy(o.checks, other.checks)
-	return len(stillWatched(failed)) > 0
+	if (owed || len(stillWatched(failed)) > 0) && other.name != o.name && !slices.Contains(o.target.open, other.name) {
+		o.target.open = append(o.target.open, other.name)
+	}
 }
 
 // via is the target's Via once o has paid.

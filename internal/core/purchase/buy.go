@@ -41,43 +41,55 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	if err != nil {
 		return Result{}, err
 	}
-	var join *call
-	var joinAt payment.Standing
-	var owed []string
-	for _, name := range names {
-		other := &call{Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, allowance: c.allowance, joined: true}
-		standing, err := other.load(ctx, name)
+	others, err := c.loadOthers(ctx, names)
+	if err != nil {
+		return Result{}, err
+	}
+	var owed, failed []loaded
+	var owedIDs []string
+	for _, other := range others {
+		undelivered, err := other.owedFor(other.standing)
 		if err != nil {
 			return Result{}, err
 		}
-		open, err := other.owedFor(standing)
-		c.order.Heed(other.order, standing, open != nil)
-		if standing.Answer == nil {
-			open, _, err = other.offerToRetry(standing)
-		}
+		retry, _, err := other.offerToRetry(other.standing)
 		if err != nil {
 			return Result{}, err
 		}
-		if open == nil || open.Request.target() != target {
-			continue
-		}
-		if standing.Answer != nil {
-			owed = append(owed, standing.Answer.ID)
-		}
-		// One that is paid comes before one that is to be retried.
-		if joinAt.Answer == nil {
-			join, joinAt = other, standing
+		c.order.Heed(other.order, other.standing, undelivered != nil)
+		switch {
+		case undelivered != nil && undelivered.Request.target() == target:
+			owed, owedIDs = append(owed, other), append(owedIDs, other.standing.Answer.ID)
+		case undelivered == nil && retry != nil && retry.Request.target() == target:
+			failed = append(failed, other)
 		}
 	}
-	if c.joined && slices.ContainsFunc(owed, func(id string) bool { return !slices.Contains(c.owedAtJoin, id) }) {
+	if c.joined && slices.ContainsFunc(owedIDs, func(id string) bool { return !slices.Contains(c.owedAtJoin, id) }) {
 		return Result{}, payment.ErrOrderChanged
 	}
-	if join == nil || c.joined || c.order.SealOwed != nil {
+	// One that is paid comes before one that is to be retried.
+	open := slices.Concat(owed, failed)
+	if len(open) == 0 || c.joined || c.order.SealOwed != nil {
 		return c.buy(ctx, offer, invoice)
 	}
-	join.owedAtJoin = owed
-	defer join.releaseRoom()
-	return join.resume(ctx, joinAt)
+	join := open[0]
+	join.joined, join.owedAtJoin = true, owedIDs
+	return join.resume(ctx, join.standing)
+}
+
+// loadOthers reads the orders with those names, and this call's own under any other app ID.
+func (c *call) loadOthers(ctx context.Context, names []string) (others []loaded, _ error) {
+	if len(c.appIDs()) > 1 {
+		names = append(names, c.name)
+	}
+	for _, name := range names {
+		all, err := c.load(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		others = append(others, all...)
+	}
+	return slices.DeleteFunc(others, func(other loaded) bool { return other.delivery.Key == c.delivery.Key }), nil
 }
 
 // owedFor returns the challenge of the order's payment, or nil if there is none or it was delivered.

@@ -25,11 +25,13 @@ type call struct {
 	asked   webRequest
 	header  http.Header
 
-	// joined means that the order is another URL's, which led to the same request.
+	// joined means that the order is another URL's or app ID's, which led to the same request.
 	joined bool
 	// owedAtJoin are the IDs of the payments for that request that were then undelivered.
 	owedAtJoin []string
 
+	// name is the order's.
+	name      string
 	order     *payment.Order
 	delivery  *store.Record[delivery]
 	allowance *store.Record[allowance]
@@ -56,16 +58,16 @@ func (c *call) run(ctx context.Context) (Result, error) {
 	if err := c.checkRequest(); err != nil {
 		return Result{}, err
 	}
-	defer c.releaseRoom()
-	standing, err := c.load(ctx, c.nameOf(c.asked))
+	all, err := c.load(ctx, c.nameOf(c.asked))
 	if err != nil {
 		return Result{}, err
 	}
-	return c.resume(ctx, standing)
+	return all[0].resume(ctx, all[0].standing)
 }
 
 // resume goes on from where the loaded order stands.
 func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result, err error) {
+	defer c.releaseRoom()
 	request, paid, delivered := c.request, standing.Answer, c.delivery.Value.Delivered
 
 	// A batch can never collect an image, so there RepeatOf passes over the answer.

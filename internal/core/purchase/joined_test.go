@@ -138,3 +138,100 @@ func TestAJoinedRepeatSeesAnotherURLsNewPurchase(t *testing.T) {
 		m.wantDebited(20)
 	})
 }
+
+// slowOnce makes the seller take 40 seconds over the next credential.
+func (m *market) slowOnce() {
+	usual, slept := m.front, false
+	m.front = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") != "" && !slept {
+			slept = true
+			time.Sleep(40 * time.Second)
+		}
+		return usual != nil && usual(w, r)
+	}
+}
+
+func TestMergedAppsKeepAnOwedPurchaseBesideAnExchangeThatIsThenRefused(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.get(item)
+		time.Sleep(time.Hour)
+		m.paid = badGateway
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.slowOnce()
+		if !m.get(item).Pending {
+			t.Fatal("not pending")
+		}
+		m.MergeApps()
+		_, _ = m.ask(purchase.Request{URL: item})
+		m.wantDebited(20)
+	})
+}
+
+func TestMergedAppsKeepAnotherURLsOwedPurchaseBesideAnUncollectedAnswer(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.front, m.lasting = redirectToItem, true
+		m.get(item)
+		m.slowOnce()
+		if !m.get(item).Pending {
+			t.Fatal("not pending")
+		}
+		time.Sleep(time.Hour)
+		m.paid = badGateway
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		clear(m.hostOf) // The tokens lapse.
+		m.wantDebited(20)
+		m.MergeApps()
+		_, _ = m.ask(purchase.Request{URL: item + "/"})
+		m.wantDebited(20)
+	})
+}
+
+func TestMergedAppsKeepAnOwedPurchaseOfAURLThatLedToTwoRequests(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		latest := "/v1"
+		m.paid, m.front = badGateway, func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/item" {
+				http.Redirect(w, r, latest, http.StatusFound)
+			}
+			return r.URL.Path == "/item"
+		}
+		m.get(item)
+		time.Sleep(time.Hour)
+		latest = "/v2"
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.wantDebited(20)
+		m.MergeApps()
+		_, _ = m.ask(purchase.Request{URL: "https://shop.test/v2"})
+		m.wantDebited(20)
+	})
+}
+
+func TestMergedAppsShowACredentialThatIsNewerThanAFailure(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		_, _ = m.ask(purchase.Request{URL: item})
+		time.Sleep(time.Minute)
+		_, err := m.askAsOther(purchase.Request{URL: item})
+		m.OK(err)
+		m.MergeApps()
+		m.get(item)
+		m.wantDebited(10)
+	})
+}
+
+func TestMergedAppsFetchAnOwedPurchaseBesideAnUnknownPayment(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		honest := m.paid
+		m.lasting, m.paid = true, badGateway
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+		m.get(item)
+		m.paid = honest
+		m.MergeApps()
+		time.Sleep(24 * time.Hour)
+		if got := m.get(item); got.Body != "content" {
+			t.Errorf("got %q, with a payment that is %s", got.Note, got.Payment.Status)
+		}
+	})
+}

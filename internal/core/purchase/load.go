@@ -9,41 +9,37 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 )
 
-// loaded is a call with the order and the delivery of one of the connection's app IDs.
+// loaded is a call with the order and the delivery that one of the connection's app IDs has under a name.
 type loaded struct {
-	call
+	*call
 	standing payment.Standing
 }
 
-// load reads the order and its delivery. If several of the connection's app IDs
-// have one, the call goes on from the one that has most left to do.
-func (c *call) load(ctx context.Context, name string) (payment.Standing, error) {
+// load reads what each app ID has under that name, with the one to go on from first. It gives at least one.
+func (c *call) load(ctx context.Context, name string) (all []loaded, _ error) {
 	first, deliveries, err := c.loadOfApp(ctx, name, 0)
-	var all []loaded
-	for i := 0; i < len(deliveries) && err == nil; i++ {
-		if !first.order.StoredForApp(i) && !deliveries[i].Exists() {
+	if err != nil {
+		return nil, err
+	}
+	for i, d := range deliveries {
+		if !first.order.StoredForApp(i) && !d.Exists() {
 			continue
 		}
 		next := first
 		if i > 0 {
-			next, _, err = c.loadOfApp(ctx, name, i)
+			if next, _, err = c.loadOfApp(ctx, name, i); err != nil {
+				return nil, err
+			}
 		}
 		all = append(all, next)
 	}
-	if err != nil {
-		return payment.Standing{}, err
+	if len(all) == 0 {
+		return []loaded{first}, nil
 	}
-	chosen := first
-	if len(all) > 0 {
-		chosen = slices.MaxFunc(all, func(a, b loaded) int { return cmp.Compare(a.urgency(), b.urgency()) })
-	}
-	for _, other := range append(all, first) {
-		if other.order != chosen.order {
-			err = cmp.Or(err, chosen.order.HeedApp(other.order, other.standing))
-		}
-	}
-	c.order, c.delivery = chosen.order, chosen.delivery
-	return chosen.standing, err
+	slices.SortStableFunc(all, func(a, b loaded) int {
+		return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(b.lastPaymentID(), a.lastPaymentID()))
+	})
+	return all, nil
 }
 
 // loadOfApp also reads the deliveries of all the app IDs.
@@ -53,31 +49,37 @@ func (c *call) loadOfApp(ctx context.Context, name string, i int) (l loaded, del
 		record := store.At[delivery](keyOf(c.caller.AccountID, deliveryPrefix+appID+"#"+name))
 		deliveries, others = append(deliveries, record), append(others, record)
 	}
-	l.call = *c
-	l.order, l.delivery = payment.OrderOfApp(c.caller, orderKind, name, i), deliveries[i]
+	l.call = &call{
+		Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, allowance: c.allowance,
+		name: name, order: payment.OrderOfApp(c.caller, orderKind, name, i), delivery: deliveries[i],
+	}
 	l.standing, err = c.Payments.Find(ctx, c.caller, l.order, others...)
 	return l, deliveries, err
 }
 
-// urgency is higher the more surely a new purchase would repeat this one.
+// urgency puts what is paid for and undelivered first, since going on from anything else could buy it again.
 func (l loaded) urgency() int {
-	paid := l.standing.Answer
+	paid, collectable := l.standing.Answer, l.delivery.Value.Latest.collectable(l.Now())
 	owed := paid != nil && paid.Hash != l.delivery.Value.Delivered
-	retry, _, _ := l.offerToRetry(l.standing) // One that cannot be read is not retried.
 	switch {
-	case paid != nil && paid.Status.Unresolved():
-		return 6
-	case l.delivery.Value.Latest.collectable(l.Now()):
+	case owed && collectable:
 		return 5
 	case owed && paid.ID == l.request.RepeatOf:
 		return 4
-	case owed:
+	case owed && !paid.Status.Unresolved():
 		return 3
-	case retry != nil:
+	case owed:
 		return 2
-	case paid != nil:
+	case collectable:
 		return 1
 	default:
 		return 0
 	}
+}
+
+func (l loaded) lastPaymentID() string {
+	if attempts := l.order.Record.Value.Attempts; len(attempts) > 0 {
+		return attempts[len(attempts)-1]
+	}
+	return ""
 }
