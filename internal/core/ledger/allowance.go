@@ -140,10 +140,7 @@ func (a Allowance) Draw(needed msat.Amount) *GrantUse {
 	}
 	use := &GrantUse{GrantID: a.grant.ID, Within: within}
 	if withinAccount < needed {
-		use.WithinAccount = &withinAccount
-		if answers := a.grant.OverAccountAnswers; len(answers) > 0 {
-			use.ReturnableUntil = answers[0].ExpiresAt
-		}
+		use.WithinAccount, use.Answers = &withinAccount, a.grant.unspentAnswers()
 	}
 	return use
 }

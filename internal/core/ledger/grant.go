@@ -48,8 +48,21 @@ type GrantUse struct {
 	Within msat.Amount `json:"withinMsat"`
 	// WithinAccount is the same for the account's limits, if the payment passed them.
 	WithinAccount *msat.Amount `json:"withinAccountMsat,omitempty"`
-	// ReturnableUntil is when an answer that let it pass them lapses. What it gives back later must not go to a newer one.
-	ReturnableUntil time.Time `json:"returnableUntil,omitzero"`
+	// Answers is what was then left of each answer that let it pass them.
+	Answers []Portion `json:"answers,omitempty"`
+}
+
+// lapsed is how much of its Answers has. u may be nil.
+func (u *GrantUse) lapsed(now time.Time) (sum msat.Amount) {
+	if u == nil {
+		return 0
+	}
+	for _, answer := range u.Answers {
+		if !now.Before(answer.ExpiresAt) {
+			sum = sum.Plus(answer.Amount)
+		}
+	}
+	return sum
 }
 
 // lift is what the grant adds to one of the app's limits, or of the account's.
@@ -86,14 +99,25 @@ func (g *Grant) dropLapsedAnswers(now time.Time) {
 	g.OverAccount.Amount = min(g.OverAccount.Amount, most)
 }
 
+// unspentAnswers lists what is left of each answer, newest first.
+func (g Grant) unspentAnswers() (unspent []Portion) {
+	left := g.OverAccount.Left()
+	for _, answer := range slices.Backward(g.OverAccountAnswers) {
+		if left > 0 {
+			unspent = append(unspent, Portion{Amount: min(left, answer.Amount), ExpiresAt: answer.ExpiresAt})
+			left = left.Minus(answer.Amount)
+		}
+	}
+	return unspent
+}
+
 func (t *tally) moveGrant(from, to *Payment, now time.Time) {
 	g := &t.Grant
 	g.dropLapsedAnswers(now)
 	all, overAccount := g.shares(from.Grant, from.Cost())
-	if from.Grant != nil && !now.Before(from.Grant.ReturnableUntil) {
-		_, stillOver := g.shares(to.Grant, to.Cost())
-		overAccount = min(overAccount, stillOver)
-	}
+	// What it drew from an answer that has lapsed must not go back to a newer one.
+	_, stillOver := g.shares(to.Grant, to.Cost())
+	overAccount = overAccount.Minus(min(overAccount, from.Grant.lapsed(now)).Minus(stillOver))
 	g.Used, g.OverAccount.Used = g.Used.Minus(all), g.OverAccount.Used.Minus(overAccount)
 	if g.draw(to.Grant, to.Cost()); now.After(g.ExpiresAt.Add(last24Hours.slot)) {
 		t.Grant = Grant{}

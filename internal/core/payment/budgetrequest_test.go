@@ -297,3 +297,22 @@ func TestALapsedPermissionToPassTheAccountsLimitRefillsNoLaterOne(t *testing.T) 
 		})
 	}
 }
+
+func TestAFailedPaymentGoesBackToThePermissionThatItDrewOn(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		over := payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: true}
+		f.EditAccount(func(a *account.Account) { a.DailyLimitSats = 100 })
+		f.OK(answer(t, f, ask(t, f, 50).RequestID, over))
+		f.Pay(f.Invoice(140)).Is(ledger.Succeeded)
+		time.Sleep(23 * time.Hour)
+		f.OK(answer(t, f, ask(t, f, 5000).RequestID, over))
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+		invoice := weekLongInvoice(f, 4000)
+		id := f.Pay(invoice).Is(ledger.Unknown).PaymentID
+		time.Sleep(2 * time.Hour)
+		f.Wallet.Resolve("")
+		f.ReconcileAfter(time.Minute)
+		f.Stored(id).Is(ledger.Failed)
+		f.Pay(invoice).Is(ledger.Succeeded)
+	})
+}
