@@ -220,14 +220,10 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 	if f.FailedUpTo.After(p.FailedUpTo) {
 		p.FailedUpTo = f.FailedUpTo
 	}
-	if p.Status == Succeeded {
-		p.WalletPending = false
-		return p
-	}
-	p.WalletPending = *cmp.Or(f.WalletPending, &p.WalletPending)
 	if f.NewestRecordAt.After(p.NewestRecordAt) {
 		p.NewestRecordAt = f.NewestRecordAt
 	}
+	p.WalletPending = p.Status != Succeeded && *cmp.Or(f.WalletPending, &p.WalletPending)
 	return p
 }
 

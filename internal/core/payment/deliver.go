@@ -21,8 +21,6 @@ type delivery struct {
 	payment   ledger.Payment
 	replies   wallet.Replies
 	handedOff bool
-	// errorReply is what the errors after the first reply have said.
-	errorReply *ledger.ErrorReply
 }
 
 // deliver publishes a payment that is recorded as PENDING, once, and records
@@ -38,10 +36,11 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 		heard = d.awaitReply(ctx, waiting)
 	}
 	heard = e.followUp(ctx, owner, remote, p, heard)
-	if proof := d.awaitPreimage(waiting, 0); proof != nil {
-		heard = e.followUp(ctx, owner, remote, p, evidence{reply: proof})
-	} else if d.errorReply.SaysAlreadyPaid() {
-		heard.errorReply = heard.errorReply.With(d.errorReply)
+	switch more := d.awaitMore(waiting, 0); {
+	case more.proven():
+		heard = e.followUp(ctx, owner, remote, p, more)
+	case more.reply != nil:
+		heard.reply, heard.errorReply = more.reply, heard.errorReply.With(more.errorReply)
 	}
 	after := e.recordForCaller(ctx, owner, books, p, heard)
 
@@ -50,8 +49,11 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	unconfirmed := after.Status == ledger.Unknown || after.Basis == ledger.WalletRefusal && !heard.report.Complete
 	if unconfirmed && heard.reply != nil && !d.handedOff {
 		d.handOff(ctx)
-		if proof := d.awaitPreimage(waiting, handOffOverlap); proof != nil {
-			return e.recordForCaller(ctx, owner, books, p, e.followUp(ctx, owner, remote, p, evidence{reply: proof}))
+		switch more := d.awaitMore(waiting, handOffOverlap); {
+		case more.proven():
+			return e.recordForCaller(ctx, owner, books, p, e.followUp(ctx, owner, remote, p, more))
+		case more.reply != nil:
+			return e.recordForCaller(ctx, owner, books, p, more)
 		}
 	}
 	return after
@@ -86,19 +88,20 @@ func (d *delivery) awaitReply(ctx, waiting context.Context) (heard evidence) {
 	}
 }
 
-// awaitPreimage reads further replies for up to limit, and returns one that proves the payment.
-func (d *delivery) awaitPreimage(ctx context.Context, limit time.Duration) *wallet.Reply {
+// awaitMore reads further replies for up to limit. It gives one that proves the payment,
+// or else the last that is no refusal, since a refusal may be of another copy of the request.
+func (d *delivery) awaitMore(ctx context.Context, limit time.Duration) (more evidence) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for {
-		reply, err := d.replies.Next(ctx)
-		if reply.Preimage != "" {
-			return &reply
+		switch reply, err := d.replies.Next(ctx); {
+		case reply.Preimage != "":
+			return evidence{reply: &reply}
+		case err != nil && !errors.Is(err, wallet.ErrRelayRefused):
+			return more
+		case err == nil && reply.Refusal == "":
+			more.reply, more.errorReply = &reply, more.errorReply.With(errorReplyOf(&d.payment, reply, d.engine.now(), sameClock))
 		}
-		if err != nil && !errors.Is(err, wallet.ErrRelayRefused) {
-			return nil
-		}
-		d.errorReply = d.errorReply.With(errorReplyOf(&d.payment, reply, d.engine.now(), sameClock))
 	}
 }
 

@@ -35,9 +35,9 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	switch {
 	case ev.notSent:
 		return neverSent("No relay took the request")
-	case ev.reply != nil && ev.reply.Preimage != "" && debitMayBeCharged(p, others):
+	case ev.proven() && debitMayBeCharged(p, others):
 		return ledger.Finding{} // The next check counts the wallet's records.
-	case ev.reply != nil && ev.reply.Preimage != "":
+	case ev.proven():
 		proof, recorded := ledger.Proof{Preimage: ev.reply.Preimage, Fee: ev.reply.Fee}, proofIn(p, inState(ev.report.Records, wallet.Settled))
 		if doubtfulFee(p, ev.reply.Fee) && recorded.Fee == nil {
 			proof.Fee = nil
@@ -71,7 +71,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
 	switch {
 	// The record that it was charged from may be of the request that this reply answers.
-	case p.ByRecord && ev.reply != nil && ev.reply.Preimage != "" && ev.reply.Fee != nil && p.Amount.Plus(*ev.reply.Fee) > p.Cost():
+	case p.ByRecord && ev.proven() && ev.reply.Fee != nil && p.Amount.Plus(*ev.reply.Fee) > p.Cost():
 		return ledger.Finding{Basis: p.Basis, Proof: ledger.Proof{Fee: ev.reply.Fee}, ByRecord: true}
 	// A PENDING one is held, and its own call judges it.
 	case chargedByWallet(p) || p.Status == ledger.Pending:
@@ -143,7 +143,8 @@ func (ev evidence) weighOthersDebit(p *ledger.Payment, records attemptRecords) l
 // mayLackRecordOf reports whether a search that was not whole may have missed a record that p
 // was seen to have, so that the failure which it shows is another request's.
 func (ev evidence) mayLackRecordOf(p *ledger.Payment) bool {
-	return !ev.report.Complete && (p.Basis == ledger.SettledRecord && !ev.report.NoList || newestOf(ev.report.Records).Before(p.NewestRecordAt))
+	datedAsOld := p.Basis == ledger.PendingRecord && p.NewestRecordAt.Equal(p.OldRecordAt)
+	return !ev.report.Complete && ((p.Basis == ledger.SettledRecord || datedAsOld) && !ev.report.NoList || newestOf(ev.report.Records).Before(p.NewestRecordAt))
 }
 
 // payeeVouchesFor reports whether the payee's word is about this attempt. It
@@ -181,6 +182,8 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 		return refused || p.Status.InFlight() && (p.WasFailed || other.Basis != ledger.FailedRecord || other.WasFailed)
 	})
 }
+
+func (ev evidence) proven() bool { return ev.reply != nil && ev.reply.Preimage != "" }
 
 func (ev evidence) refused() bool { return ev.reply != nil && ev.reply.Refusal != "" }
 

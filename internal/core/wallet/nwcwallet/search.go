@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 )
@@ -30,9 +32,8 @@ type search struct {
 	// reachedAll means that it covered the time of every request, and skippedNear
 	// that it left out some of the minutes around one.
 	reachedAll, skippedNear bool
-	// skippedAfter is how many of the newest records it had read when it first jumped, and skippedTo where it last jumped to.
+	// skippedAfter is how many of the newest records it had read when it first jumped.
 	skippedAfter int
-	skippedTo    time.Time
 }
 
 // searchOutgoing looks among the newest records, and then, if later payments have buried
@@ -40,21 +41,24 @@ type search struct {
 // from the newest, since a relay may have held it for hours.
 func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (search, error) {
 	s, err := r.searchNearRequests(ctx, query)
-	if err != nil || s.skippedAfter == 0 {
+	if err != nil || s.skippedAfter == 0 || len(s.found) >= len(query.SentAt) {
 		return s, err
 	}
-	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter}
-	for ; len(s.found) < len(query.SentAt) && filter.Offset < maxSearchPages*nwc.MaxPage; filter.Offset += nwc.MaxPage {
-		page, _, err := r.client.DatedTransactions(ctx, filter)
-		if err != nil {
-			s.reachedAll = false
-			return s, err
-		}
-		if s.add(query, page, false); len(page) < nwc.MaxPage || page[len(page)-1].CreatedAt.Before(s.skippedTo) {
-			break
-		}
+	// One after another, these could take longer than a check has.
+	pages := make([][]nwc.Transaction, max(0, maxSearchPages-s.skippedAfter/nwc.MaxPage))
+	var group errgroup.Group
+	for i := range pages {
+		group.Go(func() (err error) {
+			pages[i], _, err = r.client.DatedTransactions(ctx, nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter + i*nwc.MaxPage})
+			return err
+		})
 	}
-	return s, nil
+	err = group.Wait()
+	for _, page := range pages {
+		s.add(query, page, false)
+	}
+	s.reachedAll = s.reachedAll && err == nil
+	return s, err
 }
 
 func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
@@ -93,7 +97,7 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 		}
 		until := next.Add(reach + s.clockAhead)
 		if oldest.After(next.Add(reach)) && (filter.Until.IsZero() || filter.Until.Sub(until) > time.Minute) {
-			s.skippedAfter, s.skippedTo = cmp.Or(s.skippedAfter, filter.Offset), until
+			s.skippedAfter = cmp.Or(s.skippedAfter, filter.Offset)
 			filter.Until, filter.Offset, s.skippedNear = until, 0, s.skippedNear || reach < wideMargin
 		}
 	}
