@@ -32,6 +32,8 @@ type admission struct {
 	reads    int
 	migrated bool
 	checks   checks
+	// repeated are the IDs of successes that a failure was to repeat, whose invoice another app has paid.
+	repeated []string
 	decision decision
 
 	// prepared is the request to the wallet, signed once however often the commit is tried.

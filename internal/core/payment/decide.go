@@ -37,6 +37,8 @@ type facts struct {
 	// failed are the earlier attempts and the twins that are FAILED but were sent.
 	failed []*ledger.Payment
 	checks checks
+	// repeated is as in admission.
+	repeated []string
 	// waitsFor is as in Order.
 	waitsFor *ledger.Payment
 }
@@ -59,7 +61,7 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 	f := facts{
 		now: now, payer: &a.payer, draft: &a.draft, invoice: a.request.Invoice,
 		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), allowance: a.allowance(),
-		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks,
+		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks, repeated: a.repeated,
 	}
 	if o := a.request.Order; o != nil {
 		f.waitsFor = o.waitsFor

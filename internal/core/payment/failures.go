@@ -23,6 +23,7 @@ const (
 // other failures of its bill that the request heeds. changed is one of those that is no longer FAILED.
 func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) (all []*ledger.Payment, changed *ledger.Payment, _ error) {
 	heeded := a.heeded()
+	a.repeated = nil
 	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()), heeded...)
 	if i := slices.IndexFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(heeded, p.ID) }); i >= 0 {
 		return nil, twins[i], nil
@@ -62,14 +63,18 @@ func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Paymen
 // another app's attempt at the failed invoice, has paid or may yet. That app may since have been joined with this one.
 func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledger.Payment) error {
 	d := &a.draft
-	own := idsOf(slices.DeleteFunc(failedAtHash, func(old *ledger.Payment) bool {
+	failed := slices.DeleteFunc(failedAtHash, func(old *ledger.Payment) bool {
 		return !isCallersApp(&a.payer, old.AppID()) || old.AppID() == p.AppID() || !sameBill(old, d)
-	}))
+	})
+	own := idsOf(failed)
 	if len(own) == 0 || d.Purchase || p.Status == ledger.Failed {
 		return nil
 	}
 	if p.Status.Unresolved() {
 		return errUnresolvedTwin(&a.payer, p.AppID(), p.ID)
+	}
+	for _, old := range failed {
+		a.repeated = append(a.repeated, old.RepeatOf)
 	}
 	if isCallersApp(&a.payer, p.AppID()) {
 		own = append([]string{p.ID}, own...)

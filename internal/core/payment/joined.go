@@ -7,10 +7,13 @@ import (
 // A connection that replaced several apps can have a record of one purchase from each. Unlike a
 // key's, each has a history of its own, so a call goes on from one and heeds the others.
 
-// OrderOfApp is OrderNamed for the record of the connection's i-th app ID alone.
-func OrderOfApp(caller *access.Caller, kind, name string, i int) *Order {
+// OrderOfApp is OrderNamed for the record of the connection's i-th app ID alone. earlier is
+// nil or another order of the same call, which then asks about no payment twice.
+func OrderOfApp(caller *access.Caller, kind, name string, i int, earlier *Order) *Order {
 	o := OrderNamed(caller, kind, name)
-	o.only = o.records[i]
+	if o.only = o.records[i]; earlier != nil {
+		o.checks = earlier.checks
+	}
 	return o
 }
 

@@ -227,3 +227,17 @@ func TestAJoinedKeyRetriesAnInvoiceFromElsewhereAsItsOwnSend(t *testing.T) {
 		}
 	})
 }
+
+func TestARepeatThatAnotherAppPaidCanBeRepeated(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		first := f.Send().Is(ledger.Succeeded).PaymentID
+		f.Wallet.SetFaults(noRouteOnce)
+		failed := sendToShop(t, f, "b", "", first).Is(fault.PaymentFailed).PaymentID
+		otherAppPays(f, (*minted)[1])
+		sendToShop(t, f, "c", "", first).Is(fault.PossibleDuplicate)
+		sendToShop(t, f, "c", "", failed).Is(ledger.Succeeded)
+		sendToShop(t, f, "d", "", failed).Is(fault.PossibleDuplicate)
+		sendToShop(t, f, "d", "", first).Is(fault.PossibleDuplicate)
+	})
+}

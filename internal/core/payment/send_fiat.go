@@ -82,7 +82,7 @@ func (e *Engine) checkWithoutPrice(ctx context.Context, caller *access.Caller, t
 			return notRecorded(err)
 		}
 	}
-	f.now, f.related = e.now(), a.books.Related(e.now())
+	f.now, f.related, f.repeated = e.now(), a.books.Related(e.now()), a.repeated
 	if twin := f.find(ledger.Sending, anyApp); twin != nil {
 		return errUnresolvedTwin(caller, twin.AppID, twin.PaymentID)
 	}

@@ -2,7 +2,6 @@ package payment
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
@@ -51,7 +50,6 @@ func (o *Order) Heed(other *Order, standing Standing, owed bool) {
 		return standing.Answer != nil && (p.Hash == standing.Answer.Hash || p.ID < standing.Answer.ID)
 	})
 	o.othersFailed = append(o.othersFailed, idsOf(failed)...)
-	maps.Copy(o.checks, other.checks)
 	if (owed || len(stillWatched(failed)) > 0) && other.name != o.name && !slices.Contains(o.target.open, other.name) {
 		o.target.open = append(o.target.open, other.name)
 	}

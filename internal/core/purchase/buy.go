@@ -34,8 +34,9 @@ func (c *call) nameOf(r webRequest) string {
 
 // buyOrJoin buys, unless the order of another URL has led to the same request
 // and is not done with it. Then the call is a repeat of that one. A call that
-// repeats an undelivered purchase on purpose joins none, since RepeatOf can name only one.
-func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11.Invoice) (Result, error) {
+// repeats an undelivered purchase on purpose joins only one that is
+// unresolved, since RepeatOf can name only one. isRetry means that offer is of the order's own failure.
+func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11.Invoice, isRetry bool) (Result, error) {
 	target := offer.Request.target()
 	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(target)))
 	if err != nil {
@@ -60,19 +61,25 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 		switch {
 		case undelivered != nil && undelivered.Request.target() == target:
 			owed, owedIDs = append(owed, other), append(owedIDs, other.standing.Answer.ID)
-		case undelivered == nil && retry != nil && retry.Request.target() == target:
+		// Of two failed challenges, every call must retry the same one.
+		case undelivered == nil && retry != nil && retry.Request.target() == target && (!isRetry || other.lastPaymentID() > c.lastPaymentID()):
 			failed = append(failed, other)
 		}
 	}
 	if c.joined && slices.ContainsFunc(owedIDs, func(id string) bool { return !slices.Contains(c.owedAtJoin, id) }) {
 		return Result{}, payment.ErrOrderChanged
 	}
-	// One that is paid comes before one that is to be retried.
-	open := slices.Concat(owed, failed)
-	if len(open) == 0 || c.joined || c.order.SealOwed != nil {
+	var join loaded
+	switch unresolved := slices.IndexFunc(owed, func(other loaded) bool { return other.standing.Answer.Status.Unresolved() }); {
+	case unresolved >= 0:
+		join = owed[unresolved]
+	case c.joined || c.order.SealOwed != nil || len(owed)+len(failed) == 0:
 		return c.buy(ctx, offer, invoice)
+	case len(owed) > 0:
+		join = owed[0]
+	default:
+		join = slices.MaxFunc(failed, func(a, b loaded) int { return cmp.Compare(a.lastPaymentID(), b.lastPaymentID()) })
 	}
-	join := open[0]
 	join.joined, join.owedAtJoin = true, owedIDs
 	return join.resume(ctx, join.standing)
 }

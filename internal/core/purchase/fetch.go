@@ -113,7 +113,7 @@ func (c *call) retryOrShop(ctx context.Context, standing payment.Standing, refus
 	if offer, invoice, err := c.offerToRetry(standing); err != nil {
 		return Result{}, err
 	} else if offer != nil {
-		return c.buyOrJoin(ctx, offer, invoice)
+		return c.buyOrJoin(ctx, offer, invoice, true)
 	}
 	return c.shop(ctx, standing, nil, refusedID)
 }
@@ -178,8 +178,8 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 	if earlier, itsInvoice, err := c.offerToRetry(standing); err != nil {
 		return Result{}, err
 	} else if earlier != nil && earlier.Request.target() == offer.Request.target() {
-		return c.buyOrJoin(ctx, earlier, itsInvoice)
+		return c.buyOrJoin(ctx, earlier, itsInvoice, true)
 	}
 	offer.MetAt = c.Now().Unix()
-	return c.buyOrJoin(ctx, offer, invoice)
+	return c.buyOrJoin(ctx, offer, invoice, false)
 }

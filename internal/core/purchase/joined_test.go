@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -232,6 +233,84 @@ func TestMergedAppsFetchAnOwedPurchaseBesideAnUnknownPayment(t *testing.T) {
 		time.Sleep(24 * time.Hour)
 		if got := m.get(item); got.Body != "content" {
 			t.Errorf("got %q, with a payment that is %s", got.Note, got.Payment.Status)
+		}
+	})
+}
+
+func TestMergedAppsThatBothFailedRetryTheLastChallenge(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 2})
+		_, _ = m.ask(purchase.Request{URL: item})
+		time.Sleep(time.Second)
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.MergeApps()
+		time.Sleep(time.Second)
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+		_, _ = m.ask(purchase.Request{URL: item})
+		time.Sleep(time.Second)
+		_, _ = m.ask(purchase.Request{URL: item})
+		m.Wallet.Resolve("")
+		m.wantDebited(10)
+	})
+}
+
+// raisePrice makes the seller ask for 11 sats, and refuse every credential.
+func (m *market) raisePrice() {
+	m.front = func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon="token", invoice=%q`, m.Invoice(11).Text))
+		w.WriteHeader(http.StatusPaymentRequired)
+		return true
+	}
+}
+
+func TestMergedAppsBuyNothingBesideAnUnknownPayment(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.paid = badGateway
+		owed, _ := m.askAsOther(purchase.Request{URL: item})
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		if got := m.get(item).Payment.Status; got != ledger.Unknown {
+			t.Fatal(got)
+		}
+		m.MergeApps()
+		m.raisePrice()
+		_, _ = m.ask(purchase.Request{URL: item, Options: payment.Options{RepeatOf: owed.Payment.PaymentID}})
+		m.Wallet.Resolve("")
+		m.wantDebited(20)
+	})
+}
+
+func TestMergedAppsFetchTheOwedPurchaseWhoseCredentialWorks(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		honest := m.paid
+		m.lasting, m.paid = true, badGateway
+		m.get(item)
+		time.Sleep(time.Minute)
+		m.lasting = false
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.paid = honest
+		m.MergeApps()
+		var got purchase.Result
+		var err error
+		for range 3 {
+			if got, err = m.ask(purchase.Request{URL: item}); got.Body == "content" {
+				return
+			}
+		}
+		t.Errorf("got %v", err)
+	})
+}
+
+func TestMergedAppsBuyWithAnotherWalletWhileTheOldOneIsSilent(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.AddWallet("second", simnet.Standard)
+		m.Wallet.SetFaults(simnet.Faults{ErrorCode: "INSUFFICIENT_BALANCE"})
+		_, _ = m.ask(purchase.Request{URL: item})
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.Wallet.SetFaults(simnet.Faults{Offline: true})
+		m.MergeApps()
+		m.ReconcileAfter(30 * 24 * time.Hour)
+		if got, err := m.ask(purchase.Request{URL: item, Options: payment.Options{WalletID: "second"}}); got.Body != "content" {
+			t.Errorf("got %v", err)
 		}
 	})
 }

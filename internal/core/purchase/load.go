@@ -27,7 +27,7 @@ func (c *call) load(ctx context.Context, name string) (all []loaded, _ error) {
 		}
 		next := first
 		if i > 0 {
-			if next, _, err = c.loadOfApp(ctx, name, i); err != nil {
+			if next, _, err = first.loadOfApp(ctx, name, i); err != nil {
 				return nil, err
 			}
 		}
@@ -51,7 +51,7 @@ func (c *call) loadOfApp(ctx context.Context, name string, i int) (l loaded, del
 	}
 	l.call = &call{
 		Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, allowance: c.allowance,
-		name: name, order: payment.OrderOfApp(c.caller, orderKind, name, i), delivery: deliveries[i],
+		name: name, order: payment.OrderOfApp(c.caller, orderKind, name, i, c.order), delivery: deliveries[i],
 	}
 	l.standing, err = c.Payments.Find(ctx, c.caller, l.order, others...)
 	return l, deliveries, err
@@ -63,8 +63,10 @@ func (l loaded) urgency() int {
 	owed := paid != nil && paid.Hash != l.delivery.Value.Delivered
 	switch {
 	case owed && collectable:
-		return 5
+		return 6
 	case owed && paid.ID == l.request.RepeatOf:
+		return 5
+	case owed && !paid.Status.Unresolved() && l.delivery.Value.Latest.State != refused:
 		return 4
 	case owed && !paid.Status.Unresolved():
 		return 3
@@ -77,8 +79,8 @@ func (l loaded) urgency() int {
 	}
 }
 
-func (l loaded) lastPaymentID() string {
-	if attempts := l.order.Record.Value.Attempts; len(attempts) > 0 {
+func (c *call) lastPaymentID() string {
+	if attempts := c.order.Record.Value.Attempts; len(attempts) > 0 {
 		return attempts[len(attempts)-1]
 	}
 	return ""
