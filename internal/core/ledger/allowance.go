@@ -111,7 +111,7 @@ func (a Allowance) FitsAt(needed msat.Amount) time.Time {
 	slices.SortFunc(times, time.Time.Compare)
 	// What is left only grows, except when a grant or a part of it lapses.
 	ends := []int{len(times)}
-	for _, part := range append([]Portion{a.grant.Portion}, a.grant.OverAccountAnswers...) {
+	for _, part := range append([]Portion{a.grant.Portion}, a.grant.OverAccount...) {
 		end, _ := slices.BinarySearchFunc(times, part.ExpiresAt, time.Time.Compare)
 		ends = append(ends, end)
 	}
@@ -140,14 +140,14 @@ func (a Allowance) Draw(needed msat.Amount) *GrantUse {
 	}
 	use := &GrantUse{GrantID: a.grant.ID, Within: within}
 	if withinAccount < needed {
-		use.WithinAccount, use.Answers = &withinAccount, a.grant.unspentAnswers()
+		use.WithinAccount, use.OverAccount = &withinAccount, a.grant.unspentParts()
 	}
 	return use
 }
 
 // After is the allowance once cost has been spent.
 func (a Allowance) After(cost msat.Amount) Allowance {
-	a.grant.draw(a.Draw(cost), cost)
+	a.grant.count(a.Draw(cost), cost, msat.Amount.Plus)
 	for _, p := range policy.Periods {
 		a.app.Spent[p], a.account.Spent[p] = a.app.Spent[p].Plus(cost), a.account.Spent[p].Plus(cost)
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -24,10 +25,8 @@ func (p Portion) Left() msat.Amount { return p.Amount.Minus(p.Used) }
 type Grant struct {
 	ID string `json:"id"`
 	Portion
-	// OverAccount is the part of it that may pass the account's limits too.
-	OverAccount Portion `json:"overAccountPart,omitzero"`
-	// OverAccountAnswers are the amounts that make up OverAccount, each with its own deadline.
-	OverAccountAnswers []Portion `json:"overAccountAnswers,omitempty"`
+	// OverAccount are the parts of it that may pass the account's limits too, oldest first. Each has another deadline.
+	OverAccount []Portion `json:"overAccountParts,omitempty"`
 	// ResumedFrom is what the connection that it was given to has for its app.
 	ResumedFrom string `json:"resumedFrom,omitempty"`
 }
@@ -48,78 +47,63 @@ type GrantUse struct {
 	Within msat.Amount `json:"withinMsat"`
 	// WithinAccount is the same for the account's limits, if the payment passed them.
 	WithinAccount *msat.Amount `json:"withinAccountMsat,omitempty"`
-	// Answers is what was then left of each answer that let it pass them.
-	Answers []Portion `json:"answers,omitempty"`
-}
-
-// lapsed is how much of its Answers has. u may be nil.
-func (u *GrantUse) lapsed(now time.Time) (sum msat.Amount) {
-	if u == nil {
-		return 0
-	}
-	for _, answer := range u.Answers {
-		if !now.Before(answer.ExpiresAt) {
-			sum = sum.Plus(answer.Amount)
-		}
-	}
-	return sum
+	// OverAccount is what was then left of each part that let it pass them.
+	OverAccount []Portion `json:"overAccountParts,omitempty"`
 }
 
 // lift is what the grant adds to one of the app's limits, or of the account's.
 func (g Grant) lift(ofAccount bool) msat.Amount {
-	if ofAccount {
-		return min(g.Left(), g.OverAccount.Left())
+	if !ofAccount {
+		return g.Left()
 	}
-	return g.Left()
+	var over msat.Amount
+	for _, part := range g.OverAccount {
+		over = over.Plus(part.Left())
+	}
+	return min(g.Left(), over)
 }
 
-// shares are what the grant, and its OverAccount part, bear of a cost.
-func (g Grant) shares(use *GrantUse, cost msat.Amount) (all, overAccount msat.Amount) {
-	if use == nil || use.GrantID != g.ID {
-		return 0, 0
-	}
-	if use.WithinAccount != nil {
-		overAccount = cost.Minus(*use.WithinAccount)
-	}
-	return cost.Minus(use.Within), overAccount
-}
-
-func (g *Grant) draw(use *GrantUse, cost msat.Amount) {
-	all, overAccount := g.shares(use, cost)
-	g.Used, g.OverAccount.Used = g.Used.Plus(all), g.OverAccount.Used.Plus(overAccount)
-}
-
-// dropLapsedAnswers leaves no more of OverAccount than the answers in force gave. The oldest is spent first.
-func (g *Grant) dropLapsedAnswers(now time.Time) {
-	g.OverAccountAnswers = slices.DeleteFunc(slices.Clone(g.OverAccountAnswers), func(p Portion) bool { return !now.Before(p.ExpiresAt) })
-	most := g.OverAccount.Used
-	for _, inForce := range g.OverAccountAnswers {
-		most = most.Plus(inForce.Amount)
-	}
-	g.OverAccount.Amount = min(g.OverAccount.Amount, most)
-}
-
-// unspentAnswers lists what is left of each answer, newest first.
-func (g Grant) unspentAnswers() (unspent []Portion) {
-	left := g.OverAccount.Left()
-	for _, answer := range slices.Backward(g.OverAccountAnswers) {
-		if left > 0 {
-			unspent = append(unspent, Portion{Amount: min(left, answer.Amount), ExpiresAt: answer.ExpiresAt})
-			left = left.Minus(answer.Amount)
+// unspentParts lists what is left of OverAccount.
+func (g Grant) unspentParts() (unspent []Portion) {
+	for _, part := range g.OverAccount {
+		if part.Left() > 0 {
+			unspent = append(unspent, Portion{Amount: part.Left(), ExpiresAt: part.ExpiresAt})
 		}
 	}
 	return unspent
 }
 
+func (g *Grant) partUntil(deadline time.Time) *Portion {
+	if i := slices.IndexFunc(g.OverAccount, func(part Portion) bool { return part.ExpiresAt.Equal(deadline) }); i >= 0 {
+		return &g.OverAccount[i]
+	}
+	return nil
+}
+
+// count adds or takes away what the grant bears of a cost. That is split among the parts as they
+// were when the payment started, so that each gets back only its own. The last bears any excess.
+func (g *Grant) count(use *GrantUse, cost msat.Amount, by func(used, share msat.Amount) msat.Amount) {
+	if use == nil || use.GrantID != g.ID {
+		return
+	}
+	g.Used, g.OverAccount = by(g.Used, cost.Minus(use.Within)), slices.Clone(g.OverAccount)
+	over := cost.Minus(*cmp.Or(use.WithinAccount, &cost))
+	for i, then := range use.OverAccount {
+		share := over
+		if i < len(use.OverAccount)-1 {
+			share = min(over, then.Amount)
+		}
+		if part := g.partUntil(then.ExpiresAt); part != nil {
+			part.Used = by(part.Used, share)
+		}
+		over = over.Minus(share)
+	}
+}
+
 func (t *tally) moveGrant(from, to *Payment, now time.Time) {
-	g := &t.Grant
-	g.dropLapsedAnswers(now)
-	all, overAccount := g.shares(from.Grant, from.Cost())
-	// What it drew from an answer that has lapsed must not go back to a newer one.
-	_, stillOver := g.shares(to.Grant, to.Cost())
-	overAccount = overAccount.Minus(min(overAccount, from.Grant.lapsed(now)).Minus(stillOver))
-	g.Used, g.OverAccount.Used = g.Used.Minus(all), g.OverAccount.Used.Minus(overAccount)
-	if g.draw(to.Grant, to.Cost()); now.After(g.ExpiresAt.Add(last24Hours.slot)) {
+	t.Grant.count(from.Grant, from.Cost(), msat.Amount.Minus)
+	t.Grant.count(to.Grant, to.Cost(), msat.Amount.Plus)
+	if now.After(t.Grant.ExpiresAt.Add(last24Hours.slot)) {
 		t.Grant = Grant{}
 	}
 }
@@ -130,7 +114,7 @@ func (t Tallies) Grant(appID string, now time.Time) Grant {
 	if !now.Before(g.ExpiresAt) {
 		return Grant{}
 	}
-	g.dropLapsedAnswers(now)
+	g.OverAccount = slices.DeleteFunc(slices.Clone(g.OverAccount), func(part Portion) bool { return !now.Before(part.ExpiresAt) })
 	return g
 }
 
@@ -140,11 +124,17 @@ func (t Tallies) AddGrant(appID, resumedFrom, grantID string, more Portion, over
 	if g.ID == "" {
 		g.ID, g.ResumedFrom = grantID, resumedFrom
 	}
-	g.OverAccount.Amount = min(g.OverAccount.Amount, g.OverAccount.Used.Plus(g.Left()))
+	// What was spent within the account's limits must not leave permission for the new amount to pass them.
+	left := g.Left()
+	for i, part := range slices.Backward(g.OverAccount) {
+		g.OverAccount[i].Amount = min(part.Amount, part.Used.Plus(left))
+		left = left.Minus(part.Left())
+	}
 	g.Amount, g.ExpiresAt = g.Amount.Plus(more.Amount), more.ExpiresAt
-	if over := &g.OverAccount; overAccount {
-		over.Amount, over.ExpiresAt = max(over.Amount, over.Used).Plus(more.Amount), more.ExpiresAt
-		g.OverAccountAnswers = append(g.OverAccountAnswers, more)
+	if same := g.partUntil(more.ExpiresAt); overAccount && same != nil {
+		same.Amount = max(same.Amount, same.Used).Plus(more.Amount)
+	} else if overAccount {
+		g.OverAccount = append(g.OverAccount, more)
 	}
 	t.apps[appID].Value.Grant = g
 	return t.apps[appID].Put()

@@ -316,3 +316,29 @@ func TestAFailedPaymentGoesBackToThePermissionThatItDrewOn(t *testing.T) {
 		f.Pay(invoice).Is(ledger.Succeeded)
 	})
 }
+
+func TestTwoFailuresDoNotCarryAPermissionPastItsDeadline(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		over := payment.BudgetAnswer{Choice: payment.GrantOnce, OverAccount: true}
+		f.EditAccount(func(a *account.Account) { a.MonthlyLimitSats = 100 })
+		f.Pay(f.Invoice(90)).Is(ledger.Succeeded)
+		f.OK(answer(t, f, ask(t, f, 500).RequestID, over))
+		time.Sleep(23 * time.Hour)
+		f.OK(answer(t, f, ask(t, f, 501).RequestID, over))
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 2})
+		a, b := weekLongInvoice(f, 500), weekLongInvoice(f, 490)
+		idA, idB := f.Pay(a).Is(ledger.Unknown).PaymentID, f.Pay(b).Is(ledger.Unknown).PaymentID
+		f.Wallet.Resolve(a.PaymentHash)
+		statusOf(t, f, idA)
+		f.Stored(idA).Is(ledger.Failed)
+		time.Sleep(2 * time.Hour) // The first permission lapses.
+		f.Pay(f.Invoice(480))
+		f.Wallet.Resolve(b.PaymentHash)
+		statusOf(t, f, idB)
+		f.Stored(idB).Is(ledger.Failed)
+		f.Pay(f.Invoice(481))
+		if lost := f.Wallet.Spent().SatsUp(); lost > 100+501 {
+			t.Errorf("limit 100, and 501 permitted: lost %d", lost)
+		}
+	})
+}
