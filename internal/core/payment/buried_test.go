@@ -2,6 +2,7 @@ package payment_test
 
 import (
 	"bytes"
+	"sync"
 	"testing"
 	"time"
 
@@ -123,6 +124,31 @@ func TestAKeyCanBeRetriedOnASlowWalletWithALongHistory(t *testing.T) {
 			return reply
 		}
 		time.Sleep(time.Minute)
+		f.Send().Is(ledger.Succeeded)
+	})
+}
+
+func TestAKeyCanBeRetriedOnAWalletThatAnswersInTurn(t *testing.T) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.AlbyHub)
+		r := newScriptedRelay(f)
+		invoicesLasting(f, 10*time.Minute)
+		r.onPay = func(simulation.Request) error { return nwc.ErrRelayRefused }
+		f.Send().Is(fault.WalletUnavailable)
+		r.onPay = nil
+		reconcileForMinutes(f, 20)
+		payOthersByHand(f, 21)
+		var mu sync.Mutex
+		var freeAt time.Time
+		r.onRead = func(q simulation.Request) simnet.Reply {
+			mu.Lock()
+			defer mu.Unlock()
+			reply := r.deliver(q)
+			reply.Delay = max(0, time.Until(freeAt)) + 700*time.Millisecond
+			freeAt = time.Now().Add(reply.Delay)
+			return reply
+		}
+		time.Sleep(time.Hour)
 		f.Send().Is(ledger.Succeeded)
 	})
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
+// maxFollowUps bounds the later replies for which one call asks the wallet again.
+const maxFollowUps = 3
+
 // longestCall is how long after a payment's start its call must be over.
 func (e *Engine) longestCall() time.Duration { return e.PaymentWait + recordingTime }
 
@@ -36,11 +39,14 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 		heard = d.awaitReply(ctx, waiting)
 	}
 	heard = e.followUp(ctx, owner, remote, p, heard)
-	switch more := d.awaitMore(waiting, 0); {
-	case more.proven():
+	// A lookup says nothing of a reply that came after it.
+	for range maxFollowUps {
+		more := d.awaitMore(waiting, 0)
+		if heard.proven() || more.reply == nil {
+			break
+		}
+		more.errorReply = heard.errorReply.With(more.errorReply)
 		heard = e.followUp(ctx, owner, remote, p, more)
-	case more.reply != nil:
-		heard.reply, heard.errorReply = more.reply, heard.errorReply.With(more.errorReply)
 	}
 	after := e.recordForCaller(ctx, owner, books, p, heard)
 

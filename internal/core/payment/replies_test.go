@@ -2,6 +2,7 @@ package payment_test
 
 import (
 	"context"
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -180,4 +181,91 @@ func TestAReplyThatSaysInFlightIsHeededWhileTheListenerStarts(t *testing.T) {
 			t.Errorf("limit 1000: lost %d; the first was %s", lost, got.Status)
 		}
 	})
+}
+
+func TestAnErrorAfterThePreimageChangesNothing(t *testing.T) {
+	for _, records := range []string{"none", "failed"} {
+		t.Run(records, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					reply := r.deliver(q)
+					if records == "none" && (q.Method == nwc.MethodLookupInvoice || q.Method == nwc.MethodListTransactions) {
+						reply = simnet.Reply{Error: &simnet.Error{Code: "NOT_IMPLEMENTED"}}
+					}
+					reply.Delay = 200 * time.Millisecond
+					return reply
+				}
+				if records == "failed" {
+					// The wallet keeps one record for a hash, and the second copy's failure overwrites it.
+					f.Engine.Wallets = editedWallets{r, showAllAsFailed}
+				}
+				r.onPay = func(q simulation.Request) error {
+					r.onPay = nil
+					r.reply(q, withoutFee(f, r.deliver(q)))
+					r.reply(q, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeInternal, Message: "payment failed"}, Delay: 100 * time.Millisecond})
+					return nil
+				}
+				got := f.Pay(f.Invoice(900))
+				reconcileForMinutes(f, 60)
+				later := statusOf(t, f, got.PaymentID)
+				f.Pay(f.Invoice(900))
+				if lost := f.Wallet.Spent().SatsUp(); got.Status != ledger.Succeeded || lost > 1000 {
+					t.Errorf("the wallet gave the preimage: %s, an hour later %s; limit 1000, lost %d", got.Status, later.Status, lost)
+				}
+			})
+		})
+	}
+}
+
+func TestALaterReplyIsNotJudgedByAnEarlierLookup(t *testing.T) {
+	for _, first := range []string{"wallet refusal", "no preimage"} {
+		t.Run(first, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				invoice := f.Invoice(900)
+				f.Wallet.SetFaults(noRouteOnce)
+				f.Pay(invoice).Is(fault.PaymentFailed)
+				time.Sleep(5 * time.Second)
+				r.onPay = func(pay simulation.Request) error {
+					r.onPay = nil
+					r.onRead = func(q simulation.Request) simnet.Reply {
+						reply := r.deliver(q)
+						if q.Method == nwc.MethodListTransactions {
+							r.onRead, reply.Delay = nil, 200*time.Millisecond
+							f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+							r.deliver(pay)
+							r.reply(pay, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeInternal, Message: "timeout"}})
+						}
+						return reply
+					}
+					switch first {
+					case "wallet refusal":
+						r.reply(pay, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeRateLimited, Message: "slow down"}})
+					default:
+						r.reply(pay, simnet.Reply{Result: []byte(`{"preimage":""}`)})
+					}
+					return nil
+				}
+				got := f.Pay(invoice)
+				f.Pay(f.Invoice(901))
+				f.Wallet.Resolve("")
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000: lost %d; the retry was %s: %s", lost, got.Status, got.Message)
+				}
+			})
+		})
+	}
+}
+
+func showAllAsFailed(report *wallet.PaymentReport) {
+	for i := range report.Records {
+		report.Records[i].State, report.Records[i].Preimage, report.Records[i].Fee = wallet.Failed, "", nil
+	}
+}
+
+func withoutFee(f *paymenttest.Fixture, paid simnet.Reply) simnet.Reply {
+	var result struct{ Preimage string }
+	f.OK(json.Unmarshal(paid.Result, &result))
+	return simnet.Reply{Result: []byte(`{"preimage":"` + result.Preimage + `"}`)}
 }

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
@@ -32,8 +31,9 @@ type search struct {
 	// reachedAll means that it covered the time of every request, and skippedNear
 	// that it left out some of the minutes around one.
 	reachedAll, skippedNear bool
-	// skippedAfter is how many of the newest records it had read when it first jumped.
+	// It has jumped over records if skippedAfter is set: those after that many of the newest, back to skippedTo.
 	skippedAfter int
+	skippedTo    time.Time
 }
 
 // searchOutgoing looks among the newest records, and then, if later payments have buried
@@ -41,24 +41,35 @@ type search struct {
 // from the newest, since a relay may have held it for hours.
 func (r remote) searchOutgoing(ctx context.Context, query wallet.PaymentQuery) (search, error) {
 	s, err := r.searchNearRequests(ctx, query)
-	if err != nil || s.skippedAfter == 0 || len(s.found) >= len(query.SentAt) {
-		return s, err
+	// One page is often enough. The rest could take longer than a check has, unless read side by side.
+	for pages := 1; err == nil && s.skippedAfter > 0 && s.skippedAfter < maxSearchPages*nwc.MaxPage && len(s.found) < len(query.SentAt); {
+		err = r.readSkipped(ctx, query, &s, pages)
+		s.reachedAll, pages = s.reachedAll && err == nil, maxSearchPages-s.skippedAfter/nwc.MaxPage
 	}
-	// One after another, these could take longer than a check has.
-	pages := make([][]nwc.Transaction, max(0, maxSearchPages-s.skippedAfter/nwc.MaxPage))
-	var group errgroup.Group
-	for i := range pages {
-		group.Go(func() (err error) {
-			pages[i], _, err = r.client.DatedTransactions(ctx, nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter + i*nwc.MaxPage})
-			return err
+	return s, err
+}
+
+// readSkipped reads the next pages that the search jumped over. An error past their end is none.
+func (r remote) readSkipped(ctx context.Context, query wallet.PaymentQuery, s *search, count int) error {
+	pages, errs := make([][]nwc.Transaction, count), make([]error, count)
+	var group sync.WaitGroup
+	for i := range count {
+		group.Go(func() {
+			pages[i], _, errs[i] = r.client.DatedTransactions(ctx, nwc.Filter{Direction: nwc.Outgoing, Unpaid: true, Offset: s.skippedAfter + i*nwc.MaxPage})
 		})
 	}
-	err = group.Wait()
-	for _, page := range pages {
+	group.Wait()
+	for i, page := range pages {
+		if errs[i] != nil {
+			return errs[i]
+		}
 		s.add(query, page, false)
+		if s.skippedAfter += len(page); len(page) < nwc.MaxPage || page[len(page)-1].CreatedAt.Before(s.skippedTo) || len(s.found) >= len(query.SentAt) {
+			s.skippedAfter = 0
+			break
+		}
 	}
-	s.reachedAll = s.reachedAll && err == nil
-	return s, err
+	return nil
 }
 
 func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
@@ -97,7 +108,7 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 		}
 		until := next.Add(reach + s.clockAhead)
 		if oldest.After(next.Add(reach)) && (filter.Until.IsZero() || filter.Until.Sub(until) > time.Minute) {
-			s.skippedAfter = cmp.Or(s.skippedAfter, filter.Offset)
+			s.skippedAfter, s.skippedTo = cmp.Or(s.skippedAfter, filter.Offset), until
 			filter.Until, filter.Offset, s.skippedNear = until, 0, s.skippedNear || reach < wideMargin
 		}
 	}
