@@ -32,7 +32,7 @@ type admission struct {
 	reads    int
 	migrated bool
 	checks   checks
-	// repeated are the IDs of successes that a failure was to repeat, whose invoice another app has paid.
+	// repeated are the successes that the draft's RepeatOf was to repeat, if that failed and another app paid its invoice.
 	repeated []string
 	decision decision
 
@@ -108,6 +108,10 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 		return admitResult{kind: retry}, err
 	}
 	if a.committed() {
+		// An earlier try may have read the order from before the commit.
+		if o := a.request.Order; o != nil && o.SealChallenge != nil {
+			o.Challenge = o.SealChallenge(o.Record.Key)
+		}
 		return admitResult{kind: admitted, payment: own}, nil
 	}
 	if a.books.Payment.Exists() && own.Status != ledger.AwaitingApproval {

@@ -110,10 +110,10 @@ func (f facts) checkTwins() error {
 // Dates alone cannot tell, since clocks differ and outcomes are learnt late.
 func (f facts) latestSuccess() *ledger.Related {
 	paid := slices.DeleteFunc(slices.Clone(f.related), func(r ledger.Related) bool {
-		return r.Bearing != ledger.RecentSuccess || !isCallersApp(f.payer, r.AppID) || slices.Contains(f.repeated, r.PaymentID)
+		return r.Bearing != ledger.RecentSuccess || !isCallersApp(f.payer, r.AppID)
 	})
 	for _, r := range paid {
-		if !slices.ContainsFunc(paid, func(later ledger.Related) bool { return later.RepeatOf == r.PaymentID }) {
+		if !slices.Contains(f.repeated, r.PaymentID) && !slices.ContainsFunc(paid, func(later ledger.Related) bool { return later.RepeatOf == r.PaymentID }) {
 			return &r
 		}
 	}

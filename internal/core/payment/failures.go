@@ -73,14 +73,17 @@ func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledge
 	if p.Status.Unresolved() {
 		return errUnresolvedTwin(&a.payer, p.AppID(), p.ID)
 	}
-	for _, old := range failed {
-		a.repeated = append(a.repeated, old.RepeatOf)
-	}
 	if isCallersApp(&a.payer, p.AppID()) {
 		own = append([]string{p.ID}, own...)
 	}
+	if slices.Contains(own, d.RepeatOf) {
+		for _, old := range failed {
+			a.repeated = append(a.repeated, old.RepeatOf)
+		}
+		return nil
+	}
 	// Once it has been repeated, checkTwins asks for the ID of the repeat.
-	if slices.Contains(own, d.RepeatOf) || slices.ContainsFunc(a.books.Related(a.engine.now()), func(r ledger.Related) bool {
+	if slices.ContainsFunc(a.books.Related(a.engine.now()), func(r ledger.Related) bool {
 		return r.Bearing == ledger.RecentSuccess && isCallersApp(&a.payer, r.AppID) && slices.Contains(own, r.RepeatOf)
 	}) {
 		return nil

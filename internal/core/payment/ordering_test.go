@@ -2,6 +2,7 @@ package payment_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -107,4 +108,28 @@ func TestACostlyFeeRecordedDuringTheReadStillAsksForApproval(t *testing.T) {
 		f.Pay(f.Invoice(2)).Is(ledger.AwaitingApproval)
 		f.WantRequests(1)
 	})
+}
+
+func TestARetryOfAFailedRepeatReusesItsInvoiceThoughItIsDatedEarlier(t *testing.T) {
+	for _, behind := range []time.Duration{0, 2 * time.Second} {
+		t.Run(fmt.Sprint(behind), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				first := f.Send().Is(ledger.Succeeded)
+				repeat := func(key string) paymenttest.Answer {
+					return f.Answer(f.Engine.Send(t.Context(), f.Agent(paymenttest.App), payment.SendRequest{
+						To: "shop@example.com", AmountSats: 100, IdempotencyKey: key, Yes: true, Options: payment.Options{RepeatOf: first.PaymentID},
+					}))
+				}
+				time.Sleep(time.Second)
+				f.Engine.Now = func() time.Time { return time.Now().Add(-behind) }
+				f.Wallet.SetFaults(falseFailure)
+				repeat("second").Is("PAYMENT_FAILED")
+				repeat("third")
+				f.Wallet.Resolve("")
+				if got := f.Wallet.Spent().SatsUp(); got > 200 {
+					t.Errorf("the wallet paid %d sats, want 200", got)
+				}
+			})
+		})
+	}
 }

@@ -241,3 +241,34 @@ func TestARepeatThatAnotherAppPaidCanBeRepeated(t *testing.T) {
 		sendToShop(t, f, "d", "", first).Is(fault.PossibleDuplicate)
 	})
 }
+
+func TestASecondRepeatThatAnotherAppPaidCanBeRepeated(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		first := f.Send().Is(ledger.Succeeded).PaymentID
+		second := sendToShop(t, f, "a", "", first).Is(ledger.Succeeded).PaymentID
+		f.Wallet.SetFaults(noRouteOnce)
+		failed := sendToShop(t, f, "b", "", second).Is(fault.PaymentFailed).PaymentID
+		otherAppPays(f, (*minted)[2])
+		for _, id := range []string{first, second} {
+			sendToShop(t, f, "c", "", id).Is(fault.PossibleDuplicate)
+		}
+		sendToShop(t, f, "c", "", failed).Is(ledger.Succeeded)
+	})
+}
+
+func TestASuccessStillStopsATwinOnceItsFailedRepeatIsPaidByAnotherApp(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		minted := invoicesLasting(f, time.Hour)
+		f.Wallet.SetFaults(noRouteOnce)
+		failed := f.Send().Is(fault.PaymentFailed).PaymentID
+		paid := sendToShop(t, f, "b", "thanks", failed).Is(ledger.Succeeded).PaymentID
+		f.Wallet.SetFaults(noRouteOnce)
+		sendToShop(t, f, "c", "", paid).Is(fault.PaymentFailed)
+		if len(*minted) != 2 {
+			t.Fatal(len(*minted))
+		}
+		otherAppPays(f, (*minted)[0])
+		sendToShop(t, f, "d", "thanks", "").Is(fault.PossibleDuplicate)
+	})
+}

@@ -49,6 +49,9 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	var owed, failed []loaded
 	var owedIDs []string
 	for _, other := range others {
+		if other.deliveredMeanwhile(target) && c.order.SealOwed == nil {
+			return other.conclude(ctx, other.delivery.Value.Latest, nil)
+		}
 		undelivered, err := other.owedFor(other.standing)
 		if err != nil {
 			return Result{}, err
@@ -97,6 +100,16 @@ func (c *call) loadOthers(ctx context.Context, names []string) (others []loaded,
 		others = append(others, all...)
 	}
 	return slices.DeleteFunc(others, func(other loaded) bool { return other.delivery.Key == c.delivery.Key }), nil
+}
+
+// deliveredMeanwhile reports whether a purchase of that request was first delivered after this call began, so that the two share it.
+func (l loaded) deliveredMeanwhile(target webRequest) bool {
+	paid, latest := l.standing.Answer, l.delivery.Value.Latest
+	if paid == nil || paid.ID == l.request.RepeatOf || l.request.DryRun || latest.Owed != paid.Hash || l.delivery.Value.Delivered != paid.Hash {
+		return false
+	}
+	var bought credential
+	return latest.Until.Add(-briefTime).After(l.startedAt) && l.open(l.order.Record.Key, l.order.Challenge, &bought) == nil && bought.Request.target() == target
 }
 
 // owedFor returns the challenge of the order's payment, or nil if there is none or it was delivered.

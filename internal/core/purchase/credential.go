@@ -59,7 +59,8 @@ func (s *Service) passesIn(origin *store.Record[box]) (passes []pass, err error)
 	return passes, err
 }
 
-// passesAt lists what may open a request without a payment: own first, and never refusedID.
+// passesAt lists what may open a request without a payment: own first, and never refusedID. A call
+// with RepeatOf tries only what was bought for that request since, as its own earlier run may have.
 func (c *call) passesAt(ctx context.Context, to webRequest, own *pass, refusedID string) ([]pass, error) {
 	var keys []store.Key
 	for _, appID := range c.appIDs() {
@@ -78,7 +79,10 @@ func (c *call) passesAt(ctx context.Context, to webRequest, own *pass, refusedID
 		if err != nil {
 			return nil, err
 		}
-		passes = append(passes, slices.DeleteFunc(kept, func(p pass) bool { return p.PaymentID == refusedID })...)
+		passes = append(passes, slices.DeleteFunc(kept, func(p pass) bool {
+			passedOver := c.request.RepeatOf != "" && (p.PaymentID <= c.request.RepeatOf || p.Request.target() != to.target())
+			return p.PaymentID == refusedID || passedOver
+		})...)
 	}
 	return passes[:min(len(passes), maxOriginPasses)], nil
 }

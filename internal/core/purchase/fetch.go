@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/access"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
@@ -20,10 +21,11 @@ const orderKind = "l402"
 // call is one Fetch.
 type call struct {
 	*Service
-	caller  *access.Caller
-	request Request
-	asked   webRequest
-	header  http.Header
+	caller    *access.Caller
+	request   Request
+	asked     webRequest
+	header    http.Header
+	startedAt time.Time
 
 	// joined means that the order is another URL's or app ID's, which led to the same request.
 	joined bool
@@ -48,8 +50,9 @@ type call struct {
 // last purchase was delivered and its seller wants more, or RepeatOf names it.
 func (s *Service) Fetch(ctx context.Context, caller *access.Caller, request Request) (Result, error) {
 	request.RepeatOf = strings.ToLower(strings.TrimSpace(request.RepeatOf))
+	startedAt := s.Now()
 	return payment.RestartIfChanged(func() (Result, error) {
-		c := &call{Service: s, caller: caller, request: request, allowance: paidShelf.at(caller.AccountID)}
+		c := &call{Service: s, caller: caller, request: request, startedAt: startedAt, allowance: paidShelf.at(caller.AccountID)}
 		return c.run(ctx)
 	})
 }
@@ -160,7 +163,7 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 		return c.showFree(ctx, response)
 	}
 
-	if !c.request.DryRun && c.request.RepeatOf == "" {
+	if !c.request.DryRun {
 		passes, err := c.passesAt(ctx, offer.Request, own, refusedID)
 		if err != nil {
 			return Result{}, err

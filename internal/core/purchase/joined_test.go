@@ -97,49 +97,6 @@ func TestMergedAppsKeepAnUndeliveredPurchaseThatIsTheOlder(t *testing.T) {
 	}
 }
 
-func TestARetryOfAFailedRepeatPaysTheSameChallengeAfterARedirect(t *testing.T) {
-	for _, url := range []string{item, item + "/"} {
-		t.Run(url, func(t *testing.T) {
-			inMarket(t, func(_ *testing.T, m *market) {
-				honest := m.paid
-				m.front, m.lasting, m.paid = redirectToItem, true, badGateway
-				first := m.get(url)
-				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
-				_, _ = m.ask(purchase.Request{URL: url, Options: payment.Options{RepeatOf: first.Payment.PaymentID}})
-				m.lasting, m.paid = false, honest
-				m.get(url)
-				_, _ = m.ask(purchase.Request{URL: url})
-				m.Wallet.Resolve("")
-				m.wantDebited(20)
-			})
-		})
-	}
-}
-
-// The first purchase is collected, and another URL then buys, while a joined repeat waits for the seller.
-func TestAJoinedRepeatSeesAnotherURLsNewPurchase(t *testing.T) {
-	inMarket(t, func(_ *testing.T, m *market) {
-		honest := m.paid
-		m.front, m.lasting, m.paid = redirectToItem, true, badGateway
-		first := m.get(item + "/a")
-		m.lasting = false
-		asked := 0
-		m.front = func(w http.ResponseWriter, r *http.Request) bool {
-			if r.URL.Path == "/item/b" {
-				if asked++; asked == 2 {
-					m.paid = honest
-					m.get(item + "/a")
-					m.paid = badGateway
-					m.get(item + "/c")
-				}
-			}
-			return redirectToItem(w, r)
-		}
-		_, _ = m.ask(purchase.Request{URL: item + "/b", Options: payment.Options{RepeatOf: first.Payment.PaymentID}})
-		m.wantDebited(20)
-	})
-}
-
 // slowOnce makes the seller take 40 seconds over the next credential.
 func (m *market) slowOnce() {
 	usual, slept := m.front, false

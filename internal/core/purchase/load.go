@@ -50,8 +50,8 @@ func (c *call) loadOfApp(ctx context.Context, name string, i int) (l loaded, del
 		deliveries, others = append(deliveries, record), append(others, record)
 	}
 	l.call = &call{
-		Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, allowance: c.allowance,
-		name: name, order: payment.OrderOfApp(c.caller, orderKind, name, i, c.order), delivery: deliveries[i],
+		Service: c.Service, caller: c.caller, request: c.request, asked: c.asked, header: c.header, startedAt: c.startedAt,
+		allowance: c.allowance, name: name, order: payment.OrderOfApp(c.caller, orderKind, name, i, c.order), delivery: deliveries[i],
 	}
 	l.standing, err = c.Payments.Find(ctx, c.caller, l.order, others...)
 	return l, deliveries, err
