@@ -32,7 +32,7 @@ type admission struct {
 	reads    int
 	migrated bool
 	checks   checks
-	// repeated are the successes that the draft's RepeatOf was to repeat, if that failed and another app paid its invoice.
+	// repeated are successes whose repeat failed, was paid by another app, and is repeated in turn.
 	repeated []string
 	decision decision
 

@@ -2,6 +2,8 @@ package payment_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -151,4 +153,39 @@ func TestAKeyCanBeRetriedOnAWalletThatAnswersInTurn(t *testing.T) {
 		time.Sleep(time.Hour)
 		f.Send().Is(ledger.Succeeded)
 	})
+}
+
+func TestAnUndatedRecordDoesNotEndTheSearch(t *testing.T) {
+	for _, undated := range []bool{false, true} {
+		t.Run(fmt.Sprint(undated), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.Zeus)
+				r := newScriptedRelay(f)
+				invoicesLasting(f, 16*time.Minute)
+				var held simulation.Request
+				r.onPay = func(q simulation.Request) error { held = q; return nwc.ErrRelayRefused }
+				f.Send().Is(fault.WalletUnavailable)
+				r.onPay = nil
+				reconcileForMinutes(f, 15)
+				r.deliver(held)
+				others := payOthersByHand(f, 45)
+				time.Sleep(time.Minute)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					reply := r.deliver(q)
+					var params struct{ Offset int }
+					if f.OK(json.Unmarshal(q.Params, &params)); undated && params.Offset == 20 {
+						var list map[string]any
+						f.OK(json.Unmarshal(reply.Result, &list))
+						delete(list["transactions"].([]any)[19].(map[string]any), "created_at")
+						reply.Result, _ = json.Marshal(list)
+					}
+					return reply
+				}
+				f.Send()
+				if lost := f.Wallet.Spent().SatsUp() - others; lost > 100 {
+					t.Errorf("one key of 100 sats: lost %d", lost)
+				}
+			})
+		})
+	}
 }

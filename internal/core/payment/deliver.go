@@ -38,16 +38,7 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	if !heard.notSent {
 		heard = d.awaitReply(ctx, waiting)
 	}
-	heard = e.followUp(ctx, owner, remote, p, heard)
-	// A lookup says nothing of a reply that came after it.
-	for range maxFollowUps {
-		more := d.awaitMore(waiting, 0)
-		if heard.proven() || more.reply == nil {
-			break
-		}
-		more.errorReply = heard.errorReply.With(more.errorReply)
-		heard = e.followUp(ctx, owner, remote, p, more)
-	}
+	heard = d.followUpAll(ctx, owner, remote, heard)
 	after := e.recordForCaller(ctx, owner, books, p, heard)
 
 	// Some wallets send errors for a payment, and then its preimage. A wallet
@@ -89,6 +80,22 @@ func (d *delivery) awaitReply(ctx, waiting context.Context) (heard evidence) {
 		case !d.handedOff:
 			d.handOff(ctx)
 		default:
+			return heard
+		}
+	}
+}
+
+// followUpAll is followUp, and again for a reply that came meanwhile, of which the lookup
+// says nothing. A later error never takes the place of a preimage or a debit.
+func (d *delivery) followUpAll(ctx context.Context, owner *account.Account, remote wallet.Remote, heard evidence) evidence {
+	for n := 0; ; n++ {
+		heard = d.engine.followUp(ctx, owner, remote, &d.payment, heard)
+		more := d.awaitMore(ctx, 0)
+		if heard.proven() || more.reply == nil || !more.proven() && heard.judge(&d.payment, heard.siblings).ByRecord {
+			return heard
+		}
+		more.errorReply = heard.errorReply.With(more.errorReply)
+		if heard = more; n >= maxFollowUps && !heard.proven() {
 			return heard
 		}
 	}

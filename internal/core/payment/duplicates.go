@@ -109,15 +109,23 @@ func (f facts) checkTwins() error {
 // latestSuccess is the app's newest recent success that no other one repeats.
 // Dates alone cannot tell, since clocks differ and outcomes are learnt late.
 func (f facts) latestSuccess() *ledger.Related {
-	paid := slices.DeleteFunc(slices.Clone(f.related), func(r ledger.Related) bool {
-		return r.Bearing != ledger.RecentSuccess || !isCallersApp(f.payer, r.AppID)
-	})
+	paid := recentSuccesses(f.payer, f.related)
 	for _, r := range paid {
-		if !slices.Contains(f.repeated, r.PaymentID) && !slices.ContainsFunc(paid, func(later ledger.Related) bool { return later.RepeatOf == r.PaymentID }) {
+		if !slices.Contains(f.repeated, r.PaymentID) && !isRepeated(r.PaymentID, paid) {
 			return &r
 		}
 	}
 	return nil
+}
+
+func recentSuccesses(caller *access.Caller, related []ledger.Related) []ledger.Related {
+	return slices.DeleteFunc(slices.Clone(related), func(r ledger.Related) bool {
+		return r.Bearing != ledger.RecentSuccess || !isCallersApp(caller, r.AppID)
+	})
+}
+
+func isRepeated(paymentID string, by []ledger.Related) bool {
+	return slices.ContainsFunc(by, func(r ledger.Related) bool { return r.RepeatOf == paymentID })
 }
 
 func errUnresolvedTwin(payer *access.Caller, appID, paymentID string) error {

@@ -76,16 +76,14 @@ func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledge
 	if isCallersApp(&a.payer, p.AppID()) {
 		own = append([]string{p.ID}, own...)
 	}
-	if slices.Contains(own, d.RepeatOf) {
-		for _, old := range failed {
+	// Once it has been repeated, checkTwins asks for the ID of the repeat.
+	paid := recentSuccesses(&a.payer, a.books.Related(a.engine.now()))
+	for _, old := range failed {
+		if slices.Contains(own, d.RepeatOf) || isRepeated(old.ID, paid) {
 			a.repeated = append(a.repeated, old.RepeatOf)
 		}
-		return nil
 	}
-	// Once it has been repeated, checkTwins asks for the ID of the repeat.
-	if slices.ContainsFunc(a.books.Related(a.engine.now()), func(r ledger.Related) bool {
-		return r.Bearing == ledger.RecentSuccess && isCallersApp(&a.payer, r.AppID) && slices.Contains(own, r.RepeatOf)
-	}) {
+	if slices.ContainsFunc(own, func(id string) bool { return id == d.RepeatOf || isRepeated(id, paid) }) {
 		return nil
 	}
 	return fault.New(fault.PossibleDuplicate,

@@ -133,3 +133,43 @@ func TestARetryOfAFailedRepeatReusesItsInvoiceThoughItIsDatedEarlier(t *testing.
 		})
 	}
 }
+
+func TestARetryOfAFailedSecondRepeatReusesItsInvoice(t *testing.T) {
+	for _, behind := range []time.Duration{0, 3 * time.Second} {
+		t.Run(fmt.Sprint(behind), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				first := f.Send().Is(ledger.Succeeded).PaymentID
+				time.Sleep(time.Second)
+				f.Engine.Now = func() time.Time { return time.Now().Add(-behind) }
+				second := sendToShop(t, f, "a", "", first).Is(ledger.Succeeded).PaymentID
+				time.Sleep(time.Second)
+				f.Wallet.SetFaults(falseFailure)
+				sendToShop(t, f, "b", "", second).Is(fault.PaymentFailed)
+				sendToShop(t, f, "c", "", second)
+				f.Wallet.Resolve("")
+				if got := f.Wallet.Spent().SatsUp(); got > 300 {
+					t.Errorf("the wallet paid %d sats, want 300", got)
+				}
+			})
+		})
+	}
+}
+
+func TestAUsedRepeatOfStaysUsedAfterAnotherAppPaid(t *testing.T) {
+	for _, behind := range []time.Duration{0, 3 * time.Second} {
+		t.Run(fmt.Sprint(behind), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				minted := invoicesLasting(f, time.Hour)
+				first := f.Send().Is(ledger.Succeeded).PaymentID
+				time.Sleep(time.Second)
+				f.Wallet.SetFaults(noRouteOnce)
+				failed := sendToShop(t, f, "a", "", first).Is(fault.PaymentFailed).PaymentID
+				otherAppPays(f, (*minted)[1])
+				time.Sleep(time.Second)
+				f.Engine.Now = func() time.Time { return time.Now().Add(-behind) }
+				sendToShop(t, f, "b", "", failed).Is(ledger.Succeeded)
+				sendToShop(t, f, "c", "", first).Is(fault.PossibleDuplicate)
+			})
+		})
+	}
+}

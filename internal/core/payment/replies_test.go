@@ -3,6 +3,7 @@ package payment_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 
@@ -268,4 +269,70 @@ func withoutFee(f *paymenttest.Fixture, paid simnet.Reply) simnet.Reply {
 	var result struct{ Preimage string }
 	f.OK(json.Unmarshal(paid.Result, &result))
 	return simnet.Reply{Result: []byte(`{"preimage":"` + result.Preimage + `"}`)}
+}
+
+func TestAnErrorAfterASettledRecordChangesNothing(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		r.onRead = func(q simulation.Request) simnet.Reply {
+			reply := r.deliver(q)
+			reply.Delay = 200 * time.Millisecond
+			return reply
+		}
+		// The wallet keeps one record for a hash, and the second copy's failure overwrites it.
+		reports := 0
+		f.Engine.Wallets = editedWallets{r, func(report *wallet.PaymentReport) {
+			if reports++; reports > 1 {
+				showAllAsFailed(report)
+			}
+		}}
+		r.onPay = func(q simulation.Request) error {
+			r.onPay = nil
+			r.deliver(q)
+			r.reply(q, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeInternal, Message: "timeout"}})
+			r.reply(q, simnet.Reply{Error: &simnet.Error{Code: nwc.CodeInternal, Message: "payment failed"}, Delay: 100 * time.Millisecond})
+			return nil
+		}
+		got := f.Pay(f.Invoice(900))
+		reconcileForMinutes(f, 60)
+		f.Pay(f.Invoice(900))
+		if lost := f.Wallet.Spent().SatsUp(); got.Status != ledger.Succeeded || lost > 1000 {
+			t.Errorf("a record gave the preimage: %s; limit 1000, lost %d", got.Status, lost)
+		}
+	})
+}
+
+func TestAPreimageDuringTheLastLookupIsKept(t *testing.T) {
+	for _, errors := range []int{3, 4} {
+		t.Run(fmt.Sprint(errors), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				f.Engine.Wallets = editedWallets{r, showAllAsFailed}
+				noRoute := simnet.Reply{Error: &simnet.Error{Code: nwc.CodeInternal, Message: "payment failed"}}
+				r.onPay = func(pay simulation.Request) error {
+					r.onPay = nil
+					paid, sent := r.deliver(pay), 1
+					r.reply(pay, noRoute)
+					r.onRead = func(q simulation.Request) simnet.Reply {
+						reply := r.deliver(q)
+						if reply.Delay = 200 * time.Millisecond; q.Method == nwc.MethodLookupInvoice {
+							if sent++; sent <= errors {
+								r.reply(pay, noRoute)
+							} else if sent == errors+1 {
+								r.reply(pay, paid)
+							}
+						}
+						return reply
+					}
+					return nil
+				}
+				got := f.Pay(f.Invoice(900))
+				reconcileForMinutes(f, 60)
+				f.Pay(f.Invoice(900))
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("the wallet gave the preimage: %s; limit 1000, lost %d", got.Status, lost)
+				}
+			})
+		})
+	}
 }

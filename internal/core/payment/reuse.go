@@ -110,9 +110,11 @@ func (e *Engine) failuresAtPrice(ctx context.Context, caller *access.Caller, to 
 func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, o *Order, sends ledger.SendIndex) ([]*ledger.Payment, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
-		// The success may have paid an invoice that failed before it. Its repeat came after it, whatever the dates.
-		paidID := related[i].PaymentID
-		related = slices.Concat(related[:i], slices.DeleteFunc(related[i:], func(r ledger.Related) bool { return r.RepeatOf != paidID }))
+		// A success may have paid an invoice that failed before it. The last one's repeat came after it, whatever the dates.
+		paid := recentSuccesses(caller, related)
+		related = slices.Concat(related[:i], slices.DeleteFunc(related[i:], func(r ledger.Related) bool {
+			return isRepeated(r.RepeatOf, paid) || !slices.ContainsFunc(paid, func(success ledger.Related) bool { return success.PaymentID == r.RepeatOf })
+		}))
 	}
 	failed, err := e.loadFailures(ctx, caller.AccountID, related)
 	if err != nil || !o.repeats || len(failed) == 0 {

@@ -64,12 +64,17 @@ func (r remote) readSkipped(ctx context.Context, query wallet.PaymentQuery, s *s
 			return errs[i]
 		}
 		s.add(query, page, false)
-		if s.skippedAfter += len(page); len(page) < nwc.MaxPage || page[len(page)-1].CreatedAt.Before(s.skippedTo) || len(s.found) >= len(query.SentAt) {
+		if s.skippedAfter += len(page); len(page) < nwc.MaxPage || endsBefore(page, s.skippedTo) || len(s.found) >= len(query.SentAt) {
 			s.skippedAfter = 0
 			break
 		}
 	}
 	return nil
+}
+
+func endsBefore(page []nwc.Transaction, at time.Time) bool {
+	oldest := page[len(page)-1].CreatedAt
+	return !oldest.IsZero() && oldest.Before(at)
 }
 
 func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
