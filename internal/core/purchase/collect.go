@@ -87,8 +87,8 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 		if err := store.Load(ctx, c.Store, c.delivery, c.allowance, head); err != nil || d.Latest.ID != e.ID || d.Latest.Collected {
 			return err
 		}
-		if d.Latest.Collected, d.Latest.Until = true, c.Now().Add(briefTime); result.delivered {
-			d.Delivered = cmp.Or(e.Owed, d.Delivered)
+		if d.Latest.Collected, d.Latest.Until = true, c.Now().Add(briefTime); result.delivered && e.Owed != "" {
+			d.Delivered, d.DeliveredBy = e.Owed, d.Latest
 		}
 		if !kept.fitsResult() {
 			return store.Save(ctx, c.Store, c.delivery.Put())

@@ -37,8 +37,10 @@ const (
 // Only one runs at a time, so that no credential is spent twice.
 type delivery struct {
 	// Delivered is the hash of the last payment whose purchase reached the app whole.
-	Delivered string   `json:"delivered,omitempty"`
-	Latest    exchange `json:"latest"`
+	Delivered string `json:"delivered,omitempty"`
+	// DeliveredBy is the exchange that did so, as it was once collected.
+	DeliveredBy exchange `json:"deliveredBy,omitzero"`
+	Latest      exchange `json:"latest"`
 	// Kept are the IDs of the answers that are kept for the last payment that was owed one.
 	Kept []string `json:"kept,omitempty"`
 }

@@ -102,7 +102,8 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 		return result, err
 	case delivered != paid.Hash:
 		return c.deliverFirst(ctx, own)
-	case own.Request != c.asked: // A URL that redirected may lead elsewhere now.
+	// A URL that redirected may lead elsewhere now, and a newer purchase may be another URL's.
+	case own.Request != c.asked || request.RepeatOf > paid.ID:
 		return c.shop(ctx, standing, own, "")
 	}
 	ended, err := c.exchange(ctx, task{To: own.Request, Passes: []pass{*own}})
@@ -170,7 +171,7 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 		}
 		if len(passes) > 0 {
 			t := task{To: offer.Request, Passes: passes, Borrowed: true}
-			if own != nil && own.Request == offer.Request {
+			if own != nil && own.Request == offer.Request && c.request.RepeatOf < own.PaymentID {
 				t.Own = own.PaymentID
 			}
 			if ended, err := c.exchange(ctx, t); err != nil || ended.State != refused {

@@ -3,8 +3,10 @@ package purchase_test
 import (
 	"context"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
@@ -147,4 +149,103 @@ func TestAPurchaseKnowsItsOwnCommitInATornRead(t *testing.T) {
 			t.Errorf("the wallet paid %d sats, and the call gave %v", m.Wallet.Spent().SatsUp(), err)
 		}
 	})
+}
+
+// The seller answers a used token with 410, and the agent adds each repeatOf that it is told to.
+func TestTheAdvisedRepeatOfBuysBesideAnOlderCredential(t *testing.T) {
+	for name, url := range map[string]string{"redirected": item + "/a", "direct": item} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				honest := m.paid
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					token, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "L402 "), ":")
+					if token != "" && m.hostOf[token] == "" {
+						w.WriteHeader(http.StatusGone)
+						return true
+					}
+					return redirectToItem(w, r)
+				}
+				m.get(url)
+				time.Sleep(time.Hour)
+				m.paid = badGateway
+				m.get(item + "/b")
+				time.Sleep(time.Hour)
+				m.paid = honest
+				repeatOf := ""
+				for range 6 {
+					got, err := m.ask(purchase.Request{URL: url, Options: payment.Options{RepeatOf: repeatOf}})
+					if got.Body == "content" {
+						m.wantDebited(30)
+						return
+					}
+					advice := got.Note
+					if err != nil {
+						advice = err.Error()
+					}
+					repeatOf = regexp.MustCompile(`repeatOf: "(.*?)"`).FindStringSubmatch(advice)[1]
+				}
+				t.Error("no repeatOf that was advised bought the content")
+			})
+		})
+	}
+}
+
+// A third call shows the used credential, and pays nothing, before the first gets its challenge.
+func TestConcurrentRepeatsShareAPaymentAfterItsCredentialWasShownAgain(t *testing.T) {
+	for name, url := range map[string]string{"own order": item + "/", "joined": item + "/b"} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.front = redirectToItem
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				_, _ = m.ask(purchase.Request{URL: item + "/"})
+				if url == item+"/" {
+					time.Sleep(2 * time.Hour)
+				}
+				overlapped := false
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if !overlapped {
+						overlapped = true
+						m.get(url)
+						_, _ = m.ask(purchase.Request{URL: item + "/", BoughtOnly: true})
+					}
+					return redirectToItem(w, r)
+				}
+				_, _ = m.ask(purchase.Request{URL: url})
+				m.wantDebited(10)
+			})
+		})
+	}
+}
+
+// Each token opens only its own path, for good. Four other purchases push the repeat's out of the origin's list.
+func TestAUsedRepeatOfBuysNothingAfterOtherPurchasesAtTheOrigin(t *testing.T) {
+	for name, urls := range map[string][2]string{"direct": {item, item}, "redirected": {item + "/", item + "/"}, "joined": {item + "/", item}} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				honest := m.paid
+				m.front, m.paid = redirectToItem, badGateway
+				first := m.get(urls[0])
+				m.lasting, m.paid = true, honest
+				pathOf := map[string]string{}
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if auth := r.Header.Get("Authorization"); auth != "" && pathOf[auth] == "" {
+						pathOf[auth] = r.URL.Path
+					} else if auth != "" && pathOf[auth] != r.URL.Path {
+						m.challenge(w, r)
+						return true
+					}
+					return strings.HasPrefix(r.URL.Path, "/item") && redirectToItem(w, r)
+				}
+				again := purchase.Request{URL: urls[1], Options: payment.Options{RepeatOf: first.Payment.PaymentID}}
+				_, _ = m.ask(again)
+				for _, other := range []string{"a", "b", "c", "d"} {
+					m.get("https://shop.test/" + other)
+				}
+				m.wantDebited(60)
+				time.Sleep(time.Minute)
+				_, _ = m.ask(again)
+				m.wantDebited(60)
+			})
+		})
+	}
 }

@@ -1,0 +1,96 @@
+package purchase
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
+)
+
+// buyOrJoin buys, unless the order of another URL has led to the same request
+// and is not done with it. Then the call is a repeat of that one. A call that
+// repeats an undelivered purchase on purpose joins only one that is
+// unresolved, since RepeatOf can name only one. isRetry means that offer is of the order's own failure.
+func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11.Invoice, isRetry bool) (Result, error) {
+	target := offer.Request.target()
+	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(target)))
+	if err != nil {
+		return Result{}, err
+	}
+	others, err := c.loadOthers(ctx, names)
+	if err != nil {
+		return Result{}, err
+	}
+	var owed, open []loaded
+	var owedIDs []string
+	for _, other := range others {
+		delivered := other.delivered(target)
+		if delivered && other.sharesWithCall() && c.order.SealOwed == nil {
+			return other.conclude(ctx, other.delivery.Value.DeliveredBy, nil)
+		}
+		undelivered, err := other.owedFor(other.standing)
+		if err != nil {
+			return Result{}, err
+		}
+		retry, _, err := other.offerToRetry(other.standing)
+		if err != nil {
+			return Result{}, err
+		}
+		c.order.Heed(other.order, other.standing, undelivered != nil)
+		switch {
+		case undelivered != nil && undelivered.Request.target() == target:
+			owed, owedIDs = append(owed, other), append(owedIDs, other.standing.Answer.ID)
+		// Of two failed challenges, every call must retry the same one.
+		case undelivered == nil && retry != nil && retry.Request.target() == target && (!isRetry || other.lastPaymentID() > c.lastPaymentID()):
+			open = append(open, other)
+		// RepeatOf has bought already, and that credential may still work.
+		case delivered && !isRetry && c.request.RepeatOf != "" && other.standing.Answer.RepeatOf == c.request.RepeatOf:
+			open = append(open, other)
+		}
+	}
+	if c.joined && slices.ContainsFunc(owedIDs, func(id string) bool { return !slices.Contains(c.owedAtJoin, id) }) {
+		return Result{}, payment.ErrOrderChanged
+	}
+	var join loaded
+	switch unresolved := slices.IndexFunc(owed, func(other loaded) bool { return other.standing.Answer.Status.Unresolved() }); {
+	case unresolved >= 0:
+		join = owed[unresolved]
+	case c.joined || c.order.SealOwed != nil || len(owed)+len(open) == 0:
+		return c.buy(ctx, offer, invoice)
+	case len(owed) > 0:
+		join = owed[0]
+	default:
+		join = slices.MaxFunc(open, func(a, b loaded) int { return cmp.Compare(a.lastPaymentID(), b.lastPaymentID()) })
+	}
+	join.joined, join.owedAtJoin = true, owedIDs
+	return join.resume(ctx, join.standing)
+}
+
+// loadOthers reads the orders with those names, and this call's own under any other app ID.
+func (c *call) loadOthers(ctx context.Context, names []string) (others []loaded, _ error) {
+	if len(c.appIDs()) > 1 {
+		names = append(names, c.name)
+	}
+	for _, name := range names {
+		all, err := c.load(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		others = append(others, all...)
+	}
+	return slices.DeleteFunc(others, func(other loaded) bool { return other.delivery.Key == c.delivery.Key }), nil
+}
+
+// delivered reports whether the order's last purchase was of that request, and has been delivered.
+func (l loaded) delivered(target webRequest) bool {
+	var bought credential
+	return l.standing.Answer != nil && l.standing.Answer.Hash == l.delivery.Value.Delivered &&
+		l.open(l.order.Record.Key, l.order.Challenge, &bought) == nil && bought.Request.target() == target
+}
+
+// sharesWithCall reports whether that was after this call began, which makes them concurrent repeats.
+func (l loaded) sharesWithCall() bool {
+	return l.delivery.Value.DeliveredBy.Until.Add(-briefTime).After(l.startedAt) && l.standing.Answer.ID != l.request.RepeatOf && !l.request.DryRun
+}
