@@ -173,3 +173,27 @@ func TestAUsedRepeatOfStaysUsedAfterAnotherAppPaid(t *testing.T) {
 		})
 	}
 }
+
+func TestARetryOfAFailedRepeatOfWhatAnotherAppPaidReusesItsInvoice(t *testing.T) {
+	for _, behind := range []time.Duration{0, 3 * time.Second} {
+		t.Run(fmt.Sprint(behind), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				minted := invoicesLasting(f, time.Hour)
+				first := f.Send().Is(ledger.Succeeded).PaymentID
+				time.Sleep(time.Second)
+				f.Wallet.SetFaults(noRouteOnce)
+				failed := sendToShop(t, f, "a", "", first).Is(fault.PaymentFailed).PaymentID
+				otherAppPays(f, (*minted)[1])
+				time.Sleep(time.Second)
+				f.Engine.Now = func() time.Time { return time.Now().Add(-behind) }
+				f.Wallet.SetFaults(falseFailure)
+				sendToShop(t, f, "b", "", failed).Is(fault.PaymentFailed)
+				sendToShop(t, f, "c", "", failed)
+				f.Wallet.Resolve("")
+				if got := f.Wallet.Spent().SatsUp(); got > 300 {
+					t.Errorf("the wallet paid %d sats, want 300", got)
+				}
+			})
+		})
+	}
+}

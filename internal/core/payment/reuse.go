@@ -110,10 +110,10 @@ func (e *Engine) failuresAtPrice(ctx context.Context, caller *access.Caller, to 
 func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, o *Order, sends ledger.SendIndex) ([]*ledger.Payment, error) {
 	related := slices.DeleteFunc(sends.Related(e.now()), func(r ledger.Related) bool { return !isCallersApp(caller, r.AppID) })
 	if i := slices.IndexFunc(related, func(r ledger.Related) bool { return r.Bearing == ledger.RecentSuccess }); i >= 0 {
-		// A success may have paid an invoice that failed before it. The last one's repeat came after it, whatever the dates.
+		// A success may have paid an invoice that failed before it. A repeat that none has made came after them, whatever the dates.
 		paid := recentSuccesses(caller, related)
 		related = slices.Concat(related[:i], slices.DeleteFunc(related[i:], func(r ledger.Related) bool {
-			return isRepeated(r.RepeatOf, paid) || !slices.ContainsFunc(paid, func(success ledger.Related) bool { return success.PaymentID == r.RepeatOf })
+			return r.RepeatOf == "" || isRepeated(r.RepeatOf, paid)
 		}))
 	}
 	failed, err := e.loadFailures(ctx, caller.AccountID, related)

@@ -127,6 +127,9 @@ func (t task) servedBy(e exchange) bool {
 // exchange starts the task, or joins a concurrent call's, and waits for as long as the call can.
 func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 	for {
+		if by := c.delivery.Value.DeliveredBy; t.Owed != "" && by.Owed == t.Owed {
+			return by, nil // A concurrent call has delivered it.
+		}
 		if c.delivery.Value.Latest.ID != c.seen {
 			c.releaseRoom()
 			latest, err := c.await(ctx)

@@ -31,6 +31,8 @@ type call struct {
 	joined bool
 	// owedAtJoin are the IDs of the payments for that request that were then undelivered.
 	owedAtJoin []string
+	// repeatsOtherOrder means that RepeatOf may buy if the order's own credential meets any error.
+	repeatsOtherOrder bool
 
 	// name is the order's.
 	name      string
@@ -73,6 +75,9 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 	defer c.releaseRoom()
 	request, paid, delivered := c.request, standing.Answer, c.delivery.Value.Delivered
 
+	if c.sharesDeliveryOf(paid) {
+		return c.conclude(ctx, c.delivery.Value.DeliveredBy, nil)
+	}
 	// A batch can never collect an image, so there RepeatOf passes over the answer.
 	latest := c.delivery.Value.Latest
 	if passedOver := withoutMedia(ctx) && latest.State == answered && latest.PaymentID == request.RepeatOf; passedOver || !latest.collectable(c.Now()) {
@@ -97,13 +102,15 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 		return c.retryOrShop(ctx, standing, "")
 	}
 	own, result, err := c.passFor(ctx, receipt, err)
-	switch {
-	case own == nil:
+	if own == nil {
 		return result, err
-	case delivered != paid.Hash:
+	} else if delivered != paid.Hash {
 		return c.deliverFirst(ctx, own)
-	// A URL that redirected may lead elsewhere now, and a newer purchase may be another URL's.
-	case own.Request != c.asked || request.RepeatOf > paid.ID:
+	}
+	if c.repeatsOtherOrder, err = c.namesOtherOrder(ctx, paid); err != nil {
+		return Result{}, err
+	}
+	if own.Request != c.asked || c.repeatsOtherOrder { // A URL that redirected may lead elsewhere now.
 		return c.shop(ctx, standing, own, "")
 	}
 	ended, err := c.exchange(ctx, task{To: own.Request, Passes: []pass{*own}})
@@ -171,7 +178,7 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 		}
 		if len(passes) > 0 {
 			t := task{To: offer.Request, Passes: passes, Borrowed: true}
-			if own != nil && own.Request == offer.Request && c.request.RepeatOf < own.PaymentID {
+			if own != nil && own.Request.target() == offer.Request.target() && !c.repeatsOtherOrder {
 				t.Own = own.PaymentID
 			}
 			if ended, err := c.exchange(ctx, t); err != nil || ended.State != refused {

@@ -3,8 +3,10 @@ package purchase
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 )
@@ -27,7 +29,7 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	var owedIDs []string
 	for _, other := range others {
 		delivered := other.delivered(target)
-		if delivered && other.sharesWithCall() && c.order.SealOwed == nil {
+		if delivered && other.sharesDeliveryOf(other.standing.Answer) && c.order.SealOwed == nil {
 			return other.conclude(ctx, other.delivery.Value.DeliveredBy, nil)
 		}
 		undelivered, err := other.owedFor(other.standing)
@@ -90,7 +92,20 @@ func (l loaded) delivered(target webRequest) bool {
 		l.open(l.order.Record.Key, l.order.Challenge, &bought) == nil && bought.Request.target() == target
 }
 
-// sharesWithCall reports whether that was after this call began, which makes them concurrent repeats.
-func (l loaded) sharesWithCall() bool {
-	return l.delivery.Value.DeliveredBy.Until.Add(-briefTime).After(l.startedAt) && l.standing.Answer.ID != l.request.RepeatOf && !l.request.DryRun
+// sharesDeliveryOf reports whether the order's payment was first delivered after this call began, which makes them concurrent repeats.
+func (c *call) sharesDeliveryOf(paid *ledger.Payment) bool {
+	d := &c.delivery.Value
+	return paid != nil && paid.Hash == d.Delivered && d.DeliveredBy.Until.Add(-briefTime).After(c.startedAt) && paid.ID != c.request.RepeatOf && !c.request.DryRun
+}
+
+// namesOtherOrder reports whether RepeatOf names a purchase of what paid bought, under another URL, which paid did not repeat.
+func (c *call) namesOtherOrder(ctx context.Context, paid *ledger.Payment) (bool, error) {
+	if c.request.RepeatOf == "" || c.request.RepeatOf == paid.RepeatOf {
+		return false, nil
+	}
+	named, err := ledger.Load(ctx, c.Store, c.caller.AccountID, c.request.RepeatOf)
+	if errors.Is(err, ledger.ErrNoSuchPayment) {
+		return false, nil
+	}
+	return err == nil && slices.Contains(c.appIDs(), named.AppID()) && named.Order != paid.Order && named.Payee.PlainName() == paid.Payee.PlainName(), err
 }

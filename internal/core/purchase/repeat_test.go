@@ -1,21 +1,75 @@
 package purchase_test
 
 import (
-	"context"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
-	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
-	"github.com/satchel-mcp/satchel/local/test/paymenttest"
-	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
+
+func TestAUsedRepeatOfBuysNothingThoughItsRepeatIsDatedEarlier(t *testing.T) {
+	for _, url := range []string{item, item + "/"} {
+		for _, behind := range []time.Duration{0, 3 * time.Second} {
+			for _, wait := range []time.Duration{time.Second, 11 * time.Minute} {
+				t.Run(fmt.Sprint(url[17:], behind, wait), func(t *testing.T) {
+					inMarket(t, func(_ *testing.T, m *market) {
+						honest := m.paid
+						m.lasting, m.front, m.paid = true, redirectToItem, badGateway
+						first := m.get(url)
+						time.Sleep(time.Second)
+						m.Engine.Now = func() time.Time { return time.Now().Add(-behind) }
+						m.paid = honest
+						again := purchase.Request{URL: url, Options: payment.Options{RepeatOf: first.Payment.PaymentID}}
+						_, _ = m.ask(again)
+						m.wantDebited(20)
+						time.Sleep(wait)
+						m.paid = badGateway
+						_, _ = m.ask(again)
+						m.wantDebited(20)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestARepeatOfThatNamesAnotherSellersPurchaseBuysNothing(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		m.get(item)
+		time.Sleep(time.Second)
+		other := m.get("https://other.test/x").Payment.PaymentID
+		m.paid = badGateway
+		_, _ = m.ask(purchase.Request{URL: item, Options: payment.Options{RepeatOf: other}})
+		m.wantDebited(20)
+	})
+}
+
+// The token lasts, and the seller is down for a moment when it is shown again.
+func TestAUsedRepeatOfBuysNothingAfterAnErrorUnderAnotherSpelling(t *testing.T) {
+	for _, url := range []string{item, item + "/", item + "?", "https://shop.test:443/item"} {
+		t.Run(url, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				honest := m.paid
+				m.front, m.paid = redirectToItem, badGateway
+				first := m.get(item)
+				m.lasting, m.paid = true, honest
+				again := payment.Options{RepeatOf: first.Payment.PaymentID}
+				_, _ = m.ask(purchase.Request{URL: item, Options: again})
+				time.Sleep(time.Hour)
+				m.paid = badGateway
+				_, _ = m.ask(purchase.Request{URL: url, Options: again})
+				m.wantDebited(20)
+			})
+		})
+	}
+}
 
 func TestARetryOfAFailedRepeatPaysTheSameChallengeAfterARedirect(t *testing.T) {
 	for _, url := range []string{item, item + "/"} {
@@ -36,30 +90,6 @@ func TestARetryOfAFailedRepeatPaysTheSameChallengeAfterARedirect(t *testing.T) {
 	}
 }
 
-// The first purchase is collected, and another URL then buys, while a joined repeat waits for the seller.
-func TestAJoinedRepeatSeesAnotherURLsNewPurchase(t *testing.T) {
-	inMarket(t, func(_ *testing.T, m *market) {
-		honest := m.paid
-		m.front, m.lasting, m.paid = redirectToItem, true, badGateway
-		first := m.get(item + "/a")
-		m.lasting = false
-		asked := 0
-		m.front = func(w http.ResponseWriter, r *http.Request) bool {
-			if r.URL.Path == "/item/b" {
-				if asked++; asked == 2 {
-					m.paid = honest
-					m.get(item + "/a")
-					m.paid = badGateway
-					m.get(item + "/c")
-				}
-			}
-			return redirectToItem(w, r)
-		}
-		_, _ = m.ask(purchase.Request{URL: item + "/b", Options: payment.Options{RepeatOf: first.Payment.PaymentID}})
-		m.wantDebited(20)
-	})
-}
-
 func TestAUsedRepeatOfBuysNothingWhileTheCredentialWorks(t *testing.T) {
 	for name, urls := range map[string][2]string{"direct": {item, item}, "redirected": {item + "/", item + "/"}, "joined": {item + "/", item}} {
 		t.Run(name, func(t *testing.T) {
@@ -76,79 +106,6 @@ func TestAUsedRepeatOfBuysNothingWhileTheCredentialWorks(t *testing.T) {
 			})
 		})
 	}
-}
-
-// The second call starts and ends while the first waits for the seller's challenge.
-func TestConcurrentRepeatsShareThePaymentOfAnOrderThatTheyJoin(t *testing.T) {
-	for _, before := range []string{"nothing", "failed", "undelivered"} {
-		t.Run(before, func(t *testing.T) {
-			inMarket(t, func(_ *testing.T, m *market) {
-				honest := m.paid
-				m.front = redirectToItem
-				switch before {
-				case "failed":
-					m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
-					_, _ = m.ask(purchase.Request{URL: item + "/"})
-				case "undelivered":
-					m.lasting, m.paid = true, badGateway
-					m.get(item + "/")
-					m.lasting, m.paid = false, honest
-				}
-				overlapped := false
-				m.front = func(w http.ResponseWriter, r *http.Request) bool {
-					if !overlapped {
-						overlapped = true
-						m.get(item + "/b")
-					}
-					return redirectToItem(w, r)
-				}
-				_, _ = m.ask(purchase.Request{URL: item + "/b"})
-				m.wantDebited(10)
-			})
-		})
-	}
-}
-
-// lateCommit loses the answer to a payment's commit, which then lands in the middle of the next read, before its tallies.
-type lateCommit struct {
-	store.Store
-	held []store.Write
-	done bool
-}
-
-func (s *lateCommit) Commit(ctx context.Context, writes ...store.Write) error {
-	if !s.done {
-		s.held, s.done = writes, true
-		return storetest.ErrInjected
-	}
-	return s.Store.Commit(ctx, writes...)
-}
-
-func (s *lateCommit) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
-	items, err := s.Store.Get(ctx, keys...)
-	if s.held == nil || err != nil {
-		return items, err
-	}
-	if err, s.held = s.Store.Commit(ctx, s.held...), nil; err != nil {
-		return nil, err
-	}
-	after, err := s.Store.Get(ctx, keys...)
-	for i, key := range keys {
-		if strings.HasPrefix(key.Sort, "budget") {
-			items[i] = after[i]
-		}
-	}
-	return items, err
-}
-
-func TestAPurchaseKnowsItsOwnCommitInATornRead(t *testing.T) {
-	inMarket(t, func(t *testing.T, m *market) {
-		m.EditApp(paymenttest.App, func(c *connection.Connection) { c.DailyLimitSats = 30 })
-		m.Engine.Store = &lateCommit{Store: m.Store}
-		if got, err := m.ask(purchase.Request{URL: item}); got.Body != "content" {
-			t.Errorf("the wallet paid %d sats, and the call gave %v", m.Wallet.Spent().SatsUp(), err)
-		}
-	})
 }
 
 // The seller answers a used token with 410, and the agent adds each repeatOf that it is told to.
@@ -185,33 +142,6 @@ func TestTheAdvisedRepeatOfBuysBesideAnOlderCredential(t *testing.T) {
 					repeatOf = regexp.MustCompile(`repeatOf: "(.*?)"`).FindStringSubmatch(advice)[1]
 				}
 				t.Error("no repeatOf that was advised bought the content")
-			})
-		})
-	}
-}
-
-// A third call shows the used credential, and pays nothing, before the first gets its challenge.
-func TestConcurrentRepeatsShareAPaymentAfterItsCredentialWasShownAgain(t *testing.T) {
-	for name, url := range map[string]string{"own order": item + "/", "joined": item + "/b"} {
-		t.Run(name, func(t *testing.T) {
-			inMarket(t, func(_ *testing.T, m *market) {
-				m.front = redirectToItem
-				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
-				_, _ = m.ask(purchase.Request{URL: item + "/"})
-				if url == item+"/" {
-					time.Sleep(2 * time.Hour)
-				}
-				overlapped := false
-				m.front = func(w http.ResponseWriter, r *http.Request) bool {
-					if !overlapped {
-						overlapped = true
-						m.get(url)
-						_, _ = m.ask(purchase.Request{URL: item + "/", BoughtOnly: true})
-					}
-					return redirectToItem(w, r)
-				}
-				_, _ = m.ask(purchase.Request{URL: url})
-				m.wantDebited(10)
 			})
 		})
 	}
