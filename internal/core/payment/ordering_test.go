@@ -197,3 +197,18 @@ func TestARetryOfAFailedRepeatOfWhatAnotherAppPaidReusesItsInvoice(t *testing.T)
 		})
 	}
 }
+
+// The failure named an old payment as repeatOf, and the retry that paid its invoice did not.
+func TestANewKeyIsADuplicateAfterAFailedRepeatWasPaidWithoutRepeatOf(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		invoicesLasting(f, time.Hour)
+		first := f.Send().Is(ledger.Succeeded).PaymentID
+		time.Sleep(11 * time.Minute)
+		f.Wallet.SetFaults(noRouteOnce)
+		sendToShop(t, f, "a", "", first).Is(fault.PaymentFailed)
+		time.Sleep(time.Second)
+		sendToShop(t, f, "b", "", "").Is(ledger.Succeeded)
+		time.Sleep(time.Second)
+		sendToShop(t, f, "c", "", "").Is(fault.PossibleDuplicate)
+	})
+}

@@ -113,7 +113,7 @@ func (e *Engine) failuresIn(ctx context.Context, caller *access.Caller, o *Order
 		// A success may have paid an invoice that failed before it. A repeat that none has made came after them, whatever the dates.
 		paid := recentSuccesses(caller, related)
 		related = slices.Concat(related[:i], slices.DeleteFunc(related[i:], func(r ledger.Related) bool {
-			return r.RepeatOf == "" || isRepeated(r.RepeatOf, paid)
+			return !o.repeats || r.RepeatOf == "" || isRepeated(r.RepeatOf, paid)
 		}))
 	}
 	failed, err := e.loadFailures(ctx, caller.AccountID, related)

@@ -76,6 +76,8 @@ type exchange struct {
 	Task  []byte `json:"task,omitempty"`
 	Shown string `json:"shown"`
 	Owed  string `json:"owed,omitempty"`
+	// Target is the name of the request that it is made to.
+	Target string `json:"target,omitempty"`
 	// PaymentID is of the pass that was answered, and until then of the first.
 	PaymentID string `json:"payment"`
 	Collected bool   `json:"collected,omitempty"`
@@ -167,7 +169,7 @@ func (c *call) start(ctx context.Context, t task) (err error) {
 	now := c.Now()
 	next := exchange{
 		ID: ids.New(exchangeIDKind, now), State: queued, Until: now.Add(queueTime),
-		Shown: t.shown(), Owed: t.Owed, PaymentID: t.Passes[0].PaymentID,
+		Shown: t.shown(), Owed: t.Owed, Target: c.nameOf(t.To.target()), PaymentID: t.Passes[0].PaymentID,
 	}
 	if t.AppID = c.appIDs()[0]; t.To.origin() == c.asked.origin() {
 		t.Header = c.header

@@ -3,6 +3,7 @@ package purchase
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,7 +76,7 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 	defer c.releaseRoom()
 	request, paid, delivered := c.request, standing.Answer, c.delivery.Value.Delivered
 
-	if c.sharesDeliveryOf(paid) {
+	if c.sharesDelivery() {
 		return c.conclude(ctx, c.delivery.Value.DeliveredBy, nil)
 	}
 	// A batch can never collect an image, so there RepeatOf passes over the answer.
@@ -93,6 +94,13 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 
 	c.order.UsedUp = paid
 	receipt, err := c.Payments.Repeat(ctx, c.caller, paid)
+	if receipt.Status == ledger.Succeeded && !slices.Contains(c.appIDs(), paid.AppID()) {
+		if slices.Contains(c.order.Record.Value.Attempts, request.RepeatOf) {
+			return c.shop(ctx, payment.Standing{}, nil, "")
+		}
+		return Result{}, fault.New(fault.Conflict,
+			"Another of the owner's apps has paid the invoice that this one failed to pay, so this one gets nothing for it. %s", buyAgain(c.lastPaymentID()))
+	}
 	if receipt.Status == ledger.Succeeded && request.RepeatOf == paid.ID {
 		if owed, err := c.owedFor(standing); err != nil {
 			return Result{}, err
@@ -107,7 +115,7 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 	} else if delivered != paid.Hash {
 		return c.deliverFirst(ctx, own)
 	}
-	if c.repeatsOtherOrder, err = c.namesOtherOrder(ctx, paid); err != nil {
+	if c.repeatsOtherOrder, err = c.namesOwedElsewhere(ctx, own.Request.target()); err != nil {
 		return Result{}, err
 	}
 	if own.Request != c.asked || c.repeatsOtherOrder { // A URL that redirected may lead elsewhere now.

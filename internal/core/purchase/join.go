@@ -3,10 +3,8 @@ package purchase
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 )
@@ -17,20 +15,15 @@ import (
 // unresolved, since RepeatOf can name only one. isRetry means that offer is of the order's own failure.
 func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11.Invoice, isRetry bool) (Result, error) {
 	target := offer.Request.target()
-	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(target)))
-	if err != nil {
-		return Result{}, err
-	}
-	others, err := c.loadOthers(ctx, names)
+	others, err := c.loadOthers(ctx, target)
 	if err != nil {
 		return Result{}, err
 	}
 	var owed, open []loaded
 	var owedIDs []string
 	for _, other := range others {
-		delivered := other.delivered(target)
-		if delivered && other.sharesDeliveryOf(other.standing.Answer) && c.order.SealOwed == nil {
-			return other.conclude(ctx, other.delivery.Value.DeliveredBy, nil)
+		if by := other.delivery.Value.DeliveredBy; other.sharesDelivery() && by.Target == c.nameOf(target) && c.order.SealOwed == nil {
+			return other.conclude(ctx, by, nil)
 		}
 		undelivered, err := other.owedFor(other.standing)
 		if err != nil {
@@ -48,7 +41,7 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 		case undelivered == nil && retry != nil && retry.Request.target() == target && (!isRetry || other.lastPaymentID() > c.lastPaymentID()):
 			open = append(open, other)
 		// RepeatOf has bought already, and that credential may still work.
-		case delivered && !isRetry && c.request.RepeatOf != "" && other.standing.Answer.RepeatOf == c.request.RepeatOf:
+		case !isRetry && c.request.RepeatOf != "" && other.delivered(target) && other.standing.Answer.RepeatOf == c.request.RepeatOf:
 			open = append(open, other)
 		}
 	}
@@ -70,8 +63,12 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	return join.resume(ctx, join.standing)
 }
 
-// loadOthers reads the orders with those names, and this call's own under any other app ID.
-func (c *call) loadOthers(ctx context.Context, names []string) (others []loaded, _ error) {
+// loadOthers makes target that of the call's order. It reads the other orders that have led there, and this call's own under any other app ID.
+func (c *call) loadOthers(ctx context.Context, target webRequest) (others []loaded, _ error) {
+	names, err := c.Payments.SetTarget(ctx, c.order, payment.OrderNamed(c.caller, orderKind, c.nameOf(target)))
+	if err != nil {
+		return nil, err
+	}
 	if len(c.appIDs()) > 1 {
 		names = append(names, c.name)
 	}
@@ -92,20 +89,20 @@ func (l loaded) delivered(target webRequest) bool {
 		l.open(l.order.Record.Key, l.order.Challenge, &bought) == nil && bought.Request.target() == target
 }
 
-// sharesDeliveryOf reports whether the order's payment was first delivered after this call began, which makes them concurrent repeats.
-func (c *call) sharesDeliveryOf(paid *ledger.Payment) bool {
-	d := &c.delivery.Value
-	return paid != nil && paid.Hash == d.Delivered && d.DeliveredBy.Until.Add(-briefTime).After(c.startedAt) && paid.ID != c.request.RepeatOf && !c.request.DryRun
+// sharesDelivery reports whether a purchase of the order was first delivered after this call began, which makes them concurrent repeats.
+func (c *call) sharesDelivery() bool {
+	by := c.delivery.Value.DeliveredBy
+	return by.Until.Add(-briefTime).After(c.startedAt) && by.PaymentID != c.request.RepeatOf && !c.request.DryRun
 }
 
-// namesOtherOrder reports whether RepeatOf names a purchase of what paid bought, under another URL, which paid did not repeat.
-func (c *call) namesOtherOrder(ctx context.Context, paid *ledger.Payment) (bool, error) {
-	if c.request.RepeatOf == "" || c.request.RepeatOf == paid.RepeatOf {
+// namesOwedElsewhere reports whether RepeatOf names an undelivered purchase of that request, under another URL or app ID.
+func (c *call) namesOwedElsewhere(ctx context.Context, target webRequest) (bool, error) {
+	if c.request.RepeatOf == "" {
 		return false, nil
 	}
-	named, err := ledger.Load(ctx, c.Store, c.caller.AccountID, c.request.RepeatOf)
-	if errors.Is(err, ledger.ErrNoSuchPayment) {
-		return false, nil
-	}
-	return err == nil && slices.Contains(c.appIDs(), named.AppID()) && named.Order != paid.Order && named.Payee.PlainName() == paid.Payee.PlainName(), err
+	others, err := c.loadOthers(ctx, target)
+	return slices.ContainsFunc(others, func(other loaded) bool {
+		paid := other.standing.Answer
+		return paid != nil && paid.ID == c.request.RepeatOf && paid.Hash != other.delivery.Value.Delivered
+	}), err
 }

@@ -203,3 +203,19 @@ func TestConcurrentRepeatsShareAPaymentAfterItsCredentialWasShownAgain(t *testin
 		})
 	}
 }
+
+// While the first call waits for its challenge, a second is delivered, and a third fails to buy again.
+func TestConcurrentRepeatsShareAPaymentAfterALaterPurchaseFailed(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.front = func(http.ResponseWriter, *http.Request) bool {
+			m.front = nil
+			m.get(item)
+			time.Sleep(time.Second)
+			m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			_, _ = m.ask(purchase.Request{URL: item})
+			return false
+		}
+		m.get(item)
+		m.wantDebited(10)
+	})
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
@@ -178,4 +179,117 @@ func TestAUsedRepeatOfBuysNothingAfterOtherPurchasesAtTheOrigin(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The last token lasts, and the seller is down for a moment when the used repeatOf comes again.
+func TestAUsedRepeatOfBuysNothingAfterALaterPurchase(t *testing.T) {
+	for name, urls := range map[string][2]string{"one URL": {item, item}, "two URLs": {item + "/", item}} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.front = redirectToItem
+				again := purchase.Request{URL: urls[1], Options: payment.Options{RepeatOf: m.get(urls[0]).Payment.PaymentID}}
+				time.Sleep(time.Minute)
+				_, _ = m.ask(again)
+				time.Sleep(time.Minute)
+				m.lasting = true
+				m.get(urls[1])
+				m.wantDebited(30)
+				time.Sleep(time.Hour)
+				m.paid = badGateway
+				_, _ = m.ask(again)
+				m.wantDebited(30)
+			})
+		})
+	}
+}
+
+// The repeat fails, and the agent's retry of that challenge leaves repeatOf out.
+func TestARepeatOfIsUsedOnceItsFailedChallengeIsPaid(t *testing.T) {
+	for name, url := range map[string]string{"one URL": item, "two URLs": item + "/"} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.front = redirectToItem
+				again := purchase.Request{URL: item, Options: payment.Options{RepeatOf: m.get(url).Payment.PaymentID}}
+				time.Sleep(time.Hour)
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				_, _ = m.ask(again)
+				time.Sleep(time.Minute)
+				m.lasting = true
+				m.get(item)
+				m.wantDebited(20)
+				time.Sleep(11 * time.Minute)
+				m.paid = badGateway
+				_, _ = m.ask(again)
+				m.wantDebited(20)
+			})
+		})
+	}
+}
+
+func TestARepeatOfThatNamesAnotherBodysPurchaseBuysNothing(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		fox, _ := m.ask(purchase.Request{URL: item, Method: "POST", Body: "fox"})
+		time.Sleep(time.Hour)
+		m.lasting = true
+		cat := purchase.Request{URL: item, Method: "POST", Body: "cat"}
+		_, _ = m.ask(cat)
+		m.wantDebited(20)
+		time.Sleep(time.Hour)
+		m.paid, cat.RepeatOf = badGateway, fox.Payment.PaymentID
+		_, _ = m.ask(cat)
+		m.wantDebited(20)
+	})
+}
+
+func TestAUsedRepeatOfBuysNothingAfterItsRepeatWasRepeated(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		honest := m.paid
+		m.front = redirectToItem
+		first := purchase.Request{URL: item, Options: payment.Options{RepeatOf: m.get(item + "/").Payment.PaymentID}}
+		time.Sleep(time.Minute)
+		m.lasting, m.paid = true, badGateway
+		second, _ := m.ask(first)
+		m.paid = honest
+		_, _ = m.ask(purchase.Request{URL: item, Options: payment.Options{RepeatOf: second.Payment.PaymentID}})
+		m.wantDebited(30)
+		time.Sleep(11 * time.Minute)
+		m.paid = badGateway
+		_, _ = m.ask(first)
+		m.wantDebited(30)
+	})
+}
+
+// The seller repeats its challenge until that is paid.
+func TestAPurchaseCanBeMadeAfterAnotherAppPaidItsFailedChallenge(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		var open string
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.Header.Get("Authorization") != "" {
+				open = ""
+				return false
+			}
+			if open == "" {
+				m.challenge(w, r)
+				open = w.Header().Get("WWW-Authenticate")
+				return true
+			}
+			w.Header().Set("WWW-Authenticate", open)
+			w.WriteHeader(http.StatusPaymentRequired)
+			return true
+		}
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+		failed, _ := m.ask(purchase.Request{URL: item})
+		time.Sleep(time.Minute)
+		if got, err := m.askAsOther(purchase.Request{URL: item}); got.Body != "content" {
+			t.Fatalf("the other app got %v", err)
+		}
+		if _, err := m.ask(purchase.Request{URL: item}); !fault.Is(err, fault.Conflict) || !strings.Contains(err.Error(), failed.Payment.PaymentID) {
+			t.Errorf("a plain repeat gave %v", err)
+		}
+		m.wantDebited(10)
+		if got, err := m.ask(purchase.Request{URL: item, Options: payment.Options{RepeatOf: failed.Payment.PaymentID}}); got.Body != "content" {
+			t.Errorf("got %v", err)
+		}
+		m.wantDebited(20)
+	})
 }
