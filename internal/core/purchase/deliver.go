@@ -126,11 +126,13 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (*egress
 
 // refusedBy is false once a redirect has dropped the credential, since a
 // challenge from beyond it rejects nothing. Sellers answer a used token with
-// errors of every kind, so any error refuses one that was bought for another request.
+// errors of every kind, so any error refuses one that was bought for another order,
+// unless it was for this URL and the seller is down.
 func (t *task) refusedBy(response *egress.Response, p pass) bool {
 	challenging := response.Status == http.StatusPaymentRequired || response.Status == http.StatusUnauthorized
+	down := response.Status >= http.StatusBadGateway && response.Status <= http.StatusGatewayTimeout
 	switch {
-	case !response.Authorized:
+	case !response.Authorized, down && p.Request.target() == t.To.target():
 		return false
 	case t.Borrowed && p.PaymentID != t.Own:
 		return response.Status >= http.StatusBadRequest

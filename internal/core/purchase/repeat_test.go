@@ -293,3 +293,25 @@ func TestAPurchaseCanBeMadeAfterAnotherAppPaidItsFailedChallenge(t *testing.T) {
 		m.wantDebited(20)
 	})
 }
+
+// The last token lasts. It was bought under another URL, and the seller is down when it is shown.
+func TestASellerThatIsDownIsNotPaidAgainUnderAnEarlierURL(t *testing.T) {
+	for _, status := range []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout} {
+		inMarket(t, func(_ *testing.T, m *market) {
+			m.front = redirectToItem
+			again := payment.Options{RepeatOf: m.get(item + "/").Payment.PaymentID}
+			time.Sleep(time.Minute)
+			_, _ = m.ask(purchase.Request{URL: item, Options: again})
+			time.Sleep(time.Minute)
+			m.lasting = true
+			m.get(item)
+			m.wantDebited(30)
+			m.paid = func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
+			for _, options := range []payment.Options{again, {}} {
+				time.Sleep(time.Hour)
+				_, _ = m.ask(purchase.Request{URL: item + "/", Options: options})
+				m.wantDebited(30)
+			}
+		})
+	}
+}
