@@ -11,7 +11,8 @@ import (
 	"testing/synctest"
 )
 
-const quickBatch = 1000
+// A run of quickBatch payments goes on, up to longestBatch, until it has met each case of mustMeet.
+const quickBatch, longestBatch = 1000, 5000
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed to run")
@@ -38,7 +39,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	enough := func() bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return total[paymentSent] >= *payments || t.Failed() && !*keepGoing
+		needsMore := *payments >= quickBatch && total[paymentSent] < longestBatch && len(total.unmet()) > 0
+		return total[paymentSent] >= *payments && !needsMore || t.Failed() && !*keepGoing
 	}
 	for range 2 {
 		workers.Go(func() {
@@ -62,11 +64,13 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		t.Logf("%9d %s", total[event], event)
 	}
 	// A simulation that never meets a case says nothing about it.
-	for _, event := range mustMeet {
-		if total[event] == 0 && *payments >= quickBatch && !t.Failed() {
-			t.Errorf("no seed met %q", event)
-		}
+	if unmet := total.unmet(); len(unmet) > 0 && *payments >= quickBatch && !t.Failed() {
+		t.Errorf("no seed met %q", unmet)
 	}
+}
+
+func (c counts) unmet() []string {
+	return slices.DeleteFunc(slices.Clone(mustMeet), func(event string) bool { return c[event] > 0 })
 }
 
 var mustMeet = []string{
