@@ -39,10 +39,13 @@ type Order struct {
 	// invoice, and nil if the invoice was paid for something else.
 	Record    *store.Record[ledger.Order]
 	Challenge []byte
+	// Spare are the order's own successes beside the one that answers it, as a false failure can leave.
+	Spare []*ledger.Payment
 
+	appIDs []string
 	name   string
 	target *target
-	// succeeded are the IDs of the attempts that have, as last read. found are the successes that Find saw.
+	// succeeded are the IDs of the attempts whose invoices are paid, as last read. found are those that Find saw.
 	succeeded, found []string
 	// records has one place for each of the connection's app IDs.
 	records []*store.Record[ledger.Order]
@@ -77,8 +80,8 @@ func NewOrder(caller *access.Caller, kind string, name ...any) *Order {
 
 // OrderNamed is NewOrder for the ledger.Digest of a name.
 func OrderNamed(caller *access.Caller, kind, name string) *Order {
-	o := &Order{name: name, checks: checks{}}
-	for _, appID := range caller.Connection.Value.AppIDs() {
+	o := &Order{appIDs: caller.Connection.Value.AppIDs(), name: name, checks: checks{}}
+	for _, appID := range o.appIDs {
 		o.records = append(o.records, ledger.AppOrderAt(caller.AccountID, kind, appID, name))
 	}
 	return o
@@ -176,8 +179,10 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 		return Standing{}, err
 	}
 	attempts = slices.DeleteFunc(attempts, o.isUsedUp)
-	o.succeeded = idsOf(slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded }))
 	standing := standingOf(attempts)
+	succeeded := slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Status != ledger.Succeeded })
+	o.succeeded = idsOf(succeeded)
+	o.Spare = slices.DeleteFunc(succeeded, func(p *ledger.Payment) bool { return p.Hash == standing.Answer.Hash })
 	o.tried = slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Purchase && !p.Sent() })
 	if o.failed = standing.Failed; standing.Answer == nil && len(o.tried) > 0 {
 		atInvoices, err := e.attemptsAt(ctx, own, o.tried)
@@ -187,13 +192,20 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 		standing = standingOf(atInvoices)
 		o.failedAtInvoices = standing.Failed
 	}
-	if owedID := o.Record.Value.Owed; standing.Answer == nil && owedID != "" && !o.anyArguments {
+	// A buyer gets nothing for an invoice that another app has paid.
+	var lost []*ledger.Payment
+	if paid := standing.Answer; paid != nil && paid.Status == ledger.Succeeded && !slices.Contains(o.appIDs, paid.AppID()) {
+		lost = atHashesOf(o.tried, paid)
+	}
+	if owedID := o.Record.Value.Owed; (standing.Answer == nil || len(lost) > 0) && owedID != "" && !o.anyArguments {
 		owed, err := ledger.Load(ctx, e.Store, own.AccountID, owedID)
 		if err != nil {
 			return Standing{}, err
 		}
 		if owed.Status != ledger.Failed && !o.isUsedUp(owed) {
 			standing.Answer, attempts = owed, append(attempts, owed)
+			o.succeeded = append(o.succeeded, idsOf(lost)...)
+			o.failed = slices.DeleteFunc(o.failed, func(p *ledger.Payment) bool { return slices.Contains(lost, p) })
 		}
 	}
 	for _, p := range attempts {

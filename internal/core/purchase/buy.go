@@ -99,7 +99,8 @@ func (c *call) buy(ctx context.Context, offer *credential, invoice *bolt11.Invoi
 // deliverFirst goes straight to the seller, since a redirect may now lead to
 // another, who would want to be paid again.
 func (c *call) deliverFirst(ctx context.Context, bought *pass) (Result, error) {
-	ended, err := c.exchange(ctx, task{To: bought.Request, Passes: []pass{*bought}, Owed: c.receipt.PaymentHash})
+	passes := append([]pass{*bought}, c.sparePasses(bought.Request)...)
+	ended, err := c.exchange(ctx, task{To: bought.Request, Passes: passes, Owed: c.receipt.PaymentHash})
 	return c.conclude(ctx, ended, err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -23,16 +24,12 @@ func buyAgain(paymentID string) string {
 // conclude turns an exchange, or the failure to get one, into the call's result.
 func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, error) {
 	var result Result
+	// The receipt can wait on the wallet, and nothing may wait once the answer counts as delivered.
+	receipt := c.receiptOf(ctx, e.PaymentID)
 	if err == nil && e.State == answered {
 		result, err = c.collect(ctx, e)
 	}
-	if result.Payment = c.receipt; c.receipt == nil || c.receipt.PaymentID != e.PaymentID {
-		result.Payment = nil
-		if p, err := ledger.Load(ctx, c.Store, c.caller.AccountID, e.PaymentID); err == nil {
-			receipt, _ := c.Payments.Repeat(ctx, c.caller, p) // Its status is in the receipt.
-			result.Payment = &receipt
-		}
-	}
+	result.Payment = receipt
 	advice := "This call paid nothing."
 	if e.Owed != "" {
 		advice = "This is paid for. " + buyAgain(e.PaymentID)
@@ -67,6 +64,19 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 	return result, nil
 }
 
+// receiptOf is nil if the payment cannot be read.
+func (c *call) receiptOf(ctx context.Context, paymentID string) *payment.Receipt {
+	if c.receipt != nil && c.receipt.PaymentID == paymentID {
+		return c.receipt
+	}
+	p, err := ledger.Load(ctx, c.Store, c.caller.AccountID, paymentID)
+	if err != nil {
+		return nil
+	}
+	receipt, _ := c.Payments.Repeat(ctx, c.caller, p) // Its status is in the receipt.
+	return &receipt
+}
+
 // collect returns an answer, and records that the app has it. Short text is kept
 // only for the calls that were waiting for it too.
 func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
@@ -88,7 +98,7 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 			return err
 		}
 		if d.Latest.Collected, d.Latest.Until = true, c.Now().Add(briefTime); result.delivered && e.Owed != "" {
-			d.Delivered, d.DeliveredBy = e.Owed, d.Latest
+			d.Delivered, d.DeliveredBy, d.Link = e.Owed, d.Latest, nil
 		}
 		if !kept.fitsResult() {
 			return store.Save(ctx, c.Store, c.delivery.Put())

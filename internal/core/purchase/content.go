@@ -45,6 +45,10 @@ type content struct {
 	ContentType string `json:"contentType,omitempty"`
 	MediaType   string `json:"mediaType"`
 	Kind        kind   `json:"kind"`
+	// Location is the server's header, as a whole URL.
+	Location string `json:"location,omitempty"`
+	// Redacted means that a result would leave out a secret, which only the owner can read.
+	Redacted bool `json:"redacted,omitempty"`
 	// Cut says why this is only the start.
 	Cut     string `json:"cut,omitempty"`
 	TooLong bool   `json:"tooLong,omitempty"`
@@ -54,7 +58,7 @@ type content struct {
 func (c *content) whole() bool { return c.Cut == "" }
 
 func (c *content) fitsResult() bool {
-	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole()
+	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole() && !c.Redacted
 }
 
 // inline reports whether the content goes in a result as an image or as audio.

@@ -22,6 +22,8 @@ const (
 type credential struct {
 	l402.Challenge
 	Request webRequest `json:"request"`
+	// Name tells that request from others to the same URL, by its body too.
+	Name string `json:"name,omitempty"`
 	// MetAt is the Unix time at which the challenge came.
 	MetAt int64 `json:"metAt,omitempty"`
 }
@@ -74,29 +76,44 @@ func (c *call) passesAt(ctx context.Context, to webRequest, own *pass, refusedID
 	if own != nil && own.Request.origin() == to.origin() {
 		passes, refusedID = []pass{*own}, own.PaymentID
 	}
+	if c.request.RepeatOf == "" {
+		passes = append(passes, c.sparePasses(to)...)
+	}
 	for _, origin := range origins {
 		kept, err := c.passesIn(origin)
 		if err != nil {
 			return nil, err
 		}
 		passes = append(passes, slices.DeleteFunc(kept, func(p pass) bool {
-			passedOver := c.request.RepeatOf != "" && (p.PaymentID <= c.request.RepeatOf || p.Request.target() != to.target())
-			return p.PaymentID == refusedID || passedOver
+			passedOver := c.request.RepeatOf != "" && (p.PaymentID <= c.request.RepeatOf || p.Name != c.nameOf(to.target()))
+			return p.PaymentID == refusedID || passedOver || slices.Contains(passes, p)
 		})...)
 	}
 	return passes[:min(len(passes), maxOriginPasses)], nil
 }
 
+// sparePasses are the order's credentials for a request whose payments proved paid only after another had been made.
+func (c *call) sparePasses(to webRequest) (passes []pass) {
+	for _, p := range c.order.Spare {
+		spare := pass{PaymentID: p.ID, Preimage: p.Proof.Preimage}
+		opened := c.open(c.order.Record.Key, c.order.Record.Value.Challenges[p.ID], &spare.credential) == nil
+		if opened && spare.Preimage != "" && spare.Request.target() == to.target() {
+			passes = append(passes, spare)
+		}
+	}
+	return passes
+}
+
 // updateOrigin puts the pass that worked first. It forgets those refused on the
 // path that sold them, since they are used up or good for one query only.
-func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, refused []pass, worked *pass) ([]store.Change, error) {
+func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp []pass, worked *pass) ([]store.Change, error) {
 	before, err := s.passesIn(origin)
 	var after []pass
 	if worked != nil {
 		after = append(after, *worked)
 	}
 	for _, p := range before {
-		isUsedUp := p.Request.path() == to.path() && slices.Contains(refused, p)
+		isUsedUp := p.Request.path() == to.path() && slices.Contains(usedUp, p)
 		if !isUsedUp && !slices.Contains(after, p) && len(after) < maxOriginPasses {
 			after = append(after, p)
 		}

@@ -55,28 +55,29 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 		return err
 	}
 	ended := record.Value.Latest
-	response, tried, err := t.run(ctx, job.room, body)
+	o := t.run(ctx, job.room, body)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordingTime)
 	defer cancel()
 	ended.Until = s.Now().Add(briefTime)
 	var kept *content
 	switch {
-	case err != nil:
-		ended.State, ended.Code, ended.Problem = broken, fault.From(err).Code, fault.From(err).Message
-	case response == nil:
+	case o.err != nil:
+		ended.State, ended.Code, ended.Problem = broken, fault.From(o.err).Code, fault.From(o.err).Message
+	case o.response == nil:
 		ended.State = refused
 	default:
-		ended.State, ended.PaymentID, ended.Until = answered, t.Passes[tried].PaymentID, s.Now().Add(paidShelf.keep)
+		ended.State, ended.PaymentID, ended.Until = answered, t.Passes[o.answered].PaymentID, s.Now().Add(paidShelf.keep)
 		var answer func() io.Reader
-		kept, answer = contentOf(response, t.Passes[tried].Token)
+		kept, answer = contentOf(o.response, t.Passes[o.answered].Token)
+		kept.Redacted = kept.Kind == textKind && startsWithSecret(answer())
 		kept.ID, kept.AppID, kept.Until = ended.contentID(), t.AppID, ended.Until
 		if kept.Blob, err = s.writeBlob(ctx, job.AccountID, answer(), kept.Until); err != nil {
 			return err
 		}
 	}
 	_ = s.Keys.Refresh(ctx) // A rotation may have begun meanwhile. The key in hand still seals.
-	return persist(ctx, func() error { return s.finish(ctx, job, t, tried, ended, kept) })
+	return persist(ctx, func() error { return s.finish(ctx, job, t, o, ended, kept) })
 }
 
 func (e exchange) contentID() string { return e.PaymentID + "." + e.ID }
@@ -84,7 +85,7 @@ func (e exchange) contentID() string { return e.PaymentID + "." + e.ID }
 // claim marks the job as running. It returns nil if the job is not this worker's to run.
 func (s *Service) claim(ctx context.Context, job Job, record *store.Record[delivery]) (claimed *task, _ string, _ error) {
 	var body strings.Builder
-	err := store.Retry(ctx, func() error {
+	err := store.Retry(ctx, func() (err error) {
 		latest := &record.Value.Latest
 		if err := store.Load(ctx, s.Store, record); err != nil || latest.ID != job.ID || latest.State != queued || !latest.underWay(s.Now()) {
 			return err
@@ -93,13 +94,15 @@ func (s *Service) claim(ctx context.Context, job Job, record *store.Record[deliv
 		if err := s.open(record.Key, latest.Task, &t); err != nil {
 			return err
 		}
+		if t.link, err = s.linkFor(record, &t); err != nil {
+			return err
+		}
 		body.Reset()
 		if _, err := io.Copy(&body, s.readBlob(ctx, job.AccountID, t.Body)); err != nil {
 			return err
 		}
 		latest.State, latest.Task, latest.Until = running, nil, s.Now().Add(runTime)
-		err := store.Save(ctx, s.Store, record.Put())
-		if err == nil {
+		if err = store.Save(ctx, s.Store, record.Put()); err == nil {
 			claimed = &t
 		}
 		return err
@@ -107,57 +110,18 @@ func (s *Service) claim(ctx context.Context, job Job, record *store.Record[deliv
 	return claimed, body.String(), err
 }
 
-// run returns the first answer that is no refusal, or nil, and how many passes were refused.
-func (t *task) run(ctx context.Context, room *egress.Room, body string) (*egress.Response, int, error) {
-	ctx, cancel := context.WithTimeout(ctx, paidLimits.Time)
-	defer cancel()
-	for i, p := range t.Passes {
-		request, err := t.To.build(ctx, body, t.Header)
-		if err != nil {
-			return nil, i, err
-		}
-		request.Header.Set("Authorization", p.Authorization(p.Preimage))
-		if response, err := room.Fetch(request); err != nil || !t.refusedBy(response, p) {
-			return response, i, err
-		}
-	}
-	return nil, len(t.Passes), nil
-}
-
-// refusedBy is false once a redirect has dropped the credential, since a
-// challenge from beyond it rejects nothing. Sellers answer a used token with
-// errors of every kind, so any error refuses one that was bought for another order,
-// unless it was for this URL and the seller is down.
-func (t *task) refusedBy(response *egress.Response, p pass) bool {
-	challenging := response.Status == http.StatusPaymentRequired || response.Status == http.StatusUnauthorized
-	down := response.Status >= http.StatusBadGateway && response.Status <= http.StatusGatewayTimeout
-	switch {
-	case !response.Authorized, down && p.Request.target() == t.To.target():
-		return false
-	case t.Borrowed && p.PaymentID != t.Own:
-		return response.Status >= http.StatusBadRequest
-	case t.Borrowed:
-		return challenging || response.Status == http.StatusForbidden
-	case challenging:
-		offer, _, _ := offerIn(response)
-		return offer != nil
-	default:
-		return false
-	}
-}
-
 // finish commits the outcome, the content, its count and what was learnt of the passes.
-func (s *Service) finish(ctx context.Context, job Job, t *task, tried int, ended exchange, kept *content) error {
+func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended exchange, kept *content) error {
 	record, counted := store.At[delivery](keyOf(job.AccountID, job.Delivery)), paidShelf.at(job.AccountID)
 	origin, head := originAt(job.AccountID, t.AppID, t.To), contentAt(job.AccountID, ended.contentID())
 	if err := store.Load(ctx, s.Store, record, counted, origin, head); err != nil || head.Exists() {
 		return err
 	}
 	var worked *pass
-	if kept != nil && kept.Status < http.StatusBadRequest && (kept.whole() || kept.TooLong) {
-		worked = &t.Passes[tried]
+	if o.worked() {
+		worked = &t.Passes[o.answered]
 	}
-	changes, err := s.updateOrigin(origin, t.To, t.Passes[:tried], worked)
+	changes, err := s.updateOrigin(origin, t.To, o.usedUp, worked)
 	if err != nil {
 		return err
 	}
@@ -168,6 +132,7 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, tried int, ended
 	}
 	var replaced []*content
 	if record.Value.Latest.ID == job.ID {
+		s.keepLink(record, t, o)
 		if record.Value.Latest = ended; kept != nil && t.Owed != "" {
 			var deletes []store.Change
 			if replaced, deletes, err = s.replaceOwed(ctx, job.AccountID, &record.Value, kept); err != nil {

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"net/http"
 	"strings"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
@@ -42,12 +40,13 @@ type delivery struct {
 	DeliveredBy exchange `json:"deliveredBy,omitzero"`
 	Latest      exchange `json:"latest"`
 	// Kept are the IDs of the answers that are kept for the last payment that was owed one.
-	Kept []string `json:"kept,omitempty"`
+	Kept []string  `json:"kept,omitempty"`
+	Link *keptLink `json:"link,omitempty"`
 }
 
 // DropAfter lets the store forget an order that only used others' credentials.
 func (d *delivery) DropAfter() time.Time {
-	if d.Delivered != "" || len(d.Kept) > 0 {
+	if d.Delivered != "" || len(d.Kept) > 0 || d.Link != nil {
 		return time.Time{}
 	}
 	return d.Latest.Until
@@ -92,38 +91,6 @@ func (e exchange) underWay(now time.Time) bool {
 
 func (e exchange) collectable(now time.Time) bool {
 	return e.underWay(now) || e.State == answered && !e.Collected && now.Before(e.Until)
-}
-
-// task is a request, to be made with each pass until one is not refused.
-type task struct {
-	To     webRequest `json:"to"`
-	Passes []pass     `json:"passes"`
-	// Owed is the hash of the pass's payment, if that has not been delivered yet.
-	Owed string `json:"owed,omitempty"`
-	// Borrowed means that the passes may have been bought for other requests.
-	Borrowed bool `json:"borrowed,omitempty"`
-	// Own is the payment among them that was made for this very request, if any.
-	Own string `json:"own,omitempty"`
-
-	AppID  string      `json:"app"`
-	Header http.Header `json:"header,omitempty"`
-	Body   blob        `json:"body"`
-}
-
-func (t task) shown() string {
-	var paymentIDs []any
-	for _, p := range t.Passes {
-		paymentIDs = append(paymentIDs, p.PaymentID)
-	}
-	return ledger.Digest(paymentIDs...)
-}
-
-// servedBy reports whether another call's exchange does for this task.
-func (t task) servedBy(e exchange) bool {
-	if t.Owed != "" {
-		return e.Owed == t.Owed
-	}
-	return e.State != refused || e.Shown == t.shown()
 }
 
 // exchange starts the task, or joins a concurrent call's, and waits for as long as the call can.

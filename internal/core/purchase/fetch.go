@@ -199,6 +199,6 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 	} else if earlier != nil && earlier.Request.target() == offer.Request.target() {
 		return c.buyOrJoin(ctx, earlier, itsInvoice, true)
 	}
-	offer.MetAt = c.Now().Unix()
+	offer.Name, offer.MetAt = c.nameOf(offer.Request.target()), c.Now().Unix()
 	return c.buyOrJoin(ctx, offer, invoice, false)
 }

@@ -3,6 +3,7 @@ package purchase_test
 import (
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -99,10 +100,10 @@ func TestMergedAppsKeepAnUndeliveredPurchaseThatIsTheOlder(t *testing.T) {
 
 // slowOnce makes the seller take 40 seconds over the next credential.
 func (m *market) slowOnce() {
-	usual, slept := m.front, false
+	usual := m.front
+	var slept atomic.Bool
 	m.front = func(w http.ResponseWriter, r *http.Request) bool {
-		if r.Header.Get("Authorization") != "" && !slept {
-			slept = true
+		if r.Header.Get("Authorization") != "" && !slept.Swap(true) {
 			time.Sleep(40 * time.Second)
 		}
 		return usual != nil && usual(w, r)
@@ -136,7 +137,7 @@ func TestMergedAppsKeepAnotherURLsOwedPurchaseBesideAnUncollectedAnswer(t *testi
 		time.Sleep(time.Hour)
 		m.paid = badGateway
 		_, _ = m.askAsOther(purchase.Request{URL: item})
-		clear(m.hostOf) // The tokens lapse.
+		m.lapseTokens()
 		m.wantDebited(20)
 		m.MergeApps()
 		_, _ = m.ask(purchase.Request{URL: item + "/"})

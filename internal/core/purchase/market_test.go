@@ -153,3 +153,28 @@ func (m *market) wantDebited(sats int64) {
 		m.t.Errorf("the wallet paid %d sats, want %d", got, sats)
 	}
 }
+
+func (m *market) lapseTokens() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.hostOf)
+}
+
+// repeatChallenge makes the seller give one challenge until it is shown.
+func (m *market) repeatChallenge() {
+	var open string
+	m.front = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") != "" {
+			open = ""
+			return false
+		}
+		if open == "" {
+			m.challenge(w, r)
+			open = w.Header().Get("WWW-Authenticate")
+			return true
+		}
+		w.Header().Set("WWW-Authenticate", open)
+		w.WriteHeader(http.StatusPaymentRequired)
+		return true
+	}
+}

@@ -262,21 +262,7 @@ func TestAUsedRepeatOfBuysNothingAfterItsRepeatWasRepeated(t *testing.T) {
 // The seller repeats its challenge until that is paid.
 func TestAPurchaseCanBeMadeAfterAnotherAppPaidItsFailedChallenge(t *testing.T) {
 	inMarket(t, func(t *testing.T, m *market) {
-		var open string
-		m.front = func(w http.ResponseWriter, r *http.Request) bool {
-			if r.Header.Get("Authorization") != "" {
-				open = ""
-				return false
-			}
-			if open == "" {
-				m.challenge(w, r)
-				open = w.Header().Get("WWW-Authenticate")
-				return true
-			}
-			w.Header().Set("WWW-Authenticate", open)
-			w.WriteHeader(http.StatusPaymentRequired)
-			return true
-		}
+		m.repeatChallenge()
 		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
 		failed, _ := m.ask(purchase.Request{URL: item})
 		time.Sleep(time.Minute)
@@ -312,6 +298,34 @@ func TestASellerThatIsDownIsNotPaidAgainUnderAnEarlierURL(t *testing.T) {
 				_, _ = m.ask(purchase.Request{URL: item + "/", Options: options})
 				m.wantDebited(30)
 			}
+		})
+	}
+}
+
+func TestAPurchaseIsStillOwedAfterAnotherAppPaidItsFailedRepeat(t *testing.T) {
+	for _, lasting := range []bool{true, false} {
+		t.Run(fmt.Sprint("lasting: ", lasting), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				honest := m.paid
+				m.repeatChallenge()
+				m.lasting, m.paid = lasting, badGateway
+				again := purchase.Request{URL: item, Options: payment.Options{RepeatOf: m.get(item).Payment.PaymentID}}
+				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				_, _ = m.ask(again)
+				time.Sleep(time.Minute)
+				m.paid = honest
+				_, err := m.askAsOther(purchase.Request{URL: item})
+				m.OK(err)
+				if lasting {
+					m.wantContent(item, 10)
+					return
+				}
+				m.wantError(fault.PossibleDuplicate, again.RepeatOf)
+				if got, err := m.ask(again); got.Body != "content" {
+					t.Errorf("got %v", err)
+				}
+				m.wantDebited(30)
+			})
 		})
 	}
 }

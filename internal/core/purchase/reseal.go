@@ -18,6 +18,12 @@ func (s *Service) Reseal(ctx context.Context, accountID string) error {
 	return errors.Join(
 		resealAll(ctx, s.Store, keyOf(accountID, originPrefix), resealBox),
 		resealAll(ctx, s.Store, keyOf(accountID, contentPrefix), resealBox),
+		resealAll(ctx, s.Store, keyOf(accountID, deliveryPrefix), func(r *store.Record[delivery]) (changed bool, _ error) {
+			if r.Value.Link == nil {
+				return false, nil
+			}
+			return s.reseal(r.Key, &r.Value.Link.Sealed)
+		}),
 		resealAll(ctx, s.Store, ledger.OrderAt(accountID, orderKind+"#").Key, func(r *store.Record[ledger.Order]) (changed bool, _ error) {
 			for id, sealed := range r.Value.Challenges {
 				moved, err := s.reseal(r.Key, &sealed)

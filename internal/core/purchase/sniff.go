@@ -40,6 +40,11 @@ func contentOf(response *egress.Response, token string) (*content, func() io.Rea
 	}
 	header := redact.Text(string(hide([]byte(response.Header.Get("Content-Type")))))
 	c := &content{Status: response.Status, ContentType: fmt.Sprintf("%.200s", header)}
+	if header := response.Header.Get("Location"); header != "" {
+		if to, err := response.URL.Parse(header); err == nil {
+			c.Location = fmt.Sprintf("%.*s", maxURLBytes, redact.Text(string(hide([]byte(to.String())))))
+		}
+	}
 	if response.Cut != nil {
 		c.Cut, c.TooLong = fault.From(response.Cut).Message, errors.Is(response.Cut, egress.ErrTooLong)
 	}
@@ -52,6 +57,12 @@ func contentOf(response *egress.Response, token string) (*content, func() io.Rea
 	return c, func() io.Reader {
 		return transform.NewReader(bytes.NewReader(response.Body), unicode.BOMOverride(charset.NewDecoder()))
 	}
+}
+
+// startsWithSecret reports whether the first page of a text has anything that a result redacts.
+func startsWithSecret(text io.Reader) bool {
+	page, _ := io.ReadAll(io.LimitReader(text, pageBytes)) // It is in memory.
+	return redact.Text(string(page)) != string(page)
 }
 
 // sniff believes the bytes before the header, since a model's API refuses an

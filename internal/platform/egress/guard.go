@@ -177,6 +177,13 @@ func (t *transport) CloseIdleConnections() { t.next.CloseIdleConnections() }
 
 // checkRedirect is stricter than net/http, which lets credentials follow a
 // redirect to a subdomain or to another port.
+type onRedirectKey struct{}
+
+// OnRedirect has tell called with each redirect that a request with the returned context is about to follow.
+func OnRedirect(ctx context.Context, tell func(next *http.Request)) context.Context {
+	return context.WithValue(ctx, onRedirectKey{}, tell)
+}
+
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return fault.New(fault.UpstreamFailed, "%s redirected more than %d times.", via[0].URL.Host, maxRedirects)
@@ -186,6 +193,9 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 		if !SameOrigin(earlier.URL, next.URL) {
 			dropOriginHeaders(next)
 		}
+	}
+	if tell, wanted := next.Context().Value(onRedirectKey{}).(func(*http.Request)); wanted {
+		tell(next)
 	}
 	return nil
 }
