@@ -20,6 +20,8 @@ type Wallet struct {
 	// RemovedAt hides the wallet. It is kept so that the owner can restore it
 	// and its payments can still be reconciled.
 	RemovedAt time.Time `json:"removedAt,omitzero"`
+	// ReplacedAt is when the wallet last got another connection, which may not see earlier payments.
+	ReplacedAt time.Time `json:"replacedAt,omitzero"`
 	// Sealed is the connection string, encrypted and bound to account and wallet.
 	Sealed []byte `json:"sealed"`
 	// Dialect, Network (a bolt11.Network) and CanSend are settled when the

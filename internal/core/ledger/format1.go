@@ -45,6 +45,9 @@ func (p *Payment) UpgradeFrom(_ int, data []byte) error {
 	}
 	p.Basis, p.Unmigrated = format1Basis(p, old.ByOwner), p.Status.Unresolved()
 	p.AsInFormat1 = true
+	if p.Status == AwaitingApproval && p.Approval != nil {
+		p.Approval.Heeded = p.EarlierAttempts
+	}
 	p.RequestExpired = p.Basis == NoRecord // The tallies do not count it as refused until it is migrated.
 	return nil
 }

@@ -106,7 +106,7 @@ var outcomes = map[Basis]outcome{
 	NeverSent:   {Failed, 0, inFlight},
 	OwnerDenied: {Failed, 0, []Basis{NoBasis}},
 	// A relay can deliver a request twice, and the refusal may be of either copy.
-	WalletRefusal: {Failed, lateDeliveryWatch, with(ownersWord, NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord)},
+	WalletRefusal: {Failed, lateDeliveryWatch, with(ownersWord, NoBasis, Silence, RelayRefusal, NoRecord)},
 	NoRecord:      {Failed, lateDeliveryWatch, []Basis{NoBasis, Silence, RelayRefusal}},
 	// Wallets record a failure at their own timeout, and settle later.
 	FailedRecord:    {Failed, longestWatch, with(unconfirmed, SettledRecord, PaidByOtherAttempt)},

@@ -77,7 +77,10 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 		siblings, err := e.loadSiblings(ctx, p)
 		heard.siblings = siblings
 		heard.report = remote.FindPayment(ctx, queryFor(p, heard))
-		heard.report.Complete = heard.report.Complete && err == nil
+		// A connection that came later may not see the payment, and a record may be a sibling's.
+		if err != nil || len(heard.report.Records) == 0 && p.Basis != ledger.WalletRefusal && connectionReplaced(owner, p) {
+			heard.report.Complete, heard.report.Answered = false, false
+		}
 	}
 	found := heard.judge(p, nil)
 	after := p.After(found, heard.askedAt, e.ReconcileEvery)
@@ -86,6 +89,12 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 		heard.payeeProof = e.askPayee(ctx, owner, p)
 	}
 	return heard
+}
+
+// connectionReplaced reports whether p's wallet has had another connection since p was sent.
+func connectionReplaced(owner *account.Account, p *ledger.Payment) bool {
+	w := owner.Wallet(p.WalletID)
+	return w != nil && w.ReplacedAt.After(p.StartedAt)
 }
 
 // mayBeRetried reports whether p's hash can have taken a later attempt.

@@ -70,7 +70,7 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 		if a.draft.Lapsed(now) {
 			return errLapsed
 		}
-		if a.joined && a.draft.Order != "" {
+		if a.joined && (a.draft.Order != "" || a.draft.Payee.Name != "") {
 			return errJoined
 		}
 		f.app.Unresolved--

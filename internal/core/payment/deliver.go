@@ -53,6 +53,10 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 			return e.recordForCaller(ctx, owner, books, p, more)
 		}
 	}
+	// The preimage can also follow a record that lacks it, or that says "failed".
+	if !d.handedOff && (after.Basis == ledger.FailedRecord && !heard.refused() || after.Charged() && after.Proof.Preimage == "") {
+		d.handOff(ctx)
+	}
 	return after
 }
 

@@ -86,9 +86,34 @@ func (a *admission) checkPaidByOtherApp(p *ledger.Payment, failedAtHash []*ledge
 	if slices.ContainsFunc(own, func(id string) bool { return id == d.RepeatOf || isRepeated(id, paid) }) {
 		return nil
 	}
+	return errPaidSinceFailure(own[0])
+}
+
+func errPaidSinceFailure(paymentID string) error {
 	return fault.New(fault.PossibleDuplicate,
 		"The invoice of payment %[1]s, for the same amount and payee, has been paid since it failed, so this one was not sent. "+
-			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", own[0])
+			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", paymentID)
+}
+
+// checkHeededBefore refuses the retry of a key whose approval ended unsent, if the
+// app's failure that it was to make good has paid.
+func (a *admission) checkHeededBefore(ctx context.Context) error {
+	if a.request.Order == nil || a.approving || a.draft.RepeatOf != "" {
+		return nil
+	}
+	var heeded []string
+	for _, p := range a.request.Order.tried {
+		if p.Approval != nil && !p.Sent() && p.RepeatOf == "" {
+			heeded = append(heeded, p.Approval.Heeded...)
+		}
+	}
+	earlier, err := a.engine.loadFailures(ctx, a.draft.AccountID, nil, heeded...)
+	for _, p := range earlier {
+		if p.Status == ledger.Succeeded && isCallersApp(&a.payer, p.AppID()) {
+			return errPaidSinceFailure(p.ID)
+		}
+	}
+	return err
 }
 
 func (a *admission) heeded() []string {
@@ -159,11 +184,12 @@ func (f facts) checkFailed(walletID string) error {
 	return nil
 }
 
-// stillAsked reports whether a failure is watched, in a wallet that the owner has not removed.
+// stillAsked reports whether a failure is watched, through a connection that the owner has not removed or replaced.
 // A wallet's own refusal leaves no record, so an answer about it is not awaited for long.
 func (f facts) stillAsked(failed *ledger.Payment) bool {
 	w := f.payer.Account.Value.Wallet(failed.WalletID)
-	return !failed.CheckAt.IsZero() && (failed.WithinWatch(f.now) || failed.Basis != ledger.WalletRefusal) && w != nil && !w.Removed()
+	return !failed.CheckAt.IsZero() && (failed.WithinWatch(f.now) || failed.Basis != ledger.WalletRefusal) && w != nil && !w.Removed() &&
+		!connectionReplaced(&f.payer.Account.Value, failed)
 }
 
 // sameBill reports whether two payments of one amount may be for one thing. Bare

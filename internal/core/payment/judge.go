@@ -71,6 +71,12 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
 	switch {
 	// The record that it was charged from may be of the request that this reply answers.
+	case p.ByRecord && ev.proven() && p.Proof.Preimage == "":
+		proof := ledger.Proof{Preimage: ev.reply.Preimage}
+		if !doubtfulFee(p, ev.reply.Fee) {
+			proof.Fee = ev.reply.Fee
+		}
+		return ledger.Finding{Basis: ledger.Preimage, Proof: proof, ByRecord: true}
 	case p.ByRecord && ev.proven() && ev.reply.Fee != nil && p.Amount.Plus(*ev.reply.Fee) > p.Cost():
 		return ledger.Finding{Basis: p.Basis, Proof: ledger.Proof{Fee: ev.reply.Fee}, ByRecord: true}
 	// A PENDING one is held, and its own call judges it.
@@ -140,11 +146,15 @@ func (ev evidence) weighOthersDebit(p *ledger.Payment, records attemptRecords) l
 	}
 }
 
-// mayLackRecordOf reports whether a search that was not whole may have missed a record that p
+// mayLackRecordOf reports whether a search may have missed a record that p
 // was seen to have, so that the failure which it shows is another request's.
 func (ev evidence) mayLackRecordOf(p *ledger.Payment) bool {
 	datedAsOld := p.Basis == ledger.PendingRecord && p.NewestRecordAt.Equal(p.OldRecordAt)
-	return !ev.report.Complete && ((p.Basis == ledger.SettledRecord || datedAsOld) && !ev.report.NoList || newestOf(ev.report.Records).Before(p.NewestRecordAt))
+	lacksNewest := newestOf(ev.report.Records).Before(p.NewestRecordAt)
+	if ev.report.Complete {
+		return lacksNewest && p.Basis == ledger.SettledRecord // A copy that came late can be buried.
+	}
+	return lacksNewest || (p.Basis == ledger.SettledRecord || datedAsOld) && !ev.report.NoList
 }
 
 // payeeVouchesFor reports whether the payee's word is about this attempt. It

@@ -79,6 +79,7 @@ func (s *Service) Replace(ctx context.Context, c *access.Caller, walletID, conne
 		if s.identity(a.ID, *w) == old {
 			return "renewed the connection of", nil
 		}
+		w.ReplacedAt = s.Now().UTC()
 		return "replaced the connection string of", s.checkNotHeld(a, w)
 	})
 	if err == nil && s.Monitor != nil {

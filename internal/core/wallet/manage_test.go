@@ -240,6 +240,17 @@ func TestAWalletsLife(t *testing.T) {
 	}
 }
 
+func TestOnlyAnotherConnectionCountsAsAReplacement(t *testing.T) {
+	ctx, f, owner := setUp(t)
+	id, same := owner.Wallet(simnet.Standard)
+	for i, uri := range []string{same.URI, f.World.Wallet(simnet.LNbits).URI} {
+		wt.Must(f.Replace(ctx, owner.Fresh(), id, uri))(t)
+		if at := owner.Stale().Account.Value.Wallet(id).ReplacedAt; at.IsZero() != (i == 0) {
+			t.Errorf("string %d: replaced at %v", i, at)
+		}
+	}
+}
+
 func TestAWalletThatWasNotGivenDoesNotExist(t *testing.T) {
 	ctx, f, owner := setUp(t)
 	hidden, _ := owner.Wallet(simnet.Standard)

@@ -3,6 +3,7 @@ package nwcwallet
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -109,10 +110,13 @@ func saysAlreadyPaid(failure *nwc.WalletError) bool {
 		mentions(failure, "payment is in transition")
 }
 
+// notFoundWords leaves out what else a wallet can fail to find, such as its node's host.
+var notFoundWords = regexp.MustCompile(`(?i)^not found|(^|\s)(invoice|payment|transaction)\b[^:/]*not found|no such (invoice|payment|transaction)`)
+
 // saysNotFound allows for wallets that say it only in words.
 func saysNotFound(err error) bool {
 	failure, ok := errors.AsType[*nwc.WalletError](err)
-	return ok && !fault.Is(err, fault.Forbidden) && (failure.Code == nwc.CodeNotFound || mentions(failure, "not found", "no such"))
+	return ok && !fault.Is(err, fault.Forbidden) && (failure.Code == nwc.CodeNotFound || notFoundWords.MatchString(failure.Message))
 }
 
 // refusesForGood allows for wallets that have no code for a method that they lack.

@@ -46,7 +46,8 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	}
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	// To show nothing is an answer only once all that the wallet offers has been read.
-	allRead := listed.reachedAll || noList && (lookupAnswered || lookupForbidden || lookupErr == nil)
+	lookupLost := fault.Is(lookupErr, fault.WalletUnavailable) || fault.Is(lookupErr, fault.RateLimited)
+	allRead := listed.reachedAll && !lookupLost || noList && (lookupAnswered || lookupForbidden || lookupErr == nil)
 	return wallet.PaymentReport{
 		Records:   records,
 		Answered:  allRead || len(records) > 0 && (listErr == nil || lookupSuffices),

@@ -89,7 +89,8 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 			return s, err
 		}
 		s.add(query, page, filter.Until.IsZero())
-		if len(page) < nwc.MaxPage {
+		// A wallet may cap its pages, so a short one that is all newer than a request is not the end.
+		if len(page) == 0 || len(page) < nwc.MaxPage && (len(s.found) >= len(query.SentAt) || !page[len(page)-1].CreatedAt.Add(-s.clockAhead).After(uncovered[0].Add(-time.Second))) {
 			s.reachedAll = true
 			return s, nil
 		}
