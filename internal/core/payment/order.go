@@ -184,6 +184,8 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 	o.succeeded = idsOf(succeeded)
 	o.Spare = slices.DeleteFunc(succeeded, func(p *ledger.Payment) bool { return p.Hash == standing.Answer.Hash })
 	o.tried = slices.DeleteFunc(slices.Clone(attempts), func(p *ledger.Payment) bool { return p.Purchase && !p.Sent() })
+	// lost are attempts whose invoices another app has paid, for which a buyer gets nothing.
+	var lost []*ledger.Payment
 	if o.failed = standing.Failed; standing.Answer == nil && len(o.tried) > 0 {
 		atInvoices, err := e.attemptsAt(ctx, own, o.tried)
 		if err != nil {
@@ -191,11 +193,9 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 		}
 		standing = standingOf(atInvoices)
 		o.failedAtInvoices = standing.Failed
-	}
-	// A buyer gets nothing for an invoice that another app has paid.
-	var lost []*ledger.Payment
-	if paid := standing.Answer; paid != nil && paid.Status == ledger.Succeeded && !slices.Contains(o.appIDs, paid.AppID()) {
-		lost = atHashesOf(o.tried, paid)
+		if standing.Answer != nil && o.paidByOtherApp(standing.Answer) {
+			lost = atHashesOf(o.tried, slices.DeleteFunc(atInvoices, func(p *ledger.Payment) bool { return !o.paidByOtherApp(p) })...)
+		}
 	}
 	if owedID := o.Record.Value.Owed; (standing.Answer == nil || len(lost) > 0) && owedID != "" && !o.anyArguments {
 		owed, err := ledger.Load(ctx, e.Store, own.AccountID, owedID)
@@ -219,6 +219,10 @@ func (e *Engine) orderStanding(ctx context.Context, o *Order, own *ledger.Paymen
 		}
 	}
 	return standing, nil
+}
+
+func (o *Order) paidByOtherApp(p *ledger.Payment) bool {
+	return p.Status == ledger.Succeeded && !slices.Contains(o.appIDs, p.AppID())
 }
 
 func (o *Order) isUsedUp(p *ledger.Payment) bool {

@@ -58,7 +58,7 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		return result, fault.New(cmp.Or(e.Code, fault.UpstreamFailed), "The content did not arrive. %s %s", cmp.Or(e.Problem, "Satchel was interrupted."), advice)
 	case e.Owed != "" && !result.delivered:
 		result.Note += " " + advice
-	case e.Owed == "" && result.HTTPStatus >= http.StatusBadRequest:
+	case e.Owed == "" && (result.HTTPStatus >= http.StatusBadRequest || e.Redirected):
 		result.Note += fmt.Sprintf(" %s If the credential is used up and the user wants to pay again, add repeatOf: %q.", advice, e.PaymentID)
 	}
 	return result, nil
@@ -89,7 +89,7 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 	if err != nil || kept.inline() && withoutMedia(ctx) { // What was left out is still to be collected.
 		return result, err
 	}
-	result.delivered = kept.whole() && kept.Status < http.StatusBadRequest
+	result.delivered = kept.whole() && kept.Status < http.StatusBadRequest && !e.ByKeptLink
 
 	// If this fails, a repeat collects the same answer.
 	_ = store.Retry(ctx, func() error {
@@ -98,7 +98,7 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 			return err
 		}
 		if d.Latest.Collected, d.Latest.Until = true, c.Now().Add(briefTime); result.delivered && e.Owed != "" {
-			d.Delivered, d.DeliveredBy, d.Link = e.Owed, d.Latest, nil
+			d.Delivered, d.DeliveredBy, d.Links = e.Owed, d.Latest, nil
 		}
 		if !kept.fitsResult() {
 			return store.Save(ctx, c.Store, c.delivery.Put())
@@ -116,7 +116,7 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 
 // showFree returns an answer that cost nothing, and keeps it briefly if it does not fit.
 func (c *call) showFree(ctx context.Context, response *egress.Response) (Result, error) {
-	free, body := contentOf(response, "")
+	free, body := contentOf(response, hideNothing)
 	if free.Blob.Size, _ = io.Copy(io.Discard, body()); free.fitsResult() {
 		return c.showUnkept(ctx, free, body())
 	}

@@ -1,6 +1,8 @@
 package purchase
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"strings"
@@ -47,8 +49,8 @@ type content struct {
 	Kind        kind   `json:"kind"`
 	// Location is the server's header, as a whole URL.
 	Location string `json:"location,omitempty"`
-	// Redacted means that a result would leave out a secret, which only the owner can read.
-	Redacted bool `json:"redacted,omitempty"`
+	// Original is the location and the text as they came, if a result hides a secret in them. Only the owner reads it.
+	Original []byte `json:"original,omitempty"`
 	// Cut says why this is only the start.
 	Cut     string `json:"cut,omitempty"`
 	TooLong bool   `json:"tooLong,omitempty"`
@@ -58,7 +60,7 @@ type content struct {
 func (c *content) whole() bool { return c.Cut == "" }
 
 func (c *content) fitsResult() bool {
-	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole() && !c.Redacted
+	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole() && c.Original == nil
 }
 
 // inline reports whether the content goes in a result as an image or as audio.
@@ -66,7 +68,9 @@ func (c *content) inline() bool {
 	return (c.Kind == imageKind || c.Kind == audioKind) && c.Blob.Size <= maxMediaBytes && c.whole()
 }
 
-func (c *content) countedBytes() int64 { return max(c.Blob.Size, leastCountedBytes) }
+func (c *content) countedBytes() int64 {
+	return max(c.Blob.Size+int64(len(c.Original)), leastCountedBytes)
+}
 
 var errNoContent = fault.New(fault.NotFound, "There is no such content here. What was paid for is kept for seven days, and what was free for an hour.")
 
@@ -107,7 +111,7 @@ type File struct {
 }
 
 func (c *content) file() File {
-	return File{ID: c.ID, MediaType: c.MediaType, IsText: c.Kind == textKind, Bytes: c.Blob.Size, Status: c.Status, Whole: c.whole(), KeptUntil: c.Until}
+	return File{ID: c.ID, MediaType: c.MediaType, IsText: c.Kind == textKind, Bytes: cmp.Or(int64(len(c.Original)), c.Blob.Size), Status: c.Status, Whole: c.whole(), KeptUntil: c.Until}
 }
 
 var errNotOwner = fault.New(fault.Forbidden, "Only the owner can do this, in the web app.")
@@ -146,6 +150,9 @@ func (s *Service) Download(ctx context.Context, caller *access.Caller, contentID
 	}
 	if err != nil {
 		return File{}, nil, err
+	}
+	if c.Original != nil {
+		return c.file(), bytes.NewReader(c.Original), nil
 	}
 	return c.file(), s.readBlob(ctx, caller.AccountID, c.Blob), nil
 }

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
-	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 )
 
 func TestAnOutageBuysNothingAndKeepsALastingCredential(t *testing.T) {
@@ -23,30 +21,6 @@ func TestAnOutageBuysNothingAndKeepsALastingCredential(t *testing.T) {
 				m.get(item + "?q=1")
 				m.paid = honest
 				m.wantContent(item+"?q=2", sats)
-			})
-		})
-	}
-}
-
-// The first payment fails falsely, and settles after a second has been made.
-func TestTheCredentialOfAFailureThatProvedPaidIsShown(t *testing.T) {
-	for _, delivered := range []bool{true, false} {
-		t.Run(fmt.Sprint("second delivered: ", delivered), func(t *testing.T) {
-			inMarket(t, func(_ *testing.T, m *market) {
-				honest := m.paid
-				m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
-				m.wantError(fault.PaymentFailed, "")
-				time.Sleep(11 * time.Minute)
-				if !delivered {
-					m.paid = badGateway
-				}
-				m.get(item)
-				m.paid = honest
-				m.Wallet.Resolve("")
-				m.ReconcileAfter(time.Hour)
-				m.wantContent(item, 20)
-				time.Sleep(11 * time.Minute)
-				m.wantContent(item, 30)
 			})
 		})
 	}
@@ -108,5 +82,31 @@ func TestTheAdvisedRepeatOfBuysAfterA502ToAnotherBodysCredential(t *testing.T) {
 			}
 		}
 		m.wantDebited(40)
+	})
+}
+
+func TestOwedPurchasesAreTriedInTurn(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		honest := m.paid
+		m.paid, m.lasting = badGateway, true
+		_, _ = m.ask(purchase.Request{URL: item})
+		var first string
+		for k := range m.hostOf {
+			first = k
+		}
+		time.Sleep(time.Minute)
+		_, _ = m.askAsOther(purchase.Request{URL: item})
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if k := tokenOf(r); k != "" && k != first {
+				w.WriteHeader(http.StatusForbidden)
+				return true
+			}
+			return false
+		}
+		m.MergeApps()
+		m.paid = honest
+		if m.insist(purchase.Request{URL: item}, 4).Body != "content" {
+			t.Error("the credential that works was never shown")
+		}
 	})
 }

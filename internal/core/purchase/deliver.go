@@ -55,6 +55,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 		return err
 	}
 	ended := record.Value.Latest
+	t.keepLink = func(next link) { _ = s.keepLink(ctx, job, next) } // The download is worth more than its link.
 	o := t.run(ctx, job.room, body)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordingTime)
@@ -64,13 +65,13 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 	switch {
 	case o.err != nil:
 		ended.State, ended.Code, ended.Problem = broken, fault.From(o.err).Code, fault.From(o.err).Message
-	case o.response == nil:
+	case o.refused():
 		ended.State = refused
 	default:
 		ended.State, ended.PaymentID, ended.Until = answered, t.Passes[o.answered].PaymentID, s.Now().Add(paidShelf.keep)
 		var answer func() io.Reader
-		kept, answer = contentOf(o.response, t.Passes[o.answered].Token)
-		kept.Redacted = kept.Kind == textKind && startsWithSecret(answer())
+		kept, answer = paidContentOf(o, t.Passes[o.answered].Token)
+		ended.Redirected, ended.ByKeptLink = o.link != (webRequest{}), o.byKeptLink
 		kept.ID, kept.AppID, kept.Until = ended.contentID(), t.AppID, ended.Until
 		if kept.Blob, err = s.writeBlob(ctx, job.AccountID, answer(), kept.Until); err != nil {
 			return err
@@ -94,7 +95,7 @@ func (s *Service) claim(ctx context.Context, job Job, record *store.Record[deliv
 		if err := s.open(record.Key, latest.Task, &t); err != nil {
 			return err
 		}
-		if t.link, err = s.linkFor(record, &t); err != nil {
+		if t.links, err = s.linksIn(record); err != nil {
 			return err
 		}
 		body.Reset()
@@ -132,7 +133,6 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	}
 	var replaced []*content
 	if record.Value.Latest.ID == job.ID {
-		s.keepLink(record, t, o)
 		if record.Value.Latest = ended; kept != nil && t.Owed != "" {
 			var deletes []store.Change
 			if replaced, deletes, err = s.replaceOwed(ctx, job.AccountID, &record.Value, kept); err != nil {

@@ -40,13 +40,14 @@ type delivery struct {
 	DeliveredBy exchange `json:"deliveredBy,omitzero"`
 	Latest      exchange `json:"latest"`
 	// Kept are the IDs of the answers that are kept for the last payment that was owed one.
-	Kept []string  `json:"kept,omitempty"`
-	Link *keptLink `json:"link,omitempty"`
+	Kept []string `json:"kept,omitempty"`
+	// Links are sealed.
+	Links []byte `json:"links,omitempty"`
 }
 
 // DropAfter lets the store forget an order that only used others' credentials.
 func (d *delivery) DropAfter() time.Time {
-	if d.Delivered != "" || len(d.Kept) > 0 || d.Link != nil {
+	if d.Delivered != "" || len(d.Kept) > 0 || d.Links != nil {
 		return time.Time{}
 	}
 	return d.Latest.Until
@@ -80,6 +81,10 @@ type exchange struct {
 	// PaymentID is of the pass that was answered, and until then of the first.
 	PaymentID string `json:"payment"`
 	Collected bool   `json:"collected,omitempty"`
+	// Redirected means that the answer is from where the seller sent the pass on to.
+	// ByKeptLink means that it did so earlier, so the answer may be only a page about a lapsed link.
+	Redirected bool `json:"redirected,omitempty"`
+	ByKeptLink bool `json:"byKeptLink,omitempty"`
 	// Code and Problem say why it is broken.
 	Code    fault.Code `json:"code,omitempty"`
 	Problem string     `json:"problem,omitempty"`
@@ -132,6 +137,9 @@ func (c *call) start(ctx context.Context, t task) (err error) {
 		if c.room, err = c.Egress.Reserve(ctx, paidLimits); err != nil {
 			return err
 		}
+	}
+	for _, spare := range c.sparePasses(t.To) {
+		t.Spare = append(t.Spare, spare.PaymentID)
 	}
 	now := c.Now()
 	next := exchange{

@@ -101,7 +101,8 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 		return Result{}, fault.New(fault.Conflict,
 			"Another of the owner's apps has paid the invoice that this one failed to pay, so this one gets nothing for it. %s", buyAgain(c.lastPaymentID()))
 	}
-	if receipt.Status == ledger.Succeeded && request.RepeatOf == paid.ID {
+	namesSpare := slices.ContainsFunc(c.order.Spare, func(p *ledger.Payment) bool { return p.ID == request.RepeatOf })
+	if receipt.Status == ledger.Succeeded && (request.RepeatOf == paid.ID || namesSpare && delivered != paid.Hash) {
 		if owed, err := c.owedFor(standing); err != nil {
 			return Result{}, err
 		} else if owed != nil {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,63 +24,6 @@ func TestAnAnswerKeepsItsLocation(t *testing.T) {
 		}
 		if got := m.get(item).Location; got != "https://shop.test/jobs/4711?t=[redacted]" {
 			t.Errorf("got %q", got)
-		}
-	})
-}
-
-// The token works once, and is answered with a redirect.
-func TestADownloadThatFailsIsTriedAgainByItsLink(t *testing.T) {
-	for name, fail := range map[string]http.HandlerFunc{
-		"error":      badGateway,
-		"too slow":   func(http.ResponseWriter, *http.Request) { time.Sleep(190 * time.Second) },
-		"broken off": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(breakOff, "yes") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			inMarket(t, func(t *testing.T, m *market) {
-				var requests atomic.Int64
-				m.front = func(w http.ResponseWriter, r *http.Request) bool {
-					switch {
-					case r.URL.Host != "cdn.test":
-						return false
-					case r.Header.Get("Authorization") != "":
-						t.Error("the credential left its origin")
-					case requests.Add(1) <= 2:
-						fail(w, r)
-					default:
-						fmt.Fprint(w, "content")
-					}
-					return true
-				}
-				m.paid = func(w http.ResponseWriter, r *http.Request) {
-					http.Redirect(w, r, "https://cdn.test/file?sig=4711", http.StatusSeeOther)
-				}
-				var got purchase.Result
-				for i := 0; i < 6 && got.Body != "content"; i++ {
-					got, _ = m.ask(purchase.Request{URL: item})
-					time.Sleep(time.Hour)
-				}
-				if m.wantDebited(10); got.Body != "content" {
-					t.Errorf("got %+v", got)
-				}
-				m.wantContent(item, 20)
-			})
-		})
-	}
-}
-
-func TestTheOwnerCanDownloadWhatAResultRedacts(t *testing.T) {
-	inMarket(t, func(t *testing.T, m *market) {
-		secret := strings.Repeat("b", 64)
-		m.paid = saying("text/plain", "https://shop.test/file?secret="+secret)
-		got := m.get(item)
-		if strings.Contains(fmt.Sprint(got), secret) || !strings.Contains(got.Note, "owner can download") {
-			t.Errorf("got %+v", got)
-		}
-		time.Sleep(24 * time.Hour)
-		_, kept, err := m.purchases.Download(t.Context(), m.Owner(), got.ContentID)
-		m.OK(err)
-		if text, _ := io.ReadAll(kept); !strings.HasSuffix(string(text), secret) {
-			t.Errorf("the owner got %q", text)
 		}
 	})
 }
@@ -106,4 +49,56 @@ func TestACallThatHangsUpWhileItsReceiptIsFetchedDeliversNothing(t *testing.T) {
 		m.get(item)
 		m.wantDebited(10)
 	})
+}
+
+func TestAnEscapedTokenIsHidden(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		const token = "AgEEbHNhdAJC+AAB3/xyzSECRETmacaroon0123456789abc=="
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if tokenOf(r) == "" {
+				w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon=%q, invoice=%q`, token, m.Invoice(10).Text))
+				w.WriteHeader(http.StatusPaymentRequired)
+			} else {
+				w.Header().Set("Location", "/jobs/1?t="+url.QueryEscape(tokenOf(r)))
+				fmt.Fprintf(w, `["%s", "%s"]`, strings.NewReplacer("/", `\/`, "+", `\u002B`).Replace(token), strings.TrimRight(token, "="))
+			}
+			return true
+		}
+		got, _ := m.ask(purchase.Request{URL: item})
+		if got.Location != "https://shop.test/jobs/1?t=[redacted]" || got.Body != `["[redacted]", "[redacted]"]` {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestTheOwnerCanDownloadWhatAResultRedacts(t *testing.T) {
+	for _, where := range []string{"location", "body"} {
+		for _, what := range []string{"secret", "token"} {
+			t.Run(what+" in the "+where, func(t *testing.T) {
+				inMarket(t, func(t *testing.T, m *market) {
+					secret := strings.Repeat("b", 32)
+					m.paid = func(w http.ResponseWriter, r *http.Request) {
+						if what == "token" {
+							secret = tokenOf(r)
+						}
+						if link := "https://shop.test/file?" + what + "=" + secret; where == "body" {
+							saying("text/plain", link)(w, r)
+						} else {
+							w.Header().Set("Location", link)
+						}
+					}
+					got := m.get(item)
+					if strings.Contains(fmt.Sprint(got), secret) || !strings.Contains(got.Note, "owner can download") {
+						t.Errorf("got %+v", got)
+					}
+					time.Sleep(24 * time.Hour)
+					file, kept, err := m.purchases.Download(t.Context(), m.Owner(), got.ContentID)
+					m.OK(err)
+					if text, _ := io.ReadAll(kept); !strings.Contains(string(text), secret) || file.Bytes != int64(len(text)) {
+						t.Errorf("the owner got %q as %+v", text, file)
+					}
+				})
+			})
+		}
+	}
 }

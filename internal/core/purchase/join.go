@@ -55,7 +55,7 @@ func (c *call) buyOrJoin(ctx context.Context, offer *credential, invoice *bolt11
 	case c.joined || c.order.SealOwed != nil || len(owed)+len(open) == 0:
 		return c.buy(ctx, offer, invoice)
 	case len(owed) > 0:
-		join = slices.MaxFunc(owed, func(a, b loaded) int { return cmp.Compare(a.urgency(), b.urgency()) })
+		join = slices.MinFunc(owed, byUrgency)
 	default:
 		join = slices.MaxFunc(open, func(a, b loaded) int { return cmp.Compare(a.lastPaymentID(), b.lastPaymentID()) })
 	}

@@ -135,6 +135,7 @@ func TestMergedAppsKeepAnotherURLsOwedPurchaseBesideAnUncollectedAnswer(t *testi
 			t.Fatal("not pending")
 		}
 		time.Sleep(time.Hour)
+		m.Background.Wait()
 		m.paid = badGateway
 		_, _ = m.askAsOther(purchase.Request{URL: item})
 		m.lapseTokens()

@@ -36,9 +36,7 @@ func (c *call) load(ctx context.Context, name string) (all []loaded, _ error) {
 	if len(all) == 0 {
 		return []loaded{first}, nil
 	}
-	slices.SortStableFunc(all, func(a, b loaded) int {
-		return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(b.lastPaymentID(), a.lastPaymentID()))
-	})
+	slices.SortStableFunc(all, byUrgency)
 	return all, nil
 }
 
@@ -55,6 +53,17 @@ func (c *call) loadOfApp(ctx context.Context, name string, i int) (l loaded, del
 	}
 	l.standing, err = c.Payments.Find(ctx, c.caller, l.order, others...)
 	return l, deliveries, err
+}
+
+// byUrgency takes purchases that are owed alike in turn, since the seller may honour only one.
+func byUrgency(a, b loaded) int {
+	lastTried := func(l loaded) string {
+		if paid := l.standing.Answer; paid == nil || paid.Hash == l.delivery.Value.Delivered {
+			return ""
+		}
+		return l.delivery.Value.Latest.ID
+	}
+	return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(lastTried(a), lastTried(b)), cmp.Compare(b.lastPaymentID(), a.lastPaymentID()))
 }
 
 // urgency puts what is paid for and undelivered first, since going on from anything else could buy it again.

@@ -178,3 +178,18 @@ func (m *market) repeatChallenge() {
 		return true
 	}
 }
+
+func tokenOf(r *http.Request) string {
+	token, _, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "L402 "), ":")
+	return token
+}
+
+// insist repeats a call until it gives the content, at most that many times.
+func (m *market) insist(r purchase.Request, times int) (got purchase.Result) {
+	m.t.Helper()
+	for i := 0; i < times && got.Body != "content"; i++ {
+		got, _ = m.ask(r)
+		time.Sleep(10 * time.Minute)
+	}
+	return got
+}

@@ -329,3 +329,39 @@ func TestAPurchaseIsStillOwedAfterAnotherAppPaidItsFailedRepeat(t *testing.T) {
 		})
 	}
 }
+
+func TestAPurchaseCanBeRepeatedAfterAnotherAppPaidTwoOfItsFailedRepeats(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		honest := m.paid
+		var challenges []string
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if tokenOf(r) != "" {
+				return false
+			}
+			if r.URL.RawQuery != "" {
+				w.Header().Set("WWW-Authenticate", challenges[r.URL.RawQuery[0]-'0'])
+				w.WriteHeader(http.StatusPaymentRequired)
+			} else {
+				m.challenge(w, r)
+				challenges = append(challenges, w.Header().Get("WWW-Authenticate"))
+			}
+			return true
+		}
+		m.paid = badGateway
+		again := purchase.Request{URL: item, Options: payment.Options{RepeatOf: m.get(item).Payment.PaymentID}}
+		m.paid = honest
+		for range 2 {
+			m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+			_, _ = m.ask(again)
+			time.Sleep(11 * time.Minute)
+		}
+		for _, q := range []string{"?1", "?2"} {
+			_, err := m.askAsOther(purchase.Request{URL: item + q})
+			m.OK(err)
+		}
+		_, _ = m.ask(purchase.Request{URL: item})
+		if m.insist(again, 3).Body != "content" {
+			t.Error("cannot buy")
+		}
+	})
+}

@@ -19,10 +19,10 @@ func (s *Service) Reseal(ctx context.Context, accountID string) error {
 		resealAll(ctx, s.Store, keyOf(accountID, originPrefix), resealBox),
 		resealAll(ctx, s.Store, keyOf(accountID, contentPrefix), resealBox),
 		resealAll(ctx, s.Store, keyOf(accountID, deliveryPrefix), func(r *store.Record[delivery]) (changed bool, _ error) {
-			if r.Value.Link == nil {
+			if r.Value.Links == nil {
 				return false, nil
 			}
-			return s.reseal(r.Key, &r.Value.Link.Sealed)
+			return s.reseal(r.Key, &r.Value.Links)
 		}),
 		resealAll(ctx, s.Store, ledger.OrderAt(accountID, orderKind+"#").Key, func(r *store.Record[ledger.Order]) (changed bool, _ error) {
 			for id, sealed := range r.Value.Challenges {

@@ -29,22 +29,57 @@ const (
 	unknownType    = "application/octet-stream"
 )
 
-// contentOf says what an answer is, and gives readers of its body. Text is
-// converted to UTF-8, without the token if the server echoed that.
-func contentOf(response *egress.Response, token string) (*content, func() io.Reader) {
-	hide := func(text []byte) []byte {
-		if len(token) < minSecretBytes || !bytes.Contains(text, []byte(token)) {
+// paidContentOf is contentOf for an answer to a token. It names the link to a download that
+// was cut, and keeps for the owner a short answer from which a result hides anything.
+func paidContentOf(o outcome, token string) (*content, func() io.Reader) {
+	if o.response.Cut != nil && o.link.URL != "" {
+		o.response.Header.Set("Location", o.link.URL)
+	}
+	var original []byte
+	if body := o.response.Body; len(body) <= pageBytes && utf8.Valid(body) && o.response.Cut == nil {
+		if original = body; locationOf(o.response) != "" {
+			original = fmt.Appendf(nil, "%s\n\n%s", locationOf(o.response), body)
+		}
+	}
+	hide := hiderOf(token)
+	c, answer := contentOf(o.response, hide)
+	if c.Kind == textKind && redact.Text(string(hide(original))) != string(original) {
+		c.Original = original
+	}
+	return c, answer
+}
+
+// hiderOf returns what takes a token out of a text, in case the server echoes it.
+func hiderOf(token string) func([]byte) []byte {
+	if len(strings.TrimRight(token, "=")) < minSecretBytes {
+		return hideNothing
+	}
+	spellings := redact.Spellings(token)
+	return func(text []byte) []byte {
+		if !spellings.Match(text) {
 			return text
 		}
-		return bytes.ReplaceAll(text, []byte(token), []byte(redacted))
+		return spellings.ReplaceAllLiteral(text, []byte(redacted))
 	}
-	header := redact.Text(string(hide([]byte(response.Header.Get("Content-Type")))))
-	c := &content{Status: response.Status, ContentType: fmt.Sprintf("%.200s", header)}
-	if header := response.Header.Get("Location"); header != "" {
-		if to, err := response.URL.Parse(header); err == nil {
-			c.Location = fmt.Sprintf("%.*s", maxURLBytes, redact.Text(string(hide([]byte(to.String())))))
-		}
+}
+
+func hideNothing(text []byte) []byte { return text }
+
+// locationOf is the header as a whole URL, or empty.
+func locationOf(response *egress.Response) string {
+	header := response.Header.Get("Location")
+	if to, err := response.URL.Parse(header); err == nil && header != "" {
+		return to.String()
 	}
+	return header
+}
+
+// contentOf says what an answer is, and gives readers of its body. Text is converted to UTF-8.
+func contentOf(response *egress.Response, hide func([]byte) []byte) (*content, func() io.Reader) {
+	clean := func(header string, limit int) string {
+		return fmt.Sprintf("%.*s", limit, redact.Text(string(hide([]byte(header)))))
+	}
+	c := &content{Status: response.Status, ContentType: clean(response.Header.Get("Content-Type"), 200), Location: clean(locationOf(response), maxURLBytes)}
 	if response.Cut != nil {
 		c.Cut, c.TooLong = fault.From(response.Cut).Message, errors.Is(response.Cut, egress.ErrTooLong)
 	}
@@ -57,12 +92,6 @@ func contentOf(response *egress.Response, token string) (*content, func() io.Rea
 	return c, func() io.Reader {
 		return transform.NewReader(bytes.NewReader(response.Body), unicode.BOMOverride(charset.NewDecoder()))
 	}
-}
-
-// startsWithSecret reports whether the first page of a text has anything that a result redacts.
-func startsWithSecret(text io.Reader) bool {
-	page, _ := io.ReadAll(io.LimitReader(text, pageBytes)) // It is in memory.
-	return redact.Text(string(page)) != string(page)
 }
 
 // sniff believes the bytes before the header, since a model's API refuses an

@@ -3,7 +3,9 @@ package purchase
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -19,13 +21,16 @@ type task struct {
 	Borrowed bool `json:"borrowed,omitempty"`
 	// Own is the payment among them that was made for this very request, if any.
 	Own string `json:"own,omitempty"`
+	// Spare are the payments among them that sparePasses gave.
+	Spare []string `json:"spare,omitempty"`
 
 	AppID  string      `json:"app"`
 	Header http.Header `json:"header,omitempty"`
 	Body   blob        `json:"body"`
 
-	// link is the one that is kept for what is owed, if any.
-	link webRequest
+	// links are those that the delivery kept, and keepLink adds one.
+	links    []link
+	keepLink func(link)
 }
 
 // outcome is how a task's requests ended. With no response and no error, every pass was refused.
@@ -36,8 +41,9 @@ type outcome struct {
 	answered int
 	// usedUp are the passes whose refusal was more than a passing error.
 	usedUp []pass
-	// link is the last GET that a redirect of the first pass led to.
-	link webRequest
+	// link is the GET to which that pass was redirected, if it was.
+	link       webRequest
+	byKeptLink bool
 }
 
 func (t *task) shown() string {
@@ -59,27 +65,26 @@ func (t *task) servedBy(e exchange) bool {
 func (t *task) run(ctx context.Context, room *egress.Room, body string) outcome {
 	ctx, cancel := context.WithTimeout(ctx, paidLimits.Time)
 	defer cancel()
-	return t.tryLink(ctx, room, t.showPasses(ctx, room, body))
+	return t.tryLinks(ctx, room, t.showPasses(ctx, room, body))
 }
 
 // showPasses ends at the first answer that is no refusal.
 func (t *task) showPasses(ctx context.Context, room *egress.Room, body string) (o outcome) {
 	ctx = egress.OnRedirect(ctx, func(next *http.Request) {
-		if o.answered == 0 && next.Method == http.MethodGet {
-			o.link = requestTo(next.Method, *next.URL)
+		if next.Method != http.MethodGet || o.link != (webRequest{}) {
+			return
+		}
+		o.link = requestTo(next.Method, *next.URL)
+		if p := t.Passes[o.answered]; t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
+			t.keepLink(link{PaymentID: p.PaymentID, Request: o.link})
 		}
 	})
 	for i, p := range t.Passes {
-		var request *http.Request
-		o.answered = i
-		if request, o.err = t.To.build(ctx, body, t.Header); o.err != nil {
+		o.answered, o.link = i, webRequest{}
+		if o.response, o.err = t.fetch(ctx, room, t.To, body, p); o.err != nil || !t.refusedBy(o.response, p) {
 			return o
 		}
-		request.Header.Set("Authorization", p.Authorization(p.Preimage))
-		if o.response, o.err = room.Fetch(request); o.err != nil || !t.refusedBy(o.response, i) {
-			return o
-		}
-		if status := o.response.Status; status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
+		if !isPassing(o.response) {
 			o.usedUp = append(o.usedUp, p)
 		}
 		o.response = nil
@@ -87,15 +92,31 @@ func (t *task) showPasses(ctx context.Context, room *egress.Room, body string) (
 	return o
 }
 
-// refusedBy is false once a redirect has dropped the i-th pass, since a challenge
+// fetch sends the pass and the app's headers only to the task's own origin.
+func (t *task) fetch(ctx context.Context, room *egress.Room, to webRequest, body string, p pass) (*egress.Response, error) {
+	header := http.Header{}
+	if to.origin() == t.To.origin() {
+		maps.Copy(header, t.Header)
+		header.Set("Authorization", p.Authorization(p.Preimage))
+	}
+	request, err := to.build(ctx, body, header)
+	if err != nil {
+		return nil, err
+	}
+	return room.Fetch(request)
+}
+
+// refusedBy is false once a redirect has dropped the credential, since a challenge
 // from beyond it rejects nothing. Sellers answer a used token with errors of every
-// kind, so any error refuses one that is not the order's latest, unless the seller is down.
-func (t *task) refusedBy(response *egress.Response, i int) bool {
+// kind, so any error refuses one that was bought for another request, unless the seller is down.
+func (t *task) refusedBy(response *egress.Response, p pass) bool {
 	challenging := response.Status == http.StatusPaymentRequired || response.Status == http.StatusUnauthorized
 	switch {
-	case !response.Authorized, t.Borrowed && isDown(response):
+	case !response.Authorized, isDown(response):
 		return false
-	case i > 0, t.Borrowed && t.Passes[i].PaymentID != t.Own:
+	case slices.Contains(t.Spare, p.PaymentID):
+		return response.Status >= http.StatusBadRequest && !isPassing(response)
+	case t.Borrowed && p.PaymentID != t.Own:
 		return response.Status >= http.StatusBadRequest
 	case t.Borrowed:
 		return challenging || response.Status == http.StatusForbidden
@@ -107,12 +128,19 @@ func (t *task) refusedBy(response *egress.Response, i int) bool {
 	}
 }
 
+// isPassing is true of an error that a later try may not meet.
+func isPassing(response *egress.Response) bool {
+	return response.Status >= http.StatusInternalServerError || response.Status == http.StatusTooManyRequests || response.Status == http.StatusRequestTimeout
+}
+
 // isDown is true of 502, 503 and 504.
 func isDown(response *egress.Response) bool {
 	return response.Status >= http.StatusBadGateway && response.Status <= http.StatusGatewayTimeout
 }
 
+func (o outcome) refused() bool { return o.response == nil && o.err == nil }
+
 // worked reports whether the seller honoured a pass, with an answer that trying again cannot better.
 func (o outcome) worked() bool {
-	return o.response != nil && o.response.Status < http.StatusBadRequest && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
+	return o.response != nil && !o.byKeptLink && o.response.Status < http.StatusBadRequest && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
 }

@@ -175,8 +175,6 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (t *transport) CloseIdleConnections() { t.next.CloseIdleConnections() }
 
-// checkRedirect is stricter than net/http, which lets credentials follow a
-// redirect to a subdomain or to another port.
 type onRedirectKey struct{}
 
 // OnRedirect has tell called with each redirect that a request with the returned context is about to follow.
@@ -184,6 +182,8 @@ func OnRedirect(ctx context.Context, tell func(next *http.Request)) context.Cont
 	return context.WithValue(ctx, onRedirectKey{}, tell)
 }
 
+// checkRedirect is stricter than net/http, which lets credentials follow a
+// redirect to a subdomain or to another port.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return fault.New(fault.UpstreamFailed, "%s redirected more than %d times.", via[0].URL.Host, maxRedirects)

@@ -3,7 +3,10 @@ package redact
 import (
 	"bytes"
 	"encoding/hex"
+	"fmt"
+	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -96,4 +99,19 @@ func firstChar(text []byte) (char byte, length int) {
 		}
 	}
 	return text[0], 1
+}
+
+// Spellings matches a base64 secret with or without its padding, also where its signs are percent-encoded or JSON-escaped.
+func Spellings(secret string) *regexp.Regexp {
+	spelt := func(char rune) string {
+		if unicode.IsLetter(char) || unicode.IsDigit(char) {
+			return string(char)
+		}
+		return fmt.Sprintf(`(?:\\*%s|(?i:%%(?:25)*%02[2]x|\\+u%04[2]x))`, regexp.QuoteMeta(string(char)), char)
+	}
+	var pattern strings.Builder
+	for _, char := range strings.TrimRight(secret, "=") {
+		pattern.WriteString(spelt(char))
+	}
+	return regexp.MustCompile(pattern.String() + spelt('=') + "{0,2}")
 }

@@ -89,7 +89,8 @@ func NewOn(t testingT, s store.Store, accountID string) *Fixture {
 		Limiter:  &ratelimit.Limiter{Store: f.Store, Now: time.Now},
 		Endpoint: "https://satchel.test", PaymentWait: 25 * time.Second, ReconcileEvery: time.Minute,
 		HandOff: func(_ context.Context, ref payment.Ref) {
-			f.Background.Go(func() { _ = f.Engine.Listen(context.Background(), ref) })
+			listener := f.otherProcess()
+			f.Background.Go(func() { _ = listener.Listen(context.Background(), ref) })
 		},
 	}
 	f.EditAccount(func(a *account.Account) { a.ID, a.Email = accountID, "owner@example.com" })
@@ -100,6 +101,15 @@ func NewOn(t testingT, s store.Store, accountID string) *Fixture {
 		})
 	}
 	return f
+}
+
+// otherProcess is an engine like the fixture's as it now is, which the test may go on to change.
+func (f *Fixture) otherProcess() *payment.Engine {
+	e := f.Engine
+	return &payment.Engine{
+		Store: e.Store, Keys: e.Keys, Wallets: e.Wallets, LNURL: e.LNURL, Prices: e.Prices, Mail: e.Mail, Limiter: e.Limiter, Log: e.Log, Now: e.Now,
+		Endpoint: e.Endpoint, PaymentWait: e.PaymentWait, ReconcileEvery: e.ReconcileEvery,
+	}
 }
 
 // AddWallet gives the account a wallet with 100,000 sats.

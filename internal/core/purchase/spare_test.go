@@ -1,0 +1,101 @@
+package purchase_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+)
+
+// spare has a payment fail falsely, and settle after a second has been made and its token used.
+func (m *market) spare(second http.HandlerFunc) {
+	honest := m.paid
+	m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+	m.wantError(fault.PaymentFailed, "")
+	time.Sleep(11 * time.Minute)
+	m.paid = second
+	m.get(item)
+	m.paid = honest
+	m.Wallet.Resolve("")
+	m.ReconcileAfter(time.Hour)
+}
+
+func TestTheCredentialOfAFailureThatProvedPaidIsShown(t *testing.T) {
+	for name, second := range map[string]http.HandlerFunc{"delivered": saying("text/plain", "content"), "owed": badGateway} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.spare(second)
+				m.wantContent(item, 20)
+				time.Sleep(11 * time.Minute)
+				m.wantContent(item, 30)
+			})
+		})
+	}
+}
+
+func TestAPassingErrorDoesNotRefuseASpareCredential(t *testing.T) {
+	for name, second := range map[string]http.HandlerFunc{"delivered": saying("text/plain", "content"), "owed": badGateway} {
+		for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
+			for _, repeats := range []bool{false, true} {
+				t.Run(fmt.Sprint(name, status, repeats), func(t *testing.T) {
+					inMarket(t, func(t *testing.T, m *market) {
+						m.spare(second)
+						time.Sleep(11 * time.Minute)
+						m.front = func(w http.ResponseWriter, r *http.Request) bool {
+							good := m.hostOf[tokenOf(r)] != ""
+							if good {
+								w.WriteHeader(status)
+							}
+							return good
+						}
+						shown := m.get(item)
+						m.front = nil
+						if !repeats {
+							m.wantContent(item, 20)
+						} else if got, err := m.ask(purchase.Request{URL: item, Options: payment.Options{RepeatOf: shown.Payment.PaymentID}}); got.Body != "content" {
+							t.Errorf("the advised repeatOf gave %v", err)
+						}
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestASpareCredentialsLinkIsKept(t *testing.T) {
+	for _, delivered := range []bool{true, false} {
+		t.Run(fmt.Sprint(delivered), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				if delivered {
+					m.spare(m.paid)
+				} else {
+					m.spare(badGateway)
+				}
+				n := 0
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if r.URL.Host != "cdn.test" {
+						return false
+					}
+					if n++; n == 1 {
+						w.WriteHeader(http.StatusBadGateway)
+					} else {
+						fmt.Fprint(w, "content")
+					}
+					return true
+				}
+				m.paid = func(w http.ResponseWriter, r *http.Request) {
+					http.Redirect(w, r, "https://cdn.test/f", http.StatusSeeOther)
+				}
+				if m.insist(purchase.Request{URL: item}, 3).Body != "content" {
+					t.Error("never delivered")
+				}
+				m.wantDebited(20)
+			})
+		})
+	}
+}
