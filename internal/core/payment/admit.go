@@ -148,9 +148,6 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	if refusal := a.decide(failed); refusal != nil {
 		return a.refuse(ctx, refusal)
 	}
-	if err := a.checkHeededBefore(ctx); err != nil {
-		return admitResult{}, err
-	}
 	if twin := a.decision.sendingTwin; twin != nil {
 		return a.waitForTwin(ctx, *twin)
 	}

@@ -77,10 +77,10 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 		siblings, err := e.loadSiblings(ctx, p)
 		heard.siblings = siblings
 		heard.report = remote.FindPayment(ctx, queryFor(p, heard))
-		// A connection that came later may not see the payment, and a record may be a sibling's.
-		if err != nil || len(heard.report.Records) == 0 && p.Basis != ledger.WalletRefusal && connectionReplaced(owner, p) {
-			heard.report.Complete, heard.report.Answered = false, false
-		}
+		// A record may be a sibling's, and a connection that came later may not see the payment.
+		unseen := len(heard.report.Records) == 0 && p.Basis != ledger.WalletRefusal && connectionReplaced(owner, p)
+		heard.report.Answered = heard.report.Answered && err == nil
+		heard.report.Complete = heard.report.Complete && err == nil && !unseen
 	}
 	found := heard.judge(p, nil)
 	after := p.After(found, heard.askedAt, e.ReconcileEvery)

@@ -41,21 +41,18 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	heard = d.followUpAll(ctx, owner, remote, heard)
 	after := e.recordForCaller(ctx, owner, books, p, heard)
 
-	// Some wallets send errors for a payment, and then its preimage. A wallet
-	// that shows its records needs no listener to correct a refusal.
+	// Some wallets send errors for a payment, and then its preimage, also after a record that
+	// lacks it or says "failed". One that shows its records needs no listener to correct a refusal.
 	unconfirmed := after.Status == ledger.Unknown || after.Basis == ledger.WalletRefusal && !heard.report.Complete
-	if unconfirmed && heard.reply != nil && !d.handedOff {
+	byRecord := after.Basis == ledger.FailedRecord && !heard.refused() || after.Charged() && after.Proof.Preimage == ""
+	if (unconfirmed && heard.reply != nil || byRecord) && !d.handedOff {
 		d.handOff(ctx)
 		switch more := d.awaitMore(waiting, handOffOverlap); {
 		case more.proven():
-			return e.recordForCaller(ctx, owner, books, p, e.followUp(ctx, owner, remote, p, more))
-		case more.reply != nil:
+			return e.recordForCaller(ctx, owner, books, p, e.followUp(ctx, owner, remote, after, more))
+		case more.reply != nil && unconfirmed:
 			return e.recordForCaller(ctx, owner, books, p, more)
 		}
-	}
-	// The preimage can also follow a record that lacks it, or that says "failed".
-	if !d.handedOff && (after.Basis == ledger.FailedRecord && !heard.refused() || after.Charged() && after.Proof.Preimage == "") {
-		d.handOff(ctx)
 	}
 	return after
 }

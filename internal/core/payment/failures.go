@@ -22,8 +22,11 @@ const (
 // withFailedTwins adds to failed the twins that are FAILED but may have paid, and the
 // other failures of its bill that the request heeds. changed is one of those that is no longer FAILED.
 func (a *admission) withFailedTwins(ctx context.Context, failed []*ledger.Payment) (all []*ledger.Payment, changed *ledger.Payment, _ error) {
-	heeded := a.heeded()
-	a.repeated = nil
+	heeded, err := a.heededBefore(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	heeded, a.repeated = append(heeded, a.heeded()...), nil
 	twins, err := a.engine.loadFailures(ctx, a.draft.AccountID, a.books.Related(a.engine.now()), heeded...)
 	if i := slices.IndexFunc(twins, func(p *ledger.Payment) bool { return p.Status != ledger.Failed && slices.Contains(heeded, p.ID) }); i >= 0 {
 		return nil, twins[i], nil
@@ -95,25 +98,32 @@ func errPaidSinceFailure(paymentID string) error {
 			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", paymentID)
 }
 
-// checkHeededBefore refuses the retry of a key whose approval ended unsent, if the
-// app's failure that it was to make good has paid.
-func (a *admission) checkHeededBefore(ctx context.Context) error {
-	if a.request.Order == nil || a.approving || a.draft.RepeatOf != "" {
-		return nil
+// heededBefore gives the app's failures that the key's earlier approvals were to make good, if those
+// ended unsent. It refuses the request if one has since paid, or may yet.
+func (a *admission) heededBefore(ctx context.Context) (failed []string, _ error) {
+	if a.request.Order == nil || a.approving {
+		return nil, nil
 	}
 	var heeded []string
 	for _, p := range a.request.Order.tried {
-		if p.Approval != nil && !p.Sent() && p.RepeatOf == "" {
+		if p.Approval != nil && !p.Sent() {
 			heeded = append(heeded, p.Approval.Heeded...)
 		}
 	}
 	earlier, err := a.engine.loadFailures(ctx, a.draft.AccountID, nil, heeded...)
+	paid := recentSuccesses(&a.payer, a.books.Related(a.engine.now()))
 	for _, p := range earlier {
-		if p.Status == ledger.Succeeded && isCallersApp(&a.payer, p.AppID()) {
-			return errPaidSinceFailure(p.ID)
+		switch {
+		case !isCallersApp(&a.payer, p.AppID()):
+		case p.Status == ledger.Failed:
+			failed = append(failed, p.ID)
+		case p.Status.Unresolved():
+			return nil, errUnresolvedTwin(&a.payer, p.AppID(), p.ID)
+		case p.ID != a.draft.RepeatOf && !isRepeated(p.ID, paid):
+			return nil, errPaidSinceFailure(p.ID)
 		}
 	}
-	return err
+	return failed, err
 }
 
 func (a *admission) heeded() []string {
@@ -184,12 +194,11 @@ func (f facts) checkFailed(walletID string) error {
 	return nil
 }
 
-// stillAsked reports whether a failure is watched, through a connection that the owner has not removed or replaced.
+// stillAsked reports whether a failure is watched, in a wallet that the owner has not removed.
 // A wallet's own refusal leaves no record, so an answer about it is not awaited for long.
 func (f facts) stillAsked(failed *ledger.Payment) bool {
 	w := f.payer.Account.Value.Wallet(failed.WalletID)
-	return !failed.CheckAt.IsZero() && (failed.WithinWatch(f.now) || failed.Basis != ledger.WalletRefusal) && w != nil && !w.Removed() &&
-		!connectionReplaced(&f.payer.Account.Value, failed)
+	return !failed.CheckAt.IsZero() && (failed.WithinWatch(f.now) || failed.Basis != ledger.WalletRefusal) && w != nil && !w.Removed()
 }
 
 // sameBill reports whether two payments of one amount may be for one thing. Bare

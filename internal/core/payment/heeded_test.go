@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/internal/platform/ids"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -72,6 +73,48 @@ func TestAKeyWhoseApprovalEndedHeedsTheFailureThatHasSincePaid(t *testing.T) {
 					reconcileForMinutes(f, 3)
 				}
 				f.Send().Is(fault.PossibleDuplicate)
+				wantBillPaidAtMostOnce(t, f, 100)
+			})
+		})
+	}
+}
+
+func TestAKeysLaterApprovalHeedsWhatItsFirstDid(t *testing.T) {
+	for _, how := range []string{"reconciled", "not yet reconciled", "second approval", "any repeatOf"} {
+		t.Run(how, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				invoicesLasting(f, time.Minute)
+				f.Wallet.SetFaults(falseFailure)
+				first := sendAs(f, paymenttest.App, "shop@example.com", 100, "first").Is(fault.PaymentFailed)
+				time.Sleep(time.Minute)
+				invoicesLasting(f, time.Hour)
+				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(0)) })
+				f.Send().Is(ledger.AwaitingApproval)
+				reconcileForMinutes(f, 16)
+				var again paymenttest.Answer
+				switch how {
+				case "reconciled":
+					f.Wallet.Resolve("")
+					reconcileForMinutes(f, 30)
+					again = f.Send()
+				case "not yet reconciled":
+					f.Wallet.Resolve("")
+					again = f.Send()
+				case "second approval":
+					again = f.Send()
+					f.Wallet.Resolve("")
+					statusOf(t, f, first.PaymentID).Is(ledger.Succeeded)
+					time.Sleep(11 * time.Minute)
+				case "any repeatOf":
+					f.Wallet.Resolve("")
+					reconcileForMinutes(f, 30)
+					request := payment.SendRequest{To: "shop@example.com", AmountSats: 100, IdempotencyKey: "key", Yes: true}
+					request.RepeatOf = f.Pay(f.Invoice(7)).PaymentID
+					again = f.Answer(f.Engine.Send(t.Context(), f.Agent(paymenttest.App), request))
+				}
+				if again.Status == ledger.AwaitingApproval {
+					f.Approve(again.PaymentID, f.LastCode())
+				}
 				wantBillPaidAtMostOnce(t, f, 100)
 			})
 		})

@@ -103,7 +103,7 @@ func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*le
 		return ev.weighOthersDebit(p, records)
 	case ev.refused() && !records.unclear() && !records.errorReply.SaysAlreadyPaid():
 		basis := ledger.WalletRefusal
-		if records.failed() {
+		if records.failed() && !ev.mayLackRecordOf(p) {
 			basis = ledger.FailedRecord
 		}
 		return ledger.Finding{Basis: basis, Code: ev.reply.Refusal, Reason: ev.replyInWords()}
@@ -152,7 +152,7 @@ func (ev evidence) mayLackRecordOf(p *ledger.Payment) bool {
 	datedAsOld := p.Basis == ledger.PendingRecord && p.NewestRecordAt.Equal(p.OldRecordAt)
 	lacksNewest := newestOf(ev.report.Records).Before(p.NewestRecordAt)
 	if ev.report.Complete {
-		return lacksNewest && p.Basis == ledger.SettledRecord // A copy that came late can be buried.
+		return lacksNewest && (p.Basis == ledger.SettledRecord || p.Basis == ledger.PendingRecord) // A copy that came late can be buried.
 	}
 	return lacksNewest || (p.Basis == ledger.SettledRecord || datedAsOld) && !ev.report.NoList
 }

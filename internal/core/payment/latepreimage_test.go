@@ -2,12 +2,14 @@ package payment_test
 
 import (
 	"bytes"
+	"context"
 	"regexp"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -23,30 +25,6 @@ func recordsWithoutPreimage(r *scriptedRelay) {
 		reply.Result = preimageField.ReplaceAll(reply.Result, []byte(`"preimage":null`))
 		return reply
 	}
-}
-
-// The first attempt's late preimage comes after the retry was charged from the record.
-func TestALatePreimageGoesToTheAttemptThatIsCharged(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		r := newScriptedRelay(f)
-		recordsWithoutPreimage(r)
-		invoice := f.Invoice(100)
-		var first simulation.Request
-		r.onPay = func(q simulation.Request) error { first = q; return nwc.ErrRelayRefused }
-		a := f.Pay(invoice).Is(fault.WalletUnavailable).PaymentID
-		r.onPay = func(q simulation.Request) error {
-			paid := r.deliver(first) // The relay passes both on now.
-			paid.Delay = 2 * time.Second
-			r.reply(first, paid)
-			r.reply(q, r.deliver(q))
-			return nil
-		}
-		b := f.Pay(invoice).Is(ledger.Succeeded).PaymentID
-		reconcileForMinutes(f, 60)
-		if again := f.Pay(invoice); again.Preimage == nil {
-			t.Errorf("lost %d; the preimage was heard, yet first=%v retry=%v", f.Wallet.Spent().SatsUp(), f.Stored(a).Preimage, f.Stored(b).Preimage)
-		}
-	})
 }
 
 // The retry's "settled" was false, and a lookup gives only the newest record.
@@ -132,4 +110,71 @@ func TestAPreimageAfterAFailedRecordIsChargedAtOnce(t *testing.T) {
 			t.Errorf("limit 1000, lost %d", lost)
 		}
 	})
+}
+
+func TestAPreimageIsKeptThoughASiblingIsChargedMeanwhile(t *testing.T) {
+	for _, delay := range []time.Duration{100 * time.Millisecond, 300 * time.Millisecond, 2 * time.Second} {
+		t.Run(delay.String(), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					reply := r.deliver(q)
+					reply.Result = preimageField.ReplaceAll(reply.Result, []byte(`"preimage":null`))
+					reply.Delay = 200 * time.Millisecond
+					return reply
+				}
+				invoice := f.Invoice(100)
+				var first simulation.Request
+				r.onPay = func(q simulation.Request) error { first = q; return nwc.ErrRelayRefused }
+				a := f.Pay(invoice).Is(fault.WalletUnavailable).PaymentID
+				r.onPay = func(q simulation.Request) error {
+					paid := r.deliver(first)
+					paid.Delay = delay
+					r.reply(first, paid)
+					r.reply(q, r.deliver(q))
+					return nil
+				}
+				b := f.Pay(invoice).Is(ledger.Succeeded).PaymentID
+				reconcileForMinutes(f, 60)
+				if again := f.Pay(invoice); again.Preimage == nil {
+					t.Errorf("lost %d; preimage heard, yet first=%v retry=%v", f.Wallet.Spent().SatsUp(), f.Stored(a).Preimage, f.Stored(b).Preimage)
+				}
+			})
+		})
+	}
+}
+
+func TestAPreimageIsHeardWhileTheListenerStarts(t *testing.T) {
+	for _, shown := range []simnet.State{simnet.Pending, simnet.Failed, simnet.Settled} {
+		t.Run(string(shown), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				recordsWithoutPreimage(r)
+				handOff := f.Engine.HandOff
+				f.Engine.HandOff = func(_ context.Context, ref payment.Ref) {
+					go func() { time.Sleep(600 * time.Millisecond); handOff(context.Background(), ref) }()
+				}
+				const after = 300 * time.Millisecond
+				faults := simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: after, Times: 1}
+				if shown != simnet.Pending {
+					faults.ShownAs = shown
+				}
+				f.Wallet.SetFaults(faults)
+				r.onPay = func(q simulation.Request) error {
+					r.deliver(q)
+					r.reply(q, simnet.Reply{ErrorsFirst: []simnet.Error{{Code: "INTERNAL", Message: "timeout"}}, Delay: after,
+						Result: []byte(`{"preimage":"` + f.Wallet.History()[0].Preimage + `","fees_paid":0}`)})
+					return nil
+				}
+				id := f.Pay(f.Invoice(900)).PaymentID
+				r.onPay = nil
+				time.Sleep(20 * time.Second)
+				f.Pay(f.Invoice(950))
+				reconcileForMinutes(f, 60)
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 || f.Stored(id).Preimage == nil {
+					t.Errorf("limit 1000, lost %d, preimage %v", lost, f.Stored(id).Preimage)
+				}
+			})
+		})
+	}
 }

@@ -23,7 +23,17 @@ func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, boo
 			return err
 		}
 	}
-	return e.record(ctx, books, requestID, heard.judge)
+	if err := e.record(ctx, books, requestID, heard.judge); err != nil || !heard.proven() || books.Payment.Value.Charged() {
+		return err
+	}
+	// A sibling may have been charged from this debit while the wallet was asked, and is owed its proof.
+	for _, sibling := range heard.siblings {
+		books.Current = false
+		if err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, heard.ofSibling); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // recordFinding is record for a finding that does not depend on other attempts.

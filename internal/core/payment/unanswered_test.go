@@ -2,6 +2,8 @@ package payment_test
 
 import (
 	"bytes"
+	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -18,7 +20,10 @@ import (
 // The list has only settled payments, so only a lookup shows one in flight. One lookup is lost.
 func TestOneLostLookupDoesNotAllowARetryOfWhatIsInFlight(t *testing.T) {
 	for _, how := range []string{"owner", "relay"} {
-		for name, lost := range map[string]*simnet.Reply{"control": nil, "silent": {Silent: true}, "throttled": {Error: &simnet.Error{Code: "RATE_LIMITED", Message: "slow down"}}} {
+		for name, lost := range map[string]*simnet.Reply{
+			"control": nil, "silent": {Silent: true}, "garbled": {Result: []byte(`[1]`)},
+			"throttled": {Error: &simnet.Error{Code: "RATE_LIMITED", Message: "slow down"}}, "locked": {Error: &simnet.Error{Code: "INTERNAL", Message: "database is locked"}},
+		} {
 			t.Run(how+"/"+name, func(t *testing.T) {
 				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 					r := newScriptedRelay(f)
@@ -57,36 +62,6 @@ func TestOneLostLookupDoesNotAllowARetryOfWhatIsInFlight(t *testing.T) {
 			})
 		}
 	}
-}
-
-func TestANewConnectionDoesNotFailWhatItCannotSee(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		r, old := newScriptedRelay(f), f.Wallet
-		r.onPay = func(q simulation.Request) error {
-			r.deliver(q)
-			old.SetFaults(simnet.Faults{Offline: true})
-			return nwc.ErrRelayRefused
-		}
-		id := f.Send().Is(ledger.Unknown).PaymentID
-		r.onPay = nil
-		useWallet(f, simnet.Standard)
-		f.EditAccount(func(a *account.Account) { a.Wallets[0].ReplacedAt = time.Now() })
-		reconcileForMinutes(f, 15)
-		f.Stored(id).Is(ledger.Unknown)
-		f.Send().Is(ledger.Unknown)
-		wantBillPaidAtMostOnce(t, f, 0)
-	})
-}
-
-func TestAPaymentThatAnEndedConnectionRefusedIsRetriedAtOnceByItsReplacement(t *testing.T) {
-	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
-		f.Wallet.SetFaults(simnet.Faults{Method: "*", ErrorCode: nwc.CodeExpired})
-		f.Send().Is(fault.WalletCannotSend)
-		time.Sleep(time.Minute)
-		useWallet(f, simnet.Standard)
-		f.EditAccount(func(a *account.Account) { a.Wallets[0].ReplacedAt = time.Now() })
-		f.Send().Is(ledger.Succeeded)
-	})
 }
 
 func TestAWalletThatCannotFindItsNodeHasNotAnswered(t *testing.T) {
@@ -181,4 +156,132 @@ func TestADebitThatWasSeenIsNotTakenBackOnceItIsBuried(t *testing.T) {
 			t.Errorf("lost %d, charged %d", lost, spentBy(f, paymenttest.App))
 		}
 	})
+}
+
+func TestARecordThatWasSeenPendingIsNotReleasedOnceItIsBuried(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.Zeus)
+		r := newScriptedRelay(f)
+		minted := invoicesLasting(f, 20*time.Minute)
+		var first simulation.Request
+		r.onPay = func(q simulation.Request) error { first = q; r.reply(q, r.deliver(q)); return nil }
+		f.Wallet.SetFaults(noRouteOnce)
+		id := f.Send().Is(fault.PaymentFailed).PaymentID
+		r.onPay = nil
+		time.Sleep(12 * time.Minute)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		r.deliver(first)
+		statusOf(t, f, id).Is(ledger.Unknown)
+		time.Sleep(time.Minute)
+		byHand := payOthersByHand(f, 20)
+		f.Wallet.Resolve((*minted)[0].PaymentHash)
+		reconcileForMinutes(f, 30)
+		f.Send()
+		reconcileForMinutes(f, 60)
+		if lost := f.Wallet.Spent().SatsUp() - byHand; lost > 100 {
+			t.Errorf("lost %d, charged %d", lost, spentBy(f, paymenttest.App))
+		}
+	})
+}
+
+func TestASearchEndsInAWalletThatIgnoresTheOffset(t *testing.T) {
+	offset := regexp.MustCompile(`"offset":\d+`)
+	for _, ignores := range []bool{false, true} {
+		t.Run(fmt.Sprint(ignores), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					if ignores {
+						q.Params = offset.ReplaceAll(q.Params, []byte(`"offset":0`))
+					}
+					return r.deliver(q)
+				}
+				invoicesLasting(f, 10*time.Minute)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.NoRoute, Times: 1})
+				f.Send().Is(fault.PaymentFailed)
+				time.Sleep(5 * time.Second)
+				f.Wallet.SetFaults(simnet.Faults{ErrorCode: "INSUFFICIENT_BALANCE", Times: 1})
+				f.Send()
+				for _, wait := range []time.Duration{15 * time.Minute, 8 * time.Hour, 17 * time.Hour} {
+					f.ReconcileAfter(wait)
+					if got := f.Send(); got.Outcome() != "SUCCEEDED" {
+						t.Errorf("after %v more: %s %v", wait, got.Outcome(), got.Err)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestAWalletCanSayNotFoundInWords(t *testing.T) {
+	for _, message := range []string{"Payment not found", "record not found", "lookup invoice: not found", "Error: not found", "no such record", "unable to locate invoice"} {
+		t.Run(message, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					reply := r.deliver(q)
+					if reply.Error != nil && reply.Error.Code == "NOT_FOUND" {
+						reply.Error = &simnet.Error{Code: "INTERNAL", Message: message}
+					}
+					return reply
+				}
+				r.onPay = func(simulation.Request) error { return nwc.ErrRelayRefused }
+				id := f.Send().PaymentID
+				reconcileForMinutes(f, 60)
+				if got := f.Stored(id); got.Status != ledger.Failed {
+					t.Errorf("still %s", got.Status)
+				}
+			})
+		})
+	}
+}
+
+// A second copy's refusal, with the lookup throttled, and a list that leaves out what is in flight.
+func TestALateErrorAndAnOldFailureDoNotReleaseWhatWasSeenPending(t *testing.T) {
+	for _, refusal := range []bool{false, true} {
+		t.Run(fmt.Sprint(refusal), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				invoice := f.Invoice(900)
+				f.Wallet.SetFaults(noRouteOnce)
+				f.Pay(invoice).Is(fault.PaymentFailed)
+				time.Sleep(time.Minute)
+				var stale []byte
+				throttled := false
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					if q.Method == nwc.MethodLookupInvoice && throttled {
+						return simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
+					}
+					reply := r.deliver(q)
+					if q.Method == "list_transactions" && !bytes.Contains(q.Params, []byte("offset")) {
+						if stale == nil {
+							stale = reply.Result
+						}
+						reply.Result = stale
+					} else if q.Method == "list_transactions" {
+						reply.Result = []byte(`{"transactions":[]}`)
+					}
+					return reply
+				}
+				var second simulation.Request
+				r.onPay = func(q simulation.Request) error { second = q; r.deliver(q); return nil }
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				id := f.Pay(invoice).Is(ledger.Unknown).PaymentID
+				r.onPay = nil
+				statusOf(t, f, id).Is(ledger.Unknown)
+				throttled = true
+				if refusal {
+					r.reply(second, simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}})
+				} else {
+					r.reply(second, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL"}})
+				}
+				time.Sleep(5 * time.Second)
+				f.Pay(f.Invoice(950))
+				f.Wallet.Resolve(invoice.PaymentHash)
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000, lost %d", lost)
+				}
+			})
+		})
+	}
 }

@@ -111,7 +111,8 @@ func saysAlreadyPaid(failure *nwc.WalletError) bool {
 }
 
 // notFoundWords leaves out what else a wallet can fail to find, such as its node's host.
-var notFoundWords = regexp.MustCompile(`(?i)^not found|(^|\s)(invoice|payment|transaction)\b[^:/]*not found|no such (invoice|payment|transaction)`)
+var notFoundWords = regexp.MustCompile(`(?i)^(error: )?not found|(^|\s)(invoice|payment|transaction|record)\b[^:/]*(: )?not found` +
+	`|(no such|unable to locate) (invoice|payment|transaction|record)`)
 
 // saysNotFound allows for wallets that say it only in words.
 func saysNotFound(err error) bool {

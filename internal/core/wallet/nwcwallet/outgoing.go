@@ -46,7 +46,7 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	}
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	// To show nothing is an answer only once all that the wallet offers has been read.
-	lookupLost := fault.Is(lookupErr, fault.WalletUnavailable) || fault.Is(lookupErr, fault.RateLimited)
+	lookupLost := lookupErr != nil && !lookupAnswered && !refusesForGood(lookupErr)
 	allRead := listed.reachedAll && !lookupLost || noList && (lookupAnswered || lookupForbidden || lookupErr == nil)
 	return wallet.PaymentReport{
 		Records:   records,

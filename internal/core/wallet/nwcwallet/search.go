@@ -80,6 +80,7 @@ func endsBefore(page []nwc.Transaction, at time.Time) bool {
 func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuery) (s search, _ error) {
 	filter := nwc.Filter{Direction: nwc.Outgoing, Unpaid: true}
 	uncovered := slices.SortedFunc(slices.Values(query.SentAt), time.Time.Compare)
+	var previous []nwc.Transaction
 	for pagesLeft := maxSearchPages + len(uncovered) - 2; pagesLeft >= 0; pagesLeft-- {
 		page, repliedAt, err := r.client.DatedTransactions(ctx, filter)
 		if !repliedAt.IsZero() {
@@ -89,12 +90,12 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 			return s, err
 		}
 		s.add(query, page, filter.Until.IsZero())
-		// A wallet may cap its pages, so a short one that is all newer than a request is not the end.
-		if len(page) == 0 || len(page) < nwc.MaxPage && (len(s.found) >= len(query.SentAt) || !page[len(page)-1].CreatedAt.Add(-s.clockAhead).After(uncovered[0].Add(-time.Second))) {
+		if len(page) < nwc.MaxPage && !s.mayBeCapped(query, page, previous, uncovered[0]) {
 			s.reachedAll = true
 			return s, nil
 		}
 
+		previous = page
 		filter.Offset += len(page)
 		if page[len(page)-1].CreatedAt.IsZero() {
 			continue
@@ -119,6 +120,17 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 		}
 	}
 	return s, nil
+}
+
+// mayBeCapped reports whether a short page is all newer than a request that has no record
+// yet, and so may not be the last. A wallet that ignores the offset gives the previous one again.
+func (s *search) mayBeCapped(query wallet.PaymentQuery, page, previous []nwc.Transaction, sentAt time.Time) bool {
+	if len(page) == 0 || len(s.found) >= len(query.SentAt) {
+		return false
+	}
+	last := page[len(page)-1]
+	repeated := len(page) == len(previous) && last.Hash() == previous[len(page)-1].Hash() && last.CreatedAt.Equal(previous[len(page)-1].CreatedAt)
+	return !repeated && last.CreatedAt.Add(-s.clockAhead).After(sentAt.Add(-time.Second))
 }
 
 func (s *search) margin(query wallet.PaymentQuery) time.Duration {
