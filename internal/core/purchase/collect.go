@@ -89,7 +89,7 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 	if err != nil || kept.inline() && withoutMedia(ctx) { // What was left out is still to be collected.
 		return result, err
 	}
-	result.delivered = kept.whole() && kept.Status < http.StatusBadRequest && !e.ByKeptLink
+	result.delivered = kept.whole() && kept.Status < http.StatusBadRequest && !e.Doubtful
 
 	// If this fails, a repeat collects the same answer.
 	_ = store.Retry(ctx, func() error {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"math"
+	"net/http"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 const (
 	contentPrefix = "content#"
+	locationSuffix = ".location"
 	// pageBytes bounds what one answer puts in a model's context.
 	pageBytes = 64 << 10
 	// maxMediaBytes is the largest image or audio that a result carries.
@@ -49,8 +52,9 @@ type content struct {
 	Kind        kind   `json:"kind"`
 	// Location is the server's header, as a whole URL.
 	Location string `json:"location,omitempty"`
-	// Original is the location and the text as they came, if a result hides a secret in them. Only the owner reads it.
-	Original []byte `json:"original,omitempty"`
+	// Original is a short text as it came, and OriginalLocation the location, if a result hides a secret in it. Only the owner reads them.
+	Original         []byte `json:"original,omitempty"`
+	OriginalLocation string `json:"originalLocation,omitempty"`
 	// Cut says why this is only the start.
 	Cut     string `json:"cut,omitempty"`
 	TooLong bool   `json:"tooLong,omitempty"`
@@ -60,7 +64,28 @@ type content struct {
 func (c *content) whole() bool { return c.Cut == "" }
 
 func (c *content) fitsResult() bool {
-	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole() && c.Original == nil
+	return c.Kind == textKind && c.Blob.Size <= pageBytes && c.whole() && !c.hidesSecret()
+}
+
+func (c *content) hidesSecret() bool { return c.Original != nil || c.OriginalLocation != "" }
+
+// supersedes reports whether an earlier answer to the same purchase is an error, or by all signs c again or its start.
+func (c *content) supersedes(old *content) bool {
+	if old.Status >= http.StatusBadRequest || c.Status >= http.StatusBadRequest {
+		return old.Status >= http.StatusBadRequest
+	}
+	if old.whole() {
+		return c.whole() && c.MediaType == old.MediaType && c.Blob.Size == old.Blob.Size
+	}
+	return c.MediaType == old.MediaType && c.Blob.Size >= old.Blob.Size
+}
+
+// worth ranks the answers to one purchase.
+func (c *content) worth() int64 {
+	if c.whole() {
+		return math.MaxInt64
+	}
+	return c.Blob.Size
 }
 
 // inline reports whether the content goes in a result as an image or as audio.
@@ -69,7 +94,7 @@ func (c *content) inline() bool {
 }
 
 func (c *content) countedBytes() int64 {
-	return max(c.Blob.Size+int64(len(c.Original)), leastCountedBytes)
+	return max(c.Blob.Size+int64(len(c.Original)+len(c.OriginalLocation)), leastCountedBytes)
 }
 
 var errNoContent = fault.New(fault.NotFound, "There is no such content here. What was paid for is kept for seven days, and what was free for an hour.")
@@ -103,6 +128,8 @@ type File struct {
 	ID        string
 	MediaType string
 	IsText    bool
+	// IsLocation means that it holds only the link that the server gave.
+	IsLocation bool
 	Bytes     int64
 	// Status is the server's, and Whole is false if only the start arrived.
 	Status    int
@@ -112,6 +139,11 @@ type File struct {
 
 func (c *content) file() File {
 	return File{ID: c.ID, MediaType: c.MediaType, IsText: c.Kind == textKind, Bytes: cmp.Or(int64(len(c.Original)), c.Blob.Size), Status: c.Status, Whole: c.whole(), KeptUntil: c.Until}
+}
+
+// locationFile is OriginalLocation as a file of its own.
+func (c *content) locationFile() File {
+	return File{ID: c.ID + locationSuffix, IsText: true, IsLocation: true, Bytes: int64(len(c.OriginalLocation)), Whole: true, KeptUntil: c.Until}
 }
 
 var errNotOwner = fault.New(fault.Forbidden, "Only the owner can do this, in the web app.")
@@ -134,7 +166,9 @@ func (s *Service) Files(ctx context.Context, caller *access.Caller, paymentID st
 		if err := s.open(head.Key, head.Value.Sealed, &c); err != nil {
 			return nil, err
 		}
-		files = append(files, c.file())
+		if files = append(files, c.file()); c.OriginalLocation != "" {
+			files = append(files, c.locationFile())
+		}
 	}
 	return files, nil
 }
@@ -144,15 +178,21 @@ func (s *Service) Download(ctx context.Context, caller *access.Caller, contentID
 	if caller.Via != access.Cookie {
 		return File{}, nil, errNotOwner
 	}
+	contentID, wantsLocation := strings.CutSuffix(contentID, locationSuffix)
 	c, err := s.loadContent(ctx, contentAt(caller.AccountID, contentID))
 	if err == nil {
 		err = s.Egress.Hold(ctx, partCopies*partBytes)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return File{}, nil, err
-	}
-	if c.Original != nil {
+	case wantsLocation && c.OriginalLocation == "":
+		return File{}, nil, errNoContent
+	case wantsLocation:
+		return c.locationFile(), strings.NewReader(c.OriginalLocation), nil
+	case c.Original != nil:
 		return c.file(), bytes.NewReader(c.Original), nil
+	default:
+		return c.file(), s.readBlob(ctx, caller.AccountID, c.Blob), nil
 	}
-	return c.file(), s.readBlob(ctx, caller.AccountID, c.Blob), nil
 }

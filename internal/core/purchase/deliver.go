@@ -1,10 +1,11 @@
 package purchase
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	// recordingTime is for storing an answer, through any failures of the store.
 	recordingTime = 40 * time.Second
 	maxStoreTries = 6
+	// maxEarlierAnswers stay beside the latest answer to a purchase that is not delivered.
+	maxEarlierAnswers = 3
 )
 
 var paidLimits = egress.Limits{Bytes: egress.LargestBody, Time: egress.LongestFetch, KeepStart: true}
@@ -55,7 +58,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 		return err
 	}
 	ended := record.Value.Latest
-	t.keepLink = func(next link) { _ = s.keepLink(ctx, job, next) } // The download is worth more than its link.
+	t.keepLink = func(next link) { _ = s.keepLink(ctx, job, t, next) } // The download is worth more than its link.
 	o := t.run(ctx, job.room, body)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordingTime)
@@ -71,7 +74,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 		ended.State, ended.PaymentID, ended.Until = answered, t.Passes[o.answered].PaymentID, s.Now().Add(paidShelf.keep)
 		var answer func() io.Reader
 		kept, answer = paidContentOf(o, t.Passes[o.answered].Token)
-		ended.Redirected, ended.ByKeptLink = o.link != (webRequest{}), o.byKeptLink
+		ended.Redirected, ended.Doubtful = o.redirected, o.doubtful
 		kept.ID, kept.AppID, kept.Until = ended.contentID(), t.AppID, ended.Until
 		if kept.Blob, err = s.writeBlob(ctx, job.AccountID, answer(), kept.Until); err != nil {
 			return err
@@ -95,9 +98,11 @@ func (s *Service) claim(ctx context.Context, job Job, record *store.Record[deliv
 		if err := s.open(record.Key, latest.Task, &t); err != nil {
 			return err
 		}
-		if t.links, err = s.linksIn(record); err != nil {
+		links, err := s.linksIn(record)
+		if err != nil {
 			return err
 		}
+		t.links, t.turn = t.ownLinks(links), record.Value.Turn
 		body.Reset()
 		if _, err := io.Copy(&body, s.readBlob(ctx, job.AccountID, t.Body)); err != nil {
 			return err
@@ -133,7 +138,7 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	}
 	var replaced []*content
 	if record.Value.Latest.ID == job.ID {
-		if record.Value.Latest = ended; kept != nil && t.Owed != "" {
+		if record.Value.Latest, record.Value.Turn = ended, o.turn; kept != nil && t.Owed != "" {
 			var deletes []store.Change
 			if replaced, deletes, err = s.replaceOwed(ctx, job.AccountID, &record.Value, kept); err != nil {
 				return err
@@ -154,24 +159,29 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	return nil
 }
 
-// replaceOwed makes an answer the one that is kept for its payment, since what
-// is owed is fetched even past the allowance. An error replaces only an error,
-// so that it cannot take away the start of what was bought.
+// replaceOwed adds an answer to the few that are kept for its payment, since what is owed is
+// fetched even past the allowance. Whole ones stay first, and then the longest starts.
 func (s *Service) replaceOwed(ctx context.Context, accountID string, d *delivery, next *content) (replaced []*content, deletes []store.Change, _ error) {
-	var kept []string
+	var earlier []*content
+	heads := map[string]*store.Record[box]{}
 	for _, id := range d.Kept {
 		if !strings.HasPrefix(id, d.Latest.PaymentID+".") {
 			continue
 		}
-		head := contentAt(accountID, id)
-		switch old, err := s.loadContent(ctx, head); {
-		case errors.Is(err, errNoContent):
-		case err != nil:
+		heads[id] = contentAt(accountID, id)
+		if old, err := s.loadContent(ctx, heads[id]); err == nil {
+			earlier = append(earlier, old)
+		} else if !errors.Is(err, errNoContent) {
 			return nil, nil, err
-		case next.Status >= http.StatusBadRequest && old.Status < http.StatusBadRequest:
-			kept = append(kept, id)
-		default:
-			replaced, deletes = append(replaced, old), append(deletes, head.Delete())
+		}
+	}
+	slices.SortStableFunc(earlier, func(a, b *content) int { return cmp.Compare(b.worth(), a.worth()) })
+	var kept []string
+	for _, old := range earlier {
+		if len(kept) < maxEarlierAnswers && !next.supersedes(old) {
+			kept = append(kept, old.ID)
+		} else {
+			replaced, deletes = append(replaced, old), append(deletes, heads[old.ID].Delete())
 		}
 	}
 	// Short text is dropped once it is collected.

@@ -43,6 +43,8 @@ type delivery struct {
 	Kept []string `json:"kept,omitempty"`
 	// Links are sealed.
 	Links []byte `json:"links,omitempty"`
+	// Turn is what the next task tries first: zero for its passes, or else that link.
+	Turn int `json:"turn,omitempty"`
 }
 
 // DropAfter lets the store forget an order that only used others' credentials.
@@ -81,10 +83,9 @@ type exchange struct {
 	// PaymentID is of the pass that was answered, and until then of the first.
 	PaymentID string `json:"payment"`
 	Collected bool   `json:"collected,omitempty"`
-	// Redirected means that the answer is from where the seller sent the pass on to.
-	// ByKeptLink means that it did so earlier, so the answer may be only a page about a lapsed link.
+	// Redirected and Doubtful are as in outcome.
 	Redirected bool `json:"redirected,omitempty"`
-	ByKeptLink bool `json:"byKeptLink,omitempty"`
+	Doubtful   bool `json:"doubtful,omitempty"`
 	// Code and Problem say why it is broken.
 	Code    fault.Code `json:"code,omitempty"`
 	Problem string     `json:"problem,omitempty"`

@@ -101,8 +101,8 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 		return Result{}, fault.New(fault.Conflict,
 			"Another of the owner's apps has paid the invoice that this one failed to pay, so this one gets nothing for it. %s", buyAgain(c.lastPaymentID()))
 	}
-	namesSpare := slices.ContainsFunc(c.order.Spare, func(p *ledger.Payment) bool { return p.ID == request.RepeatOf })
-	if receipt.Status == ledger.Succeeded && (request.RepeatOf == paid.ID || namesSpare && delivered != paid.Hash) {
+	repeatsSpare := c.namesUnrepeatedSpare(paid) && delivered != paid.Hash
+	if receipt.Status == ledger.Succeeded && (request.RepeatOf == paid.ID || repeatsSpare || request.DryRun && delivered == paid.Hash) {
 		if owed, err := c.owedFor(standing); err != nil {
 			return Result{}, err
 		} else if owed != nil {
@@ -127,6 +127,13 @@ func (c *call) resume(ctx context.Context, standing payment.Standing) (_ Result,
 		return c.conclude(ctx, ended, err)
 	}
 	return c.retryOrShop(ctx, standing, own.PaymentID)
+}
+
+// namesUnrepeatedSpare reports whether RepeatOf names a spare that no success of the order repeats already.
+func (c *call) namesUnrepeatedSpare(paid *ledger.Payment) bool {
+	id := c.request.RepeatOf
+	return paid.RepeatOf != id && slices.ContainsFunc(c.order.Spare, func(p *ledger.Payment) bool { return p.ID == id }) &&
+		!slices.ContainsFunc(c.order.Spare, func(p *ledger.Payment) bool { return p.RepeatOf == id })
 }
 
 func (c *call) retryOrShop(ctx context.Context, standing payment.Standing, refusedID string) (Result, error) {

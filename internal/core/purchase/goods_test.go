@@ -1,7 +1,10 @@
 package purchase_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
+	"math"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
@@ -92,7 +96,9 @@ func TestTheOwnerCanDownloadWhatAResultRedacts(t *testing.T) {
 						t.Errorf("got %+v", got)
 					}
 					time.Sleep(24 * time.Hour)
-					file, kept, err := m.purchases.Download(t.Context(), m.Owner(), got.ContentID)
+					files, err := m.purchases.Files(t.Context(), m.Owner(), got.Payment.PaymentID)
+					m.OK(err)
+					file, kept, err := m.purchases.Download(t.Context(), m.Owner(), files[len(files)-1].ID)
 					m.OK(err)
 					if text, _ := io.ReadAll(kept); !strings.Contains(string(text), secret) || file.Bytes != int64(len(text)) {
 						t.Errorf("the owner got %q as %+v", text, file)
@@ -101,4 +107,37 @@ func TestTheOwnerCanDownloadWhatAResultRedacts(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestBinaryThatStartsLikeAByteOrderMarkIsKeptAsItIs(t *testing.T) {
+	for _, first := range []int16{-257, -2} {
+		for _, contentType := range []string{"audio/pcm", "application/octet-stream", ""} {
+			t.Run(fmt.Sprint(contentType, first), func(t *testing.T) {
+				inMarket(t, func(t *testing.T, m *market) {
+					pcm := binary.LittleEndian.AppendUint16(nil, uint16(first))
+					for i := range 48000 {
+						pcm = binary.LittleEndian.AppendUint16(pcm, uint16(int16(9000*math.Sin(float64(i)/9))))
+					}
+					m.paid = saying(contentType, string(pcm))
+					got := m.get(item)
+					_, kept, err := m.purchases.Download(t.Context(), m.Owner(), got.ContentID)
+					m.OK(err)
+					if all, _ := io.ReadAll(kept); !bytes.Equal(all, pcm) {
+						t.Errorf("sent %d bytes, kept %d with %d U+FFFD", len(pcm), len(all), bytes.Count(all, []byte("\uFFFD")))
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestADryRunAfterADeliveryGivesTheNextPrice(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.get(item)
+		got, err := m.ask(purchase.Request{URL: item, Options: payment.Options{DryRun: true}})
+		if err != nil || got.Payment.Status != payment.DryRun {
+			t.Errorf("got %+v, %v", got.Payment, err)
+		}
+		m.wantDebited(10)
+	})
 }

@@ -2,7 +2,6 @@ package purchase
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -12,15 +11,17 @@ import (
 // A seller may answer a credential, and use it up, with a redirect to a download.
 // If the download fails, that link is all that was bought.
 
-const maxLinks = 3
+const maxLinks = 8
 
-// link is the GET to which a seller redirected a credential that had delivered nothing yet.
+// link is a GET to which a seller redirected a credential that had delivered nothing yet.
 type link struct {
 	PaymentID string     `json:"payment"`
 	Request   webRequest `json:"request"`
+	// Authorized means that the credential followed, which it does until a redirect leaves its origin.
+	Authorized bool `json:"authorized,omitempty"`
 }
 
-// linksIn lists a delivery's links, the newest first.
+// linksIn lists a delivery's links, the oldest first.
 func (s *Service) linksIn(record *store.Record[delivery]) (links []link, err error) {
 	if record.Value.Links != nil {
 		err = s.open(record.Key, record.Value.Links, &links)
@@ -29,7 +30,7 @@ func (s *Service) linksIn(record *store.Record[delivery]) (links []link, err err
 }
 
 // keepLink comes before the download, which a crash may interrupt.
-func (s *Service) keepLink(ctx context.Context, job Job, next link) error {
+func (s *Service) keepLink(ctx context.Context, job Job, t *task, next link) error {
 	record := store.At[delivery](keyOf(job.AccountID, job.Delivery))
 	return persist(ctx, func() error {
 		if err := store.Load(ctx, s.Store, record); err != nil {
@@ -39,33 +40,30 @@ func (s *Service) keepLink(ctx context.Context, job Job, next link) error {
 		if err != nil || slices.Contains(links, next) {
 			return err
 		}
-		if len(links) == maxLinks {
-			links = links[1:] // The oldest are the likeliest to answer an unused credential.
+		// The first and the last are the likeliest to answer an unused credential.
+		if links = t.ownLinks(links); len(links) == maxLinks {
+			links = slices.Delete(links, maxLinks/2, maxLinks/2+1)
 		}
-		record.Value.Links = s.seal(record.Key, slices.Insert(links, 0, next))
+		record.Value.Links = s.seal(record.Key, append(links, next))
 		return store.Save(ctx, s.Store, record.Put())
 	})
 }
 
-// tryLinks gives the answer of a kept link in place of a refusal or an error. Links
-// go second, since a credential that lasts gives a fresh one.
-func (t *task) tryLinks(ctx context.Context, room *egress.Room, o outcome) outcome {
-	// The room is for one large answer.
-	if o.response != nil && (o.response.Status < http.StatusBadRequest || len(o.response.Body) > pageBytes) {
-		return o
-	}
-	for _, kept := range t.links {
-		i := slices.IndexFunc(t.Passes, func(p pass) bool { return p.PaymentID == kept.PaymentID })
-		if i < 0 {
-			continue
-		}
-		response, err := t.fetch(ctx, room, kept.Request, "", t.Passes[i])
-		if err == nil && response.Status < http.StatusBadRequest {
-			return outcome{response: response, answered: i, link: kept.Request, byKeptLink: true}
-		}
-		if o.refused() && (err != nil || isPassing(response) && len(response.Body) <= pageBytes) {
-			o = outcome{response: response, err: err, answered: i, byKeptLink: true}
-		}
-	}
+func (t *task) passOf(l link) int {
+	return slices.IndexFunc(t.Passes, func(p pass) bool { return p.PaymentID == l.PaymentID })
+}
+
+// ownLinks keeps the links of the task's passes.
+func (t *task) ownLinks(links []link) []link {
+	return slices.DeleteFunc(links, func(l link) bool { return t.passOf(l) < 0 })
+}
+
+func (t *task) hasOtherLinks(p pass, than []link) bool {
+	return slices.ContainsFunc(t.links, func(l link) bool { return l.PaymentID == p.PaymentID && !slices.Contains(than, l) })
+}
+
+func (t *task) tryLink(ctx context.Context, room *egress.Room, kept link) outcome {
+	o := t.fetch(ctx, room, kept, "")
+	o.redirected, o.doubtful = true, true
 	return o
 }

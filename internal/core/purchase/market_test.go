@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -192,4 +193,12 @@ func (m *market) insist(r purchase.Request, times int) (got purchase.Result) {
 		time.Sleep(10 * time.Minute)
 	}
 	return got
+}
+
+func redirectingTo(link string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, link, http.StatusSeeOther) }
+}
+
+func repeating(paymentID string) purchase.Request {
+	return purchase.Request{URL: item, Options: payment.Options{RepeatOf: paymentID}}
 }

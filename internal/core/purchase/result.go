@@ -140,7 +140,7 @@ func (s *Service) page(ctx context.Context, accountID string, c *content, offset
 
 func (c *content) result(note string) Result {
 	result := Result{HTTPStatus: c.Status, ContentType: c.ContentType, Location: c.Location, Note: note, Truncated: !c.whole()}
-	if c.Original != nil {
+	if c.hidesSecret() {
 		result.Note += " A secret in it is redacted. The owner can download it whole from the payment's page in Satchel."
 	}
 	if !c.whole() {

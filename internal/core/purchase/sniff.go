@@ -29,22 +29,24 @@ const (
 	unknownType    = "application/octet-stream"
 )
 
-// paidContentOf is contentOf for an answer to a token. It names the link to a download that
-// was cut, and keeps for the owner a short answer from which a result hides anything.
+// paidContentOf is contentOf for an answer to a token. It names where a redirect led, and
+// keeps for the owner a location or a short text from which a result hides anything.
 func paidContentOf(o outcome, token string) (*content, func() io.Reader) {
-	if o.response.Cut != nil && o.link.URL != "" {
-		o.response.Header.Set("Location", o.link.URL)
+	if o.redirected && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
+		o.response.Header.Set("Location", o.response.URL.String())
 	}
 	var original []byte
 	if body := o.response.Body; len(body) <= pageBytes && utf8.Valid(body) && o.response.Cut == nil {
-		if original = body; locationOf(o.response) != "" {
-			original = fmt.Appendf(nil, "%s\n\n%s", locationOf(o.response), body)
-		}
+		original = body
 	}
 	hide := hiderOf(token)
+	hasSecret := func(text []byte) bool { return redact.Text(string(hide(text))) != string(text) }
 	c, answer := contentOf(o.response, hide)
-	if c.Kind == textKind && redact.Text(string(hide(original))) != string(original) {
+	if c.Kind == textKind && hasSecret(original) {
 		c.Original = original
+	}
+	if location := locationOf(o.response); hasSecret([]byte(location)) {
+		c.OriginalLocation = fmt.Sprintf("%.*s", pageBytes, location)
 	}
 	return c, answer
 }
@@ -104,9 +106,13 @@ func sniff(header string, body []byte, whole bool) (_ kind, mediaType string, ch
 		body = wholeRunes(body)
 	}
 	isUTF8 := utf8.Valid(body) && bytes.IndexByte(body, 0) < 0
-	isUTF16 := strings.HasPrefix(strings.ToLower(parameters["charset"]), "utf-16") || strings.HasPrefix(detectedParameters["charset"], "utf-16")
-	looksLikeText := strings.HasPrefix(detected, "text/")
 	family := func(name string) string { family, _, _ := strings.Cut(name, "/"); return family }
+	hasMark := strings.HasPrefix(detectedParameters["charset"], "utf-16")
+	if hasMark && !mayBeUTF16(declared, body) {
+		detected, hasMark = unknownType, false
+	}
+	isUTF16 := strings.HasPrefix(strings.ToLower(parameters["charset"]), "utf-16") || hasMark
+	looksLikeText := family(detected) == "text"
 
 	switch {
 	case detected == "application/pdf":
@@ -131,6 +137,15 @@ func sniff(header string, body []byte, whole bool) (_ kind, mediaType string, ch
 	default:
 		return binaryKind, mediaType, nil
 	}
+}
+
+// mayBeUTF16 doubts a byte order mark, since raw audio, for one, can start with the same two bytes.
+func mayBeUTF16(declared string, body []byte) bool {
+	if declared == "" && len(body) <= pageBytes {
+		text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), body)
+		return err == nil && !bytes.ContainsRune(text, utf8.RuneError)
+	}
+	return strings.HasPrefix(declared, "text/") || strings.HasSuffix(declared, "json") || strings.HasSuffix(declared, "xml")
 }
 
 // wholeRunes drops a character that is cut short at the end.

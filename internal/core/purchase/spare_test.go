@@ -99,3 +99,40 @@ func TestASpareCredentialsLinkIsKept(t *testing.T) {
 		})
 	}
 }
+
+func TestAUsedRepeatOfThatBecomesASpareBuysNothing(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.lasting = true
+		m.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
+		again := repeating(m.wantError(fault.PaymentFailed, "").Payment.PaymentID)
+		time.Sleep(11 * time.Minute)
+		honest := m.paid
+		m.paid = badGateway
+		_, _ = m.ask(again)
+		_, _ = m.ask(again)
+		m.Wallet.Resolve("")
+		m.ReconcileAfter(time.Hour)
+		m.wantDebited(20)
+		m.paid = honest
+		if got, err := m.ask(again); got.Body != "content" {
+			t.Errorf("got %+v, %v", got, err)
+		}
+		m.wantDebited(20)
+	})
+}
+
+func TestASpareIsShownAfterARefusalWithNoChallenge(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.spare(badGateway)
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			used := tokenOf(r) != "" && m.hostOf[tokenOf(r)] == ""
+			if used {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			return used
+		}
+		if got := m.insist(purchase.Request{URL: item}, 4); got.Body != "content" {
+			t.Errorf("never had: %d %s", got.HTTPStatus, got.Note)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package purchase
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
 // task is a request, to be made with each pass until one is not refused.
@@ -28,8 +30,9 @@ type task struct {
 	Header http.Header `json:"header,omitempty"`
 	Body   blob        `json:"body"`
 
-	// links are those that the delivery kept, and keepLink adds one.
+	// links are those that the delivery kept for the passes, and keepLink adds one. turn is the delivery's.
 	links    []link
+	turn     int
 	keepLink func(link)
 }
 
@@ -41,9 +44,12 @@ type outcome struct {
 	answered int
 	// usedUp are the passes whose refusal was more than a passing error.
 	usedUp []pass
-	// link is the GET to which that pass was redirected, if it was.
-	link       webRequest
-	byKeptLink bool
+	// redirected means that response is from where the seller sent that pass on to, now or earlier.
+	redirected bool
+	// doubtful means that it may be only a page about a lapsed link, a used credential or an unfinished job.
+	doubtful bool
+	// turn is the delivery's next.
+	turn int
 }
 
 func (t *task) shown() string {
@@ -62,48 +68,85 @@ func (t *task) servedBy(e exchange) bool {
 	return e.State != refused || e.Shown == t.shown()
 }
 
+// run shows the passes and tries the kept links, until one is answered without an error.
+// It starts after the last run's doubtful answer, so that no such page hides what was bought.
 func (t *task) run(ctx context.Context, room *egress.Room, body string) outcome {
 	ctx, cancel := context.WithTimeout(ctx, paidLimits.Time)
 	defer cancel()
-	return t.tryLinks(ctx, room, t.showPasses(ctx, room, body))
+	var shown, linkFailure outcome
+	for n := range len(t.links) + 1 {
+		var o outcome
+		i := (t.turn + n) % (len(t.links) + 1)
+		if i == 0 {
+			o = t.showPasses(ctx, room, body)
+		} else {
+			o = t.tryLink(ctx, room, t.links[i-1])
+		}
+		succeeded := o.response != nil && o.response.Status < http.StatusBadRequest
+		if succeeded && o.doubtful || !succeeded && ctx.Err() != nil {
+			o.turn = i + 1
+		}
+		switch {
+		case succeeded, ctx.Err() != nil, len(t.links) == 0:
+			return o
+		case i == 0:
+			shown = o.shortened()
+		case o.err != nil || isPassing(o.response):
+			linkFailure = o.shortened()
+		}
+	}
+	if shown.refused() && !linkFailure.refused() {
+		return linkFailure
+	}
+	return shown
 }
 
-// showPasses ends at the first answer that is no refusal.
-func (t *task) showPasses(ctx context.Context, room *egress.Room, body string) (o outcome) {
-	ctx = egress.OnRedirect(ctx, func(next *http.Request) {
-		if next.Method != http.MethodGet || o.link != (webRequest{}) {
-			return
-		}
-		o.link = requestTo(next.Method, *next.URL)
-		if p := t.Passes[o.answered]; t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
-			t.keepLink(link{PaymentID: p.PaymentID, Request: o.link})
-		}
-	})
+// showPasses ends at the first answer that is no refusal. A lasting error to what is owed waits for the spares.
+func (t *task) showPasses(ctx context.Context, room *egress.Room, body string) (last outcome) {
+	var usedUp []pass
 	for i, p := range t.Passes {
-		o.answered, o.link = i, webRequest{}
-		if o.response, o.err = t.fetch(ctx, room, t.To, body, p); o.err != nil || !t.refusedBy(o.response, p) {
+		switch o := t.fetch(ctx, room, link{PaymentID: p.PaymentID, Request: t.To, Authorized: true}, body); {
+		case o.err == nil && t.refusedBy(o.response, p):
+			if !isPassing(o.response) {
+				usedUp = append(usedUp, p)
+			}
+		case o.err == nil && t.Owed != "" && i < len(t.Passes)-1 && o.response.Status >= http.StatusBadRequest && !isPassing(o.response):
+			last = o.shortened()
+		default:
+			o.usedUp = usedUp
 			return o
 		}
-		if !isPassing(o.response) {
-			o.usedUp = append(o.usedUp, p)
-		}
-		o.response = nil
 	}
-	return o
+	last.usedUp = usedUp
+	return last
 }
 
-// fetch sends the pass and the app's headers only to the task's own origin.
-func (t *task) fetch(ctx context.Context, room *egress.Room, to webRequest, body string, p pass) (*egress.Response, error) {
-	header := http.Header{}
-	if to.origin() == t.To.origin() {
+// fetch makes one request for a pass, and keeps the links that it is redirected to.
+func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body string) outcome {
+	i := t.passOf(to)
+	p, header := t.Passes[i], http.Header{}
+	if to.Authorized {
 		maps.Copy(header, t.Header)
 		header.Set("Authorization", p.Authorization(p.Preimage))
 	}
-	request, err := to.build(ctx, body, header)
+	var followed []link
+	ctx = egress.OnRedirect(ctx, func(next *http.Request) {
+		if next.Method != http.MethodGet {
+			return
+		}
+		followed = append(followed, link{PaymentID: p.PaymentID, Request: requestTo(next.Method, *next.URL), Authorized: next.Header.Get("Authorization") != ""})
+		if t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
+			t.keepLink(followed[len(followed)-1])
+		}
+	})
+	request, err := to.Request.build(ctx, body, header)
 	if err != nil {
-		return nil, err
+		return outcome{answered: i, err: err}
 	}
-	return room.Fetch(request)
+	response, err := room.Fetch(request)
+	o := outcome{response: response, err: err, answered: i, redirected: len(followed) > 0}
+	o.doubtful = err == nil && o.redirected && (response.Status == http.StatusAccepted || t.hasOtherLinks(p, followed))
+	return o
 }
 
 // refusedBy is false once a redirect has dropped the credential, since a challenge
@@ -142,5 +185,14 @@ func (o outcome) refused() bool { return o.response == nil && o.err == nil }
 
 // worked reports whether the seller honoured a pass, with an answer that trying again cannot better.
 func (o outcome) worked() bool {
-	return o.response != nil && !o.byKeptLink && o.response.Status < http.StatusBadRequest && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
+	return o.response != nil && !o.doubtful && o.response.Status < http.StatusBadRequest && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
+}
+
+// shortened cuts an error page, since the room is for one large answer and another request follows.
+func (o outcome) shortened() outcome {
+	if o.response != nil && len(o.response.Body) > pageBytes {
+		o.response.Body = bytes.Clone(o.response.Body[:pageBytes])
+		o.response.Cut = fault.New(fault.UpstreamFailed, "The error page is larger than %d KiB.", pageBytes>>10).Because(egress.ErrTooLong)
+	}
+	return o
 }
