@@ -23,7 +23,8 @@ type delivery struct {
 	engine    *Engine
 	payment   ledger.Payment
 	replies   wallet.Replies
-	handedOff bool
+	// handedOffAt is zero until a second listener has been started.
+	handedOffAt time.Time
 }
 
 // deliver publishes a payment that is recorded as PENDING, once, and records
@@ -45,9 +46,11 @@ func (e *Engine) deliver(ctx context.Context, owner *account.Account, books *led
 	// lacks it or says "failed". One that shows its records needs no listener to correct a refusal.
 	unconfirmed := after.Status == ledger.Unknown || after.Basis == ledger.WalletRefusal && !heard.report.Complete
 	byRecord := after.Basis == ledger.FailedRecord && !heard.refused() || after.Charged() && after.Proof.Preimage == ""
-	if (unconfirmed && heard.reply != nil || byRecord) && !d.handedOff {
-		d.handOff(ctx)
-		switch more := d.awaitMore(waiting, handOffOverlap); {
+	if unconfirmed && heard.reply != nil || byRecord {
+		if d.handedOffAt.IsZero() {
+			d.handOff(ctx)
+		}
+		switch more := d.awaitMore(waiting, time.Until(d.handedOffAt.Add(handOffOverlap))); {
 		case more.proven():
 			return e.recordForCaller(ctx, owner, books, p, e.followUp(ctx, owner, remote, after, more))
 		case more.reply != nil && unconfirmed:
@@ -64,7 +67,7 @@ func (d *delivery) awaitReply(ctx, waiting context.Context) (heard evidence) {
 	handOffAt, until := start.Add(min(handOffAfter, e.PaymentWait/2)), deadlineOf(waiting)
 	for {
 		wakeAt := until
-		if !d.handedOff && handOffAt.Before(until) {
+		if d.handedOffAt.IsZero() && handOffAt.Before(until) {
 			wakeAt = handOffAt
 		}
 		listening, cancel := context.WithDeadline(waiting, wakeAt)
@@ -78,7 +81,7 @@ func (d *delivery) awaitReply(ctx, waiting context.Context) (heard evidence) {
 			if graceEnds := start.Add(relayRefusalGrace); graceEnds.Before(until) {
 				until = graceEnds
 			}
-		case !d.handedOff:
+		case d.handedOffAt.IsZero():
 			d.handOff(ctx)
 		default:
 			return heard
@@ -125,7 +128,7 @@ func (d *delivery) handOff(ctx context.Context) {
 	ctx, cancel := withTimeReserve(ctx, recordingTime/2, handOffAfter)
 	defer cancel()
 	d.engine.HandOff(ctx, Ref{AccountID: d.payment.AccountID, PaymentID: d.payment.ID})
-	d.handedOff = true
+	d.handedOffAt = time.Now()
 }
 
 // followUp asks at once for what a reply, or a relay's refusal, leaves open: the

@@ -3,6 +3,7 @@ package payment_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"regexp"
 	"strconv"
 	"testing"
@@ -173,6 +174,70 @@ func TestAPreimageIsHeardWhileTheListenerStarts(t *testing.T) {
 				reconcileForMinutes(f, 60)
 				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 || f.Stored(id).Preimage == nil {
 					t.Errorf("limit 1000, lost %d, preimage %v", lost, f.Stored(id).Preimage)
+				}
+			})
+		})
+	}
+}
+
+// As TestAPreimageIsHeardWhileTheListenerStarts, but the first error comes just after the hand-off.
+func TestAPreimageIsHeardJustAfterTheHandOff(t *testing.T) {
+	for _, errorAt := range []time.Duration{2900 * time.Millisecond, 3100 * time.Millisecond} {
+		for _, shown := range []simnet.State{simnet.Pending, simnet.Failed} {
+			t.Run(fmt.Sprint(errorAt, shown), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					r := newScriptedRelay(f)
+					recordsWithoutPreimage(r)
+					handOff := f.Engine.HandOff
+					f.Engine.HandOff = func(_ context.Context, ref payment.Ref) {
+						go func() { time.Sleep(600 * time.Millisecond); handOff(context.Background(), ref) }()
+					}
+					after := errorAt + 300*time.Millisecond
+					faults := simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: after, Times: 1}
+					if shown != simnet.Pending {
+						faults.ShownAs = shown
+					}
+					f.Wallet.SetFaults(faults)
+					r.onPay = func(q simulation.Request) error {
+						r.deliver(q)
+						r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL", Message: "timeout"}, Delay: errorAt})
+						r.reply(q, simnet.Reply{Delay: after, Result: []byte(`{"preimage":"` + f.Wallet.History()[0].Preimage + `","fees_paid":0}`)})
+						return nil
+					}
+					id := f.Pay(f.Invoice(900)).PaymentID
+					r.onPay = nil
+					time.Sleep(20 * time.Second)
+					f.Pay(f.Invoice(950))
+					reconcileForMinutes(f, 60)
+					if lost := f.Wallet.Spent().SatsUp(); lost > 1000 || f.Stored(id).Preimage == nil {
+						t.Errorf("limit 1000, lost %d, preimage %v", lost, f.Stored(id).Preimage)
+					}
+				})
+			})
+		}
+	}
+}
+
+// A false failure is retried, and the wallet says in its node's words that the first is still in flight.
+func TestAWalletCanSayInFlightInItsNodesWords(t *testing.T) {
+	for _, words := range []string{"payment is already in flight", "A payment with the given hash has already been initiated.", "payment already in progress"} {
+		t.Run(words, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				invoice := f.Invoice(900)
+				f.Wallet.SetFaults(falseFailure)
+				f.Pay(invoice).Is(fault.PaymentFailed)
+				time.Sleep(10 * time.Second)
+				r.onPay = func(q simulation.Request) error {
+					r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL", Message: words}})
+					return nil
+				}
+				f.Pay(invoice)
+				r.onPay = nil
+				f.Pay(f.Invoice(950))
+				f.Wallet.Resolve(invoice.PaymentHash)
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000, lost %d", lost)
 				}
 			})
 		})

@@ -131,12 +131,17 @@ func (w *Wallet) DatedTransactions(ctx context.Context, filter Filter) (_ []Tran
 		Limit  int       `json:"limit"`
 		Offset int       `json:"offset,omitempty"`
 	}{filter.Direction, max(filter.From.Unix(), 0), max(filter.Until.Unix(), 0), filter.Unpaid, filter.Limit, filter.Offset}
-	var result struct{ Transactions []transactionJSON }
+	var result struct{ Transactions json.RawMessage }
 	if repliedAt, err = w.datedCall(ctx, MethodListTransactions, params, &result); err != nil {
 		return nil, repliedAt, err
 	}
-	transactions := make([]Transaction, len(result.Transactions))
-	for i, listed := range result.Transactions {
+	// A null list is empty, but a missing one is no answer.
+	var list []transactionJSON
+	if json.Unmarshal(result.Transactions, &list) != nil {
+		return nil, repliedAt, unreadable(MethodListTransactions)
+	}
+	transactions := make([]Transaction, len(list))
+	for i, listed := range list {
 		transactions[i] = listed.transaction()
 	}
 	return transactions, repliedAt, nil

@@ -104,10 +104,11 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 	return said
 }
 
-// saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition".
+// saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in
+// flight "in transition", and LDK "initiated". Beside a refusal, what is "in progress" is another payment.
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
-	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "in-flight", "underway") ||
-		mentions(failure, "payment is in transition")
+	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "in-flight", "underway", "initiated") ||
+		mentions(failure, "already in progress") && refusals[failure.Code] == "" || mentions(failure, "payment is in transition")
 }
 
 // notFoundWords leaves out what else a wallet can fail to find, such as its node's host.
@@ -120,10 +121,18 @@ func saysNotFound(err error) bool {
 	return ok && !fault.Is(err, fault.Forbidden) && (failure.Code == nwc.CodeNotFound || notFoundWords.MatchString(failure.Message))
 }
 
+// forbids leaves out a quota, which passes.
+func forbids(err error) bool {
+	return fault.Is(err, fault.Forbidden) && nwc.RefusalCode(err) != nwc.CodeQuotaExceeded
+}
+
+// noMethodWords leaves out a node's own failures, such as gRPC's "code = Unknown desc = Error calling method".
+var noMethodWords = regexp.MustCompile(`(?i)(unknown|unsupported)( \w+)? method|method:?( \S+)? (is )?(not found|not supported|unknown|unsupported)`)
+
 // refusesForGood allows for wallets that have no code for a method that they lack.
 func refusesForGood(err error) bool {
 	failure, ok := errors.AsType[*nwc.WalletError](err)
-	return ok && (fault.Is(err, fault.Forbidden) || mentions(failure, "method") && mentions(failure, "unknown", "not found", "unsupported", "not supported"))
+	return ok && (forbids(err) || noMethodWords.MatchString(failure.Message))
 }
 
 func mentions(failure *nwc.WalletError, phrases ...string) bool {

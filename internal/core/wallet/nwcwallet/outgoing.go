@@ -37,16 +37,16 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	if ended != nil && lookupErr != nil && !saysNotFound(lookupErr) && listErr != nil {
 		return wallet.PaymentReport{Records: slices.DeleteFunc(listed.found, isFailed), Silent: true, Ended: ended} // It may be restored.
 	}
-	lookupForbidden, noList := fault.Is(lookupErr, fault.Forbidden), refusesForGood(listErr)
+	lookupForbidden, noList := forbids(lookupErr), refusesForGood(listErr)
 	records := merge(lookedUp, listed.found)
+	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
+	lookupLost := lookupErr != nil && !lookupAnswered && !refusesForGood(lookupErr)
 	lookupSuffices := noList || r.now().Sub(query.SentAt[0]) >= longestListWait
-	if !listed.reachedAll && !lookupSuffices {
-		// The failure of another try may hide this one's record, which the list has not reached.
+	if !lookupSuffices && (!listed.reachedAll || lookupLost && len(records) < len(query.SentAt)) {
+		// The failure of another try may hide this one's record, which the list has not reached or leaves out.
 		records = slices.DeleteFunc(records, isFailed)
 	}
-	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	// To show nothing is an answer only once all that the wallet offers has been read.
-	lookupLost := lookupErr != nil && !lookupAnswered && !refusesForGood(lookupErr)
 	allRead := listed.reachedAll && !lookupLost || noList && (lookupAnswered || lookupForbidden || lookupErr == nil)
 	return wallet.PaymentReport{
 		Records:   records,

@@ -22,6 +22,9 @@ const (
 	allFoundMargin  = 5 * time.Second
 )
 
+// smallestLikelyCap is the fewest records to which a wallet is taken to cut its pages.
+const smallestLikelyCap = 10
+
 // search is what a wallet's history showed of one hash.
 type search struct {
 	found []wallet.Record
@@ -122,15 +125,16 @@ func (r remote) searchNearRequests(ctx context.Context, query wallet.PaymentQuer
 	return s, nil
 }
 
-// mayBeCapped reports whether a short page is all newer than a request that has no record
-// yet, and so may not be the last. A wallet that ignores the offset gives the previous one again.
+// mayBeCapped reports whether a short page is all newer than a request, and so may not be the last.
+// A very short one is the last if it has the records, or is the previous one again from a wallet that ignores the offset.
 func (s *search) mayBeCapped(query wallet.PaymentQuery, page, previous []nwc.Transaction, sentAt time.Time) bool {
-	if len(page) == 0 || len(s.found) >= len(query.SentAt) {
+	if len(page) == 0 {
 		return false
 	}
 	last := page[len(page)-1]
 	repeated := len(page) == len(previous) && last.Hash() == previous[len(page)-1].Hash() && last.CreatedAt.Equal(previous[len(page)-1].CreatedAt)
-	return !repeated && last.CreatedAt.Add(-s.clockAhead).After(sentAt.Add(-time.Second))
+	ends := len(page) < smallestLikelyCap && (repeated || len(s.found) >= len(query.SentAt))
+	return !ends && last.CreatedAt.Add(-s.clockAhead).After(sentAt.Add(-time.Second))
 }
 
 func (s *search) margin(query wallet.PaymentQuery) time.Duration {

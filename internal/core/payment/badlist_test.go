@@ -1,0 +1,155 @@
+package payment_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
+)
+
+// wantKeyPaidOnce is for a key of 100 sats, beside what the owner paid by hand.
+func wantKeyPaidOnce(t *testing.T, f *paymenttest.Fixture, byHand int64) {
+	t.Helper()
+	if lost := f.Wallet.Spent().SatsUp() - byHand; lost > 100 {
+		t.Errorf("one key of 100 sats: lost %d, charged %d", lost, spentBy(f, paymenttest.App))
+	}
+}
+
+// A false failure has settled. The one list that the retry reads is no list.
+func TestAListThatFailsInAnyWayIsNoAnswer(t *testing.T) {
+	for name, bad := range map[string]simnet.Reply{
+		"control": {Error: &simnet.Error{Code: "INTERNAL", Message: "node unreachable"}},
+		"null":    {Result: []byte(`null`)},
+		"object":  {Result: []byte(`{"error":"node unreachable"}`)},
+		"clngrpc": {Error: &simnet.Error{Code: "INTERNAL", Message: `rpc error: code = Unknown desc = Error calling method ListPays: RpcError { code: None, message: "connection reset" }`}},
+		"quota":   {Error: &simnet.Error{Code: "QUOTA_EXCEEDED", Message: "too many requests today"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.Zeus)
+				minted := invoicesLasting(f, 10*time.Minute)
+				f.Wallet.SetFaults(falseFailure)
+				f.Send().Is(fault.PaymentFailed)
+				reconcileForMinutes(f, 11)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: bad}
+				f.Send()
+				wantKeyPaidOnce(t, f, 0)
+			})
+		})
+	}
+}
+
+// A true failure, then a retry that stays in flight. The list leaves out what is in flight, and one lookup is lost.
+func TestALostLookupAndAnOldFailureDoNotFailARetry(t *testing.T) {
+	for _, lose := range []bool{false, true} {
+		t.Run(fmt.Sprint("lose=", lose), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.AlbyHub)
+				r := newScriptedRelay(f)
+				losing := false
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					if q.Method == nwc.MethodLookupInvoice && losing {
+						losing = false
+						return simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
+					}
+					reply := r.deliver(q)
+					if q.Method == nwc.MethodListTransactions {
+						var list map[string][]map[string]any
+						_ = json.Unmarshal(reply.Result, &list)
+						reply.Result, _ = json.Marshal(map[string]any{"transactions": slices.DeleteFunc(list["transactions"], func(tx map[string]any) bool { return tx["state"] == "pending" })})
+					}
+					return reply
+				}
+				invoice := f.Invoice(900)
+				f.Wallet.SetFaults(noRouteOnce)
+				f.Pay(invoice).Is(fault.PaymentFailed)
+				time.Sleep(time.Minute)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				r.onPay = func(q simulation.Request) error {
+					losing = lose
+					r.deliver(q)
+					r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL", Message: "timeout"}})
+					return nil
+				}
+				f.Pay(invoice)
+				r.onPay = nil
+				f.Pay(f.Invoice(950))
+				f.Wallet.Resolve(invoice.PaymentHash)
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000, lost %d", lost)
+				}
+			})
+		})
+	}
+}
+
+// The payment is seen pending. Later a second try at the invoice leaves a failed record, on a short first page.
+func TestACappedPageWithAnotherTrysFailureIsNotTheEnd(t *testing.T) {
+	for _, limit := range []string{`"limit":20`, `"limit":10`} {
+		t.Run(limit, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.Zeus)
+				r := newScriptedRelay(f)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					q.Params = bytes.ReplaceAll(q.Params, []byte(`"limit":20`), []byte(limit))
+					return r.deliver(q)
+				}
+				minted := invoicesLasting(f, 10*time.Minute)
+				var first simulation.Request
+				r.onPay = func(q simulation.Request) error { first = q; r.reply(q, r.deliver(q)); return nil }
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				id := f.Send().Is(ledger.Unknown).PaymentID
+				r.onPay = nil
+				time.Sleep(20 * time.Second)
+				byHand := payOthersByHand(f, 25)
+				time.Sleep(20 * time.Second)
+				f.Wallet.SetFaults(simnet.Faults{PayRepeats: true, Outcome: simnet.NoRoute, Times: 1})
+				r.deliver(first)
+				reconcileForMinutes(f, 11)
+				f.Stored(id).Is(ledger.Unknown)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				f.Send()
+				reconcileForMinutes(f, 120)
+				wantKeyPaidOnce(t, f, byHand)
+			})
+		})
+	}
+}
+
+// The wallet gives its newest 10, and heeds until but not offset.
+func TestARepeatedCappedPageIsNotTheEnd(t *testing.T) {
+	offset := regexp.MustCompile(`"offset":\d+`)
+	for _, limit := range []string{`"limit":20`, `"limit":10`} {
+		t.Run(limit, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.Zeus)
+				r := newScriptedRelay(f)
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					q.Params = offset.ReplaceAll(bytes.ReplaceAll(q.Params, []byte(`"limit":20`), []byte(limit)), []byte(`"offset":0`))
+					return r.deliver(q)
+				}
+				minted := invoicesLasting(f, 10*time.Minute)
+				f.Wallet.SetFaults(falseFailure)
+				f.Send().Is(fault.PaymentFailed)
+				time.Sleep(2 * time.Minute)
+				byHand := payOthersByHand(f, 25)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				reconcileForMinutes(f, 11)
+				f.Send()
+				reconcileForMinutes(f, 60)
+				wantKeyPaidOnce(t, f, byHand)
+			})
+		})
+	}
+}
