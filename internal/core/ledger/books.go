@@ -114,6 +114,10 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 		changes = append(changes, store.At[indexEntry](keyOf(to.AccountID, appPrefix(to.AppID())+to.ID)).Put())
 	}
 	changes = append(changes, b.paymentEvent(&from, &to, now)...)
+	// An ordinary payment has one entry, for its outcome.
+	if to.Status != from.Status && (to.Status != Pending || to.Approval != nil) || to.Basis == OwnerDenied && from.Basis != OwnerDenied {
+		changes = append(changes, activity.Record(now, activityOf(b.owner, &from, &to)))
+	}
 	if to.Status == from.Status {
 		return changes
 	}
@@ -123,10 +127,6 @@ func (b *Books) Move(to Payment, now time.Time) []store.Change {
 	}
 	if next, indexed := b.byStatus[to.Status]; indexed {
 		changes = append(changes, next.Put())
-	}
-	// An ordinary payment has one entry, for its outcome.
-	if to.Status != Pending || to.Approval != nil {
-		changes = append(changes, activity.Record(now, activityOf(b.owner, &from, &to)))
 	}
 	return changes
 }

@@ -103,8 +103,9 @@ var outcomes = map[Basis]outcome{
 	UnclearReply:  {Unknown, longestWatch, []Basis{NoBasis, Silence, RelayRefusal, NoRecord, UnclearRecord, WalletRefusal}},
 	PendingRecord: {Unknown, longestWatch, with(inFlight, NoRecord, WalletRefusal, FailedRecord, PaidByOtherAttempt, PaidOutside)},
 
-	NeverSent:   {Failed, 0, inFlight},
-	OwnerDenied: {Failed, 0, []Basis{NoBasis}},
+	NeverSent: {Failed, 0, inFlight},
+	// A denial bears on later payments, so it counts even if the approval has just lapsed.
+	OwnerDenied: {Failed, 0, []Basis{NoBasis, NeverSent}},
 	// A relay can deliver a request twice, and the refusal may be of either copy.
 	WalletRefusal: {Failed, lateDeliveryWatch, with(ownersWord, NoBasis, Silence, RelayRefusal, NoRecord)},
 	NoRecord:      {Failed, lateDeliveryWatch, []Basis{NoBasis, Silence, RelayRefusal}},
@@ -249,7 +250,7 @@ func (p *Payment) takeOutcome(f Finding, now time.Time, every time.Duration) {
 	p.WasFailed = p.WasFailed || was == Failed && p.Status != Failed
 	if p.Status == Unknown {
 		p.ResolvedAt = time.Time{}
-	} else if p.Status != was {
+	} else if p.Status != was || p.Basis == OwnerDenied {
 		p.ResolvedAt = now
 	}
 

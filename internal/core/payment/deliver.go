@@ -20,9 +20,9 @@ func (e *Engine) longestCall() time.Duration { return e.PaymentWait + recordingT
 
 // delivery is a request on its way to a wallet, and the wait for its replies.
 type delivery struct {
-	engine    *Engine
-	payment   ledger.Payment
-	replies   wallet.Replies
+	engine  *Engine
+	payment ledger.Payment
+	replies wallet.Replies
 	// handedOffAt is zero until a second listener has been started.
 	handedOffAt time.Time
 }

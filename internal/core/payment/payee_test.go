@@ -7,12 +7,14 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/activity"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
@@ -170,5 +172,33 @@ func TestWhatCannotBePaidIsNamedByEveryWayIn(t *testing.T) {
 				t.Errorf("%q: got %v", text, err)
 			}
 		}
+	}
+}
+
+func TestADenialJustAfterALapseStillCounts(t *testing.T) {
+	for _, polled := range []bool{false, true} {
+		t.Run(fmt.Sprint("agent polled ", polled), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				invoicesLasting(f, time.Minute)
+				f.EditApp(paymenttest.App, func(c *connection.Connection) { c.Rules.ApproveAboveSats = new(int64(100)) })
+				id := sendAs(f, paymenttest.App, "shop@example.com", 900, "big").Is(ledger.AwaitingApproval).PaymentID
+				time.Sleep(70 * time.Second)
+				if polled {
+					statusOf(t, f, id)
+				}
+				_, err := f.Engine.Deny(t.Context(), f.Owner(), id)
+				f.OK(err)
+				for i := range int64(9) {
+					sendAs(f, paymenttest.App, "shop@example.com", 100-i, fmt.Sprint(i))
+				}
+				if lost := f.Wallet.Spent().SatsUp(); lost > 0 {
+					t.Errorf("%d sats went to the denied payee", lost)
+				}
+				entries, err := activity.List(t.Context(), f.Store, activity.Filter{AccountID: f.Owner().AccountID})
+				if f.OK(err); !strings.Contains(fmt.Sprint(entries.Items), "denied the payment of 900") {
+					t.Errorf("no entry for the denial in %v", entries.Items)
+				}
+			})
+		})
 	}
 }

@@ -1,15 +1,15 @@
 package purchase_test
 
 import (
-"bytes"
-"fmt"
-"io"
-"net/http"
-"strings"
-"testing"
-"time"
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
 
-"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
 )
 
 func TestAJobThatIsNotDoneIsFollowedByItsLink(t *testing.T) {
@@ -186,7 +186,10 @@ func TestAnEarlierPaymentsLinksMakeRoom(t *testing.T) {
 			}
 			return true
 		}
-		m.paid = func(w http.ResponseWriter, r *http.Request) { sold++; redirectingTo(fmt.Sprint("https://cdn.test/f", sold))(w, r) }
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			sold++
+			redirectingTo(fmt.Sprint("https://cdn.test/f", sold))(w, r)
+		}
 		first := m.insist(purchase.Request{URL: item}, 2)
 		m.insist(repeating(first.Payment.PaymentID), 2)
 		m.wantDebited(20)
