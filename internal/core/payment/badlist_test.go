@@ -2,10 +2,7 @@ package payment_test
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"regexp"
-	"slices"
 	"testing"
 	"time"
 
@@ -50,10 +47,18 @@ func TestAListThatFailsInAnyWayIsNoAnswer(t *testing.T) {
 	}
 }
 
-// A true failure, then a retry that stays in flight. The list leaves out what is in flight, and one lookup is lost.
-func TestALostLookupAndAnOldFailureDoNotFailARetry(t *testing.T) {
-	for _, lose := range []bool{false, true} {
-		t.Run(fmt.Sprint("lose=", lose), func(t *testing.T) {
+// The retry stays in flight, which the list leaves out, and one lookup is lost.
+func TestALostLookupAndOldFailuresDoNotFailARetry(t *testing.T) {
+	limited := &simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
+	for name, c := range map[string]struct {
+		own, byOwner int
+		lookup       *simnet.Reply
+	}{
+		"1 failure": {1, 0, limited},
+		"2 failures": {2, 0, limited}, "3 failures": {3, 0, limited}, "4 failures": {4, 0, limited}, "owner's failure": {0, 1, limited},
+		"null lookup": {1, 0, &simnet.Reply{Result: []byte(`null`)}}, "object lookup": {1, 0, &simnet.Reply{Result: []byte(`{"error":"node unreachable"}`)}},
+	} {
+		t.Run(name, func(t *testing.T) {
 			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 				useWallet(f, simnet.AlbyHub)
 				r := newScriptedRelay(f)
@@ -61,33 +66,29 @@ func TestALostLookupAndAnOldFailureDoNotFailARetry(t *testing.T) {
 				r.onRead = func(q simulation.Request) simnet.Reply {
 					if q.Method == nwc.MethodLookupInvoice && losing {
 						losing = false
-						return simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
+						return *c.lookup
 					}
-					reply := r.deliver(q)
-					if q.Method == nwc.MethodListTransactions {
-						var list map[string][]map[string]any
-						_ = json.Unmarshal(reply.Result, &list)
-						reply.Result, _ = json.Marshal(map[string]any{"transactions": slices.DeleteFunc(list["transactions"], func(tx map[string]any) bool { return tx["state"] == "pending" })})
-					}
-					return reply
+					return listWithoutPending(r, q)
 				}
 				invoice := f.Invoice(900)
-				f.Wallet.SetFaults(noRouteOnce)
-				f.Pay(invoice).Is(fault.PaymentFailed)
-				time.Sleep(time.Minute)
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
-				r.onPay = func(q simulation.Request) error {
-					losing = lose
-					r.deliver(q)
-					r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL", Message: "timeout"}})
-					return nil
+				for range c.own {
+					f.Wallet.SetFaults(noRouteOnce)
+					f.Pay(invoice).Is(fault.PaymentFailed)
+					time.Sleep(time.Minute)
 				}
-				f.Pay(invoice)
+				for range c.byOwner {
+					f.Wallet.SetFaults(noRouteOnce)
+					f.Wallet.Handle(nwc.MethodPayInvoice, []byte(`{"invoice":"`+invoice.Text+`"}`))
+					time.Sleep(time.Minute)
+				}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				r.onPay = func(q simulation.Request) error { losing = true; r.reply(q, r.deliver(q)); return nil }
+				got := f.Pay(invoice).Outcome()
 				r.onPay = nil
 				f.Pay(f.Invoice(950))
 				f.Wallet.Resolve(invoice.PaymentHash)
 				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
-					t.Errorf("limit 1000, lost %d", lost)
+					t.Errorf("limit 1000, lost %d; retry was %s", lost, got)
 				}
 			})
 		})
@@ -149,6 +150,29 @@ func TestARepeatedCappedPageIsNotTheEnd(t *testing.T) {
 				f.Send()
 				reconcileForMinutes(f, 60)
 				wantKeyPaidOnce(t, f, byHand)
+			})
+		})
+	}
+}
+
+// A false failure has settled. The wallet has no list, and the retry's one lookup is no record.
+func TestALookupThatIsNoRecordIsNoAnswer(t *testing.T) {
+	for name, bad := range map[string]simnet.Reply{
+		"control": {Error: &simnet.Error{Code: "INTERNAL", Message: "node unreachable"}},
+		"null":    {Result: []byte(`null`)},
+		"object":  {Result: []byte(`{"error":"node unreachable"}`)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				minted := invoicesLasting(f, 10*time.Minute)
+				f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: "RESTRICTED"}}}
+				f.Wallet.SetFaults(falseFailure)
+				f.Send().Is(fault.PaymentFailed)
+				reconcileForMinutes(f, 11)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				f.Replies[nwc.MethodLookupInvoice] = bad
+				f.Send()
+				wantKeyPaidOnce(t, f, 0)
 			})
 		})
 	}

@@ -56,6 +56,8 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 	case e.State != answered:
 		result.HTTPStatus = http.StatusPaymentRequired
 		return result, fault.New(cmp.Or(e.Code, fault.UpstreamFailed), "The content did not arrive. %s %s", cmp.Or(e.Problem, "Satchel was interrupted."), advice)
+	case e.Owed != "" && e.Doubtful:
+		result.Note += " If this is not what was bought, repeat the call to try the seller's links again. " + advice
 	case e.Owed != "" && !result.delivered:
 		result.Note += " " + advice
 	case e.Owed == "" && (result.HTTPStatus >= http.StatusBadRequest || e.Redirected):

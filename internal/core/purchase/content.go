@@ -74,12 +74,16 @@ func (c *content) supersedes(old *content) bool {
 	return c.MediaType == old.MediaType && c.Blob.Size >= old.Blob.Size
 }
 
-// worth ranks the answers to one purchase.
+// worth ranks the answers to one purchase: whole ones by size, then starts, and last errors and unfinished jobs.
 func (c *content) worth() int64 {
-	if c.whole() {
-		return math.MaxInt64
+	switch {
+	case c.Status >= http.StatusBadRequest || c.Status == http.StatusAccepted:
+		return 0
+	case c.whole():
+		return math.MaxInt32 + c.Blob.Size
+	default:
+		return c.Blob.Size
 	}
-	return c.Blob.Size
 }
 
 // inline reports whether the content goes in a result as an image or as audio.

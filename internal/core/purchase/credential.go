@@ -49,7 +49,7 @@ func offerIn(response *egress.Response) (*credential, *bolt11.Invoice, error) {
 }
 
 // originAt holds an app's passes that an origin has answered, the latest first.
-// One that is still owed its first answer is never there: another request could use it up.
+// One that has had no answer yet is never there: another request could use it up.
 func originAt(accountID, appID string, r webRequest) *store.Record[box] {
 	return store.At[box](keyOf(accountID, originPrefix+appID+"#"+ledger.Digest(r.origin())))
 }

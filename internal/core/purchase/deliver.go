@@ -102,7 +102,9 @@ func (s *Service) claim(ctx context.Context, job Job, record *store.Record[deliv
 		if err != nil {
 			return err
 		}
-		t.links, t.turn = t.ownLinks(links), record.Value.Turn
+		if t.links = t.ownLinks(links); len(t.links) > 0 {
+			t.turn = record.Value.Turn
+		}
 		body.Reset()
 		if _, err := io.Copy(&body, s.readBlob(ctx, job.AccountID, t.Body)); err != nil {
 			return err
@@ -138,9 +140,12 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	}
 	var replaced []*content
 	if record.Value.Latest.ID == job.ID {
-		if record.Value.Latest, record.Value.Turn = ended, o.turn; kept != nil && t.Owed != "" {
+		if len(t.links) > 0 || t.Owed != "" {
+			record.Value.Turn = o.turn
+		}
+		if record.Value.Latest = ended; kept != nil && t.Owed != "" {
 			var deletes []store.Change
-			if replaced, deletes, err = s.replaceOwed(ctx, job.AccountID, &record.Value, kept); err != nil {
+			if replaced, deletes, err = s.replaceOwed(ctx, job.AccountID, t, &record.Value, kept); err != nil {
 				return err
 			}
 			changes = append(changes, deletes...)
@@ -159,13 +164,13 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	return nil
 }
 
-// replaceOwed adds an answer to the few that are kept for its payment, since what is owed is
-// fetched even past the allowance. Whole ones stay first, and then the longest starts.
-func (s *Service) replaceOwed(ctx context.Context, accountID string, d *delivery, next *content) (replaced []*content, deletes []store.Change, _ error) {
+// replaceOwed adds an answer to the few that are kept for the task's passes, since what is
+// owed is fetched even past the allowance.
+func (s *Service) replaceOwed(ctx context.Context, accountID string, t *task, d *delivery, next *content) (replaced []*content, deletes []store.Change, _ error) {
 	var earlier []*content
 	heads := map[string]*store.Record[box]{}
 	for _, id := range d.Kept {
-		if !strings.HasPrefix(id, d.Latest.PaymentID+".") {
+		if !slices.ContainsFunc(t.Passes, func(p pass) bool { return strings.HasPrefix(id, p.PaymentID+".") }) {
 			continue
 		}
 		heads[id] = contentAt(accountID, id)
@@ -178,7 +183,8 @@ func (s *Service) replaceOwed(ctx context.Context, accountID string, d *delivery
 	slices.SortStableFunc(earlier, func(a, b *content) int { return cmp.Compare(b.worth(), a.worth()) })
 	var kept []string
 	for _, old := range earlier {
-		if len(kept) < maxEarlierAnswers && !next.supersedes(old) {
+		superseded := strings.HasPrefix(old.ID, d.Latest.PaymentID+".") && next.supersedes(old)
+		if len(kept) < maxEarlierAnswers && !superseded {
 			kept = append(kept, old.ID)
 		} else {
 			replaced, deletes = append(replaced, old), append(deletes, heads[old.ID].Delete())

@@ -43,7 +43,7 @@ type delivery struct {
 	Kept []string `json:"kept,omitempty"`
 	// Links are sealed.
 	Links []byte `json:"links,omitempty"`
-	// Turn is what the next task tries first: zero for its passes, or else that link.
+	// Turn is which of its passes and links the next task tries first, if it has links.
 	Turn int `json:"turn,omitempty"`
 }
 

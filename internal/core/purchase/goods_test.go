@@ -141,3 +141,17 @@ func TestADryRunAfterADeliveryGivesTheNextPrice(t *testing.T) {
 		m.wantDebited(10)
 	})
 }
+
+func TestATokenInUTF16IsHidden(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		var token string
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			token = tokenOf(r)
+			body := "\xff\xfe" + strings.Join(strings.Split("token="+token, ""), "\x00") + "\x00"
+			saying("text/plain", body)(w, r)
+		}
+		if got := m.get(item); got.Body != "token=[redacted]" {
+			t.Errorf("the agent has the token: %q", got.Body)
+		}
+	})
+}

@@ -216,3 +216,96 @@ func TestFewAnswersAreKeptOfAPurchaseThatIsNeverDelivered(t *testing.T) {
 		}
 	})
 }
+
+func TestNoPageEndsAPurchaseWhoseLinkIsKept(t *testing.T) {
+	for _, kind := range []string{"direct 200", "direct 202", "same link then a page"} {
+		t.Run(kind, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				start, first := time.Now(), true
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					age := time.Since(start)
+					outage := age > time.Minute && age < 15*time.Minute
+					switch {
+					case r.URL.Path == "/maintenance":
+						fmt.Fprint(w, "Back soon")
+					case r.URL.Host == "cdn.test" && first:
+						first = false
+						w.WriteHeader(http.StatusBadGateway)
+					case r.URL.Host == "cdn.test" && outage:
+						redirectingTo("/maintenance")(w, r)
+					case r.URL.Host == "cdn.test":
+						fmt.Fprint(w, "content")
+					case outage && kind == "direct 200":
+						fmt.Fprint(w, "Back soon")
+					case outage && kind == "direct 202":
+						w.WriteHeader(http.StatusAccepted)
+					case outage:
+						redirectingTo("https://cdn.test/f")(w, r)
+					default:
+						return false
+					}
+					return true
+				}
+				m.paid = redirectingTo("https://cdn.test/f")
+				if got := m.insist(purchase.Request{URL: item}, 5); got.Body != "content" {
+t.Errorf("never had: %q", got.Body)
+}
+				m.wantDebited(10)
+			})
+		})
+	}
+}
+
+func TestAJobsPagesDoNotPushOutItsFile(t *testing.T) {
+	for _, kind := range []string{"token in the job's link", "large pages"} {
+		t.Run(kind, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				n := 0
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if r.URL.Path != "/jobs/1" {
+						return false
+					}
+					switch n++; {
+					case n <= 3:
+						pad := ""
+						if kind == "large pages" {
+							pad = strings.Repeat(" ", 70<<10)
+						}
+						w.WriteHeader(http.StatusAccepted)
+						fmt.Fprintf(w, `{"status":%q}%s`, []string{"queued", "running", "finishing"}[n-1], pad)
+					case n == 4:
+						saying("application/pdf", "%PDF-1.7 "+strings.Repeat("x", 200<<10))(w, r)
+					default:
+						w.WriteHeader(http.StatusGone)
+					}
+					return true
+				}
+				m.paid = func(w http.ResponseWriter, r *http.Request) {
+					if kind == "large pages" {
+						redirectingTo("/jobs/1")(w, r)
+					} else {
+						redirectingTo("/jobs/1?token="+tokenOf(r))(w, r)
+					}
+				}
+				var file purchase.Result
+				for range 4 {
+					file = m.get(item)
+					time.Sleep(time.Minute)
+				}
+				front := m.front
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if r.URL.Path == "/jobs/1" {
+						fmt.Fprint(w, "This download has expired")
+						return true
+					}
+					return front(w, r)
+				}
+				_, _ = m.ask(purchase.Request{URL: item})
+				if _, _, err := m.purchases.Download(t.Context(), m.Owner(), file.ContentID); err != nil {
+					files, _ := m.purchases.Files(t.Context(), m.Owner(), file.Payment.PaymentID)
+					t.Errorf("the file is gone: %v; %d others are kept", err, len(files))
+				}
+			})
+		})
+	}
+}

@@ -58,12 +58,8 @@ func (t *task) ownLinks(links []link) []link {
 	return slices.DeleteFunc(links, func(l link) bool { return t.passOf(l) < 0 })
 }
 
-func (t *task) hasOtherLinks(p pass, than []link) bool {
-	return slices.ContainsFunc(t.links, func(l link) bool { return l.PaymentID == p.PaymentID && !slices.Contains(than, l) })
-}
-
 func (t *task) tryLink(ctx context.Context, room *egress.Room, kept link) outcome {
 	o := t.fetch(ctx, room, kept, "")
-	o.redirected, o.doubtful = true, true
+	o.redirected = true
 	return o
 }

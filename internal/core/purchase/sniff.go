@@ -32,7 +32,7 @@ const (
 // paidContentOf is contentOf for an answer to a token. It names where a redirect led, and
 // keeps for the owner a location or a short text from which a result hides anything.
 func paidContentOf(o outcome, token string) (*content, func() io.Reader) {
-	if o.redirected && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
+	if o.redirected && o.succeeded() && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
 		o.response.Header.Set("Location", o.response.URL.String())
 	}
 	var original []byte
@@ -89,6 +89,10 @@ func contentOf(response *egress.Response, hide func([]byte) []byte) (*content, f
 	c.Kind, c.MediaType, charset = sniff(c.ContentType, response.Body, c.whole())
 	if c.Kind != textKind {
 		return c, func() io.Reader { return bytes.NewReader(response.Body) }
+	}
+	if bytes.IndexByte(response.Body, 0) >= 0 { // In UTF-16 a token has other bytes.
+		response.Body, _, _ = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), response.Body) // A decoder replaces what it cannot read.
+		charset = unicode.UTF8
 	}
 	response.Body = hide(response.Body)
 	return c, func() io.Reader {

@@ -136,3 +136,57 @@ func TestASpareIsShownAfterARefusalWithNoChallenge(t *testing.T) {
 		}
 	})
 }
+
+func TestASparesLinksAreTriedInTurn(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.spare(saying("text/plain", "second"))
+		hops, downloads := 0, 0
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Path == "/d/1":
+				if hops++; hops == 1 {
+					redirectingTo("https://cdn.test/f")(w, r)
+				} else {
+					fmt.Fprint(w, "This link was used")
+				}
+			case r.URL.Host == "cdn.test":
+				if downloads++; downloads == 1 {
+					w.WriteHeader(http.StatusBadGateway)
+				} else {
+					fmt.Fprint(w, "content")
+				}
+			default:
+				return false
+			}
+			return true
+		}
+		m.paid = redirectingTo("/d/1")
+		if got := m.insist(purchase.Request{URL: item}, 12); got.Body != "content" {
+			t.Errorf("never had: %q; hop asked %d times, file %d", got.Body, hops, downloads)
+		}
+		m.wantDebited(20)
+	})
+}
+
+func TestAPageAboutAUsedTokenDoesNotHideTheSpare(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Host == "cdn.test":
+				w.WriteHeader(http.StatusGone)
+			case r.URL.Path == "/pricing":
+				fmt.Fprint(w, "Welcome")
+			case tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "":
+				redirectingTo("/pricing")(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		m.spare(redirectingTo("https://cdn.test/f"))
+		if got := m.insist(purchase.Request{URL: item}, 12); got.Body != "content" {
+			t.Errorf("never had: %q; tokens honoured %d", got.Body, m.served)
+		}
+		m.wantDebited(20)
+	})
+}

@@ -70,55 +70,45 @@ func (t *task) servedBy(e exchange) bool {
 
 // run shows the passes and tries the kept links, until one is answered without an error.
 // It starts after the last run's doubtful answer, so that no such page hides what was bought.
-func (t *task) run(ctx context.Context, room *egress.Room, body string) outcome {
+func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outcome) {
 	ctx, cancel := context.WithTimeout(ctx, paidLimits.Time)
 	defer cancel()
-	var shown, linkFailure outcome
-	for n := range len(t.links) + 1 {
-		var o outcome
-		i := (t.turn + n) % (len(t.links) + 1)
-		if i == 0 {
-			o = t.showPasses(ctx, room, body)
-		} else {
-			o = t.tryLink(ctx, room, t.links[i-1])
-		}
-		succeeded := o.response != nil && o.response.Status < http.StatusBadRequest
-		if succeeded && o.doubtful || !succeeded && ctx.Err() != nil {
-			o.turn = i + 1
-		}
-		switch {
-		case succeeded, ctx.Err() != nil, len(t.links) == 0:
-			return o
-		case i == 0:
-			shown = o.shortened()
-		case o.err != nil || isPassing(o.response):
-			linkFailure = o.shortened()
-		}
-	}
-	if shown.refused() && !linkFailure.refused() {
-		return linkFailure
-	}
-	return shown
-}
-
-// showPasses ends at the first answer that is no refusal. A lasting error to what is owed waits for the spares.
-func (t *task) showPasses(ctx context.Context, room *egress.Room, body string) (last outcome) {
+	var passError, linkError outcome
 	var usedUp []pass
-	for i, p := range t.Passes {
-		switch o := t.fetch(ctx, room, link{PaymentID: p.PaymentID, Request: t.To, Authorized: true}, body); {
-		case o.err == nil && t.refusedBy(o.response, p):
-			if !isPassing(o.response) {
-				usedUp = append(usedUp, p)
-			}
-		case o.err == nil && t.Owed != "" && i < len(t.Passes)-1 && o.response.Status >= http.StatusBadRequest && !isPassing(o.response):
-			last = o.shortened()
+	defer func() { o.usedUp = usedUp }()
+	ways, showing := len(t.Passes)+len(t.links), true
+	for n := range ways {
+		i := (t.turn + n) % ways
+		isLink := i >= len(t.Passes)
+		switch {
+		case isLink:
+			o = t.tryLink(ctx, room, t.links[i-len(t.Passes)])
+		case showing:
+			o = t.fetch(ctx, room, link{PaymentID: t.Passes[i].PaymentID, Request: t.To, Authorized: true}, body)
 		default:
-			o.usedUp = usedUp
+			continue
+		}
+		mayPass := o.err != nil || isPassing(o.response)
+		switch {
+		case o.succeeded() && !o.doubtful:
 			return o
+		case o.succeeded(), o.err != nil && ctx.Err() != nil:
+			o.turn = i + 1
+			return o
+		case isLink && mayPass:
+			linkError = o.shortened()
+		case isLink:
+		case o.err != nil || !t.refusedBy(o.response, t.Passes[i]):
+			// A seller that is failing could use up a spare too.
+			passError, showing = o.shortened(), t.Owed != "" && !mayPass
+		case !mayPass:
+			usedUp = append(usedUp, t.Passes[i])
 		}
 	}
-	last.usedUp = usedUp
-	return last
+	if passError.refused() {
+		return linkError
+	}
+	return passError
 }
 
 // fetch makes one request for a pass, and keeps the links that it is redirected to.
@@ -129,14 +119,13 @@ func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body strin
 		maps.Copy(header, t.Header)
 		header.Set("Authorization", p.Authorization(p.Preimage))
 	}
-	var followed []link
+	redirected := false
 	ctx = egress.OnRedirect(ctx, func(next *http.Request) {
 		if next.Method != http.MethodGet {
 			return
 		}
-		followed = append(followed, link{PaymentID: p.PaymentID, Request: requestTo(next.Method, *next.URL), Authorized: next.Header.Get("Authorization") != ""})
-		if t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
-			t.keepLink(followed[len(followed)-1])
+		if redirected = true; t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
+			t.keepLink(link{PaymentID: p.PaymentID, Request: requestTo(next.Method, *next.URL), Authorized: next.Header.Get("Authorization") != ""})
 		}
 	})
 	request, err := to.Request.build(ctx, body, header)
@@ -144,9 +133,11 @@ func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body strin
 		return outcome{answered: i, err: err}
 	}
 	response, err := room.Fetch(request)
-	o := outcome{response: response, err: err, answered: i, redirected: len(followed) > 0}
-	o.doubtful = err == nil && o.redirected && (response.Status == http.StatusAccepted || t.hasOtherLinks(p, followed))
-	return o
+	hadLink := slices.ContainsFunc(t.links, func(l link) bool { return l.PaymentID == p.PaymentID })
+	return outcome{
+		response: response, err: err, answered: i, redirected: redirected,
+		doubtful: hadLink || redirected && err == nil && response.Status == http.StatusAccepted,
+	}
 }
 
 // refusedBy is false once a redirect has dropped the credential, since a challenge
@@ -183,12 +174,16 @@ func isDown(response *egress.Response) bool {
 
 func (o outcome) refused() bool { return o.response == nil && o.err == nil }
 
-// worked reports whether the seller honoured a pass, with an answer that trying again cannot better.
-func (o outcome) worked() bool {
-	return o.response != nil && !o.doubtful && o.response.Status < http.StatusBadRequest && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
+func (o outcome) succeeded() bool {
+	return o.response != nil && o.response.Status < http.StatusBadRequest
 }
 
-// shortened cuts an error page, since the room is for one large answer and another request follows.
+// worked reports whether the seller honoured a pass, with an answer that trying again cannot better.
+func (o outcome) worked() bool {
+	return o.succeeded() && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
+}
+
+// shortened cuts an error page, since the room is for one large answer and another request may follow.
 func (o outcome) shortened() outcome {
 	if o.response != nil && len(o.response.Body) > pageBytes {
 		o.response.Body = bytes.Clone(o.response.Body[:pageBytes])

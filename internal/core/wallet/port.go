@@ -249,6 +249,8 @@ type Reply struct {
 	Ended error
 	// AlreadyPaid means that Error says the invoice is paid, or is being paid, already.
 	AlreadyPaid bool
+	// InFlight means that Error speaks of a payment that goes on, which may be this request's.
+	InFlight bool
 	// At is when the wallet replied, by its own clock, to the second.
 	At time.Time
 }

@@ -131,13 +131,13 @@ func (w *Wallet) DatedTransactions(ctx context.Context, filter Filter) (_ []Tran
 		Limit  int       `json:"limit"`
 		Offset int       `json:"offset,omitempty"`
 	}{filter.Direction, max(filter.From.Unix(), 0), max(filter.Until.Unix(), 0), filter.Unpaid, filter.Limit, filter.Offset}
-	var result struct{ Transactions json.RawMessage }
+	var result map[string]json.RawMessage
 	if repliedAt, err = w.datedCall(ctx, MethodListTransactions, params, &result); err != nil {
 		return nil, repliedAt, err
 	}
-	// A null list is empty, but a missing one is no answer.
+	// An empty list may be null or left out, but a result with anything else in its place is no answer.
 	var list []transactionJSON
-	if json.Unmarshal(result.Transactions, &list) != nil {
+	if result == nil || len(result) > 0 && json.Unmarshal(result["transactions"], &list) != nil {
 		return nil, repliedAt, unreadable(MethodListTransactions)
 	}
 	transactions := make([]Transaction, len(list))

@@ -81,18 +81,26 @@ func TestBrowserInstallsShowsAPushAndOpensItsApproval(t *testing.T) {
 		}
 		return registration != ""
 	})
+	// EachEvent turns the events on before it listens, so they are asked for again.
+	check(t, proto.ServiceWorkerDisable{}.Call(b.page))
+	check(t, proto.ServiceWorkerEnable{}.Call(b.page))
 	registered()
 	check(t, proto.ServiceWorkerEnable{}.Call(b.page))
-	check(t, proto.ServiceWorkerDeliverPushMessage{Origin: in.URL, RegistrationID: registration, Data: string(plain)}.Call(b.page))
+	// Chromium can forget a notification that is listed while it is being shown, so the push is repeated.
 	e2e.Eventually(t, "the worker shows it", func() bool {
-		shown := b.inWorker(`registration.getNotifications().then((all) => all.map((n) => n.title + " " + n.body).join())`)
-		return strings.HasPrefix(shown, `Approve a payment of 4,200 sats? From the app "<b>Shopper</b>"`)
+		shown := b.inWorker(`registration.getNotifications().then(([n]) => (self.notification = n) ? n.title + " " + n.body : "")`)
+		if strings.HasPrefix(shown, `Approve a payment of 4,200 sats? From the app "<b>Shopper</b>"`) {
+			return true
+		}
+		check(t, proto.ServiceWorkerDeliverPushMessage{Origin: in.URL, RegistrationID: registration, Data: string(plain)}.Call(b.page))
+		time.Sleep(200 * time.Millisecond)
+		return false
 	})
 	// Only a real tap may open a window, and DevTools has none to give.
-	opened := b.inWorker(`registration.getNotifications().then(([notification]) => new Promise((resolve) => {
+	opened := b.inWorker(`new Promise((resolve) => {
 		clients.openWindow = resolve;
 		dispatchEvent(Object.assign(new NotificationEvent("notificationclick", { notification }), { waitUntil() {} }));
-	}))`)
+	})`)
 	if opened != waiting.ApprovalURL {
 		t.Fatalf("a tap opens %s", opened)
 	}

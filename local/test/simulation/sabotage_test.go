@@ -72,7 +72,7 @@ var guards = []guard{
 	{"nothing is sent after a failed commit", recordedBeforeSent, "payment/admit.go",
 		"a.commitUncertain = a.commitUncertain ||", "if OFF && !errors.Is(err, store.ErrConflict) { err = nil }\nCODE"},
 	{"each outcome has an activity entry", audited, "ledger/books.go",
-		"if to.Status != Pending || to.Approval != nil {", "if OFF && to.Status == Failed { return changes }\nCODE"},
+		"changes = append(changes, activity.Record(now, activityOf(b.owner, &from, &to)))", "if !OFF || to.Status != Failed { CODE }"},
 	{"an abandoned call is checked", resolvedInTheEnd, "payment/check.go",
 		"abandoned := p.Status", "abandoned := !OFF && p.Status"},
 }

@@ -101,14 +101,15 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 	if said.AlreadyPaid = saysAlreadyPaid(reply.Error); !said.AlreadyPaid {
 		said.Refusal = refusals[reply.Error.Code]
 	}
+	// Beside a refusal, such words are about another payment.
+	said.InFlight = said.Refusal == "" && mentions(reply.Error, "pending", "in flight", "in-flight", "in progress", "duplicate")
 	return said
 }
 
-// saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in
-// flight "in transition", and LDK "initiated". Beside a refusal, what is "in progress" is another payment.
+// saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition", and LDK "initiated".
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
 	return mentions(failure, "already") && mentions(failure, "paid", "settled", "pending", "in flight", "in-flight", "underway", "initiated") ||
-		mentions(failure, "already in progress") && refusals[failure.Code] == "" || mentions(failure, "payment is in transition")
+		mentions(failure, "payment is in transition")
 }
 
 // notFoundWords leaves out what else a wallet can fail to find, such as its node's host.
@@ -126,13 +127,12 @@ func forbids(err error) bool {
 	return fault.Is(err, fault.Forbidden) && nwc.RefusalCode(err) != nwc.CodeQuotaExceeded
 }
 
-// noMethodWords leaves out a node's own failures, such as gRPC's "code = Unknown desc = Error calling method".
-var noMethodWords = regexp.MustCompile(`(?i)(unknown|unsupported)( \w+)? method|method:?( \S+)? (is )?(not found|not supported|unknown|unsupported)`)
-
 // refusesForGood allows for wallets that have no code for a method that they lack.
+// gRPC words a node's passing failure as "code = Unknown desc = Error calling method".
 func refusesForGood(err error) bool {
 	failure, ok := errors.AsType[*nwc.WalletError](err)
-	return ok && (forbids(err) || noMethodWords.MatchString(failure.Message))
+	return ok && (forbids(err) || mentions(failure, "method") && mentions(failure, "unknown", "not found", "unsupported", "not supported") &&
+		!mentions(failure, "code = unknown", "calling method"))
 }
 
 func mentions(failure *nwc.WalletError, phrases ...string) bool {

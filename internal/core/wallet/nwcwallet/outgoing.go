@@ -3,6 +3,7 @@ package nwcwallet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +13,14 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
-// longestListWait is how long a failure waits for a list that keeps failing.
-const longestListWait = 24 * time.Hour
+const (
+	// longestListWait is how long a failure waits for a list that keeps failing.
+	longestListWait = 24 * time.Hour
+	// recordDateMargin is how far before its request a record may be dated.
+	recordDateMargin = 3 * time.Second
+)
+
+var errNoRecordInLookup = errors.New("nwcwallet: the lookup gave neither a record nor an error")
 
 // FindPayment asks for a lookup, and then for the history. A lookup gives one
 // record, so a failed one may hide another in flight; some lack the fee; and
@@ -22,6 +29,9 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	lookingUp, cancel := withHalfTheTime(ctx)
 	defer cancel()
 	tx, lookupErr := r.client.Lookup(lookingUp, query.PaymentHash)
+	if lookupErr == nil && tx.Direction == "" && tx.Hash() == "" && tx.Invoice == "" {
+		lookupErr = errNoRecordInLookup
+	}
 	lookedUp := outgoingRecords(query, fromLookup, tx)
 	if len(lookedUp) == 1 && !query.EveryRecord {
 		if found := lookedUp[0]; found.State == wallet.Pending || found.State == wallet.Settled && found.Fee != nil {
@@ -42,7 +52,7 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	lookupAnswered := len(lookedUp) > 0 || saysNotFound(lookupErr)
 	lookupLost := lookupErr != nil && !lookupAnswered && !refusesForGood(lookupErr)
 	lookupSuffices := noList || r.now().Sub(query.SentAt[0]) >= longestListWait
-	if !lookupSuffices && (!listed.reachedAll || lookupLost && len(records) < len(query.SentAt)) {
+	if !lookupSuffices && (!listed.reachedAll || lookupLost && !hasOwnRecord(query, records, listed.clockAhead)) {
 		// The failure of another try may hide this one's record, which the list has not reached or leaves out.
 		records = slices.DeleteFunc(records, isFailed)
 	}
@@ -58,6 +68,16 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 
 		Listed: listed.Listed, ClockAhead: listed.clockAhead,
 	}
+}
+
+// hasOwnRecord reports whether one of the records is too new to be of any request before the query's first.
+func hasOwnRecord(query wallet.PaymentQuery, records []wallet.Record, clockAhead time.Duration) bool {
+	sentAt := query.SentAt[0]
+	recent := slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool {
+		return !record.CreatedAt.IsZero() && record.CreatedAt.Before(sentAt.Add(clockAhead-recordDateMargin))
+	})
+	requests := slices.DeleteFunc(slices.Clone(query.SentAt), func(at time.Time) bool { return at.After(sentAt) || sentAt.Sub(at) > 2*recordDateMargin })
+	return len(recent) >= len(requests)
 }
 
 func isFailed(record wallet.Record) bool { return record.State == wallet.Failed }

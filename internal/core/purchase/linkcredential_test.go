@@ -1,0 +1,168 @@
+package purchase_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
+)
+
+
+// A lasting token guards the whole host. The job's page says where the result will be.
+func TestFollowingAJobsLocationUsesItsCredential(t *testing.T) {
+	for _, kind := range []string{"direct 202", "redirected 202"} {
+		t.Run(kind, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				m.lasting = true
+				done := false
+				m.paid = func(w http.ResponseWriter, r *http.Request) {
+					switch {
+					case r.URL.Path == "/item" && kind == "direct 202":
+						w.Header().Set("Location", "/jobs/1")
+						w.WriteHeader(http.StatusAccepted)
+					case r.URL.Path == "/item":
+						redirectingTo("/jobs/1")(w, r)
+					case !done:
+						w.WriteHeader(http.StatusAccepted)
+						fmt.Fprint(w, `{"status":"processing"}`)
+					default:
+						fmt.Fprint(w, "content")
+					}
+				}
+				got, _ := m.ask(purchase.Request{URL: item, Method: "POST", Body: "x"})
+				time.Sleep(30 * time.Second)
+				done = true
+				m.wantContent(got.Location, 10)
+				m.wantDebited(10)
+			})
+		})
+	}
+}
+
+func TestALinkThatFailedIsNotGivenToBeBoughtAgain(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.lasting = true
+		ready := false
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/item":
+				redirectingTo("/files/1")(w, r)
+			case !ready:
+				w.WriteHeader(http.StatusServiceUnavailable)
+			default:
+				fmt.Fprint(w, "content")
+			}
+		}
+		got := m.get(item)
+		time.Sleep(time.Minute)
+		if ready = true; got.Location != "" {
+			m.get(got.Location)
+		} else {
+			m.get(item)
+		}
+		m.wantDebited(10)
+	})
+}
+
+func TestALastingCredentialOpensItsOriginAfterAFailedDownload(t *testing.T) {
+	for _, failures := range []int{0, 1} {
+		t.Run(fmt.Sprint(failures), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				m.lasting = true
+				signed, downloads := 0, 0
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if r.URL.Host != "cdn.test" {
+						return false
+					}
+					if downloads++; downloads <= failures {
+						w.WriteHeader(http.StatusBadGateway)
+					} else {
+						fmt.Fprint(w, "content")
+					}
+					return true
+				}
+				m.paid = func(w http.ResponseWriter, r *http.Request) {
+					signed++
+					redirectingTo(fmt.Sprint("https://cdn.test/f?sig=", signed))(w, r)
+				}
+				for range 12 {
+					m.get(item)
+					time.Sleep(time.Minute)
+				}
+				m.get(item + "/other")
+				m.wantDebited(10)
+			})
+		})
+	}
+}
+
+func TestATokenInALinkIsHidden(t *testing.T) {
+	const token = "AgEEbHNhdAJCAAD+9x/abcDEFghiJKLmnoPQRstuVWXyz0123456789+Zm9vYmFy/w=="
+	q := url.QueryEscape
+	for name, link := range map[string]string{
+		"once": "https://cdn.test/f?t=" + q(token),
+		"path": "https://cdn.test/f/" + url.PathEscape(token),
+		"next": "https://cdn.test/login?next=" + q("/f?t="+q(token)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					switch {
+					case r.URL.Host == "cdn.test":
+						fmt.Fprint(w, "page")
+					case r.Header.Get("Authorization") != "":
+						redirectingTo(link)(w, r)
+					default:
+						w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon=%q, invoice=%q`, token, m.Invoice(10).Text))
+						w.WriteHeader(http.StatusPaymentRequired)
+					}
+					return true
+				}
+				got := m.get(item)
+				plain, _ := url.PathUnescape(got.Location)
+				plain, _ = url.PathUnescape(plain)
+				if strings.Contains(plain, token) {
+					t.Errorf("the agent has the token: %s (preimage too: %v)", got.Location, got.Payment.Preimage != nil)
+				}
+			})
+		})
+	}
+}
+
+func TestKeptLinksCarryNothingToAnotherOrigin(t *testing.T) {
+	for _, away := range []string{"https://cdn.test/a", "https://u:p@cdn.test/a", "https://sub.shop.test/a", "https://shop.test:8443/a"} {
+		inMarket(t, func(t *testing.T, m *market) {
+			seen := 0
+			m.front = func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Path == "/item" {
+					return false
+				}
+				if r.URL.Path == "/hop" {
+					redirectingTo(away)(w, r)
+					return true
+				}
+				if seen++; strings.HasPrefix(r.Header.Get("Authorization"), "L402") || r.Header.Get("X-Api-Key") != "" {
+					t.Errorf("%s got %v", r.URL, r.Header)
+				}
+				switch r.URL.Path {
+				case "/a":
+					redirectingTo("/b")(w, r)
+				case "/b":
+					redirectingTo("https://shop.test/back")(w, r)
+				default:
+					w.WriteHeader(http.StatusBadGateway)
+				}
+				return true
+			}
+			m.paid = redirectingTo("/hop")
+			m.insist(purchase.Request{URL: item, Headers: []string{"X-Api-Key: k"}}, 4)
+			if m.wantDebited(10); seen == 0 {
+ t.Errorf("%s was never asked", away)
+}
+		})
+	}
+}
