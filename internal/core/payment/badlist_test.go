@@ -54,7 +54,7 @@ func TestALostLookupAndOldFailuresDoNotFailARetry(t *testing.T) {
 		own, byOwner int
 		lookup       *simnet.Reply
 	}{
-		"1 failure": {1, 0, limited},
+		"1 failure":  {1, 0, limited},
 		"2 failures": {2, 0, limited}, "3 failures": {3, 0, limited}, "4 failures": {4, 0, limited}, "owner's failure": {0, 1, limited},
 		"null lookup": {1, 0, &simnet.Reply{Result: []byte(`null`)}}, "object lookup": {1, 0, &simnet.Reply{Result: []byte(`{"error":"node unreachable"}`)}},
 	} {

@@ -14,7 +14,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/simulation"
 )
 
-
 // The wallet keeps one record of a hash, as LND does.
 func TestAWalletWithOneRecordOfAHashAndNoLookupIsHeard(t *testing.T) {
 	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {

@@ -248,8 +248,8 @@ func TestNoPageEndsAPurchaseWhoseLinkIsKept(t *testing.T) {
 				}
 				m.paid = redirectingTo("https://cdn.test/f")
 				if got := m.insist(purchase.Request{URL: item}, 5); got.Body != "content" {
-t.Errorf("never had: %q", got.Body)
-}
+					t.Errorf("never had: %q", got.Body)
+				}
 				m.wantDebited(10)
 			})
 		})

@@ -11,7 +11,6 @@ import (
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 )
 
-
 // A lasting token guards the whole host. The job's page says where the result will be.
 func TestFollowingAJobsLocationUsesItsCredential(t *testing.T) {
 	for _, kind := range []string{"direct 202", "redirected 202"} {
@@ -161,8 +160,8 @@ func TestKeptLinksCarryNothingToAnotherOrigin(t *testing.T) {
 			m.paid = redirectingTo("/hop")
 			m.insist(purchase.Request{URL: item, Headers: []string{"X-Api-Key: k"}}, 4)
 			if m.wantDebited(10); seen == 0 {
- t.Errorf("%s was never asked", away)
-}
+				t.Errorf("%s was never asked", away)
+			}
 		})
 	}
 }

@@ -126,6 +126,9 @@ func (o *owner) work(d dice, agent int, t task) {
 	time.Sleep(t.wait)
 	for range o.world.callsPerTask {
 		receipt := o.call(d, agent, t)
+		if receipt.Status == ledger.Unknown {
+			o.rememberForRetry(receipt.PaymentID, agent, t)
+		}
 		time.Sleep(d.between(time.Millisecond, pick(d, time.Second, time.Minute, 3*time.Minute)))
 		switch {
 		case receipt.Status == ledger.Succeeded && t.key != "" && d.percent(8):
@@ -143,6 +146,18 @@ func (o *owner) work(d dice, agent int, t task) {
 		default:
 			return
 		}
+	}
+}
+
+func (o *owner) rememberForRetry(paymentID string, agent int, t task) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.retries[paymentID] = func(d dice) {
+		again := o.varied(d, t)
+		if d.percent(50) {
+			again.walletID = pick(d, o.walletIDs...)
+		}
+		o.call(d, agent, again)
 	}
 }
 

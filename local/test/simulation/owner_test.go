@@ -25,10 +25,12 @@ type owner struct {
 	mu          sync.Mutex
 	connections [agentsPerAccount]string
 	tasks       []task
+	// retries has, by the ID of an UNKNOWN payment, what its agent does when told to try again.
+	retries map[string]func(dice)
 }
 
 func newOwner(w *world, d dice, accountID string) *owner {
-	o := &owner{world: w, id: accountID}
+	o := &owner{world: w, id: accountID, retries: map[string]func(dice){}}
 	// Two wallets are often of one make, so that transfers stay within a provider.
 	usual := pick(d, simnet.Personalities...)
 	change(w, account.At(o.id), func(a *account.Account) {
@@ -103,7 +105,6 @@ func (o *owner) attend(d dice) {
 		w.oracle.approving(id)
 	}
 	var clicks sync.WaitGroup
-	defer clicks.Wait()
 	for range pick(d, 1, 2) {
 		on := w.anyProcess(d)
 		time.Sleep(d.between(time.Millisecond, 30*time.Millisecond))
@@ -122,6 +123,15 @@ func (o *owner) attend(d dice) {
 				_, _ = on.engine.Deny(ctx, caller, id)
 			}
 		})
+	}
+	clicks.Wait()
+
+	o.mu.Lock()
+	retry := o.retries[id]
+	o.mu.Unlock()
+	if retry != nil && !saysPaid {
+		w.oracle.count("owner has the agent try again")
+		retry(d)
 	}
 }
 

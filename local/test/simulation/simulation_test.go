@@ -79,7 +79,7 @@ var mustMeet = []string{
 	"reply lost", "request lost", "relay refuses truly", "relay refuses and forwards", "relay repeats a request",
 	"costly route hint", "fee known late", "no fee in the reply", "errors before the reply",
 	"recorded as failed, then settled", "recorded as settled, then failed",
-	"connection replaced", "two connections replaced at once", "owner pays outside",
+	"connection replaced", "two connections replaced at once", "owner pays outside", "owner has the agent try again",
 	"retry of the same invoice", "retry of the same key", "retry of the same send within ten minutes",
 	"PENDING to SUCCEEDED", "PENDING to FAILED", "PENDING to UNKNOWN", "UNKNOWN to SUCCEEDED", "UNKNOWN to FAILED",
 	"started on a grant", "FAILED to SUCCEEDED", "SUCCEEDED to FAILED", "AWAITING_APPROVAL to PENDING", "AWAITING_APPROVAL to FAILED",
