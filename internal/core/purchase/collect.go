@@ -110,15 +110,20 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 		c.allowance.Value.add(-kept.countedBytes(), kept.Until)
 		return store.Save(ctx, c.Store, c.delivery.Put(), c.allowance.Put(), c.putContent(head, &brief))
 	})
-	if !kept.whole() && !kept.TooLong {
+	switch {
+	case kept.whole() || kept.TooLong:
+		return result, nil
+	case kept.Blob.Size == 0:
+		return result, fault.New(fault.UpstreamFailed, "The content did not arrive. %s", kept.Cut)
+	default:
 		return result, fault.New(fault.UpstreamFailed, "Only the start of the content arrived. %s", kept.Cut)
 	}
-	return result, nil
 }
 
 // showFree returns an answer that cost nothing, and keeps it briefly if it does not fit.
 func (c *call) showFree(ctx context.Context, response *egress.Response) (Result, error) {
 	free, body := contentOf(response, hideNothing)
+	free.Original = nil // It has no payment's page to be downloaded from.
 	if free.Blob.Size, _ = io.Copy(io.Discard, body()); free.fitsResult() {
 		return c.showUnkept(ctx, free, body())
 	}

@@ -74,12 +74,12 @@ func (c *content) supersedes(old *content) bool {
 	return c.MediaType == old.MediaType && c.Blob.Size >= old.Blob.Size
 }
 
-// worth ranks the answers to one purchase: whole ones by size, then starts, and last errors and unfinished jobs.
+// worth ranks the answers to one purchase: whole files by size, then starts and web pages, and last errors and unfinished jobs.
 func (c *content) worth() int64 {
 	switch {
 	case c.Status >= http.StatusBadRequest || c.Status == http.StatusAccepted:
 		return 0
-	case c.whole():
+	case c.whole() && c.MediaType != "text/html":
 		return math.MaxInt32 + c.Blob.Size
 	default:
 		return c.Blob.Size

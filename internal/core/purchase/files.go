@@ -61,7 +61,10 @@ func (s *Service) Files(ctx context.Context, caller *access.Caller, paymentID st
 		if err := s.open(head.Key, head.Value.Sealed, &c); err != nil {
 			return nil, err
 		}
-		if files = append(files, c.file()); c.OriginalLocation != "" {
+		if c.Blob.Size > 0 {
+			files = append(files, c.file())
+		}
+		if c.OriginalLocation != "" {
 			files = append(files, c.locationFile())
 		}
 	}

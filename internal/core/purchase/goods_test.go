@@ -152,6 +152,8 @@ func TestATokenInUTF16IsHidden(t *testing.T) {
 		}
 		if got := m.get(item); got.Body != "token=[redacted]" {
 			t.Errorf("the agent has the token: %q", got.Body)
+		} else if whole := m.download(got.ContentID); whole != "token="+token {
+			t.Errorf("the owner has %q", whole)
 		}
 	})
 }

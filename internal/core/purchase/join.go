@@ -100,9 +100,26 @@ func (c *call) namesOwedElsewhere(ctx context.Context, target webRequest) (bool,
 	if c.request.RepeatOf == "" {
 		return false, nil
 	}
+	owed, err := c.owedElsewhere(ctx, target)
+	return slices.Contains(owed, c.request.RepeatOf), err
+}
+
+// withoutOwed drops the passes of such purchases, which the call is to join, since they may have links to try.
+func (c *call) withoutOwed(ctx context.Context, passes []pass, target webRequest) ([]pass, error) {
+	if !slices.ContainsFunc(passes, func(p pass) bool { return p.Name == c.nameOf(target) }) {
+		return passes, nil
+	}
+	owed, err := c.owedElsewhere(ctx, target)
+	return slices.DeleteFunc(passes, func(p pass) bool { return slices.Contains(owed, p.PaymentID) }), err
+}
+
+// owedElsewhere gives the IDs of the undelivered payments of the other orders that have led to a request.
+func (c *call) owedElsewhere(ctx context.Context, target webRequest) (paymentIDs []string, _ error) {
 	others, err := c.loadOthers(ctx, target)
-	return slices.ContainsFunc(others, func(other loaded) bool {
-		paid := other.standing.Answer
-		return paid != nil && paid.ID == c.request.RepeatOf && paid.Hash != other.delivery.Value.Delivered
-	}), err
+	for _, other := range others {
+		if paid := other.standing.Answer; paid != nil && paid.Hash != other.delivery.Value.Delivered {
+			paymentIDs = append(paymentIDs, paid.ID)
+		}
+	}
+	return paymentIDs, err
 }

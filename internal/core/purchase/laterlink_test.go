@@ -309,3 +309,33 @@ func TestAJobsPagesDoNotPushOutItsFile(t *testing.T) {
 		})
 	}
 }
+
+func TestLargePagesDoNotPushOutASmallFile(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		n := 0
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Host != "cdn.test" {
+				return false
+			}
+			switch n++; n {
+			case 1:
+				w.WriteHeader(http.StatusBadGateway)
+			case 2:
+				saying("application/pdf", "%PDF-1.7 "+strings.Repeat("x", 20<<10))(w, r)
+			default:
+				saying("text/html", "<html>expired"+strings.Repeat(" ", 80<<10+n))(w, r)
+			}
+			return true
+		}
+		m.paid = redirectingTo("https://cdn.test/f")
+		m.get(item)
+		file := m.get(item)
+		for i := range 8 {
+			time.Sleep(time.Hour)
+			m.get(item)
+			if _, _, err := m.purchases.Download(t.Context(), m.Owner(), file.ContentID); err != nil {
+				t.Fatalf("the file is gone after %d repeats: %v", i+1, err)
+			}
+		}
+	})
+}

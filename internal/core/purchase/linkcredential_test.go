@@ -15,7 +15,7 @@ import (
 func TestFollowingAJobsLocationUsesItsCredential(t *testing.T) {
 	for _, kind := range []string{"direct 202", "redirected 202"} {
 		t.Run(kind, func(t *testing.T) {
-			inMarket(t, func(t *testing.T, m *market) {
+			inMarket(t, func(_ *testing.T, m *market) {
 				m.lasting = true
 				done := false
 				m.paid = func(w http.ResponseWriter, r *http.Request) {
@@ -43,7 +43,7 @@ func TestFollowingAJobsLocationUsesItsCredential(t *testing.T) {
 }
 
 func TestALinkThatFailedIsNotGivenToBeBoughtAgain(t *testing.T) {
-	inMarket(t, func(t *testing.T, m *market) {
+	inMarket(t, func(_ *testing.T, m *market) {
 		m.lasting = true
 		ready := false
 		m.paid = func(w http.ResponseWriter, r *http.Request) {
@@ -70,7 +70,7 @@ func TestALinkThatFailedIsNotGivenToBeBoughtAgain(t *testing.T) {
 func TestALastingCredentialOpensItsOriginAfterAFailedDownload(t *testing.T) {
 	for _, failures := range []int{0, 1} {
 		t.Run(fmt.Sprint(failures), func(t *testing.T) {
-			inMarket(t, func(t *testing.T, m *market) {
+			inMarket(t, func(_ *testing.T, m *market) {
 				m.lasting = true
 				signed, downloads := 0, 0
 				m.front = func(w http.ResponseWriter, r *http.Request) bool {
@@ -164,4 +164,57 @@ func TestKeptLinksCarryNothingToAnotherOrigin(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheLinkOfABrokenDownloadIsNotGivenToBeBoughtAgain(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		n := 0
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/item" {
+				redirectingTo("/files/1")(w, r)
+			} else if n++; n == 1 {
+				w.Header().Set(breakOff, "yes")
+				fmt.Fprint(w, "con")
+			} else {
+				fmt.Fprint(w, "content")
+			}
+		}
+		got, _ := m.ask(purchase.Request{URL: item})
+		if got.Location != "" {
+			m.get(got.Location)
+		}
+		m.wantDebited(10)
+	})
+}
+
+func TestAnotherURLOfAnOwedJobTriesItsLink(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		done := false
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Path == "/alias":
+				redirectingTo("/item")(w, r)
+			case r.URL.Path == "/pricing":
+				fmt.Fprint(w, "Welcome")
+			case r.URL.Path == "/jobs/1" && done:
+				fmt.Fprint(w, "content")
+			case r.URL.Path == "/jobs/1":
+				w.WriteHeader(http.StatusAccepted)
+			case tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "":
+				redirectingTo("/pricing")(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		m.paid = redirectingTo("/jobs/1")
+		m.get(item)
+		done = true
+		alias := purchase.Request{URL: "https://shop.test/alias"}
+		if got := m.insist(alias, 6); got.Body != "content" {
+			t.Errorf("never had by the alias: %q, %s", got.Body, got.Note)
+		}
+		m.wantDebited(10)
+	})
 }

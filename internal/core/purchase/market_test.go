@@ -58,6 +58,9 @@ func saying(contentType, body string) http.HandlerFunc {
 const breakOff = "Break-Off"
 
 func (m *market) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Scheme != "https" {
+		return nil, http.ErrSchemeMismatch
+	}
 	w := httptest.NewRecorder()
 	if m.front == nil || !m.front(w, r) {
 		m.sell(w, r)

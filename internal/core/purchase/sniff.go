@@ -29,26 +29,24 @@ const (
 	unknownType    = "application/octet-stream"
 )
 
-// paidContentOf is contentOf for an answer to a token. It names where a redirect led, and
-// keeps for the owner a location or a short text from which a result hides anything.
+// paidContentOf is contentOf for an answer to a token. It names where a redirect led,
+// and keeps for the owner a location from which a result hides anything.
 func paidContentOf(o outcome, token string) (*content, func() io.Reader) {
-	if o.redirected && o.succeeded() && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
+	// An app that fetched a link which wants the credential, or a payment, would buy again.
+	isFree := o.worked() || !o.response.Authorized && o.response.Status != http.StatusPaymentRequired
+	if o.redirected && isFree && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
 		o.response.Header.Set("Location", o.response.URL.String())
 	}
-	var original []byte
-	if body := o.response.Body; len(body) <= pageBytes && utf8.Valid(body) && o.response.Cut == nil {
-		original = body
-	}
 	hide := hiderOf(token)
-	hasSecret := func(text []byte) bool { return redact.Text(string(hide(text))) != string(text) }
 	c, answer := contentOf(o.response, hide)
-	if c.Kind == textKind && hasSecret(original) {
-		c.Original = original
-	}
-	if location := locationOf(o.response); hasSecret([]byte(location)) {
+	if location := locationOf(o.response); hasSecret([]byte(location), hide) {
 		c.OriginalLocation = fmt.Sprintf("%.*s", pageBytes, location)
 	}
 	return c, answer
+}
+
+func hasSecret(text []byte, hide func([]byte) []byte) bool {
+	return redact.Text(string(hide(text))) != string(text)
 }
 
 // hiderOf returns what takes a token out of a text, in case the server echoes it.
@@ -90,9 +88,12 @@ func contentOf(response *egress.Response, hide func([]byte) []byte) (*content, f
 	if c.Kind != textKind {
 		return c, func() io.Reader { return bytes.NewReader(response.Body) }
 	}
-	if bytes.IndexByte(response.Body, 0) >= 0 { // In UTF-16 a token has other bytes.
+	if len(response.Body) <= egress.MaxBodyBytes && bytes.IndexByte(response.Body, 0) >= 0 { // In UTF-16 a token has other bytes.
 		response.Body, _, _ = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), response.Body) // A decoder replaces what it cannot read.
 		charset = unicode.UTF8
+	}
+	if len(response.Body) <= pageBytes && c.whole() && hasSecret(response.Body, hide) {
+		c.Original = response.Body
 	}
 	response.Body = hide(response.Body)
 	return c, func() io.Reader {

@@ -190,3 +190,33 @@ func TestAPageAboutAUsedTokenDoesNotHideTheSpare(t *testing.T) {
 		m.wantDebited(20)
 	})
 }
+
+func TestAPageInAnswerToASpareDoesNotEndThePurchase(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		up, outage := false, false
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Host == "cdn.test" && up:
+				fmt.Fprint(w, "content")
+			case r.URL.Host == "cdn.test":
+				w.WriteHeader(http.StatusBadGateway)
+			case outage:
+				fmt.Fprint(w, "Back soon")
+			default:
+				return false
+			}
+			return true
+		}
+		m.spare(redirectingTo("https://cdn.test/f"))
+		outage = true
+		m.insist(purchase.Request{URL: item}, 3)
+		up, outage = true, false
+		for range 4 {
+			m.get(item)
+			time.Sleep(10 * time.Minute)
+			if m.Wallet.Spent().SatsUp() > 20 {
+				t.Fatalf("paid a third time with the second's link never had")
+			}
+		}
+	})
+}

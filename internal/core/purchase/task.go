@@ -1,16 +1,13 @@
 package purchase
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
-	"github.com/satchel-mcp/satchel/internal/platform/fault"
 )
 
 // task is a request, to be made with each pass until one is not refused.
@@ -34,22 +31,6 @@ type task struct {
 	links    []link
 	turn     int
 	keepLink func(link)
-}
-
-// outcome is how a task's requests ended. With no response and no error, every pass was refused.
-type outcome struct {
-	response *egress.Response
-	err      error
-	// answered is the index of the pass that response is for.
-	answered int
-	// usedUp are the passes whose refusal was more than a passing error.
-	usedUp []pass
-	// redirected means that response is from where the seller sent that pass on to, now or earlier.
-	redirected bool
-	// doubtful means that it may be only a page about a lapsed link, a used credential or an unfinished job.
-	doubtful bool
-	// turn is the delivery's next.
-	turn int
 }
 
 func (t *task) shown() string {
@@ -88,17 +69,17 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 		default:
 			continue
 		}
-		mayPass := o.err != nil || isPassing(o.response)
+		mayPass, refusal := o.err != nil || isPassing(o.response), !isLink && o.err == nil && t.refusedBy(o.response, t.Passes[i])
 		switch {
 		case o.succeeded() && !o.doubtful:
 			return o
-		case o.succeeded(), o.err != nil && ctx.Err() != nil:
+		case o.succeeded(), ctx.Err() != nil && !refusal:
 			o.turn = i + 1
 			return o
 		case isLink && mayPass:
 			linkError = o.shortened()
 		case isLink:
-		case o.err != nil || !t.refusedBy(o.response, t.Passes[i]):
+		case !refusal:
 			// A seller that is failing could use up a spare too.
 			passError, showing = o.shortened(), t.Owed != "" && !mayPass
 		case !mayPass:
@@ -112,32 +93,34 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 }
 
 // fetch makes one request for a pass, and keeps the links that it is redirected to.
-func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body string) outcome {
-	i := t.passOf(to)
-	p, header := t.Passes[i], http.Header{}
+func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body string) (o outcome) {
+	o.answered = t.passOf(to)
+	p, header := t.Passes[o.answered], http.Header{}
 	if to.Authorized {
 		maps.Copy(header, t.Header)
 		header.Set("Authorization", p.Authorization(p.Preimage))
+	} else {
+		o.openLink = to.Request.parsed()
 	}
-	redirected := false
 	ctx = egress.OnRedirect(ctx, func(next *http.Request) {
 		if next.Method != http.MethodGet {
 			return
 		}
-		if redirected = true; t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
-			t.keepLink(link{PaymentID: p.PaymentID, Request: requestTo(next.Method, *next.URL), Authorized: next.Header.Get("Authorization") != ""})
+		followed := link{PaymentID: p.PaymentID, Request: requestTo(next.Method, *next.URL), Authorized: next.Header.Get("Authorization") != ""}
+		if o.redirected = true; !followed.Authorized {
+			o.openLink = next.URL
+		}
+		if t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
+			t.keepLink(followed)
 		}
 	})
 	request, err := to.Request.build(ctx, body, header)
-	if err != nil {
-		return outcome{answered: i, err: err}
+	if o.err = err; err == nil {
+		o.response, o.err = room.Fetch(request)
 	}
-	response, err := room.Fetch(request)
-	hadLink := slices.ContainsFunc(t.links, func(l link) bool { return l.PaymentID == p.PaymentID })
-	return outcome{
-		response: response, err: err, answered: i, redirected: redirected,
-		doubtful: hadLink || redirected && err == nil && response.Status == http.StatusAccepted,
-	}
+	hadLink := slices.ContainsFunc(t.links, func(l link) bool { return t.Owed != "" || l.PaymentID == p.PaymentID })
+	o.doubtful = hadLink || o.redirected && o.err == nil && o.response.Status == http.StatusAccepted
+	return o
 }
 
 // refusedBy is false once a redirect has dropped the credential, since a challenge
@@ -160,34 +143,4 @@ func (t *task) refusedBy(response *egress.Response, p pass) bool {
 	default:
 		return false
 	}
-}
-
-// isPassing is true of an error that a later try may not meet.
-func isPassing(response *egress.Response) bool {
-	return response.Status >= http.StatusInternalServerError || response.Status == http.StatusTooManyRequests || response.Status == http.StatusRequestTimeout
-}
-
-// isDown is true of 502, 503 and 504.
-func isDown(response *egress.Response) bool {
-	return response.Status >= http.StatusBadGateway && response.Status <= http.StatusGatewayTimeout
-}
-
-func (o outcome) refused() bool { return o.response == nil && o.err == nil }
-
-func (o outcome) succeeded() bool {
-	return o.response != nil && o.response.Status < http.StatusBadRequest
-}
-
-// worked reports whether the seller honoured a pass, with an answer that trying again cannot better.
-func (o outcome) worked() bool {
-	return o.succeeded() && (o.response.Cut == nil || errors.Is(o.response.Cut, egress.ErrTooLong))
-}
-
-// shortened cuts an error page, since the room is for one large answer and another request may follow.
-func (o outcome) shortened() outcome {
-	if o.response != nil && len(o.response.Body) > pageBytes {
-		o.response.Body = bytes.Clone(o.response.Body[:pageBytes])
-		o.response.Cut = fault.New(fault.UpstreamFailed, "The error page is larger than %d KiB.", pageBytes>>10).Because(egress.ErrTooLong)
-	}
-	return o
 }

@@ -1,0 +1,90 @@
+package purchase_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
+)
+
+func TestALinkThatSatchelCannotOpenIsShown(t *testing.T) {
+	const share = "https://drive.test/share/4711"
+	for name, c := range map[string]struct {
+		link   string
+		answer http.HandlerFunc
+	}{
+		"bot check": {share, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }},
+		"loop":      {share, redirectingTo(share)},
+		"app":       {"tg://join?invite=4711", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if r.URL.Host == "drive.test" {
+						c.answer(w, r)
+					}
+					return r.URL.Host == "drive.test"
+				}
+				m.paid = redirectingTo(c.link)
+				if got, err := m.ask(purchase.Request{URL: item}); got.Location != c.link {
+					t.Errorf("got %+v, %v", got, err)
+				}
+				m.insist(purchase.Request{URL: item}, 3)
+				m.wantDebited(10)
+			})
+		})
+	}
+}
+
+type stalled struct{ r *http.Request }
+
+func (s stalled) Read([]byte) (int, error) {
+	<-s.r.Context().Done()
+	time.Sleep(time.Millisecond)
+	return 0, s.r.Context().Err()
+}
+
+// stalling makes an answer with a Stall header wait, after its body, until its request ends.
+type stalling struct{ *market }
+
+func (s stalling) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := s.market.RoundTrip(r)
+	if err == nil && response.Header.Get("Stall") != "" {
+		response.Body = io.NopCloser(io.MultiReader(response.Body, stalled{r}))
+	}
+	return response, err
+}
+
+func TestAStalledErrorDoesNotTakeTheNextLinksTurn(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.purchases.Egress.Client().Transport = stalling{m}
+		n := 0
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Host == "cdn.test":
+				if r.Context().Err() != nil {
+					return true
+				}
+				if n++; n == 1 {
+					w.WriteHeader(http.StatusBadGateway)
+				} else {
+					fmt.Fprint(w, "content")
+				}
+			case tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "":
+				w.Header().Set("Stall", "yes")
+				w.WriteHeader(http.StatusForbidden)
+				fmt.Fprint(w, "used")
+			default:
+				return false
+			}
+			return true
+		}
+		m.paid = redirectingTo("https://cdn.test/f")
+		if got := m.insist(purchase.Request{URL: item}, 12); got.Body != "content" {
+			t.Errorf("never had; link asked %d times", n)
+		}
+	})
+}
