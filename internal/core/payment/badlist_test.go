@@ -29,6 +29,8 @@ func TestAListThatFailsInAnyWayIsNoAnswer(t *testing.T) {
 		"null":    {Result: []byte(`null`)},
 		"object":  {Result: []byte(`{"error":"node unreachable"}`)},
 		"clngrpc": {Error: &simnet.Error{Code: "INTERNAL", Message: `rpc error: code = Unknown desc = Error calling method ListPays: RpcError { code: None, message: "connection reset" }`}},
+		"words":   {Error: &simnet.Error{Code: "INTERNAL", Message: "Unknown error in method list_transactions"}},
+		"tonic":   {Error: &simnet.Error{Code: "INTERNAL", Message: `status: Unknown, message: "transport error", method: ListPayments`}},
 		"quota":   {Error: &simnet.Error{Code: "QUOTA_EXCEEDED", Message: "too many requests today"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -173,6 +175,51 @@ func TestALookupThatIsNoRecordIsNoAnswer(t *testing.T) {
 				f.Replies[nwc.MethodLookupInvoice] = bad
 				f.Send()
 				wantKeyPaidOnce(t, f, 0)
+			})
+		})
+	}
+}
+
+func TestALateOrUndatedFailureIsNotTheRetrysOwn(t *testing.T) {
+	for _, mode := range []string{"slow first try", "undated"} {
+		t.Run(mode, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				useWallet(f, simnet.AlbyHub)
+				r := newScriptedRelay(f)
+				losing := false
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					if q.Method == nwc.MethodLookupInvoice && losing {
+						losing = false
+						return simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
+					}
+					reply := listWithoutPending(r, q)
+					if mode == "undated" {
+						reply.Result = bytes.ReplaceAll(reply.Result, []byte(`"created_at"`), []byte(`"x"`))
+					}
+					return reply
+				}
+				invoice := f.Invoice(900)
+				f.Wallet.SetFaults(noRouteOnce)
+				if mode == "slow first try" {
+					r.onPay = func(q simulation.Request) error {
+						f.Background.Go(func() { time.Sleep(7 * time.Second); r.relay.Reply(q.EventID, r.deliver(q)) })
+						return nil
+					}
+				}
+				f.Pay(invoice).Is(fault.PaymentFailed)
+				if mode == "undated" {
+					time.Sleep(time.Minute)
+				}
+				time.Sleep(time.Second)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				r.onPay = func(q simulation.Request) error { losing = true; r.reply(q, r.deliver(q)); return nil }
+				got := f.Pay(invoice).Outcome()
+				r.onPay = nil
+				f.Pay(f.Invoice(950))
+				f.Wallet.Resolve(invoice.PaymentHash)
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000, lost %d; retry was %s", lost, got)
+				}
 			})
 		})
 	}

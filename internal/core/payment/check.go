@@ -112,7 +112,7 @@ func (e *Engine) loadSiblings(ctx context.Context, p *ledger.Payment) ([]*ledger
 // queryFor asks for every record whenever one of another request could be taken for p's.
 func queryFor(p *ledger.Payment, heard evidence) wallet.PaymentQuery {
 	query := wallet.PaymentQuery{
-		Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: []time.Time{p.StartedAt},
+		Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: []time.Time{p.StartedAt}, OldRecordAt: p.OldRecordAt,
 		EveryRecord: p.Cost() == 0 || p.Retry || len(heard.siblings) > 0 || p.ErrorReply != nil || heard.errorReply != nil,
 	}
 	for _, sibling := range heard.siblings {

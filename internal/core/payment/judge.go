@@ -188,8 +188,10 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 	}
 	// A relay may still hold this request if it refused it, or if it passed a sibling's on late.
 	refused := ev.relayRefusal != "" || p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord
+	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
+	mayLackRecord := len(records.dates) <= len(records.siblings)
 	return slices.ContainsFunc(records.siblings, func(other *ledger.Payment) bool {
-		return refused || p.Status.InFlight() && (p.WasFailed || other.Basis != ledger.FailedRecord || other.WasFailed)
+		return refused || p.Status.InFlight() && (mayLackRecord || p.WasFailed || other.Basis != ledger.FailedRecord || other.WasFailed)
 	})
 }
 

@@ -3,12 +3,15 @@ package payment_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 	"github.com/satchel-mcp/satchel/local/test/simulation"
@@ -16,7 +19,7 @@ import (
 
 // The wallet keeps one record of a hash, as LND does.
 func TestAWalletWithOneRecordOfAHashAndNoLookupIsHeard(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		useWallet(f, simnet.Zeus)
 		r := newScriptedRelay(f)
 		r.onRead = func(q simulation.Request) simnet.Reply {
@@ -47,7 +50,7 @@ func TestAWalletWithOneRecordOfAHashAndNoLookupIsHeard(t *testing.T) {
 }
 
 func TestAnEmptyListMayBeLeftOut(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		r := newScriptedRelay(f)
 		r.onRead = func(q simulation.Request) simnet.Reply {
 			reply := r.deliver(q)
@@ -66,13 +69,58 @@ func TestAnEmptyListMayBeLeftOut(t *testing.T) {
 func TestAWalletCanSayInWordsThatItHasNoList(t *testing.T) {
 	for _, words := range []string{"Unknown method: list_transactions", "Unsupported NIP-47 method: list_transactions", "UnsupportedMethod", "The method list_transactions is currently not supported"} {
 		t.Run(words, func(t *testing.T) {
-			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 				f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: "OTHER", Message: words}}}
 				invoicesLasting(f, 10*time.Minute)
 				f.Wallet.SetFaults(noRouteOnce)
 				f.Send()
 				reconcileForMinutes(f, 11)
 				f.Send().Is(ledger.Succeeded)
+			})
+		})
+	}
+}
+
+// Zeus writes its one record of an invoice only when a try ends, and dates a failed one at the time of asking.
+func TestAnOldFailureWithANewDateDoesNotFailARetry(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		useWallet(f, simnet.Zeus)
+		r := newScriptedRelay(f)
+		created := regexp.MustCompile(`"created_at":\d+`)
+		r.onRead = func(q simulation.Request) simnet.Reply {
+			reply := listWithoutPending(r, q)
+			reply.Result = created.ReplaceAll(reply.Result, fmt.Appendf(nil, `"created_at":%d`, time.Now().Unix()))
+			return reply
+		}
+		minted := invoicesLasting(f, 2*time.Minute)
+		f.Wallet.SetFaults(noRouteOnce)
+		f.Send().Is(fault.PaymentFailed)
+		time.Sleep(time.Minute)
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		r.onPay = func(q simulation.Request) error { r.deliver(q); return nil }
+		retry := f.Send().Is(ledger.Unknown)
+		r.onPay = nil
+		time.Sleep(15 * time.Second)
+		statusOf(t, f, retry.PaymentID).Is(ledger.Unknown)
+		f.Send()
+		f.Wallet.Resolve((*minted)[0].PaymentHash)
+		wantKeyPaidOnce(t, f, 0)
+	})
+}
+
+// "spending" holds "pending".
+func TestSpendingIsNotPending(t *testing.T) {
+	for _, words := range []string{"no route", "not enough spending capacity"} {
+		t.Run(words, func(t *testing.T) {
+			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				f.Wallet.SetFaults(noRouteOnce)
+				r.onPay = func(q simulation.Request) error {
+					r.deliver(q)
+					r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "PAYMENT_FAILED", Message: words}})
+					return nil
+				}
+				f.Pay(f.Invoice(100)).Is(fault.PaymentFailed)
 			})
 		})
 	}

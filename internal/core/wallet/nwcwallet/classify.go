@@ -102,9 +102,11 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 		said.Refusal = refusals[reply.Error.Code]
 	}
 	// Beside a refusal, such words are about another payment.
-	said.InFlight = said.Refusal == "" && mentions(reply.Error, "pending", "in flight", "in-flight", "in progress", "duplicate")
+	said.InFlight = said.Refusal == "" && inFlightWords.MatchString(reply.Error.Message)
 	return said
 }
+
+var inFlightWords = regexp.MustCompile(`(?i)\b(pending|in[ -]flight|in progress|duplicate)`)
 
 // saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition", and LDK "initiated".
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
@@ -127,12 +129,13 @@ func forbids(err error) bool {
 	return fault.Is(err, fault.Forbidden) && nwc.RefusalCode(err) != nwc.CodeQuotaExceeded
 }
 
+// noMethodWords leaves out a node's passing failures, such as gRPC's "code = Unknown desc = Error calling method".
+var noMethodWords = regexp.MustCompile(`(?i)(unknown|unsupported) ?([\w-]+ )?method|method:?( [^\s:]+:?)?( is)?( \w+ly)? (not found|not supported|unknown|unsupported)`)
+
 // refusesForGood allows for wallets that have no code for a method that they lack.
-// gRPC words a node's passing failure as "code = Unknown desc = Error calling method".
 func refusesForGood(err error) bool {
 	failure, ok := errors.AsType[*nwc.WalletError](err)
-	return ok && (forbids(err) || mentions(failure, "method") && mentions(failure, "unknown", "not found", "unsupported", "not supported") &&
-		!mentions(failure, "code = unknown", "calling method"))
+	return ok && (forbids(err) || noMethodWords.MatchString(failure.Message) && !mentions(failure, "calling method"))
 }
 
 func mentions(failure *nwc.WalletError, phrases ...string) bool {

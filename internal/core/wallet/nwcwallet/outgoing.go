@@ -72,12 +72,12 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 
 // hasOwnRecord reports whether one of the records is too new to be of any request before the query's first.
 func hasOwnRecord(query wallet.PaymentQuery, records []wallet.Record, clockAhead time.Duration) bool {
-	sentAt := query.SentAt[0]
-	recent := slices.DeleteFunc(slices.Clone(records), func(record wallet.Record) bool {
-		return !record.CreatedAt.IsZero() && record.CreatedAt.Before(sentAt.Add(clockAhead-recordDateMargin))
+	return slices.ContainsFunc(records, func(record wallet.Record) bool {
+		if record.CreatedAt.IsZero() {
+			return len(records) >= len(query.SentAt)
+		}
+		return record.CreatedAt.After(query.OldRecordAt) && !record.CreatedAt.Before(query.SentAt[0].Add(clockAhead-recordDateMargin))
 	})
-	requests := slices.DeleteFunc(slices.Clone(query.SentAt), func(at time.Time) bool { return at.After(sentAt) || sentAt.Sub(at) > 2*recordDateMargin })
-	return len(recent) >= len(requests)
 }
 
 func isFailed(record wallet.Record) bool { return record.State == wallet.Failed }
