@@ -4,35 +4,43 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 )
 
-func TestALinkThatSatchelCannotOpenIsShown(t *testing.T) {
+func TestTheOwnerGetsALinkThatSatchelCannotOpen(t *testing.T) {
 	const share = "https://drive.test/share/4711"
 	for name, c := range map[string]struct {
 		link   string
 		answer http.HandlerFunc
 	}{
-		"bot check": {share, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }},
-		"loop":      {share, redirectingTo(share)},
-		"app":       {"tg://join?invite=4711", nil},
+		"bot check":  {share, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }},
+		"loop":       {share, redirectingTo(share)},
+		"own origin": {"https://shop.test/dl?sig=4711#key", badGateway},
+		"sent on":    {share, redirectingTo("tg://blocked")},
+		"app":        {"tg://join?invite=4711", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inMarket(t, func(t *testing.T, m *market) {
 				m.front = func(w http.ResponseWriter, r *http.Request) bool {
-					if r.URL.Host == "drive.test" {
+					if r.URL.Path != "/item" {
 						c.answer(w, r)
 					}
-					return r.URL.Host == "drive.test"
+					return r.URL.Path != "/item"
 				}
 				m.paid = redirectingTo(c.link)
-				if got, err := m.ask(purchase.Request{URL: item}); got.Location != c.link {
-					t.Errorf("got %+v, %v", got, err)
+				got := m.insist(purchase.Request{URL: item}, 3)
+				files, err := m.purchases.Files(t.Context(), m.Owner(), got.Payment.PaymentID)
+				if m.OK(err); len(files) == 0 || !strings.HasPrefix(m.download(files[len(files)-1].ID), c.link+"\n") {
+					t.Errorf("the owner has %+v", files)
 				}
-				m.insist(purchase.Request{URL: item}, 3)
+				if _, err := m.purchases.Read(t.Context(), m.Agent(paymenttest.App), got.Payment.PaymentID+".all", nil); err == nil || got.Location != "" {
+					t.Errorf("the app can read the link, or has it in %+v", got)
+				}
 				m.wantDebited(10)
 			})
 		})
@@ -83,6 +91,36 @@ func TestAStalledErrorDoesNotTakeTheNextLinksTurn(t *testing.T) {
 			return true
 		}
 		m.paid = redirectingTo("https://cdn.test/f")
+		if got := m.insist(purchase.Request{URL: item}, 12); got.Body != "content" {
+			t.Errorf("never had; link asked %d times", n)
+		}
+	})
+}
+
+func TestAStalledChallengeDoesNotTakeTheLinksTurn(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.purchases.Egress.Client().Transport = stalling{m}
+		n := 0
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Path == "/f":
+				if r.Context().Err() != nil {
+					return true
+				}
+				if n++; n == 1 {
+					w.WriteHeader(http.StatusBadGateway)
+				} else {
+					fmt.Fprint(w, "content")
+				}
+			case tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "":
+				w.Header().Set("Stall", "yes")
+				m.challenge(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		m.paid = redirectingTo("/f")
 		if got := m.insist(purchase.Request{URL: item}, 12); got.Body != "content" {
 			t.Errorf("never had; link asked %d times", n)
 		}

@@ -30,9 +30,12 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		result, err = c.collect(ctx, e)
 	}
 	result.Payment = receipt
-	advice := "This call paid nothing."
+	advice, again := "This call paid nothing.", buyAgain(e.PaymentID)
+	if c.delivery.Value.Links != nil {
+		again = "For seven days, the owner can get the seller's links from the payment's page in Satchel. " + again
+	}
 	if e.Owed != "" {
-		advice = "This is paid for. " + buyAgain(e.PaymentID)
+		advice = "This is paid for. " + again
 	}
 
 	switch {
@@ -43,7 +46,7 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 	case e.State == refused, e.Owed != "" && result.HTTPStatus == http.StatusPaymentRequired:
 		result.HTTPStatus = http.StatusPaymentRequired
 		return result, fault.New(fault.PossibleDuplicate,
-			"This was paid and not delivered: the server refused the credential, and wants a new payment. %s", buyAgain(e.PaymentID))
+			"This was paid and not delivered: the server refused the credential, and wants a new payment. %s", again)
 	case e.underWay(c.Now()) && e.Owed == "":
 		result.Pending = true
 		result.Note = "The server has up to three minutes to answer a credential that was bought earlier. " + advice +
@@ -110,14 +113,10 @@ func (c *call) collect(ctx context.Context, e exchange) (Result, error) {
 		c.allowance.Value.add(-kept.countedBytes(), kept.Until)
 		return store.Save(ctx, c.Store, c.delivery.Put(), c.allowance.Put(), c.putContent(head, &brief))
 	})
-	switch {
-	case kept.whole() || kept.TooLong:
-		return result, nil
-	case kept.Blob.Size == 0:
-		return result, fault.New(fault.UpstreamFailed, "The content did not arrive. %s", kept.Cut)
-	default:
+	if !kept.whole() && !kept.TooLong {
 		return result, fault.New(fault.UpstreamFailed, "Only the start of the content arrived. %s", kept.Cut)
 	}
+	return result, nil
 }
 
 // showFree returns an answer that cost nothing, and keeps it briefly if it does not fit.

@@ -59,7 +59,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 	}
 	ended := record.Value.Latest
 	t.keepLink = func(next link) { _ = s.keepLink(ctx, job, t, next) } // The download is worth more than its link.
-	o := t.run(ctx, job.room, body).withLinkAsAnswer()
+	o := t.run(ctx, job.room, body)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordingTime)
 	defer cancel()

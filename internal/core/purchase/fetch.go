@@ -190,7 +190,7 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 	if !c.request.DryRun {
 		passes, err := c.passesAt(ctx, offer.Request, own, refusedID)
 		if err == nil {
-			passes, err = c.withoutOwed(ctx, passes, offer.Request.target())
+			passes, err = c.unlessOwed(ctx, passes, offer.Request.target())
 		}
 		if err != nil {
 			return Result{}, err

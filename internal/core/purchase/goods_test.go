@@ -142,6 +142,17 @@ func TestADryRunAfterADeliveryGivesTheNextPrice(t *testing.T) {
 	})
 }
 
+func TestATokenInLongUTF16IsHidden(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			saying("text/csv; charset=utf-16le", strings.Join(strings.Split(tokenOf(r), ""), "\x00")+strings.Repeat("\x00.", 1<<20)+"\x00")(w, r)
+		}
+		if got := m.get(item); !strings.HasPrefix(got.Body, "[redacted]...") {
+			t.Errorf("got %.90q", got.Body)
+		}
+	})
+}
+
 func TestATokenInUTF16IsHidden(t *testing.T) {
 	inMarket(t, func(t *testing.T, m *market) {
 		var token string

@@ -104,13 +104,17 @@ func (c *call) namesOwedElsewhere(ctx context.Context, target webRequest) (bool,
 	return slices.Contains(owed, c.request.RepeatOf), err
 }
 
-// withoutOwed drops the passes of such purchases, which the call is to join, since they may have links to try.
-func (c *call) withoutOwed(ctx context.Context, passes []pass, target webRequest) ([]pass, error) {
-	if !slices.ContainsFunc(passes, func(p pass) bool { return p.Name == c.nameOf(target) }) {
+// unlessOwed gives no passes if one is of such a purchase, which the call is to join, since it may have links to try.
+func (c *call) unlessOwed(ctx context.Context, passes []pass, target webRequest) ([]pass, error) {
+	forTarget := slices.DeleteFunc(slices.Clone(passes), func(p pass) bool { return p.Name != c.nameOf(target) })
+	if len(forTarget) == 0 {
 		return passes, nil
 	}
 	owed, err := c.owedElsewhere(ctx, target)
-	return slices.DeleteFunc(passes, func(p pass) bool { return slices.Contains(owed, p.PaymentID) }), err
+	if err != nil || slices.ContainsFunc(forTarget, func(p pass) bool { return slices.Contains(owed, p.PaymentID) }) {
+		return nil, err
+	}
+	return passes, nil
 }
 
 // owedElsewhere gives the IDs of the undelivered payments of the other orders that have led to a request.

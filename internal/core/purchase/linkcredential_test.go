@@ -218,3 +218,67 @@ func TestAnotherURLOfAnOwedJobTriesItsLink(t *testing.T) {
 		m.wantDebited(10)
 	})
 }
+
+// /latest led to /item, and now leads to /item2.
+func TestAnOwedCredentialOfAnotherRequestIsStillTried(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		to := "/item"
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/latest" {
+				redirectingTo(to)(w, r)
+			}
+			return r.URL.Path == "/latest"
+		}
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/item2" {
+				fmt.Fprint(w, strings.Repeat("x", 6<<20))
+			} else {
+				fmt.Fprint(w, "content")
+			}
+		}
+		m.get("https://shop.test/latest")
+		time.Sleep(time.Hour)
+		m.lapseTokens()
+		to = "/item2"
+		m.get("https://shop.test/latest")
+		m.wantDebited(20)
+		time.Sleep(time.Hour)
+		m.get(item)
+		m.wantDebited(20)
+	})
+}
+
+func TestAnotherURLOfAnOwedJobBorrowsNoOtherCredential(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		m.get(item + "/earlier")
+		done := false
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Path == "/alias":
+				redirectingTo("/item")(w, r)
+			case r.URL.Path == "/pricing":
+				fmt.Fprint(w, "Welcome")
+			case r.URL.Path == "/jobs/1" && done:
+				fmt.Fprint(w, "content")
+			case r.URL.Path == "/jobs/1":
+				w.WriteHeader(http.StatusAccepted)
+			case tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "":
+				redirectingTo("/pricing")(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		m.paid = redirectingTo("/jobs/1")
+		page := m.get(item)
+		_, _ = m.ask(repeating(page.Payment.PaymentID)) // As its note advises.
+		m.wantDebited(20)
+		done = true
+		got := m.insist(purchase.Request{URL: "https://shop.test/alias"}, 6)
+		if got.Body != "content" {
+			t.Errorf("never had by the alias: %q, %s", got.Body, got.Note)
+		}
+		m.wantDebited(20)
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"net/url"
 
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
@@ -22,8 +21,6 @@ type outcome struct {
 	redirected bool
 	// doubtful means that it may be only a page about a lapsed link, a used credential or an unfinished job.
 	doubtful bool
-	// openLink is the last link that was requested without the credential, if any.
-	openLink *url.URL
 	// turn is the delivery's next.
 	turn int
 }
@@ -54,14 +51,6 @@ func (o outcome) shortened() outcome {
 	if o.response != nil && len(o.response.Body) > pageBytes {
 		o.response.Body = bytes.Clone(o.response.Body[:pageBytes])
 		o.response.Cut = fault.New(fault.UpstreamFailed, "The error page is larger than %d KiB.", pageBytes>>10).Because(egress.ErrTooLong)
-	}
-	return o
-}
-
-// withLinkAsAnswer makes an empty answer of a link that Satchel could not open, since a browser or an app may.
-func (o outcome) withLinkAsAnswer() outcome {
-	if o.err != nil && o.openLink != nil {
-		o.response, o.err = &egress.Response{Status: http.StatusSeeOther, Header: http.Header{}, URL: o.openLink, Cut: o.err}, nil
 	}
 	return o
 }

@@ -143,7 +143,7 @@ func (c *content) result(note string) Result {
 	if c.hidesSecret() {
 		result.Note += " A secret in it is redacted. The owner can download it whole from the payment's page in Satchel."
 	}
-	if !c.whole() && c.Blob.Size > 0 {
+	if !c.whole() {
 		result.Note += fmt.Sprintf(" %s Only its start is kept.", c.Cut)
 	}
 	if c.ID != "" && !c.fitsResult() {

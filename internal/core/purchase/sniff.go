@@ -32,9 +32,8 @@ const (
 // paidContentOf is contentOf for an answer to a token. It names where a redirect led,
 // and keeps for the owner a location from which a result hides anything.
 func paidContentOf(o outcome, token string) (*content, func() io.Reader) {
-	// An app that fetched a link which wants the credential, or a payment, would buy again.
-	isFree := o.worked() || !o.response.Authorized && o.response.Status != http.StatusPaymentRequired
-	if o.redirected && isFree && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
+	// An app that fetched a link which has failed could buy it again, or use it up.
+	if o.redirected && o.worked() && (o.response.Cut != nil || o.response.Header.Get("Location") == "") {
 		o.response.Header.Set("Location", o.response.URL.String())
 	}
 	hide := hiderOf(token)
@@ -88,7 +87,7 @@ func contentOf(response *egress.Response, hide func([]byte) []byte) (*content, f
 	if c.Kind != textKind {
 		return c, func() io.Reader { return bytes.NewReader(response.Body) }
 	}
-	if len(response.Body) <= egress.MaxBodyBytes && bytes.IndexByte(response.Body, 0) >= 0 { // In UTF-16 a token has other bytes.
+	if bytes.IndexByte(response.Body, 0) >= 0 { // In UTF-16 a token has other bytes.
 		response.Body, _, _ = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), response.Body) // A decoder replaces what it cannot read.
 		charset = unicode.UTF8
 	}

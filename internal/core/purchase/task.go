@@ -62,6 +62,9 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 		i := (t.turn + n) % ways
 		isLink := i >= len(t.Passes)
 		switch {
+		case isLink && ctx.Err() != nil:
+			passError.turn = i
+			return passError
 		case isLink:
 			o = t.tryLink(ctx, room, t.links[i-len(t.Passes)])
 		case showing:
@@ -99,19 +102,13 @@ func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body strin
 	if to.Authorized {
 		maps.Copy(header, t.Header)
 		header.Set("Authorization", p.Authorization(p.Preimage))
-	} else {
-		o.openLink = to.Request.parsed()
 	}
 	ctx = egress.OnRedirect(ctx, func(next *http.Request) {
 		if next.Method != http.MethodGet {
 			return
 		}
-		followed := link{PaymentID: p.PaymentID, Request: requestTo(next.Method, *next.URL), Authorized: next.Header.Get("Authorization") != ""}
-		if o.redirected = true; !followed.Authorized {
-			o.openLink = next.URL
-		}
-		if t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
-			t.keepLink(followed)
+		if o.redirected = true; t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
+			t.keepLink(link{PaymentID: p.PaymentID, Request: webRequest{Method: next.Method, URL: next.URL.String()}, Authorized: next.Header.Get("Authorization") != ""})
 		}
 	})
 	request, err := to.Request.build(ctx, body, header)
