@@ -201,6 +201,8 @@ type Finding struct {
 	NewestRecordAt time.Time
 	FailedUpTo     time.Time
 	RequestExpired bool
+	// SoleRecordAt dates a retry's pending record that has taken the place of all earlier ones, whose dates then mean nothing.
+	SoleRecordAt time.Time
 }
 
 // After returns the payment as a finding leaves it. If it is then watched, its
@@ -223,6 +225,11 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 	}
 	if f.NewestRecordAt.After(p.NewestRecordAt) {
 		p.NewestRecordAt = f.NewestRecordAt
+	}
+	if at := f.SoleRecordAt; !at.IsZero() {
+		if p.NewestRecordAt = at; p.OldRecordAt.Equal(at) {
+			p.OldRecordAt = at.Add(-time.Second)
+		}
 	}
 	p.WalletPending = p.Status != Succeeded && *cmp.Or(f.WalletPending, &p.WalletPending)
 	return p

@@ -55,6 +55,9 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return ledger.Finding{}
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
+	if all := ev.report.Records; ev.report.Complete && p.Retry && records.inFlight() && len(all) == 1 && ev.datedSince(all[0], p.StartedAt) {
+		f.SoleRecordAt = all[0].CreatedAt.UTC()
+	}
 	if records.inFlight() || ev.report.Answered {
 		f.WalletPending = new(records.inFlight())
 	}
@@ -178,21 +181,28 @@ func (ev evidence) payeeMeantAnother(p *ledger.Payment, records attemptRecords, 
 // this one, which is recent, could still take the money.
 func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) bool {
 	p := records.attempt
+	mayLackRecord := len(records.dates) <= len(records.siblings)
 	switch {
+	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
+	case p.Status.InFlight() && records.errorReply == nil && mayLackRecord && ev.datedSince(failure, ev.askedAt):
+		return true
 	case !ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow)):
 		return false
 	case records.errorReply != nil:
 		return records.errorReply.AlreadyPaid
-	case failure.CreatedAt.Before(p.StartedAt.Add(ev.report.ClockAhead - narrowClockMargin)):
+	case !ev.datedSince(failure, p.StartedAt):
 		return true
 	}
 	// A relay may still hold this request if it refused it, or if it passed a sibling's on late.
 	refused := ev.relayRefusal != "" || p.Basis == ledger.RelayRefusal || p.Basis == ledger.NoRecord
-	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
-	mayLackRecord := len(records.dates) <= len(records.siblings)
 	return slices.ContainsFunc(records.siblings, func(other *ledger.Payment) bool {
 		return refused || p.Status.InFlight() && (mayLackRecord || p.WasFailed || other.Basis != ledger.FailedRecord || other.WasFailed)
 	})
+}
+
+// datedSince compares a record's date with a time by this process's clock.
+func (ev evidence) datedSince(record wallet.Record, at time.Time) bool {
+	return !record.CreatedAt.Before(at.Add(ev.report.ClockAhead - narrowClockMargin))
 }
 
 func (ev evidence) proven() bool { return ev.reply != nil && ev.reply.Preimage != "" }

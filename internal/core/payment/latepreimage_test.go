@@ -221,7 +221,7 @@ func TestAPreimageIsHeardJustAfterTheHandOff(t *testing.T) {
 // A false failure is retried, and the wallet says in its node's words that the first is still in flight.
 func TestAWalletCanSayInFlightInItsNodesWords(t *testing.T) {
 	for _, words := range []string{"payment is already in flight", "A payment with the given hash has already been initiated.", "payment already in progress",
-		"Payment is still pending.", "payment is in flight", "DuplicatePayment"} {
+		"Payment is still pending.", "payment is in flight", "DuplicatePayment", "PAYMENT_PENDING", "PaymentPending"} {
 		t.Run(words, func(t *testing.T) {
 			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 				r := newScriptedRelay(f)

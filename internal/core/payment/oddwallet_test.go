@@ -3,8 +3,6 @@ package payment_test
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -67,7 +65,8 @@ func TestAnEmptyListMayBeLeftOut(t *testing.T) {
 }
 
 func TestAWalletCanSayInWordsThatItHasNoList(t *testing.T) {
-	for _, words := range []string{"Unknown method: list_transactions", "Unsupported NIP-47 method: list_transactions", "UnsupportedMethod", "The method list_transactions is currently not supported"} {
+	for _, words := range []string{"Unknown method: list_transactions", "Unsupported NIP-47 method: list_transactions", "UnsupportedMethod", "unsupported_method",
+		"Not supported method: list_transactions", "Method list_transactions not yet supported", "The method list_transactions is currently not supported"} {
 		t.Run(words, func(t *testing.T) {
 			paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 				f.Replies = map[string]simnet.Reply{nwc.MethodListTransactions: {Error: &simnet.Error{Code: "OTHER", Message: words}}}
@@ -79,33 +78,6 @@ func TestAWalletCanSayInWordsThatItHasNoList(t *testing.T) {
 			})
 		})
 	}
-}
-
-// Zeus writes its one record of an invoice only when a try ends, and dates a failed one at the time of asking.
-func TestAnOldFailureWithANewDateDoesNotFailARetry(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		useWallet(f, simnet.Zeus)
-		r := newScriptedRelay(f)
-		created := regexp.MustCompile(`"created_at":\d+`)
-		r.onRead = func(q simulation.Request) simnet.Reply {
-			reply := listWithoutPending(r, q)
-			reply.Result = created.ReplaceAll(reply.Result, fmt.Appendf(nil, `"created_at":%d`, time.Now().Unix()))
-			return reply
-		}
-		minted := invoicesLasting(f, 2*time.Minute)
-		f.Wallet.SetFaults(noRouteOnce)
-		f.Send().Is(fault.PaymentFailed)
-		time.Sleep(time.Minute)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
-		r.onPay = func(q simulation.Request) error { r.deliver(q); return nil }
-		retry := f.Send().Is(ledger.Unknown)
-		r.onPay = nil
-		time.Sleep(15 * time.Second)
-		statusOf(t, f, retry.PaymentID).Is(ledger.Unknown)
-		f.Send()
-		f.Wallet.Resolve((*minted)[0].PaymentHash)
-		wantKeyPaidOnce(t, f, 0)
-	})
 }
 
 // "spending" holds "pending".

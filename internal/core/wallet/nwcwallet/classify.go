@@ -106,7 +106,8 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 	return said
 }
 
-var inFlightWords = regexp.MustCompile(`(?i)\b(pending|in[ -]flight|in progress|duplicate)`)
+// inFlightWords leaves out "spending".
+var inFlightWords = regexp.MustCompile(`(?i:(^|[^a-z])(pending|in[ -]flight|in progress|duplicate))|[a-z](Pending|Duplicate)`)
 
 // saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition", and LDK "initiated".
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
@@ -130,7 +131,7 @@ func forbids(err error) bool {
 }
 
 // noMethodWords leaves out a node's passing failures, such as gRPC's "code = Unknown desc = Error calling method".
-var noMethodWords = regexp.MustCompile(`(?i)(unknown|unsupported) ?([\w-]+ )?method|method:?( [^\s:]+:?)?( is)?( \w+ly)? (not found|not supported|unknown|unsupported)`)
+var noMethodWords = regexp.MustCompile(`(?i)(unknown|unsupported|not supported)[ _]?([\w-]+ )?method|method:?( [^\s:]+:?)?( is)?( \w+ly)? (not found|not( yet)? supported|unknown|unsupported)`)
 
 // refusesForGood allows for wallets that have no code for a method that they lack.
 func refusesForGood(err error) bool {

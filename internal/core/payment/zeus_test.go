@@ -1,0 +1,167 @@
+package payment_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
+	"github.com/satchel-mcp/satchel/internal/platform/fault"
+	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
+	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/simulation"
+)
+
+// oneRecordZeus follows Zeus 13.1 and 13.2: one record of an invoice, written when a try ends or after 120 s in flight.
+// It is dated at the time of asking until it has the node's payment, and by that payment from then on.
+type oneRecordZeus struct {
+	*scriptedRelay
+	lookups bool
+	// lag is how long a request takes to reach the node. killed writes and answers nothing for the next one.
+	lag    time.Duration
+	killed bool
+	hasPay map[string]bool
+	failed map[string]map[string]any
+}
+
+func (z *oneRecordZeus) node() (newest []map[string]any) {
+	var raw struct{ Transactions []map[string]any }
+	z.f.OK(json.Unmarshal(z.f.Wallet.Handle(nwc.MethodListTransactions, []byte(`{"type":"outgoing","unpaid":true,"limit":20}`)).Result, &raw))
+	seen := map[any]bool{}
+	for _, tx := range raw.Transactions {
+		if !seen[tx["payment_hash"]] {
+			seen[tx["payment_hash"]], newest = true, append(newest, tx)
+		}
+	}
+	return newest
+}
+
+func newOneRecordZeus(f *paymenttest.Fixture, lookups bool) *oneRecordZeus {
+	useWallet(f, simnet.Zeus)
+	z := &oneRecordZeus{scriptedRelay: newScriptedRelay(f), lookups: lookups, hasPay: map[string]bool{}, failed: map[string]map[string]any{}}
+	z.onPay = func(q simulation.Request) error {
+		killed, lag := z.killed, z.lag
+		z.killed = false
+		f.Background.Go(func() {
+			time.Sleep(lag)
+			reply := z.deliver(q)
+			tx := z.node()[0]
+			hash := fmt.Sprint(tx["payment_hash"])
+			switch {
+			case killed:
+				return
+			case tx["state"] == "failed":
+				z.failed[hash] = tx
+			case tx["state"] == "pending":
+				time.Sleep(120 * time.Second)
+				fallthrough
+			default:
+				z.hasPay[hash] = true
+			}
+			z.relay.Reply(q.EventID, reply)
+		})
+		return nil
+	}
+	z.onRead = func(q simulation.Request) simnet.Reply {
+		records := []map[string]any{}
+		for _, tx := range z.node() {
+			if hash := fmt.Sprint(tx["payment_hash"]); z.hasPay[hash] {
+				records = append(records, tx)
+			} else if old := z.failed[hash]; old != nil {
+				old["created_at"] = time.Now().Unix()
+				records = append(records, old)
+			}
+		}
+		var p struct {
+			Offset int
+			Hash   string `json:"payment_hash"`
+		}
+		f.OK(json.Unmarshal(q.Params, &p))
+		switch q.Method {
+		case nwc.MethodListTransactions:
+			result, _ := json.Marshal(map[string]any{"transactions": records[min(p.Offset, len(records)):]})
+			return simnet.Reply{Result: result}
+		case nwc.MethodLookupInvoice:
+			for _, tx := range records {
+				if z.lookups && tx["payment_hash"] == p.Hash {
+					result, _ := json.Marshal(tx)
+					return simnet.Reply{Result: result}
+				}
+			}
+		}
+		return z.deliver(q)
+	}
+	return z
+}
+
+func TestAZeusRetryThatGoesPendingEndsAsItsRecordDoes(t *testing.T) {
+	for _, lookups := range []bool{false, true} {
+		for _, c := range []struct {
+			name        string
+			retry, poll bool
+			lag         time.Duration
+			outcome     simnet.Outcome
+			want        string
+		}{
+			{"first try", false, true, 2 * time.Second, simnet.InFlightThenFailed, "FAILED"},
+			{"retry unasked", true, false, 2 * time.Second, simnet.InFlightThenFailed, "FAILED"},
+			{"retry asked", true, true, 2 * time.Second, simnet.InFlightThenFailed, "FAILED"},
+			{"retry in the second of the recheck", true, false, 300 * time.Millisecond, simnet.InFlightThenFailed, "FAILED"},
+			{"retry paid", true, true, 2 * time.Second, simnet.InFlightThenPaid, "SUCCEEDED"},
+		} {
+			t.Run(fmt.Sprint(c.name, " ", lookups), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					z := newOneRecordZeus(f, lookups)
+					minted := invoicesLasting(f, time.Hour)
+					if c.retry {
+						f.Wallet.SetFaults(noRouteOnce)
+						f.Send().Is(fault.PaymentFailed)
+						time.Sleep(time.Minute)
+					}
+					z.lag = c.lag
+					f.Wallet.SetFaults(simnet.Faults{Outcome: c.outcome, Times: 1})
+					id := f.Send().PaymentID
+					if c.poll {
+						f.ReconcileAfter(time.Minute)
+						f.Stored(id).Is(ledger.Unknown)
+					}
+					time.Sleep(3 * time.Minute)
+					statusOf(t, f, id).Is(ledger.Unknown)
+					f.Wallet.Resolve((*minted)[0].PaymentHash)
+					f.ReconcileAfter(time.Hour)
+					got := statusOf(t, f, id)
+					if string(got.Status) != c.want {
+						t.Errorf("got %s, want %s", got.Outcome(), c.want)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAZeusThatIsKilledDuringATryIsNotTakenToHaveFailed(t *testing.T) {
+	for _, retry := range []bool{false, true} {
+		t.Run(fmt.Sprint("retry ", retry), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				z := newOneRecordZeus(f, true)
+				invoicesLasting(f, 10*time.Minute)
+				if retry {
+					f.Wallet.SetFaults(noRouteOnce)
+					f.Send().Is(fault.PaymentFailed)
+					time.Sleep(time.Minute)
+				}
+				z.killed = true
+				id := f.Send().PaymentID
+				once := f.Wallet.Spent().SatsUp()
+				reconcileForMinutes(f, 15)
+				statusOf(t, f, id).Is(ledger.Unknown)
+				f.Send()
+				if lost := f.Wallet.Spent().SatsUp(); lost > once {
+					t.Errorf("one key: lost %d, charged %d", lost, spentBy(f, paymenttest.App))
+				}
+			})
+		})
+	}
+}
