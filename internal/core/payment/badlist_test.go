@@ -225,38 +225,62 @@ func TestALateOrUndatedFailureIsNotTheRetrysOwn(t *testing.T) {
 	}
 }
 
-// The first try is refused and leaves a failed record that Satchel cannot read yet.
+// The first try is refused, and may leave a failed record that Satchel cannot read yet.
 func TestAFailureThatWasNeverSeenIsNotTheRetrysOwn(t *testing.T) {
-	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-		r := newScriptedRelay(f)
-		listDown := true
-		r.onRead = func(q simulation.Request) simnet.Reply {
-			if q.Method == nwc.MethodLookupInvoice || q.Method == nwc.MethodListTransactions && listDown {
-				return simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
-			}
-			return listWithoutPending(r, q)
-		}
-		invoice := f.Invoice(900)
-		f.Wallet.SetFaults(noRouteOnce)
-		r.onPay = func(q simulation.Request) error {
-			r.deliver(q)
-			r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INSUFFICIENT_BALANCE"}})
-			return nil
-		}
-		f.Pay(invoice).Is(fault.InsufficientFunds)
-		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
-		r.onPay = func(q simulation.Request) error {
-			listDown = false
-			r.deliver(q)
-			r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL", Message: "timed out"}})
-			return nil
-		}
-		got := f.Pay(invoice).Outcome()
-		r.onPay = nil
-		f.Pay(f.Invoice(950))
-		f.Wallet.Resolve(invoice.PaymentHash)
-		if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
-			t.Errorf("limit 1000, lost %d; retry was %s", lost, got)
-		}
-	})
+	for _, mode := range []string{"just before", "owner's old failures", "seen one before", "slow refusal"} {
+		t.Run(mode, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				r := newScriptedRelay(f)
+				listDown := false
+				r.onRead = func(q simulation.Request) simnet.Reply {
+					if q.Method == nwc.MethodLookupInvoice || q.Method == nwc.MethodListTransactions && listDown {
+						return simnet.Reply{Error: &simnet.Error{Code: "RATE_LIMITED"}}
+					}
+					return listWithoutPending(r, q)
+				}
+				invoice := f.Invoice(900)
+				switch mode {
+				case "owner's old failures":
+					for range 2 {
+						f.Wallet.SetFaults(noRouteOnce)
+						f.Wallet.Handle(nwc.MethodPayInvoice, []byte(`{"invoice":"`+invoice.Text+`"}`))
+						time.Sleep(time.Minute)
+					}
+				case "seen one before":
+					f.Wallet.SetFaults(noRouteOnce)
+					f.Pay(invoice).Is(fault.PaymentFailed)
+					time.Sleep(time.Minute)
+				}
+				f.Wallet.SetFaults(noRouteOnce)
+				r.onPay = func(q simulation.Request) error {
+					listDown = true
+					f.Background.Go(func() {
+						if mode == "slow refusal" {
+							time.Sleep(7 * time.Second)
+						}
+						if mode != "owner's old failures" {
+							r.deliver(q)
+						}
+						r.relay.Reply(q.EventID, simnet.Reply{Error: &simnet.Error{Code: "INSUFFICIENT_BALANCE"}})
+					})
+					return nil
+				}
+				f.Pay(invoice).Is(fault.InsufficientFunds)
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				r.onPay = func(q simulation.Request) error {
+					listDown = false
+					r.deliver(q)
+					r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INTERNAL", Message: "timed out"}})
+					return nil
+				}
+				got := f.Pay(invoice).Outcome()
+				r.onPay = nil
+				f.Pay(f.Invoice(950))
+				f.Wallet.Resolve(invoice.PaymentHash)
+				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+					t.Errorf("limit 1000, lost %d; retry was %s", lost, got)
+				}
+			})
+		})
+	}
 }

@@ -82,7 +82,7 @@ func (e *Engine) investigate(ctx context.Context, owner *account.Account, remote
 		heard.report.Answered = heard.report.Answered && err == nil
 		heard.report.Complete = heard.report.Complete && err == nil && !unseen
 	}
-	found := heard.judge(p, nil)
+	found := heard.judge(p, heard.siblings)
 	after := p.After(found, heard.askedAt, e.ReconcileEvery)
 	walletShowsFailure := after.Basis == ledger.FailedRecord || after.Basis == ledger.WalletRefusal && heard.report.Complete
 	if after.Proof.Preimage == "" && after.MayChange() && !walletShowsFailure {
@@ -112,7 +112,7 @@ func (e *Engine) loadSiblings(ctx context.Context, p *ledger.Payment) ([]*ledger
 // queryFor asks for every record whenever one of another request could be taken for p's.
 func queryFor(p *ledger.Payment, heard evidence) wallet.PaymentQuery {
 	query := wallet.PaymentQuery{
-		Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: []time.Time{p.StartedAt}, OldRecordAt: p.OldRecordAt,
+		Invoice: p.Invoice, PaymentHash: p.Hash, SentAt: []time.Time{p.StartedAt},
 		EveryRecord: p.Cost() == 0 || p.Retry || len(heard.siblings) > 0 || p.ErrorReply != nil || heard.errorReply != nil,
 	}
 	for _, sibling := range heard.siblings {

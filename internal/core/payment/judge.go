@@ -55,7 +55,8 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return ledger.Finding{}
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
-	if all := ev.report.Records; ev.report.Complete && p.Retry && records.inFlight() && len(all) == 1 && ev.datedSince(all[0], p.StartedAt) {
+	showsAll := ev.report.Complete || ev.report.NoList
+	if all := ev.report.Records; showsAll && p.Retry && records.inFlight() && len(all) == 1 && ev.datedSince(all[0], p.StartedAt) {
 		f.SoleRecordAt = all[0].CreatedAt.UTC()
 	}
 	if records.inFlight() || ev.report.Answered {
@@ -178,13 +179,14 @@ func (ev evidence) payeeMeantAnother(p *ledger.Payment, records attemptRecords, 
 }
 
 // tooSoonToFail reports whether a failed record may be of another request, while
-// this one, which is recent, could still take the money.
+// this one could still take the money, or has taken it.
 func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) bool {
 	p := records.attempt
+	saidToHaveFailed := records.errorReply != nil && !records.errorReply.AlreadyPaid
 	mayLackRecord := len(records.dates) <= len(records.siblings)
 	switch {
 	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
-	case p.Status.InFlight() && records.errorReply == nil && mayLackRecord && ev.datedSince(failure, ev.askedAt):
+	case !p.Basis.Releases() && !saidToHaveFailed && mayLackRecord && ev.datedSince(failure, ev.askedAt):
 		return true
 	case !ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow)):
 		return false

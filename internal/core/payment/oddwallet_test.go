@@ -2,8 +2,6 @@ package payment_test
 
 import (
 	"bytes"
-	"encoding/json"
-	"slices"
 	"testing"
 	"time"
 
@@ -14,38 +12,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 	"github.com/satchel-mcp/satchel/local/test/simulation"
 )
-
-// The wallet keeps one record of a hash, as LND does.
-func TestAWalletWithOneRecordOfAHashAndNoLookupIsHeard(t *testing.T) {
-	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
-		useWallet(f, simnet.Zeus)
-		r := newScriptedRelay(f)
-		r.onRead = func(q simulation.Request) simnet.Reply {
-			if q.Method == nwc.MethodLookupInvoice {
-				return simnet.Reply{Error: &simnet.Error{Code: "INTERNAL_ERROR", Message: "Failed to lookup invoice"}}
-			}
-			if bytes.Contains(q.Params, []byte(`"offset"`)) {
-				return simnet.Reply{Result: []byte(`{"transactions":[]}`)}
-			}
-			reply := r.deliver(q)
-			if q.Method == nwc.MethodListTransactions {
-				var list map[string][]map[string]any
-				f.OK(json.Unmarshal(reply.Result, &list))
-				list["transactions"] = slices.CompactFunc(list["transactions"], func(a, b map[string]any) bool { return a["payment_hash"] == b["payment_hash"] })
-				reply.Result, _ = json.Marshal(list)
-			}
-			return reply
-		}
-		invoicesLasting(f, 10*time.Minute)
-		for range 2 {
-			f.Wallet.SetFaults(noRouteOnce)
-			f.Send()
-			time.Sleep(time.Minute)
-		}
-		reconcileForMinutes(f, 11)
-		f.Send().Is(ledger.Succeeded)
-	})
-}
 
 func TestAnEmptyListMayBeLeftOut(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {

@@ -1,12 +1,16 @@
 package payment_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
+	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
+	"github.com/satchel-mcp/satchel/internal/lightning/msat"
 	"github.com/satchel-mcp/satchel/internal/lightning/nwc"
 	"github.com/satchel-mcp/satchel/internal/platform/fault"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
@@ -164,4 +168,125 @@ func TestAZeusThatIsKilledDuringATryIsNotTakenToHaveFailed(t *testing.T) {
 			})
 		})
 	}
+}
+
+// verifyingPayee answers LUD-21 from the paying wallet's books.
+type verifyingPayee struct {
+	payment.LNURL
+	f *paymenttest.Fixture
+}
+
+func (p verifyingPayee) Invoice(ctx context.Context, to lnurl.Target, amount msat.Amount, comment string) (lnurl.Minted, error) {
+	m, err := p.LNURL.Invoice(ctx, to, amount, comment)
+	m.VerifyURL = m.Invoice.PaymentHash
+	return m, err
+}
+
+func (p verifyingPayee) Verify(_ context.Context, hash string) (lnurl.Verification, error) {
+	for _, tx := range p.f.Wallet.History() {
+		if tx.PaymentHash == hash && tx.State == simnet.Settled {
+			return lnurl.Verification{Settled: true, Preimage: tx.Preimage}, nil
+		}
+	}
+	return lnurl.Verification{}, nil
+}
+
+func TestAnOldFailureDoesNotUndoARetryThatIsKnownPaid(t *testing.T) {
+	for _, retry := range []bool{false, true} {
+		for _, who := range []string{"payee", "payee while offline", "owner"} {
+			t.Run(fmt.Sprint(who, " retry ", retry), func(t *testing.T) {
+				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+					z := newOneRecordZeus(f, true)
+					invoicesLasting(f, 10*time.Minute)
+					if who != "owner" {
+						f.Engine.LNURL = verifyingPayee{f.Engine.LNURL, f}
+					}
+					if retry {
+						f.Wallet.SetFaults(noRouteOnce)
+						f.Send().Is(fault.PaymentFailed)
+						time.Sleep(time.Minute)
+					}
+					z.killed = true
+					id := f.Send().PaymentID
+					if who == "payee while offline" {
+						read := z.onRead
+						z.onRead = func(simulation.Request) simnet.Reply { return simnet.Reply{Silent: true} }
+						reconcileForMinutes(f, 2)
+						z.onRead = read
+					}
+					if who == "owner" {
+						_, err := f.Engine.Resolve(t.Context(), f.Owner(), id, true)
+						f.OK(err)
+					}
+					statusOf(t, f, id)
+					reconcileForMinutes(f, 15)
+					f.Send()
+					reconcileForMinutes(f, 60)
+					wantKeyPaidOnce(t, f, 0)
+					f.Stored(id).Is(ledger.Succeeded)
+				})
+			})
+		}
+	}
+}
+
+func TestAZeusRetryFailsWithEitherWayToCheck(t *testing.T) {
+	for _, mode := range []string{"control", "no list", "no lookup", "same second, pending unseen", "third try"} {
+		t.Run(mode, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				z := newOneRecordZeus(f, true)
+				read := z.onRead
+				z.onRead = func(q simulation.Request) simnet.Reply {
+					if mode == "no list" && q.Method == nwc.MethodListTransactions || mode == "no lookup" && q.Method == nwc.MethodLookupInvoice {
+						return simnet.Reply{Error: &simnet.Error{Code: "NOT_IMPLEMENTED"}}
+					}
+					return read(q)
+				}
+				minted := invoicesLasting(f, 24*time.Hour)
+				f.Wallet.SetFaults(noRouteOnce)
+				f.Send().Is(fault.PaymentFailed)
+				time.Sleep(time.Minute)
+				for n := 0; n == 0 || n == 1 && mode == "third try"; n++ {
+					z.lag = 2 * time.Second
+					if mode == "same second, pending unseen" {
+						z.lag = 300 * time.Millisecond
+					}
+					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenFailed, Times: 1})
+					id := f.Send().PaymentID
+					f.ReconcileAfter(time.Minute)
+					time.Sleep(3 * time.Minute)
+					if mode != "same second, pending unseen" {
+						statusOf(t, f, id).Is(ledger.Unknown)
+					}
+					f.Wallet.Resolve((*minted)[0].PaymentHash)
+					f.ReconcileAfter(time.Hour)
+					if mode != "third try" {
+						f.ReconcileAfter(48 * time.Hour)
+					}
+					statusOf(t, f, id).Is(ledger.Failed)
+				}
+			})
+		})
+	}
+}
+
+func TestAZeusThatSaysAlreadyPaidAndWritesNoRecordIsNotTakenToHaveFailed(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		z := newOneRecordZeus(f, true)
+		minted := invoicesLasting(f, 10*time.Minute)
+		f.Wallet.SetFaults(falseFailure)
+		f.Send().Is(fault.PaymentFailed)
+		time.Sleep(time.Minute)
+		f.Wallet.Resolve((*minted)[0].PaymentHash)
+		plain := z.onPay
+		z.onPay = func(q simulation.Request) error {
+			z.reply(q, simnet.Reply{Error: &simnet.Error{Code: "FAILED_TO_PAY_INVOICE", Message: "invoice is already paid"}})
+			return nil
+		}
+		f.Send().Is(ledger.Unknown)
+		z.onPay = plain
+		reconcileForMinutes(f, 15)
+		f.Send().Is(ledger.Unknown)
+		wantKeyPaidOnce(t, f, 0)
+	})
 }

@@ -164,8 +164,6 @@ type PaymentQuery struct {
 	Invoice, PaymentHash string
 	// SentAt has the time of its request, and then those of any others for its hash.
 	SentAt []time.Time
-	// OldRecordAt is the date of the wallet's newest record of the hash from before its request, if any.
-	OldRecordAt time.Time
 	// EveryRecord goes on after a lookup that is settled or pending, for a hash
 	// that the wallet may have tried more than once.
 	EveryRecord bool

@@ -70,17 +70,10 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	}
 }
 
-// hasOwnRecord reports whether one of the records is too new to be of any request before the query's first.
+// hasOwnRecord reports whether one of the records can only be of the query's request: there was no other, and it is not older.
 func hasOwnRecord(query wallet.PaymentQuery, records []wallet.Record, clockAhead time.Duration) bool {
-	// No date tells a record from that of a request just before, unless that one has been seen.
-	unseenJustBefore := query.OldRecordAt.IsZero() && slices.ContainsFunc(query.SentAt[1:], func(at time.Time) bool {
-		return !at.After(query.SentAt[0]) && query.SentAt[0].Sub(at) <= 2*recordDateMargin
-	})
-	return slices.ContainsFunc(records, func(record wallet.Record) bool {
-		if record.CreatedAt.IsZero() || unseenJustBefore {
-			return len(records) >= len(query.SentAt)
-		}
-		return record.CreatedAt.After(query.OldRecordAt) && !record.CreatedAt.Before(query.SentAt[0].Add(clockAhead-recordDateMargin))
+	return len(query.SentAt) == 1 && slices.ContainsFunc(records, func(record wallet.Record) bool {
+		return record.CreatedAt.IsZero() || !record.CreatedAt.Before(query.SentAt[0].Add(clockAhead-recordDateMargin))
 	})
 }
 
