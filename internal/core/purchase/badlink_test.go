@@ -13,15 +13,14 @@ import (
 )
 
 func TestTheOwnerGetsALinkThatSatchelCannotOpen(t *testing.T) {
-	const share = "https://drive.test/share/4711"
 	for name, c := range map[string]struct {
 		link   string
 		answer http.HandlerFunc
 	}{
-		"bot check":  {share, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }},
-		"loop":       {share, redirectingTo(share)},
+		"bot check":  {shareLink, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) }},
+		"loop":       {shareLink, redirectingTo(shareLink)},
 		"own origin": {"https://shop.test/dl?sig=4711#key", badGateway},
-		"sent on":    {share, redirectingTo("tg://blocked")},
+		"sent on":    {shareLink, redirectingTo("tg://blocked")},
 		"app":        {"tg://join?invite=4711", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -125,4 +124,33 @@ func TestAStalledChallengeDoesNotTakeTheLinksTurn(t *testing.T) {
 			t.Errorf("never had; link asked %d times", n)
 		}
 	})
+}
+
+func TestALinkTooLongToKeepStillLeavesThePurchaseOwed(t *testing.T) {
+	for _, size := range []int{8000, 9000} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				n, used := 0, 0
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					switch {
+					case r.URL.Host == "cdn.test":
+						if n++; n == 1 {
+							badGateway(w, r)
+						} else {
+							fmt.Fprint(w, "content")
+						}
+					case tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "" && used == 0:
+						used++
+						fmt.Fprint(w, "Already used")
+					default:
+						return false
+					}
+					return true
+				}
+				m.paid = redirectingTo("https://cdn.test/f?s=" + strings.Repeat("a", size))
+				m.insist(purchase.Request{URL: item}, 5)
+				m.wantDebited(10)
+			})
+		})
+	}
 }

@@ -30,12 +30,15 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		result, err = c.collect(ctx, e)
 	}
 	result.Payment = receipt
-	advice, again := "This call paid nothing.", buyAgain(e.PaymentID)
-	if c.delivery.Value.Links != nil {
-		again = "For seven days, the owner can get the seller's links from the payment's page in Satchel. " + again
+	advice, links := "This call paid nothing.", ""
+	if !result.delivered && !e.underWay(c.Now()) {
+		links = c.whereLinksAre(ctx, e.PaymentID)
 	}
+	again := links + buyAgain(e.PaymentID)
 	if e.Owed != "" {
 		advice = "This is paid for. " + again
+	} else {
+		advice = links + advice
 	}
 
 	switch {

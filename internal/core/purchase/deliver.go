@@ -67,7 +67,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 	var kept *content
 	switch {
 	case o.err != nil:
-		ended.State, ended.Code, ended.Problem = broken, fault.From(o.err).Code, fault.From(o.err).Message
+		ended.State, ended.Code, ended.Problem = broken, fault.From(o.err).Code, string(hiderOf(t.Passes[o.answered].Token)([]byte(fault.From(o.err).Message)))
 	case o.refused():
 		ended.State = refused
 	default:

@@ -53,7 +53,15 @@ func (s *Service) Files(ctx context.Context, caller *access.Caller, paymentID st
 	if err != nil {
 		return nil, err
 	}
-	for _, head := range page.Items {
+	// The links come last, so many answers can leave them off the page.
+	heads, links := page.Items, ownersLinksAt(caller.AccountID, paymentID)
+	if len(heads) == maxListedFiles && heads[len(heads)-1].Key != links.Key {
+		if err := store.Load(ctx, s.Store, links); err != nil {
+			return nil, err
+		}
+		heads = append(heads, links)
+	}
+	for _, head := range heads {
 		if !s.Now().Add(briefTime).Before(head.Value.Until) {
 			continue
 		}

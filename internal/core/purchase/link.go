@@ -2,6 +2,7 @@ package purchase
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -15,14 +16,13 @@ const (
 	maxLinks = 8
 	// maxLinkBytes is the most that common servers take, and lets all the links fit in one record.
 	maxLinkBytes = 8 << 10
-	// linksSuffix sorts before an exchange's ID, so that the owner's page lists the links last.
-	linksSuffix = ".all"
 )
 
 // link is a GET to which a seller redirected a credential that had delivered nothing yet.
 type link struct {
-	PaymentID string     `json:"payment"`
-	Request   webRequest `json:"request"`
+	PaymentID string `json:"payment"`
+	// Request has no URL if that was too long to keep.
+	Request webRequest `json:"request"`
 	// Authorized means that the credential followed, which it does until a redirect leaves its origin.
 	Authorized bool `json:"authorized,omitempty"`
 }
@@ -35,37 +35,45 @@ func (s *Service) linksIn(record *store.Record[delivery]) (links []link, err err
 	return links, err
 }
 
-// keepLink comes before the download, which a crash may interrupt.
+// keepLink comes before the download, which a crash may interrupt. Every link is kept for the
+// owner, and for repeats too if its credential has delivered nothing yet.
 func (s *Service) keepLink(ctx context.Context, job Job, t *task, next link) error {
-	record := store.At[delivery](keyOf(job.AccountID, job.Delivery))
-	forOwner := contentAt(job.AccountID, next.PaymentID+linksSuffix)
+	if len(next.Request.URL) > maxLinkBytes {
+		next.Request.URL = ""
+	}
+	record, head := store.At[delivery](keyOf(job.AccountID, job.Delivery)), ownersLinksAt(job.AccountID, next.PaymentID)
 	return persist(ctx, func() error {
-		if err := store.Load(ctx, s.Store, record, forOwner); err != nil {
+		if err := store.Load(ctx, s.Store, record, head); err != nil {
 			return err
 		}
-		links, err := s.linksIn(record)
-		if err != nil || slices.Contains(links, next) || len(next.Request.URL) > maxLinkBytes {
+		changes, err := s.addOwnersLink(head, next)
+		if err != nil {
 			return err
 		}
-		// The first and the last are the likeliest to answer an unused credential.
-		if links = t.ownLinks(links); len(links) == maxLinks {
-			links = slices.Delete(links, maxLinks/2, maxLinks/2+1)
+		if t.Owed != "" || slices.Contains(t.Spare, next.PaymentID) {
+			links, err := s.linksIn(record)
+			if err != nil {
+				return err
+			}
+			record.Value.Links = s.seal(record.Key, withLink(t.ownLinks(links), next))
+			changes = append(changes, record.Put())
 		}
-		links = append(links, next)
-		record.Value.Links = s.seal(record.Key, links)
-		return store.Save(ctx, s.Store, record.Put(), s.putContent(forOwner, s.linksAsContent(links, next.PaymentID)))
+		if len(changes) == 0 {
+			return nil
+		}
+		return store.Save(ctx, s.Store, changes...)
 	})
 }
 
-// linksAsContent is one payment's links for its owner, since a browser or an app may open what Satchel cannot.
-func (s *Service) linksAsContent(links []link, paymentID string) *content {
-	c := &content{ID: paymentID + linksSuffix, Until: s.Now().Add(paidShelf.keep)}
-	for _, l := range links {
-		if l.PaymentID == paymentID {
-			c.OriginalLocation += l.Request.URL + "\n"
-		}
+// withLink keeps the first and the last links, which are the likeliest to answer an unused credential.
+func withLink[T comparable](links []T, next T) []T {
+	if slices.Contains(links, next) {
+		return links
 	}
-	return c
+	if len(links) == maxLinks {
+		links = slices.Delete(links, maxLinks/2, maxLinks/2+1)
+	}
+	return append(links, next)
 }
 
 func (t *task) passOf(l link) int {
@@ -77,7 +85,15 @@ func (t *task) ownLinks(links []link) []link {
 	return slices.DeleteFunc(links, func(l link) bool { return t.passOf(l) < 0 })
 }
 
+// mayOpenLink reports whether a pass went with one of its links, and so is of use even if refused.
+func (t *task) mayOpenLink(p pass) bool {
+	return slices.ContainsFunc(t.links, func(l link) bool { return l.PaymentID == p.PaymentID && l.Authorized })
+}
+
 func (t *task) tryLink(ctx context.Context, room *egress.Room, kept link) outcome {
+	if kept.Request.URL == "" {
+		return outcome{response: &egress.Response{Status: http.StatusRequestURITooLong}}
+	}
 	o := t.fetch(ctx, room, kept, "")
 	o.redirected = true
 	return o

@@ -282,3 +282,30 @@ func TestAnotherURLOfAnOwedJobBorrowsNoOtherCredential(t *testing.T) {
 		m.wantDebited(20)
 	})
 }
+
+// The credential starts one job, and opens that job's page.
+func TestACredentialThatOpensItsJobIsNotForgotten(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		started, status := map[string]bool{}, http.StatusAccepted
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/item" && started[tokenOf(r)]:
+				m.challenge(w, r)
+			case r.URL.Path == "/item":
+				started[tokenOf(r)] = true
+				redirectingTo("/jobs/1")(w, r)
+			case status != http.StatusOK:
+				w.WriteHeader(status)
+			default:
+				fmt.Fprint(w, "content")
+			}
+		}
+		first := m.get(item)
+		status = http.StatusBadGateway
+		_, _ = m.ask(purchase.Request{URL: item})
+		status = http.StatusOK
+		m.wantContent(first.Location, 10)
+		m.wantDebited(10)
+	})
+}

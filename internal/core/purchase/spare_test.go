@@ -220,3 +220,51 @@ func TestAPageInAnswerToASpareDoesNotEndThePurchase(t *testing.T) {
 		}
 	})
 }
+
+func TestALinkLeftUntriedIsNoRefusal(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		moved := func(w http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Path == "/item" {
+				redirectingTo("/real")(w, r)
+			}
+			return r.URL.Path == "/item"
+		}
+		m.front = moved
+		m.spare(m.paid)
+		time.Sleep(11 * time.Minute)
+		m.purchases.Egress.Client().Transport = stalling{m}
+		n, spare, stall := 0, "", true
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case moved(w, r):
+			case r.URL.Host == "cdn.test":
+				if r.Context().Err() != nil {
+					return true
+				}
+				if n++; n == 1 {
+					badGateway(w, r)
+				} else {
+					fmt.Fprint(w, "content")
+				}
+			case spare != "" && tokenOf(r) == spare && stall:
+				stall = false
+				w.Header().Set("Stall", "yes")
+				m.challenge(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			spare = tokenOf(r)
+			redirectingTo("https://cdn.test/f")(w, r)
+		}
+		for range 20 {
+			got, _ := m.ask(purchase.Request{URL: item})
+			if got.Body == "content" {
+				break
+			}
+		}
+		m.wantDebited(20)
+	})
+}

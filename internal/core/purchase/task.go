@@ -63,7 +63,9 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 		isLink := i >= len(t.Passes)
 		switch {
 		case isLink && ctx.Err() != nil:
-			passError.turn = i
+			if passError.turn = i; passError.refused() {
+				passError.err = egress.Explain(t.To.parsed().Host, ctx.Err())
+			}
 			return passError
 		case isLink:
 			o = t.tryLink(ctx, room, t.links[i-len(t.Passes)])
@@ -85,7 +87,7 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 		case !refusal:
 			// A seller that is failing could use up a spare too.
 			passError, showing = o.shortened(), t.Owed != "" && !mayPass
-		case !mayPass:
+		case !mayPass && !t.mayOpenLink(t.Passes[i]):
 			usedUp = append(usedUp, t.Passes[i])
 		}
 	}
@@ -107,9 +109,8 @@ func (t *task) fetch(ctx context.Context, room *egress.Room, to link, body strin
 		if next.Method != http.MethodGet {
 			return
 		}
-		if o.redirected = true; t.Owed != "" || slices.Contains(t.Spare, p.PaymentID) {
-			t.keepLink(link{PaymentID: p.PaymentID, Request: webRequest{Method: next.Method, URL: next.URL.String()}, Authorized: next.Header.Get("Authorization") != ""})
-		}
+		o.redirected = true
+		t.keepLink(link{PaymentID: p.PaymentID, Request: webRequest{Method: next.Method, URL: next.URL.String()}, Authorized: next.Header.Get("Authorization") != ""})
 	})
 	request, err := to.Request.build(ctx, body, header)
 	if o.err = err; err == nil {
