@@ -33,6 +33,12 @@ type pass struct {
 	credential
 	PaymentID string `json:"payment"`
 	Preimage  string `json:"preimage"`
+	// HasJob means that it may open the page of its result after it is used up for its own request.
+	HasJob bool `json:"hasJob,omitempty"`
+}
+
+func (p pass) isIn(passes []pass) bool {
+	return slices.ContainsFunc(passes, func(other pass) bool { return other.PaymentID == p.PaymentID })
 }
 
 // offerIn returns nil if the answer has no L402 challenge.
@@ -86,7 +92,7 @@ func (c *call) passesAt(ctx context.Context, to webRequest, own *pass, refusedID
 		}
 		passes = append(passes, slices.DeleteFunc(kept, func(p pass) bool {
 			passedOver := c.request.RepeatOf != "" && (p.PaymentID <= c.request.RepeatOf || p.Name != c.nameOf(to.target()))
-			return p.PaymentID == refusedID || passedOver || slices.Contains(passes, p)
+			return p.PaymentID == refusedID || passedOver || p.isIn(passes)
 		})...)
 	}
 	return passes[:min(len(passes), maxOriginPasses)], nil
@@ -105,7 +111,7 @@ func (c *call) sparePasses(to webRequest) (passes []pass) {
 }
 
 // updateOrigin puts the pass that worked first. It forgets those refused on the
-// path that sold them, since they are used up or good for one query only.
+// path that sold them, since they are used up or good for one query only, unless they have a job.
 func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp []pass, worked *pass) ([]store.Change, error) {
 	before, err := s.passesIn(origin)
 	var after []pass
@@ -113,8 +119,10 @@ func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp 
 		after = append(after, *worked)
 	}
 	for _, p := range before {
-		isUsedUp := p.Request.path() == to.path() && slices.Contains(usedUp, p)
-		if !isUsedUp && !slices.Contains(after, p) && len(after) < maxOriginPasses {
+		isUsedUp := p.Request.path() == to.path() && p.isIn(usedUp) && !p.HasJob
+		if worked != nil && p.PaymentID == worked.PaymentID {
+			after[0].HasJob = worked.HasJob || p.HasJob
+		} else if !isUsedUp && len(after) < maxOriginPasses {
 			after = append(after, p)
 		}
 	}

@@ -67,6 +67,9 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 	var kept *content
 	switch {
 	case o.err != nil:
+		if t.Owed == "" {
+			ended.PaymentID = t.Passes[o.answered].PaymentID
+		}
 		ended.State, ended.Code, ended.Problem = broken, fault.From(o.err).Code, string(hiderOf(t.Passes[o.answered].Token)([]byte(fault.From(o.err).Message)))
 	case o.refused():
 		ended.State = refused
@@ -127,7 +130,8 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	}
 	var worked *pass
 	if o.worked() {
-		worked = &t.Passes[o.answered]
+		worked = new(t.Passes[o.answered])
+		worked.HasJob = o.hasJob()
 	}
 	changes, err := s.updateOrigin(origin, t.To, o.usedUp, worked)
 	if err != nil {

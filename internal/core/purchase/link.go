@@ -2,7 +2,6 @@ package purchase
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -85,15 +84,7 @@ func (t *task) ownLinks(links []link) []link {
 	return slices.DeleteFunc(links, func(l link) bool { return t.passOf(l) < 0 })
 }
 
-// mayOpenLink reports whether a pass went with one of its links, and so is of use even if refused.
-func (t *task) mayOpenLink(p pass) bool {
-	return slices.ContainsFunc(t.links, func(l link) bool { return l.PaymentID == p.PaymentID && l.Authorized })
-}
-
 func (t *task) tryLink(ctx context.Context, room *egress.Room, kept link) outcome {
-	if kept.Request.URL == "" {
-		return outcome{response: &egress.Response{Status: http.StatusRequestURITooLong}}
-	}
 	o := t.fetch(ctx, room, kept, "")
 	o.redirected = true
 	return o

@@ -309,3 +309,82 @@ func TestACredentialThatOpensItsJobIsNotForgotten(t *testing.T) {
 		m.wantDebited(10)
 	})
 }
+
+// A credential starts one job, and opens only that job's page.
+func TestASecondJobDoesNotDropTheFirstsCredential(t *testing.T) {
+	for _, kind := range []string{"redirected", "direct"} {
+		for _, jobs := range []int{1, 2} {
+			t.Run(fmt.Sprint(kind, jobs), func(t *testing.T) {
+				inMarket(t, func(t *testing.T, m *market) {
+					m.lasting = true
+					jobOf, done := map[string]string{}, false
+					m.paid = func(w http.ResponseWriter, r *http.Request) {
+						token := tokenOf(r)
+						switch {
+						case r.URL.Path == "/item" && jobOf[token] != "":
+							m.challenge(w, r)
+						case r.URL.Path == "/item":
+							jobOf[token] = fmt.Sprint("/jobs/", len(jobOf)+1)
+							if kind == "direct" {
+								w.Header().Set("Location", jobOf[token])
+								w.WriteHeader(http.StatusAccepted)
+							} else {
+								redirectingTo(jobOf[token])(w, r)
+							}
+						case jobOf[token] != r.URL.Path:
+							w.WriteHeader(http.StatusForbidden)
+						case !done:
+							w.WriteHeader(http.StatusAccepted)
+						default:
+							fmt.Fprint(w, "content")
+						}
+					}
+					first, _ := m.ask(purchase.Request{URL: item, Method: "POST", Body: "fox"})
+					if jobs == 2 {
+						_, _ = m.ask(purchase.Request{URL: item, Method: "POST", Body: "owl"})
+					}
+					time.Sleep(time.Minute)
+					done = true
+					got, err := m.ask(purchase.Request{URL: first.Location})
+					if got.Body != "content" {
+						t.Errorf("location %s: %d %v", first.Location, got.HTTPStatus, err)
+					}
+					m.wantDebited(int64(10 * jobs))
+				})
+			})
+		}
+	}
+}
+
+func TestATokenInTheHostOfACutDownloadIsHidden(t *testing.T) {
+	const token = "9f86d081884c7d659a2feaa0c55ad015"
+	for _, kind := range []string{"too long", "broken"} {
+		t.Run(kind, func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				used := false
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					switch {
+					case r.URL.Host != "shop.test" && kind == "broken":
+						w.Header().Set(breakOff, "yes")
+						fmt.Fprint(w, "con")
+					case r.URL.Host != "shop.test":
+						fmt.Fprint(w, strings.Repeat("x", 6<<20))
+					case tokenOf(r) != "" && !used:
+						used = true
+						redirectingTo("https://"+token+".cdn.test/f")(w, r)
+					default:
+						w.Header().Set("WWW-Authenticate", fmt.Sprintf(`L402 macaroon=%q, invoice=%q`, token, m.Invoice(10).Text))
+						w.WriteHeader(http.StatusPaymentRequired)
+					}
+					return true
+				}
+				for i := range 2 {
+					got, err := m.ask(purchase.Request{URL: item})
+					if s := fmt.Sprint(got.Note, err); strings.Contains(s, token) {
+						t.Errorf("call %d: %s", i+1, s)
+					}
+				}
+			})
+		})
+	}
+}

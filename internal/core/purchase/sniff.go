@@ -80,7 +80,7 @@ func contentOf(response *egress.Response, hide func([]byte) []byte) (*content, f
 	}
 	c := &content{Status: response.Status, ContentType: clean(response.Header.Get("Content-Type"), 200), Location: clean(locationOf(response), maxURLBytes)}
 	if response.Cut != nil {
-		c.Cut, c.TooLong = fault.From(response.Cut).Message, errors.Is(response.Cut, egress.ErrTooLong)
+		c.Cut, c.TooLong = clean(fault.From(response.Cut).Message, maxURLBytes), errors.Is(response.Cut, egress.ErrTooLong)
 	}
 	var charset encoding.Encoding
 	c.Kind, c.MediaType, charset = sniff(c.ContentType, response.Body, c.whole())

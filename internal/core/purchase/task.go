@@ -62,6 +62,8 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 		i := (t.turn + n) % ways
 		isLink := i >= len(t.Passes)
 		switch {
+		case isLink && t.links[i-len(t.Passes)].Request.URL == "":
+			continue
 		case isLink && ctx.Err() != nil:
 			if passError.turn = i; passError.refused() {
 				passError.err = egress.Explain(t.To.parsed().Host, ctx.Err())
@@ -87,7 +89,7 @@ func (t *task) run(ctx context.Context, room *egress.Room, body string) (o outco
 		case !refusal:
 			// A seller that is failing could use up a spare too.
 			passError, showing = o.shortened(), t.Owed != "" && !mayPass
-		case !mayPass && !t.mayOpenLink(t.Passes[i]):
+		case !mayPass:
 			usedUp = append(usedUp, t.Passes[i])
 		}
 	}
