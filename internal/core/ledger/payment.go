@@ -197,17 +197,22 @@ type ErrorReply struct {
 	NoRecordBefore time.Time `json:"noRecordBefore"`
 	// AlreadyPaid means that the wallet said the invoice is paid, or is being paid, already.
 	AlreadyPaid bool `json:"alreadyPaid,omitempty"`
+	// Settled means that it said the first of those.
+	Settled bool `json:"settled,omitempty"`
 }
+
+// SaysSettled is false for nil.
+func (r *ErrorReply) SaysSettled() bool { return r != nil && r.Settled }
 
 // SaysAlreadyPaid is false for nil.
 func (r *ErrorReply) SaysAlreadyPaid() bool { return r != nil && r.AlreadyPaid }
 
-// With is the first of two replies, which says AlreadyPaid if either does. Either may be nil.
+// With is the first of two replies, which says AlreadyPaid or Settled if either does. Either may be nil.
 func (r *ErrorReply) With(later *ErrorReply) *ErrorReply {
 	if r == nil || later == nil {
 		return cmp.Or(r, later)
 	}
-	return &ErrorReply{NoRecordBefore: r.NoRecordBefore, AlreadyPaid: r.AlreadyPaid || later.AlreadyPaid}
+	return &ErrorReply{NoRecordBefore: r.NoRecordBefore, AlreadyPaid: r.AlreadyPaid || later.AlreadyPaid, Settled: r.Settled || later.Settled}
 }
 
 // AppID names the app that the payment belongs to: the first of the

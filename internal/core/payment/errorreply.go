@@ -25,5 +25,5 @@ func errorReplyOf(p *ledger.Payment, reply wallet.Reply, now time.Time, clockIsS
 	if declined := reply.AlreadyPaid || reply.Refusal != ""; declined && clockIsSame {
 		margin = narrowClockMargin
 	}
-	return &ledger.ErrorReply{NoRecordBefore: sentAt.Add(-margin), AlreadyPaid: reply.AlreadyPaid || reply.InFlight}
+	return &ledger.ErrorReply{NoRecordBefore: sentAt.Add(-margin), AlreadyPaid: reply.AlreadyPaid || reply.InFlight, Settled: reply.AlreadyPaid && !reply.InFlight}
 }

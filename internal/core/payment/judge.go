@@ -55,9 +55,8 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 		return ledger.Finding{}
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
-	showsAll := ev.report.Complete || ev.report.NoList
-	if all := ev.report.Records; showsAll && p.Retry && records.inFlight() && len(all) == 1 && ev.datedSince(all[0], p.StartedAt) {
-		f.SoleRecordAt = all[0].CreatedAt.UTC()
+	if p.Retry && records.inFlight() {
+		f.SoleRecordAt = ev.soleRecordAt(p)
 	}
 	if records.inFlight() || ev.report.Answered {
 		f.WalletPending = new(records.inFlight())
@@ -184,9 +183,13 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 	p := records.attempt
 	saidToHaveFailed := records.errorReply != nil && !records.errorReply.AlreadyPaid
 	mayLackRecord := len(records.dates) <= len(records.siblings)
+	onlyEarlierMayShow := mayLackRecord && !saidToHaveFailed
 	switch {
 	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
-	case !p.Basis.Releases() && !saidToHaveFailed && mayLackRecord && ev.datedSince(failure, ev.askedAt):
+	case onlyEarlierMayShow && (!p.Basis.Releases() || p.Basis.ByOwner()) && ev.datedSince(failure, ev.askedAt):
+		return true
+	// An earlier request's failure says nothing against word that the invoice is paid.
+	case onlyEarlierMayShow && (p.Charged() || records.errorReply.SaysSettled()) && !isNewFor(p)(failure):
 		return true
 	case !ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow)):
 		return false
@@ -200,6 +203,16 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 	return slices.ContainsFunc(records.siblings, func(other *ledger.Payment) bool {
 		return refused || p.Status.InFlight() && (mayLackRecord || p.WasFailed || other.Basis != ledger.FailedRecord || other.WasFailed)
 	})
+}
+
+// soleRecordAt dates the wallet's only record of the hash, if that is no older than p. A lookup
+// alone does not show that there is no other of the same second.
+func (ev evidence) soleRecordAt(p *ledger.Payment) time.Time {
+	all := ev.report.Records
+	if len(all) == 1 && ev.datedSince(all[0], p.StartedAt) && (ev.report.Complete || ev.report.NoList && isNewFor(p)(all[0])) {
+		return all[0].CreatedAt.UTC()
+	}
+	return time.Time{}
 }
 
 // datedSince compares a record's date with a time by this process's clock.

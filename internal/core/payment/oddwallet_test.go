@@ -63,3 +63,41 @@ func TestSpendingIsNotPending(t *testing.T) {
 		})
 	}
 }
+
+// No list, and a lookup that may give either of two records of one second.
+func TestALookupThatGivesEitherOfTwoRecordsFreesNothing(t *testing.T) {
+	paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+		r := newScriptedRelay(f)
+		var old simnet.Reply
+		flip := false
+		r.onRead = func(q simulation.Request) simnet.Reply {
+			switch {
+			case q.Method == nwc.MethodListTransactions:
+				return simnet.Reply{Error: &simnet.Error{Code: "RESTRICTED"}}
+			case q.Method == nwc.MethodLookupInvoice && flip:
+				return old
+			}
+			return r.deliver(q)
+		}
+		invoice := f.Invoice(900)
+		f.Wallet.SetFaults(noRouteOnce)
+		r.onPay = func(q simulation.Request) error {
+			r.deliver(q)
+			r.reply(q, simnet.Reply{Error: &simnet.Error{Code: "INSUFFICIENT_BALANCE"}})
+			return nil
+		}
+		f.Pay(invoice).Is(fault.InsufficientFunds)
+		r.onPay = nil
+		old = f.Wallet.Handle(nwc.MethodLookupInvoice, []byte(`{"payment_hash":"`+invoice.PaymentHash+`"}`))
+		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+		id := f.Pay(invoice).PaymentID
+		reconcileForMinutes(f, 11)
+		flip = true
+		statusOf(t, f, id).Is(ledger.Unknown)
+		f.Pay(f.Invoice(950))
+		f.Wallet.Resolve(invoice.PaymentHash)
+		if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+			t.Errorf("limit 1000, lost %d", lost)
+		}
+	})
+}

@@ -290,3 +290,133 @@ func TestAZeusThatSaysAlreadyPaidAndWritesNoRecordIsNotTakenToHaveFailed(t *test
 		wantKeyPaidOnce(t, f, 0)
 	})
 }
+
+// Zeus 13.2 calls a pending payment failed once any of its HTLCs has failed (Payment.isFailed),
+// keeps the node's date on it, and never reads a failed record from the node again.
+func TestAFalseFailureWithAFixedDateDoesNotAnswerAlreadyPaid(t *testing.T) {
+	for _, who := range []string{"nobody", "payee", "owner"} {
+		t.Run(who, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				z := newOneRecordZeus(f, true)
+				minted := invoicesLasting(f, 10*time.Minute)
+				if who == "payee" {
+					f.Engine.LNURL = verifyingPayee{f.Engine.LNURL, f}
+				}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				first := f.Send().PaymentID
+				time.Sleep(2 * time.Minute)
+				frozen := z.node()[0]
+				frozen["state"] = "failed"
+				read := z.onRead
+				z.onRead = func(q simulation.Request) simnet.Reply {
+					if len(f.Wallet.History()) > 1 {
+						return read(q)
+					}
+					var p struct{ Offset int }
+					f.OK(json.Unmarshal(q.Params, &p))
+					switch q.Method {
+					case nwc.MethodLookupInvoice:
+						b, _ := json.Marshal(frozen)
+						return simnet.Reply{Result: b}
+					case nwc.MethodListTransactions:
+						b, _ := json.Marshal(map[string]any{"transactions": []any{frozen}[min(p.Offset, 1):]})
+						return simnet.Reply{Result: b}
+					}
+					return read(q)
+				}
+				statusOf(t, f, first).Is(ledger.Failed)
+				time.Sleep(time.Minute)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				plain := z.onPay
+				z.onPay = func(q simulation.Request) error {
+					z.reply(q, simnet.Reply{Error: &simnet.Error{Code: "FAILED_TO_PAY_INVOICE", Message: "invoice is already paid"}})
+					return nil
+				}
+				retry := f.Send()
+				z.onPay = plain
+				if who == "owner" {
+					_, err := f.Engine.Resolve(t.Context(), f.Owner(), retry.PaymentID, true)
+					f.OK(err)
+				}
+				reconcileForMinutes(f, 20)
+				f.Send()
+				wantKeyPaidOnce(t, f, 0)
+			})
+		})
+	}
+}
+
+// A check after a day gets the lookup but not the list, so it has no reading of the wallet's clock.
+func TestALookupAloneGivesTheWalletsClock(t *testing.T) {
+	for _, behind := range []time.Duration{0, 5 * time.Second} {
+		t.Run(fmt.Sprint(behind), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				z := newOneRecordZeus(f, true)
+				z.relay.Now = func() time.Time { return time.Now().Add(-behind) }
+				read, listLost := z.onRead, false
+				z.onRead = func(q simulation.Request) simnet.Reply {
+					if listLost && q.Method == nwc.MethodListTransactions {
+						return simnet.Reply{Silent: true}
+					}
+					reply := read(q)
+					var tx map[string]any
+					if json.Unmarshal(reply.Result, &tx) == nil {
+						all, _ := tx["transactions"].([]any)
+						for _, one := range append(all, tx) {
+							if m, _ := one.(map[string]any); m["state"] == "failed" {
+								m["created_at"] = time.Now().Add(-behind).Unix()
+							}
+						}
+						reply.Result, _ = json.Marshal(tx)
+					}
+					return reply
+				}
+				invoicesLasting(f, 10*time.Minute)
+				f.Engine.LNURL = verifyingPayee{f.Engine.LNURL, f}
+				f.Wallet.SetFaults(noRouteOnce)
+				f.Send().Is(fault.PaymentFailed)
+				time.Sleep(time.Minute)
+				z.killed = true
+				id := f.Send().PaymentID
+				reconcileForMinutes(f, 15)
+				time.Sleep(25 * time.Hour)
+				statusOf(t, f, id).Is(ledger.Succeeded)
+				listLost = true
+				statusOf(t, f, id).Is(ledger.Succeeded)
+				listLost = false
+				statusOf(t, f, id).Is(ledger.Succeeded)
+				f.Send()
+				wantKeyPaidOnce(t, f, 0)
+			})
+		})
+	}
+}
+
+// The owner declares a retry failed while it is in flight. The payee then proves it paid.
+func TestAnOldFailureDoesNotKeepThePayeeFromCorrectingTheOwner(t *testing.T) {
+	for _, retry := range []bool{false, true} {
+		t.Run(fmt.Sprint("retry ", retry), func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				z := newOneRecordZeus(f, true)
+				minted := invoicesLasting(f, 10*time.Minute)
+				f.Engine.LNURL = verifyingPayee{f.Engine.LNURL, f}
+				if retry {
+					f.Wallet.SetFaults(noRouteOnce)
+					f.Send().Is(fault.PaymentFailed)
+					time.Sleep(time.Minute)
+				}
+				z.killed = true
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				id := f.Send().PaymentID
+				reconcileForMinutes(f, 15)
+				_, err := f.Engine.Resolve(t.Context(), f.Owner(), id, false)
+				f.OK(err)
+				reconcileForMinutes(f, 15)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				reconcileForMinutes(f, 60)
+
+				wantEveryDebitCharged(t, f)
+			})
+		})
+	}
+}

@@ -107,9 +107,15 @@ func (w *Wallet) MakeInvoice(ctx context.Context, request InvoiceRequest) (Trans
 
 // Lookup calls lookup_invoice. The caller must check the hash and direction.
 func (w *Wallet) Lookup(ctx context.Context, paymentHash string) (Transaction, error) {
+	transaction, _, err := w.DatedLookup(ctx, paymentHash)
+	return transaction, err
+}
+
+// DatedLookup is Lookup, with the time of the reply by the wallet's clock.
+func (w *Wallet) DatedLookup(ctx context.Context, paymentHash string) (Transaction, time.Time, error) {
 	var result transactionJSON
-	err := w.call(ctx, MethodLookupInvoice, map[string]string{"payment_hash": paymentHash}, &result)
-	return result.transaction(), err
+	repliedAt, err := w.datedCall(ctx, MethodLookupInvoice, map[string]string{"payment_hash": paymentHash}, &result)
+	return result.transaction(), repliedAt, err
 }
 
 // Transactions calls list_transactions. Wallets may ignore any of the filter.

@@ -28,7 +28,8 @@ var errNoRecordInLookup = errors.New("nwcwallet: the lookup gave neither a recor
 func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
 	lookingUp, cancel := withHalfTheTime(ctx)
 	defer cancel()
-	tx, lookupErr := r.client.Lookup(lookingUp, query.PaymentHash)
+	tx, repliedAt, lookupErr := r.client.DatedLookup(lookingUp, query.PaymentHash)
+	lookupClockAhead := repliedAt.Sub(r.now())
 	if lookupErr == nil && tx.Direction == "" && tx.Hash() == "" && tx.Invoice == "" {
 		lookupErr = errNoRecordInLookup
 	}
@@ -42,6 +43,9 @@ func (r remote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wall
 	listing, cancel := withHalfTheTime(ctx)
 	defer cancel()
 	listed, listErr := r.searchOutgoing(listing, query)
+	if listed.clockAhead == 0 && listErr != nil && !repliedAt.IsZero() {
+		listed.clockAhead = lookupClockAhead
+	}
 	either := func(code fault.Code) bool { return fault.Is(lookupErr, code) || fault.Is(listErr, code) }
 	ended := cmp.Or(endings[nwc.RefusalCode(lookupErr)], endings[nwc.RefusalCode(listErr)])
 	if ended != nil && lookupErr != nil && !saysNotFound(lookupErr) && listErr != nil {
