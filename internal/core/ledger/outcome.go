@@ -227,7 +227,7 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 		p.NewestRecordAt = f.NewestRecordAt
 	}
 	if at := f.SoleRecordAt; !at.IsZero() {
-		if p.NewestRecordAt = at; p.OldRecordAt.Equal(at) {
+		if p.NewestRecordAt = at; !p.OldRecordAt.Before(at) {
 			p.OldRecordAt = at.Add(-time.Second)
 		}
 	}

@@ -32,6 +32,8 @@ type admission struct {
 	reads    int
 	migrated bool
 	checks   checks
+	// payeeSaysPaid has the payees' answers, by the hashes of failed payments.
+	payeeSaysPaid map[string]bool
 	// repeated are successes whose repeat failed, was paid by another app, and is repeated in turn.
 	repeated []string
 	decision decision
@@ -69,7 +71,7 @@ type admitResult struct {
 }
 
 func (e *Engine) newAdmission(caller *access.Caller, request Request, draft ledger.Payment) *admission {
-	a := &admission{engine: e, request: request, payer: *caller, keyDigest: caller.Connection.Value.KeyDigest, draft: draft, checks: checks{}}
+	a := &admission{engine: e, request: request, payer: *caller, keyDigest: caller.Connection.Value.KeyDigest, draft: draft, checks: checks{}, payeeSaysPaid: map[string]bool{}}
 	if request.Order != nil {
 		a.checks = request.Order.checks
 	}
@@ -142,6 +144,9 @@ func (a *admission) try(ctx context.Context) (admitResult, error) {
 	}
 	// This comes before any refusal, which would suggest paying another way.
 	if asked, err := e.checkFailures(ctx, &a.payer.Account.Value, a.checks, failed); err != nil || asked {
+		return admitResult{kind: retry}, err
+	}
+	if asked, err := a.askPayees(ctx, failed); err != nil || asked {
 		return admitResult{kind: retry}, err
 	}
 

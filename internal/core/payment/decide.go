@@ -37,8 +37,9 @@ type facts struct {
 	// failed are the earlier attempts and the twins that are FAILED but were sent.
 	failed []*ledger.Payment
 	checks checks
-	// repeated is as in admission.
-	repeated []string
+	// payeeSaysPaid and repeated are as in admission.
+	payeeSaysPaid map[string]bool
+	repeated      []string
 	// waitsFor is as in Order.
 	waitsFor *ledger.Payment
 }
@@ -61,7 +62,8 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 	f := facts{
 		now: now, payer: &a.payer, draft: &a.draft, invoice: a.request.Invoice,
 		app: a.books.App(now, a.payer.Connection.Value.AppIDs()...), allowance: a.allowance(),
-		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks, repeated: a.repeated,
+		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks,
+		payeeSaysPaid: a.payeeSaysPaid, repeated: a.repeated,
 	}
 	if o := a.request.Order; o != nil {
 		f.waitsFor = o.waitsFor
@@ -101,7 +103,7 @@ func decide(f facts) (decision, error) {
 	}
 	price := PriceOf(f.invoice, f.draft.Amount)
 	// Duplicates come first, since the other refusals suggest paying another way.
-	if err := cmp.Or(f.checkFailed(wallet.ID), f.checkTwins(), f.checkOtherKeys(), checkPayable(wallet, f.invoice, f.now),
+	if err := cmp.Or(f.checkFailed(wallet.ID), f.checkPayeesWord(), f.checkTwins(), f.checkOtherKeys(), checkPayable(wallet, f.invoice, f.now),
 		f.checkPolicies(wallet, price), f.checkCounts(), f.checkBudgets()); err != nil {
 		return decision{}, err
 	}

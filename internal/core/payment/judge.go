@@ -56,7 +56,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	}
 	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
 	if p.Retry && records.inFlight() {
-		f.SoleRecordAt = ev.soleRecordAt(p)
+		f.SoleRecordAt = ev.soleRecordAt(p, records.siblings)
 	}
 	if records.inFlight() || ev.report.Answered {
 		f.WalletPending = new(records.inFlight())
@@ -183,13 +183,13 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 	p := records.attempt
 	saidToHaveFailed := records.errorReply != nil && !records.errorReply.AlreadyPaid
 	mayLackRecord := len(records.dates) <= len(records.siblings)
-	onlyEarlierMayShow := mayLackRecord && !saidToHaveFailed
+	isOld := !isNewFor(p)(failure) || p.Retry && !ev.datedSince(failure, p.StartedAt)
 	switch {
 	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
-	case onlyEarlierMayShow && (!p.Basis.Releases() || p.Basis.ByOwner()) && ev.datedSince(failure, ev.askedAt):
+	case mayLackRecord && !saidToHaveFailed && (!p.Basis.Releases() || p.Basis.ByOwner()) && ev.datedSince(failure, ev.askedAt):
 		return true
 	// An earlier request's failure says nothing against word that the invoice is paid.
-	case onlyEarlierMayShow && (p.Charged() || records.errorReply.SaysSettled()) && !isNewFor(p)(failure):
+	case mayLackRecord && (p.Charged() || records.errorReply.SaysSettled()) && (isOld || ev.datedSince(failure, ev.askedAt)):
 		return true
 	case !ev.askedAt.Before(cmp.Or(p.ResolvedAt, p.StartedAt).Add(ledger.RepeatWindow)):
 		return false
@@ -206,10 +206,13 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 }
 
 // soleRecordAt dates the wallet's only record of the hash, if that is no older than p. A lookup
-// alone does not show that there is no other of the same second.
-func (ev evidence) soleRecordAt(p *ledger.Payment) time.Time {
+// alone does not show that there is no other of the same second, which an attempt just before could have left.
+func (ev evidence) soleRecordAt(p *ledger.Payment, siblings []*ledger.Payment) time.Time {
+	justFailed := slices.ContainsFunc(siblings, func(other *ledger.Payment) bool {
+		return other.Basis != ledger.FailedRecord || p.StartedAt.Sub(other.ResolvedAt) <= 2*narrowClockMargin
+	})
 	all := ev.report.Records
-	if len(all) == 1 && ev.datedSince(all[0], p.StartedAt) && (ev.report.Complete || ev.report.NoList && isNewFor(p)(all[0])) {
+	if len(all) == 1 && ev.datedSince(all[0], p.StartedAt) && (ev.report.Complete || ev.report.NoList && (isNewFor(p)(all[0]) || !justFailed)) {
 		return all[0].CreatedAt.UTC()
 	}
 	return time.Time{}

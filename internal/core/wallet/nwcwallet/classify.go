@@ -107,7 +107,7 @@ func classifyReply(reply nwc.Reply, paymentHash string) wallet.Reply {
 }
 
 // inFlightWords leaves out "spending".
-var inFlightWords = regexp.MustCompile(`(?i:(^|[^a-z])(pending|in[ -]flight|in progress|in transition|underway|initiated|duplicate))|[a-z](Pending|Duplicate)`)
+var inFlightWords = regexp.MustCompile(`(?i:(^|[^a-z])(pending|in[ -]flight|in progress|in transition|underway|already (been )?initiated|duplicate))|[a-z](Pending|Duplicate)`)
 
 // saysAlreadyPaid goes by the words, since no wallet has a code for it. LND calls a payment in flight "in transition", and LDK "initiated".
 func saysAlreadyPaid(failure *nwc.WalletError) bool {
