@@ -33,12 +33,16 @@ type pass struct {
 	credential
 	PaymentID string `json:"payment"`
 	Preimage  string `json:"preimage"`
-	// HasJob means that it may open the page of its result after it is used up for its own request.
-	HasJob bool `json:"hasJob,omitempty"`
+	// UsedUp means that it was refused where it was sold. It may still open another page, such as its job's.
+	UsedUp bool `json:"usedUp,omitempty"`
 }
 
 func (p pass) isIn(passes []pass) bool {
 	return slices.ContainsFunc(passes, func(other pass) bool { return other.PaymentID == p.PaymentID })
+}
+
+func (p pass) wasSoldAt(to webRequest) bool {
+	return p.Request.Method == to.Method && p.Request.path() == to.path()
 }
 
 // offerIn returns nil if the answer has no L402 challenge.
@@ -92,7 +96,7 @@ func (c *call) passesAt(ctx context.Context, to webRequest, own *pass, refusedID
 		}
 		passes = append(passes, slices.DeleteFunc(kept, func(p pass) bool {
 			passedOver := c.request.RepeatOf != "" && (p.PaymentID <= c.request.RepeatOf || p.Name != c.nameOf(to.target()))
-			return p.PaymentID == refusedID || passedOver || p.isIn(passes)
+			return p.PaymentID == refusedID || passedOver || p.UsedUp && p.wasSoldAt(to) || p.isIn(passes)
 		})...)
 	}
 	return passes[:min(len(passes), maxOriginPasses)], nil
@@ -110,8 +114,7 @@ func (c *call) sparePasses(to webRequest) (passes []pass) {
 	return passes
 }
 
-// updateOrigin puts the pass that worked first. It forgets those refused on the
-// path that sold them, since they are used up or good for one query only, unless they have a job.
+// updateOrigin puts the pass that worked first, and marks those refused where they were sold. Those make room first.
 func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp []pass, worked *pass) ([]store.Change, error) {
 	before, err := s.passesIn(origin)
 	var after []pass
@@ -119,12 +122,18 @@ func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp 
 		after = append(after, *worked)
 	}
 	for _, p := range before {
-		isUsedUp := p.Request.path() == to.path() && p.isIn(usedUp) && !p.HasJob
-		if worked != nil && p.PaymentID == worked.PaymentID {
-			after[0].HasJob = worked.HasJob || p.HasJob
-		} else if !isUsedUp && len(after) < maxOriginPasses {
+		if p.UsedUp = p.UsedUp || p.wasSoldAt(to) && p.isIn(usedUp); !p.isIn(after) {
 			after = append(after, p)
 		}
+	}
+	if len(after) > maxOriginPasses {
+		drop := len(after) - 1
+		for i := 1; i < len(after); i++ {
+			if after[i].UsedUp {
+				drop = i
+			}
+		}
+		after = slices.Delete(after, drop, drop+1)
 	}
 	if err != nil || slices.Equal(before, after) {
 		return nil, err

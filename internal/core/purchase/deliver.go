@@ -130,8 +130,7 @@ func (s *Service) finish(ctx context.Context, job Job, t *task, o outcome, ended
 	}
 	var worked *pass
 	if o.worked() {
-		worked = new(t.Passes[o.answered])
-		worked.HasJob = o.hasJob()
+		worked = &t.Passes[o.answered]
 	}
 	changes, err := s.updateOrigin(origin, t.To, o.usedUp, worked)
 	if err != nil {

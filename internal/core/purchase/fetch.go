@@ -184,7 +184,7 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 		}
 	}
 	if offer == nil {
-		return c.showFree(ctx, response)
+		return c.showUnsold(ctx, response)
 	}
 
 	if !c.request.DryRun {
@@ -212,4 +212,24 @@ func (c *call) shop(ctx context.Context, standing payment.Standing, own *pass, r
 	}
 	offer.Name, offer.MetAt = c.nameOf(offer.Request.target()), c.Now().Unix()
 	return c.buyOrJoin(ctx, offer, invoice, false)
+}
+
+// showUnsold returns an answer that has no challenge. A page that is refused and sells
+// nothing, such as a job's, is first tried with the app's credentials of that origin.
+func (c *call) showUnsold(ctx context.Context, response *egress.Response) (Result, error) {
+	locked := response.Status == http.StatusUnauthorized || response.Status == http.StatusForbidden
+	if !locked || response.Method != http.MethodGet || c.request.DryRun {
+		return c.showFree(ctx, response)
+	}
+	to := requestTo(response.Method, *response.URL)
+	passes, err := c.passesAt(ctx, to, nil, "")
+	if err != nil {
+		return Result{}, err
+	}
+	if len(passes) > 0 {
+		if ended, err := c.exchange(ctx, task{To: to, Passes: passes, Borrowed: true}); err != nil || ended.State != refused {
+			return c.conclude(ctx, ended, err)
+		}
+	}
+	return c.showFree(ctx, response)
 }

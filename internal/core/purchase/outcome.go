@@ -54,11 +54,3 @@ func (o outcome) shortened() outcome {
 	}
 	return o
 }
-
-// hasJob reports whether an answer is, or names, another page for which the same pass may be needed.
-func (o outcome) hasJob() bool {
-	if o.redirected {
-		return o.response.Authorized
-	}
-	return o.response.Status == http.StatusAccepted || o.response.Header.Get("Location") != ""
-}

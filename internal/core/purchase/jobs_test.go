@@ -1,0 +1,194 @@
+package purchase_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel-mcp/satchel/internal/core/purchase"
+)
+
+// jobShop sells credentials that each start one job by POST, and open only that job's page.
+func jobShop(m *market, start func(w http.ResponseWriter, r *http.Request, page string)) (done map[string]bool) {
+	m.lasting = true
+	jobOf, done := map[string]string{}, map[string]bool{}
+	m.paid = func(w http.ResponseWriter, r *http.Request) {
+		switch token := tokenOf(r); {
+		case r.Method == http.MethodPost && jobOf[token] != "":
+			m.challenge(w, r)
+		case r.Method == http.MethodPost:
+			jobOf[token] = fmt.Sprint("/jobs/", len(jobOf)+1)
+			start(w, r, jobOf[token])
+		case jobOf[token] != r.URL.Path:
+			w.WriteHeader(http.StatusForbidden)
+		case !done[r.URL.Path]:
+			w.WriteHeader(http.StatusAccepted)
+		default:
+			fmt.Fprint(w, "content")
+		}
+	}
+	return done
+}
+
+func accepted(w http.ResponseWriter, _ *http.Request, page string) {
+	w.Header().Set("Location", page)
+	w.WriteHeader(http.StatusAccepted)
+}
+
+func post(m *market, path, body string) purchase.Result {
+	got, _ := m.ask(purchase.Request{URL: "https://shop.test" + path, Method: "POST", Body: body})
+	time.Sleep(time.Minute)
+	return got
+}
+
+func wantPage(t *testing.T, m *market, url string) {
+	t.Helper()
+	if got := m.insist(purchase.Request{URL: url}, 4); got.Body != "content" {
+		t.Errorf("never had: %d %s", got.HTTPStatus, got.Note)
+	}
+}
+
+func TestAJobNamedOnlyInTheBodyKeepsItsCredential(t *testing.T) {
+	for _, status := range []int{200, 201, 202} {
+		for _, jobs := range []int{1, 2} {
+			t.Run(fmt.Sprint(status, "x", jobs), func(t *testing.T) {
+				inMarket(t, func(t *testing.T, m *market) {
+					done := jobShop(m, func(w http.ResponseWriter, _ *http.Request, page string) {
+						w.WriteHeader(status)
+						fmt.Fprintf(w, `{"status":"queued","poll":%q}`, page)
+					})
+					for i := range jobs {
+						post(m, "/item", fmt.Sprint(i))
+					}
+					done["/jobs/1"] = true
+					wantPage(t, m, "https://shop.test/jobs/1")
+					m.wantDebited(int64(10 * jobs))
+				})
+			})
+		}
+	}
+}
+
+func TestFinishedJobsDoNotPushOutASlowOne(t *testing.T) {
+	for _, quick := range []int{3, 4} {
+		t.Run(fmt.Sprint(quick), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				done := jobShop(m, accepted)
+				slow := post(m, "/video", "fox")
+				for i := range quick {
+					got := post(m, "/image", fmt.Sprint(i))
+					done[strings.TrimPrefix(got.Location, "https://shop.test")] = true
+					wantPage(t, m, got.Location)
+				}
+				done["/jobs/1"] = true
+				wantPage(t, m, slow.Location)
+				m.wantDebited(int64(10 + 10*quick))
+			})
+		})
+	}
+}
+
+// The seller has a lasting credential for /data, and single downloads by a redirect within the origin.
+func TestUsedUpCredentialsDoNotPushOutALastingOne(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		soldFor := map[string]string{}
+		m.paid = func(w http.ResponseWriter, r *http.Request) {
+			token := tokenOf(r)
+			was := soldFor[token]
+			if was == "" {
+				soldFor[token] = r.URL.Path
+			}
+			switch {
+			case r.URL.Path == "/file", r.URL.Path == "/data" && soldFor[token] == "/data":
+				fmt.Fprint(w, "content")
+			case r.URL.Path == "/item" && was == "":
+				redirectingTo("/file")(w, r)
+			default:
+				m.challenge(w, r)
+			}
+		}
+		m.get("https://shop.test/data?q=1")
+		for i := range 4 {
+			time.Sleep(time.Minute)
+			m.get(fmt.Sprint(item, "?n=", i))
+		}
+		m.get("https://shop.test/data?q=2")
+		m.wantDebited(50)
+	})
+}
+
+func TestAJobsPageThatSellsNothingIsShownTheCredential(t *testing.T) {
+	for _, status := range []int{401, 403} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				done := jobShop(m, accepted)
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					if r.Method == http.MethodGet && tokenOf(r) == "" {
+						w.WriteHeader(status)
+						return true
+					}
+					return false
+				}
+				first := post(m, "/item", "fox")
+				done["/jobs/1"] = true
+				wantPage(t, m, first.Location)
+				m.wantDebited(10)
+			})
+		})
+	}
+}
+
+func TestFourOpenJobsAreAllCollected(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		done := jobShop(m, accepted)
+		var pages []string
+		for i := range 4 {
+			pages = append(pages, post(m, "/item", fmt.Sprint(i)).Location)
+			m.get(pages[0])
+		}
+		for i, page := range pages {
+			done[fmt.Sprint("/jobs/", i+1)] = true
+			wantPage(t, m, page)
+		}
+		m.wantDebited(40)
+	})
+}
+
+func TestJobsCredentialsStayAtTheirOrigin(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		jobShop(m, accepted)
+		for i := range 3 {
+			post(m, "/item", fmt.Sprint(i))
+		}
+		seen := 0
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Host != "shop.test":
+				if seen++; r.Header.Get("Authorization") != "" {
+					t.Errorf("%s got a credential", r.URL)
+				}
+				w.Header().Set(breakOff, "yes")
+				fmt.Fprint(w, "con")
+			case r.URL.Path == "/jobs/1" && tokenOf(r) != "":
+				redirectingTo("https://"+tokenOf(r)+".cdn.test/f")(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		for range 3 {
+			got, err := m.ask(purchase.Request{URL: "https://shop.test/jobs/1"})
+			for token := range m.hostOf {
+				if s := fmt.Sprintf("%+v %v", got, err); strings.Contains(s, token) {
+					t.Error(s)
+				}
+			}
+		}
+		if m.wantDebited(30); seen == 0 {
+			t.Error("never redirected")
+		}
+	})
+}
