@@ -201,6 +201,7 @@ type Finding struct {
 	NewestRecordAt time.Time
 	FailedUpTo     time.Time
 	RequestExpired bool
+	PayeeSaidPaid bool
 	// SoleRecordAt dates a retry's pending record that has taken the place of all earlier ones, whose dates then mean nothing.
 	SoleRecordAt time.Time
 }
@@ -231,6 +232,7 @@ func (p Payment) After(f Finding, now time.Time, every time.Duration) Payment {
 			p.OldRecordAt = at.Add(-time.Second)
 		}
 	}
+	p.PayeeSaidPaid = p.PayeeSaidPaid || f.PayeeSaidPaid
 	p.WalletPending = p.Status != Succeeded && *cmp.Or(f.WalletPending, &p.WalletPending)
 	return p
 }

@@ -96,6 +96,8 @@ type Payment struct {
 
 	// WalletPending means that the wallet, when it last answered, showed it in flight.
 	WalletPending bool `json:"walletPending,omitempty"`
+	// PayeeSaidPaid means that the payee has ever said so of its invoice, whatever its status.
+	PayeeSaidPaid bool `json:"payeeSaidPaid,omitempty"`
 	// RequestExpired means that the wallet had no record of a refused request even after that had expired.
 	RequestExpired bool `json:"requestExpired,omitempty"`
 	// ErrorReply is set once the wallet has answered the request with an error.

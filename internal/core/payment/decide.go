@@ -65,6 +65,7 @@ func (a *admission) decide(failed []*ledger.Payment) (refusal error) {
 		related: a.books.Related(now), crowded: a.books.Crowded(now), failed: failed, checks: a.checks,
 		payeeSaysPaid: a.payeeSaysPaid, repeated: a.repeated,
 	}
+	f.repeated = slices.Concat(f.repeated, f.repeatedByNamedFailure())
 	if o := a.request.Order; o != nil {
 		f.waitsFor = o.waitsFor
 	}

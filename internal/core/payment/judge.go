@@ -54,7 +54,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	if f.Basis.Releases() && p.Basis != ev.askedOn && (p.Basis == ledger.PendingRecord || p.Basis == ledger.SettledRecord) {
 		return ledger.Finding{}
 	}
-	f.ErrorReply, f.NewestRecordAt = ev.errorReply, newestOf(ev.report.Records)
+	f.ErrorReply, f.NewestRecordAt, f.PayeeSaidPaid = ev.errorReply, newestOf(ev.report.Records), ev.payeeProof != nil
 	if p.Retry && records.inFlight() {
 		f.SoleRecordAt = ev.soleRecordAt(p, records.siblings)
 	}
@@ -183,7 +183,7 @@ func (ev evidence) tooSoonToFail(records attemptRecords, failure wallet.Record) 
 	p := records.attempt
 	saidToHaveFailed := records.errorReply != nil && !records.errorReply.AlreadyPaid
 	mayLackRecord := len(records.dates) <= len(records.siblings)
-	isOld := !isNewFor(p)(failure) || p.Retry && !ev.datedSince(failure, p.StartedAt)
+	isOld := !isNewFor(p)(failure) || records.errorReply.SaysSettled() && failure.CreatedAt.Before(records.errorReply.NoRecordBefore)
 	switch {
 	// Zeus keeps one record of an invoice, and dates an old failure at the time of asking.
 	case mayLackRecord && !saidToHaveFailed && (!p.Basis.Releases() || p.Basis.ByOwner()) && ev.datedSince(failure, ev.askedAt):

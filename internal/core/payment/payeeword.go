@@ -28,7 +28,7 @@ func (a *admission) askPayees(ctx context.Context, failed []*ledger.Payment) (as
 	saysPaid := make([]bool, len(unasked))
 	var group sync.WaitGroup
 	for i, old := range unasked {
-		group.Go(func() { saysPaid[i] = a.engine.askPayee(asking, &a.payer.Account.Value, old) != nil })
+		group.Go(func() { saysPaid[i] = old.PayeeSaidPaid || a.engine.askPayee(asking, &a.payer.Account.Value, old) != nil })
 	}
 	group.Wait()
 	// An invoice that another attempt has paid, or is paying, comes under the rules on that one.
@@ -37,7 +37,15 @@ func (a *admission) askPayees(ctx context.Context, failed []*ledger.Payment) (as
 		return false, err
 	}
 	for i, old := range unasked {
-		a.payeeSaysPaid[old.Hash] = saysPaid[i] && standingOf(atHashesOf(attempts, old)).Answer == nil
+		atHash := atHashesOf(attempts, old)
+		said := saysPaid[i] || slices.ContainsFunc(atHash, func(p *ledger.Payment) bool { return p.PayeeSaidPaid })
+		paid := said && standingOf(atHash).Answer == nil
+		if paid && !old.PayeeSaidPaid { // The payee may not answer the next call.
+			if err := a.engine.recordFinding(ctx, ledger.BooksOf(&a.payer.Account.Value, old), old.RequestID, ledger.Finding{PayeeSaidPaid: true}); err != nil {
+				return false, err
+			}
+		}
+		a.payeeSaysPaid[old.Hash] = paid
 	}
 	return true, nil
 }
@@ -47,10 +55,27 @@ func (f facts) checkPayeesWord() error {
 	paid := slices.DeleteFunc(slices.Clone(f.failed), func(old *ledger.Payment) bool {
 		return !f.payeeSaysPaid[old.Hash] || !isCallersApp(f.payer, old.AppID()) || isRepeated(old.ID, recentSuccesses(f.payer, f.related))
 	})
+	// One that another of them repeats has been named already.
+	all := slices.Clone(paid)
+	paid = slices.DeleteFunc(paid, func(old *ledger.Payment) bool {
+		return slices.ContainsFunc(all, func(later *ledger.Payment) bool {
+			return later.Hash != old.Hash && slices.Contains(idsOf(atHashesOf(all, old)), later.RepeatOf)
+		})
+	})
 	if len(paid) == 0 || slices.Contains(idsOf(paid), f.draft.RepeatOf) {
 		return nil
 	}
 	return fault.New(fault.PossibleDuplicate,
 		"Payment %[1]s is FAILED, but its payee says that its invoice was paid, so this one was not sent. Ask the owner to check. "+
-			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", paid[len(paid)-1].ID)
+			"If the user wants to pay a second time, repeat this call with repeatOf: %[1]q.", paid[len(paid)-1].ID).
+		Plainly("The payee says that an earlier payment of this bill went through, though your wallet shows it as failed. Nothing was sent. Deny this one, and check with the payee.")
+}
+
+// repeatedByNamedFailure gives the payment that the failure named by RepeatOf was to repeat, if its payee says that it did.
+func (f facts) repeatedByNamedFailure() []string {
+	i := slices.IndexFunc(f.failed, func(old *ledger.Payment) bool { return old.ID == f.draft.RepeatOf && f.payeeSaysPaid[old.Hash] })
+	if i < 0 {
+		return nil
+	}
+	return []string{f.failed[i].RepeatOf}
 }

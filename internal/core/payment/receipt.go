@@ -121,6 +121,8 @@ func failureAdvice(p *ledger.Payment) string {
 		return p.Reason + ". Do not ask again unless they say so."
 	case p.WalletPending:
 		return p.Reason + ", but the wallet still shows it in flight. " + doNotRetry
+	case p.PayeeSaidPaid:
+		return fmt.Sprintf("The payment failed. %s. But its payee has said that the invoice was paid.", p.Reason)
 	default:
 		return fmt.Sprintf("The payment failed. %s.", p.Reason)
 	}
