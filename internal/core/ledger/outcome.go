@@ -201,7 +201,7 @@ type Finding struct {
 	NewestRecordAt time.Time
 	FailedUpTo     time.Time
 	RequestExpired bool
-	PayeeSaidPaid bool
+	PayeeSaidPaid  bool
 	// SoleRecordAt dates a retry's pending record that has taken the place of all earlier ones, whose dates then mean nothing.
 	SoleRecordAt time.Time
 }

@@ -28,7 +28,9 @@ func (a *admission) askPayees(ctx context.Context, failed []*ledger.Payment) (as
 	saysPaid := make([]bool, len(unasked))
 	var group sync.WaitGroup
 	for i, old := range unasked {
-		group.Go(func() { saysPaid[i] = old.PayeeSaidPaid || a.engine.askPayee(asking, &a.payer.Account.Value, old) != nil })
+		group.Go(func() {
+			saysPaid[i] = old.PayeeSaidPaid || a.engine.askPayee(asking, &a.payer.Account.Value, old) != nil
+		})
 	}
 	group.Wait()
 	// An invoice that another attempt has paid, or is paying, comes under the rules on that one.

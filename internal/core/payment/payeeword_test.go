@@ -35,11 +35,11 @@ func (p unreliablePayee) Verify(ctx context.Context, hash string) (lnurl.Verific
 
 // zeusSends are sends from a Zeus to a payee that answers LUD-21 unless trouble is set.
 type zeusSends struct {
-	t      *testing.T
-	f      *paymenttest.Fixture
-	z      *oneRecordZeus
-	minted *[]simnet.Invoice
-	trouble   string
+	t       *testing.T
+	f       *paymenttest.Fixture
+	z       *oneRecordZeus
+	minted  *[]simnet.Invoice
+	trouble string
 }
 
 func newZeusSends(t *testing.T, f *paymenttest.Fixture, expiry time.Duration) *zeusSends {

@@ -53,7 +53,7 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 	case e.underWay(c.Now()) && e.Owed == "":
 		result.Pending = true
 		result.Note = "The server has up to three minutes to answer a credential that was bought earlier. " + advice +
-			" Repeat it with the same arguments to collect the answer. If the server refuses the credential, that repeat pays."
+			" Repeat it with the same arguments to collect the answer. If the server refuses the credential and asks for a payment, that repeat pays."
 		return result, nil
 	case e.underWay(c.Now()):
 		result.Pending = true

@@ -13,7 +13,7 @@ import (
 
 const (
 	originPrefix = "origin#"
-	// maxOriginPasses bounds the credentials that are tried before buying.
+	// maxOriginPasses bounds the credentials of an origin that are UsedUp, and also the others.
 	maxOriginPasses = 4
 )
 
@@ -39,10 +39,6 @@ type pass struct {
 
 func (p pass) isIn(passes []pass) bool {
 	return slices.ContainsFunc(passes, func(other pass) bool { return other.PaymentID == p.PaymentID })
-}
-
-func (p pass) wasSoldAt(to webRequest) bool {
-	return p.Request.Method == to.Method && p.Request.path() == to.path()
 }
 
 // offerIn returns nil if the answer has no L402 challenge.
@@ -96,10 +92,10 @@ func (c *call) passesAt(ctx context.Context, to webRequest, own *pass, refusedID
 		}
 		passes = append(passes, slices.DeleteFunc(kept, func(p pass) bool {
 			passedOver := c.request.RepeatOf != "" && (p.PaymentID <= c.request.RepeatOf || p.Name != c.nameOf(to.target()))
-			return p.PaymentID == refusedID || passedOver || p.UsedUp && p.wasSoldAt(to) || p.isIn(passes)
+			return p.PaymentID == refusedID || passedOver || p.isIn(passes)
 		})...)
 	}
-	return passes[:min(len(passes), maxOriginPasses)], nil
+	return passes[:min(len(passes), 2*maxOriginPasses)], nil
 }
 
 // sparePasses are the order's credentials for a request whose payments proved paid only after another had been made.
@@ -114,7 +110,7 @@ func (c *call) sparePasses(to webRequest) (passes []pass) {
 	return passes
 }
 
-// updateOrigin puts the pass that worked first, and marks those refused where they were sold. Those make room first.
+// updateOrigin puts the pass that worked first, and marks those refused where they were sold. Those never push out another.
 func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp []pass, worked *pass) ([]store.Change, error) {
 	before, err := s.passesIn(origin)
 	var after []pass
@@ -122,19 +118,12 @@ func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp 
 		after = append(after, *worked)
 	}
 	for _, p := range before {
-		if p.UsedUp = p.UsedUp || p.wasSoldAt(to) && p.isIn(usedUp); !p.isIn(after) {
+		if p.UsedUp = p.UsedUp || p.Request.path() == to.path() && p.isIn(usedUp); !p.isIn(after) {
 			after = append(after, p)
 		}
 	}
-	if len(after) > maxOriginPasses {
-		drop := len(after) - 1
-		for i := 1; i < len(after); i++ {
-			if after[i].UsedUp {
-				drop = i
-			}
-		}
-		after = slices.Delete(after, drop, drop+1)
-	}
+	count := map[bool]int{}
+	after = slices.DeleteFunc(after, func(p pass) bool { count[p.UsedUp]++; return count[p.UsedUp] > maxOriginPasses })
 	if err != nil || slices.Equal(before, after) {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package purchase_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -191,4 +192,91 @@ func TestJobsCredentialsStayAtTheirOrigin(t *testing.T) {
 			t.Error("never redirected")
 		}
 	})
+}
+
+// One endpoint starts jobs and reports on them. Each credential starts one job and opens only that one.
+func TestAJobIsPolledWhereItWasSold(t *testing.T) {
+	for _, method := range []string{"GET", "POST"} {
+		for _, jobs := range []int{1, 2} {
+			t.Run(fmt.Sprint(method, jobs), func(t *testing.T) {
+				inMarket(t, func(t *testing.T, m *market) {
+					m.lasting = true
+					jobOf := map[string]string{}
+					m.paid = func(w http.ResponseWriter, r *http.Request) {
+						q := r.URL.RawQuery
+						if method == "POST" {
+							b, _ := io.ReadAll(r.Body)
+							q = string(b)
+						}
+						switch token := tokenOf(r); {
+						case strings.HasPrefix(q, "prompt=") && jobOf[token] == "":
+							jobOf[token] = fmt.Sprint("job=", len(jobOf)+1)
+							accepted(w, r, "/item?"+jobOf[token])
+						case jobOf[token] == q:
+							fmt.Fprint(w, "content")
+						default:
+							m.challenge(w, r)
+						}
+					}
+					req := func(q string) purchase.Request {
+						if method == "POST" {
+							return purchase.Request{URL: item, Method: method, Body: q}
+						}
+						return purchase.Request{URL: item + "?" + q}
+					}
+					for i := range jobs {
+						_, _ = m.ask(req(fmt.Sprint("prompt=", i)))
+						time.Sleep(time.Minute)
+					}
+					if got := m.insist(req("job=1"), 4); got.Body != "content" {
+						t.Errorf("never had: %d", got.HTTPStatus)
+					}
+					m.wantDebited(int64(10 * jobs))
+				})
+			})
+		}
+	}
+}
+
+// Spent credentials of other paths are never marked, so they outlive an open job's.
+func TestSpentCredentialsDoNotPushOutAnOpenJob(t *testing.T) {
+	for _, old := range []int{2, 3} {
+		t.Run(fmt.Sprint(old), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				done := jobShop(m, accepted)
+				for i := range old {
+					got := post(m, fmt.Sprint("/model/", i), "x")
+					done[strings.TrimPrefix(got.Location, "https://shop.test")] = true
+					wantPage(t, m, got.Location)
+				}
+				time.Sleep(30 * 24 * time.Hour)
+				first := post(m, "/item", "fox")
+				if got := m.get(first.Location); got.HTTPStatus != 202 {
+					t.Fatalf("%+v", got)
+				}
+				post(m, "/item", "cat")
+				done[strings.TrimPrefix(first.Location, "https://shop.test")] = true
+				wantPage(t, m, first.Location)
+				m.wantDebited(int64(10*old + 20))
+			})
+		})
+	}
+}
+
+// A firewall answers one call 403, with or without a credential.
+func TestAPassingRefusalDoesNotRetireALastingCredential(t *testing.T) {
+	for _, status := range []int{401, 403, 404} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.lasting = true
+				m.get(item + "?q=1")
+				m.front = func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(status); return true }
+				m.get(item + "?q=2")
+				m.front = nil
+				time.Sleep(time.Minute)
+				m.get(item + "?q=2")
+				m.wantDebited(10)
+			})
+		})
+	}
 }
