@@ -118,7 +118,13 @@ func (s *Service) updateOrigin(origin *store.Record[box], to webRequest, usedUp 
 		after = append(after, *worked)
 	}
 	for _, p := range before {
-		if p.UsedUp = p.UsedUp || p.Request.path() == to.path() && p.isIn(usedUp); !p.isIn(after) {
+		if !p.UsedUp && p.Request.Method == to.Method && p.Request.path() == to.path() && p.isIn(usedUp) && !p.isIn(after) {
+			p.UsedUp = true
+			after = append(after, p)
+		}
+	}
+	for _, p := range before {
+		if !p.isIn(after) {
 			after = append(after, p)
 		}
 	}

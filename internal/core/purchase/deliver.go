@@ -59,6 +59,7 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 	}
 	ended := record.Value.Latest
 	t.keepLink = func(next link) { _ = s.keepLink(ctx, job, t, next) } // The download is worth more than its link.
+	started := s.Now()
 	o := t.run(ctx, job.room, body)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordingTime)
@@ -73,6 +74,9 @@ func (s *Service) Deliver(ctx context.Context, job Job) (err error) {
 		ended.State, ended.Code, ended.Problem = broken, fault.From(o.err).Code, string(hiderOf(t.Passes[o.answered].Token)([]byte(fault.From(o.err).Message)))
 	case o.refused():
 		ended.State = refused
+		if t.Owed == "" && s.Now().Sub(started) > longestWait/2 {
+			ended.Slow, ended.Until = true, s.Now().Add(slowRefusalTime)
+		}
 	default:
 		ended.State, ended.PaymentID, ended.Until = answered, t.Passes[o.answered].PaymentID, s.Now().Add(paidShelf.keep)
 		var answer func() io.Reader

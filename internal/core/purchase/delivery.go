@@ -21,6 +21,8 @@ const (
 	// queueTime is how long a job may wait to start, and runTime how long it then has.
 	queueTime = 3 * time.Minute
 	runTime   = egress.LongestFetch + recordingTime
+	// slowRefusalTime is how long a Slow refusal holds.
+	slowRefusalTime = 30 * time.Minute
 	// handOffAgainAfter is when a call takes a job that has not started for lost.
 	handOffAgainAfter = 5 * time.Second
 
@@ -86,6 +88,8 @@ type exchange struct {
 	// Redirected and Doubtful are as in outcome.
 	Redirected bool `json:"redirected,omitempty"`
 	Doubtful   bool `json:"doubtful,omitempty"`
+	// Slow marks a refusal that may have outlasted its call. A repeat takes it, or it would never get to pay.
+	Slow bool `json:"slow,omitempty"`
 	// Code and Problem say why it is broken.
 	Code    fault.Code `json:"code,omitempty"`
 	Problem string     `json:"problem,omitempty"`
@@ -96,7 +100,7 @@ func (e exchange) underWay(now time.Time) bool {
 }
 
 func (e exchange) collectable(now time.Time) bool {
-	return e.underWay(now) || e.State == answered && !e.Collected && now.Before(e.Until)
+	return e.underWay(now) || (e.State == answered && !e.Collected || e.Slow) && now.Before(e.Until)
 }
 
 // exchange starts the task, or joins a concurrent call's, and waits for as long as the call can.

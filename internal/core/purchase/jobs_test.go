@@ -280,3 +280,74 @@ func TestAPassingRefusalDoesNotRetireALastingCredential(t *testing.T) {
 		})
 	}
 }
+
+func TestARefusalUnderAnotherMethodDoesNotRetireACredential(t *testing.T) {
+	for _, posts := range []int{4, 5} {
+		t.Run(fmt.Sprint(posts), func(t *testing.T) {
+			inMarket(t, func(_ *testing.T, m *market) {
+				m.lasting = true
+				soldFor := map[string]string{}
+				m.paid = func(w http.ResponseWriter, r *http.Request) {
+					was := soldFor[tokenOf(r)]
+					if was == "" {
+						soldFor[tokenOf(r)] = r.Method
+					}
+					if was == "" || was == "GET" && r.Method == "GET" {
+						fmt.Fprint(w, "content")
+					} else {
+						m.challenge(w, r)
+					}
+				}
+				m.get(item + "?page=1")
+				for i := range posts {
+					post(m, "/item", fmt.Sprint(i))
+				}
+				m.get(item + "?page=2")
+				m.wantDebited(int64(10 + 10*posts))
+			})
+		})
+	}
+}
+
+func TestTheCredentialThatWasRefusedLastIsKept(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		done := jobShop(m, accepted)
+		slow := post(m, "/video", "fox")
+		for i := range 5 {
+			got := post(m, "/image", fmt.Sprint(i))
+			done[strings.TrimPrefix(got.Location, "https://shop.test")] = true
+			wantPage(t, m, got.Location)
+		}
+		post(m, "/video", "cat")
+		done["/jobs/1"] = true
+		wantPage(t, m, slow.Location)
+		m.wantDebited(70)
+	})
+}
+
+func TestSlowRefusalsDoNotKeepAPurchasePending(t *testing.T) {
+	for _, c := range [][3]int{{7, 600, 7}, {7, 30, 7}, {7, 0, 7}, {30, 600, 2}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				m.front = func(_ http.ResponseWriter, r *http.Request) bool {
+					if tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "" {
+						time.Sleep(time.Duration(c[0]) * time.Second)
+					}
+					return false
+				}
+				for i := range c[2] {
+					var got purchase.Result
+					for n := 0; n < 6 && got.Body != "content"; n++ {
+						got, _ = m.ask(purchase.Request{URL: fmt.Sprint(item, "?n=", i)})
+						time.Sleep(time.Duration(c[1]) * time.Second)
+					}
+					if got.Body != "content" {
+						t.Errorf("purchase %d never made, debited %d: %s", i+1, m.Wallet.Spent().SatsUp(), got.Note)
+						break
+					}
+				}
+				time.Sleep(time.Hour)
+			})
+		})
+	}
+}

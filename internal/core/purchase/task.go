@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
@@ -34,11 +35,12 @@ type task struct {
 }
 
 func (t *task) shown() string {
-	var paymentIDs []any
+	var paymentIDs []string
 	for _, p := range t.Passes {
 		paymentIDs = append(paymentIDs, p.PaymentID)
 	}
-	return ledger.Digest(paymentIDs...)
+	slices.Sort(paymentIDs)
+	return ledger.Digest(strings.Join(paymentIDs, " "))
 }
 
 // servedBy reports whether another call's exchange does for this task.
@@ -46,7 +48,8 @@ func (t *task) servedBy(e exchange) bool {
 	if t.Owed != "" {
 		return e.Owed == t.Owed
 	}
-	return e.State != refused || e.Shown == t.shown()
+	// Borrowed passes are shown only after the order's own.
+	return e.State != refused || e.Shown == t.shown() || e.Slow && !t.Borrowed
 }
 
 // run shows the passes and tries the kept links, until one is answered without an error.
