@@ -225,3 +225,34 @@ func TestThePayeesWordOnAnInvoiceThatARetryPaidStopsNoRepeat(t *testing.T) {
 		f.WantSpent(200)
 	})
 }
+
+func TestAFailureThatIsWrittenLateDoesNotUndoWordThatItsRetryIsPaid(t *testing.T) {
+	for _, who := range []string{"payee", "owner"} {
+		t.Run(who, func(t *testing.T) {
+			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
+				z := newOneRecordZeus(f, true)
+				minted := invoicesLasting(f, 10*time.Minute)
+				if who == "payee" {
+					f.Engine.LNURL = verifyingPayee{f.Engine.LNURL, f}
+				}
+				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
+				first := f.Send().Is(ledger.Unknown).PaymentID
+				time.Sleep(30 * time.Second)
+				_, err := f.Engine.Resolve(t.Context(), f.Owner(), first, false)
+				f.OK(err)
+				sayOnce(z.scriptedRelay, "FAILED_TO_PAY_INVOICE", "payment is in transition")
+				retry := f.Send().Is(ledger.Unknown).PaymentID
+				freeze(z, new(bool))
+				time.Sleep(2 * time.Minute)
+				f.Wallet.Resolve((*minted)[0].PaymentHash)
+				if who == "owner" {
+					_, err := f.Engine.Resolve(t.Context(), f.Owner(), retry, true)
+					f.OK(err)
+				}
+				reconcileForMinutes(f, 25)
+				f.Send().Is(ledger.Succeeded)
+				wantKeyPaidOnce(t, f, 0)
+			})
+		})
+	}
+}

@@ -61,7 +61,7 @@ func (f facts) checkPayeesWord() error {
 	all := slices.Clone(paid)
 	paid = slices.DeleteFunc(paid, func(old *ledger.Payment) bool {
 		return slices.ContainsFunc(all, func(later *ledger.Payment) bool {
-			return later.Hash != old.Hash && slices.Contains(idsOf(atHashesOf(all, old)), later.RepeatOf)
+			return later.ID > old.ID && later.Hash != old.Hash && slices.Contains(idsOf(atHashesOf(all, old)), later.RepeatOf)
 		})
 	})
 	if len(paid) == 0 || slices.Contains(idsOf(paid), f.draft.RepeatOf) {

@@ -27,7 +27,7 @@ func (o *oracle) audit() {
 		}
 		for _, a := range o.byAccount[person.id] {
 			group := groups[walletAndHash{a.Wallet, a.Hash}]
-			o.auditAttempt(a)
+			o.auditAttempt(a, group)
 			if a == group[0] {
 				o.auditCharges(group)
 			}
@@ -64,11 +64,15 @@ func (o *oracle) auditCharges(group attempts) {
 	}
 }
 
-func (o *oracle) auditAttempt(a *attempt) {
+func (o *oracle) auditAttempt(a *attempt, group attempts) {
 	own, ofWallet := o.madeFor(a), o.world.books.ofHash(a.Hash).by(a.wallet)
 	shownFailed := showsFailures(a.wallet) && len(own) > 0 && ofWallet.count(simnet.Settled) == 0
 	shownAbsent := showsFailures(a.wallet) && a.relayRefused && len(ofWallet) == 0
+	// Instances' clocks differ, so a failure's date may fit an earlier attempt that the owner declared failed.
+	mayBeEarlier := len(ofWallet) < len(group) && len(group.where(func(other *attempt) bool { return other != a && other.byOwnersWord() })) > 0
 	switch {
+	case shownFailed && a.charged() && mayBeEarlier && a.Basis != ledger.SettledRecord:
+		o.counts["left to the owner"]++
 	case shownFailed && a.charged():
 		o.broken(onlyDebitsCharged, "%s is charged, and its wallet shows it failed", a)
 	case a.Status == ledger.Pending, a.Status == ledger.AwaitingApproval, a.Status == ledger.Unknown && shownFailed,
