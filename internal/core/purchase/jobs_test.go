@@ -292,7 +292,7 @@ func TestARefusalUnderAnotherMethodDoesNotRetireACredential(t *testing.T) {
 					if was == "" {
 						soldFor[tokenOf(r)] = r.Method
 					}
-					if was == "" || was == "GET" && r.Method == "GET" {
+					if was == "" || was == http.MethodGet && r.Method == http.MethodGet {
 						fmt.Fprint(w, "content")
 					} else {
 						m.challenge(w, r)

@@ -69,10 +69,12 @@ func (o *oracle) auditAttempt(a *attempt, group attempts) {
 	shownFailed := showsFailures(a.wallet) && len(own) > 0 && ofWallet.count(simnet.Settled) == 0
 	shownAbsent := showsFailures(a.wallet) && a.relayRefused && len(ofWallet) == 0
 	// Instances' clocks differ, so a failure's date may fit an earlier attempt that the owner declared failed.
-	mayBeEarlier := len(ofWallet) < len(group) && len(group.where(func(other *attempt) bool { return other != a && other.byOwnersWord() })) > 0
+	sent := group.where(func(other *attempt) bool { return !other.startedAt.IsZero() })
+	declaredBefore := sent.where(func(other *attempt) bool { return other.startedAt.Before(a.startedAt) && other.byOwnersWord() })
+	mayBeEarlier := len(ofWallet) < len(sent) && len(declaredBefore) > 0
 	switch {
-	case shownFailed && a.charged() && mayBeEarlier && a.Basis != ledger.SettledRecord:
-		o.counts["left to the owner"]++
+	case shownFailed && mayBeEarlier && (a.Basis == ledger.OwnerSaysPaid || a.Basis == ledger.PayeeSaysPaid):
+		o.counts["charged, excused: its failure may be an earlier attempt's"]++
 	case shownFailed && a.charged():
 		o.broken(onlyDebitsCharged, "%s is charged, and its wallet shows it failed", a)
 	case a.Status == ledger.Pending, a.Status == ledger.AwaitingApproval, a.Status == ledger.Unknown && shownFailed,
