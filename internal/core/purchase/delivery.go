@@ -112,7 +112,7 @@ func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 		if c.delivery.Value.Latest.ID != c.seen {
 			c.releaseRoom()
 			latest, err := c.await(ctx)
-			if c.seen = latest.ID; err != nil || latest.underWay(c.Now()) || t.servedBy(latest) {
+			if c.seen = latest.ID; err != nil || latest.underWay(c.Now()) || t.servedBy(latest, c.nameOf(t.To.target())) {
 				return latest, err
 			}
 		}

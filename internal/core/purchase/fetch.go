@@ -221,6 +221,10 @@ func (c *call) showUnsold(ctx context.Context, response *egress.Response) (Resul
 	if !locked || response.Method != http.MethodGet || c.request.DryRun {
 		return c.showFree(ctx, response)
 	}
+	// Nothing is for sale, so an earlier refusal has no payment to lead to.
+	if latest := c.delivery.Value.Latest; latest.Slow {
+		c.seen = latest.ID
+	}
 	to := requestTo(response.Method, *response.URL)
 	passes, err := c.passesAt(ctx, to, nil, "")
 	if err != nil {

@@ -351,3 +351,63 @@ func TestSlowRefusalsDoNotKeepAPurchasePending(t *testing.T) {
 		})
 	}
 }
+
+func TestASlowErrorDoesNotHideAJobsPage(t *testing.T) {
+	for _, c := range [][2]int{{500, 13}, {404, 13}, {500, 1}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			inMarket(t, func(t *testing.T, m *market) {
+				done := jobShop(m, accepted)
+				job := post(m, "/video", "fox")
+				done["/jobs/1"] = true
+				gone, shown := time.Now().Add(15*time.Minute), 0
+				m.front = func(w http.ResponseWriter, r *http.Request) bool {
+					switch {
+					case tokenOf(r) == "":
+						w.WriteHeader(http.StatusUnauthorized)
+					case time.Now().After(gone):
+						w.WriteHeader(http.StatusGone)
+					default:
+						if shown++; shown > 1 {
+							return false
+						}
+						time.Sleep(time.Duration(c[1]) * time.Second)
+						w.WriteHeader(c[0])
+					}
+					return true
+				}
+				for range 40 {
+					if got, _ := m.ask(purchase.Request{URL: job.Location}); got.Body == "content" {
+						return
+					}
+					time.Sleep(time.Minute)
+				}
+				t.Errorf("never had; shown %d times while it was there; debited %d", shown, m.Wallet.Spent().SatsUp())
+			})
+		})
+	}
+}
+
+func TestASlowRefusalHoldsOnlyForItsRequest(t *testing.T) {
+	inMarket(t, func(_ *testing.T, m *market) {
+		m.lasting = true
+		m.get("https://shop.test/b")
+		to := "/a"
+		m.front = func(w http.ResponseWriter, r *http.Request) bool {
+			switch {
+			case r.URL.Path == "/latest":
+				http.Redirect(w, r, to, http.StatusFound)
+			case r.URL.Path == "/a" && tokenOf(r) != "":
+				time.Sleep(30 * time.Second)
+				m.challenge(w, r)
+			default:
+				return false
+			}
+			return true
+		}
+		m.get("https://shop.test/latest")
+		time.Sleep(10 * time.Minute)
+		to = "/b"
+		m.get("https://shop.test/latest")
+		m.wantDebited(10)
+	})
+}

@@ -43,13 +43,17 @@ func (t *task) shown() string {
 	return ledger.Digest(strings.Join(paymentIDs, " "))
 }
 
-// servedBy reports whether another call's exchange does for this task.
-func (t *task) servedBy(e exchange) bool {
-	if t.Owed != "" {
+// servedBy reports whether another call's exchange does for this task. target is the name of the task's request.
+func (t *task) servedBy(e exchange, target string) bool {
+	switch {
+	case t.Owed != "":
 		return e.Owed == t.Owed
+	case e.Slow:
+		// Borrowed passes are shown only after the order's own.
+		return e.Target == target && (!t.Borrowed || e.Shown == t.shown())
+	default:
+		return e.State != refused || e.Shown == t.shown()
 	}
-	// Borrowed passes are shown only after the order's own.
-	return e.State != refused || e.Shown == t.shown() || e.Slow && !t.Borrowed
 }
 
 // run shows the passes and tries the kept links, until one is answered without an error.
