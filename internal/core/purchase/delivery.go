@@ -80,6 +80,8 @@ type exchange struct {
 	Task  []byte `json:"task,omitempty"`
 	Shown string `json:"shown"`
 	Owed  string `json:"owed,omitempty"`
+	// Unsold is as in task.
+	Unsold bool `json:"unsold,omitempty"`
 	// Target is the name of the request that it is made to.
 	Target string `json:"target,omitempty"`
 	// PaymentID is of the pass that was answered, and until then of the first.
@@ -112,7 +114,11 @@ func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 		if c.delivery.Value.Latest.ID != c.seen {
 			c.releaseRoom()
 			latest, err := c.await(ctx)
-			if c.seen = latest.ID; err != nil || latest.underWay(c.Now()) || t.servedBy(latest, c.nameOf(t.To.target())) {
+			served := t.servedBy(latest, c.nameOf(t.To.target()))
+			if !served || !latest.Slow { // A Slow refusal may serve the call's next task too.
+				c.seen = latest.ID
+			}
+			if err != nil || latest.underWay(c.Now()) || served {
 				return latest, err
 			}
 		}
@@ -149,7 +155,7 @@ func (c *call) start(ctx context.Context, t task) (err error) {
 	now := c.Now()
 	next := exchange{
 		ID: ids.New(exchangeIDKind, now), State: queued, Until: now.Add(queueTime),
-		Shown: t.shown(), Owed: t.Owed, Target: c.nameOf(t.To.target()), PaymentID: t.Passes[0].PaymentID,
+		Shown: t.shown(), Owed: t.Owed, Unsold: t.Unsold, Target: c.nameOf(t.To.target()), PaymentID: t.Passes[0].PaymentID,
 	}
 	if t.AppID = c.appIDs()[0]; t.To.origin() == c.asked.origin() {
 		t.Header = c.header

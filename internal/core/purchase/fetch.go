@@ -221,19 +221,21 @@ func (c *call) showUnsold(ctx context.Context, response *egress.Response) (Resul
 	if !locked || response.Method != http.MethodGet || c.request.DryRun {
 		return c.showFree(ctx, response)
 	}
-	// Nothing is for sale, so an earlier refusal has no payment to lead to.
-	if latest := c.delivery.Value.Latest; latest.Slow {
-		c.seen = latest.ID
-	}
 	to := requestTo(response.Method, *response.URL)
 	passes, err := c.passesAt(ctx, to, nil, "")
 	if err != nil {
 		return Result{}, err
 	}
-	if len(passes) > 0 {
-		if ended, err := c.exchange(ctx, task{To: to, Passes: passes, Borrowed: true}); err != nil || ended.State != refused {
-			return c.conclude(ctx, ended, err)
-		}
+	if len(passes) == 0 {
+		return c.showFree(ctx, response)
+	}
+	ended, err := c.exchange(ctx, task{To: to, Passes: passes, Borrowed: true, Unsold: true})
+	if err != nil || ended.State != refused {
+		return c.conclude(ctx, ended, err)
+	}
+	if ended.Slow { // This call reports it, so the next may try again. If the write fails, it lapses.
+		c.delivery.Value.Latest.Slow = false
+		_ = store.Save(ctx, c.Store, c.delivery.Put())
 	}
 	return c.showFree(ctx, response)
 }

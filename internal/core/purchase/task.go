@@ -19,6 +19,8 @@ type task struct {
 	Owed string `json:"owed,omitempty"`
 	// Borrowed means that the passes may have been bought for other requests.
 	Borrowed bool `json:"borrowed,omitempty"`
+	// Unsold means that the request met no challenge, so a refusal must lead to no payment.
+	Unsold bool `json:"unsold,omitempty"`
 	// Own is the payment among them that was made for this very request, if any.
 	Own string `json:"own,omitempty"`
 	// Spare are the payments among them that sparePasses gave.
@@ -48,11 +50,11 @@ func (t *task) servedBy(e exchange, target string) bool {
 	switch {
 	case t.Owed != "":
 		return e.Owed == t.Owed
-	case e.Slow:
-		// Borrowed passes are shown only after the order's own.
-		return e.Target == target && (!t.Borrowed || e.Shown == t.shown())
+	case e.State != refused:
+		return true
 	default:
-		return e.State != refused || e.Shown == t.shown()
+		// Borrowed passes are shown only after the order's own.
+		return e.Target == target && e.Unsold == t.Unsold && (e.Shown == t.shown() || e.Slow && !t.Borrowed)
 	}
 }
 
