@@ -125,6 +125,9 @@ func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 		err := c.start(ctx, t)
 		if err == nil {
 			latest, err := c.await(ctx)
+			if err == nil && latest.State == refused && !t.servedBy(latest, c.nameOf(t.To.target())) {
+				continue // Another call's exchange took its place between two polls.
+			}
 			c.seen = latest.ID
 			return latest, err
 		}
