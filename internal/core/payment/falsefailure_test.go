@@ -3,7 +3,6 @@ package payment_test
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"testing"
 	"time"
 
@@ -39,23 +38,6 @@ func sayOnce(z *scriptedRelay, code, words string) {
 	}
 }
 
-// freeze makes the first try's record "failed" for good, with the node's date.
-func freeze(z *oneRecordZeus, silent *bool) {
-	frozen := z.node()[0]
-	frozen["state"] = "failed"
-	read := z.onRead
-	z.onRead = func(q simulation.Request) simnet.Reply {
-		if *silent && (q.Method == nwc.MethodLookupInvoice || q.Method == nwc.MethodListTransactions) {
-			return simnet.Reply{Silent: true}
-		}
-		return editRecords(read(q), func(m map[string]any) {
-			if m["payment_hash"] == frozen["payment_hash"] {
-				maps.Copy(m, frozen)
-			}
-		})
-	}
-}
-
 // An honest Zeus retry is seen pending and then fails. No reply is lost.
 func TestAZeusRetryFailsWhateverItsRecordsDate(t *testing.T) {
 	for _, list := range []bool{true, false} {
@@ -69,7 +51,7 @@ func TestAZeusRetryFailsWhateverItsRecordsDate(t *testing.T) {
 							return simnet.Reply{Error: &simnet.Error{Code: "NOT_IMPLEMENTED"}}
 						}
 						return editRecords(read(q), func(m map[string]any) {
-							if z.hasPay[fmt.Sprint(m["payment_hash"])] {
+							if _, ok := z.hasPay.Load(m["payment_hash"]); ok {
 								at, _ := m["created_at"].(float64)
 								m["created_at"] = int64(at - c.nodeBehind.Seconds())
 							}
@@ -147,15 +129,15 @@ func TestAFailureFromBeforeARetryIsOldThoughUnseen(t *testing.T) {
 		minted := invoicesLasting(f, 10*time.Minute)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 		first := f.Send().PaymentID
-		silent := true
-		freeze(z, &silent)
+		z.silent.Store(true)
+		z.freeze()
 		time.Sleep(3 * time.Minute)
 		_, err := f.Engine.Resolve(t.Context(), f.Owner(), first, false)
 		f.OK(err)
 		f.Wallet.Resolve((*minted)[0].PaymentHash)
 		sayOnce(z.scriptedRelay, "FAILED_TO_PAY_INVOICE", "invoice is already paid")
 		retry := f.Send()
-		silent = false
+		z.silent.Store(false)
 		_, err = f.Engine.Resolve(t.Context(), f.Owner(), retry.PaymentID, true)
 		f.OK(err)
 		reconcileForMinutes(f, 30)
@@ -193,7 +175,7 @@ func TestAnOrderTakesNoOtherInvoiceOnceItsPayeeSaysPaid(t *testing.T) {
 				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 				first := f.Send().PaymentID
 				time.Sleep(2 * time.Minute)
-				freeze(z, new(bool))
+				z.freeze()
 				statusOf(t, f, first).Is(ledger.Failed)
 				if settles {
 					f.Wallet.Resolve((*minted)[0].PaymentHash)
@@ -242,7 +224,7 @@ func TestAFailureThatIsWrittenLateDoesNotUndoWordThatItsRetryIsPaid(t *testing.T
 				f.OK(err)
 				sayOnce(z.scriptedRelay, "FAILED_TO_PAY_INVOICE", "payment is in transition")
 				retry := f.Send().Is(ledger.Unknown).PaymentID
-				freeze(z, new(bool))
+				z.freeze()
 				time.Sleep(2 * time.Minute)
 				f.Wallet.Resolve((*minted)[0].PaymentHash)
 				if who == "owner" {

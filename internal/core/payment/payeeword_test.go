@@ -59,7 +59,7 @@ func (r *zeusSends) falseFail(key, repeatOf string) (id string, settle func()) {
 	id = r.send(key, repeatOf).Is(ledger.Unknown).PaymentID
 	hash := (*r.minted)[len(*r.minted)-1].PaymentHash
 	time.Sleep(2 * time.Minute)
-	freeze(r.z, new(bool))
+	r.z.freeze()
 	statusOf(r.t, r.f, id).Is(ledger.Failed)
 	return id, func() { r.f.Wallet.Resolve(hash) }
 }
@@ -87,11 +87,11 @@ func TestThePayeesWordOutlastsAFailedRecord(t *testing.T) {
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, Times: 1})
 		id := f.Send().PaymentID
 		time.Sleep(2 * time.Minute)
-		silent := true
-		freeze(r.z, &silent)
+		r.z.silent.Store(true)
+		r.z.freeze()
 		f.Wallet.Resolve((*r.minted)[0].PaymentHash)
 		statusOf(t, f, id).Is(ledger.Succeeded)
-		silent = false
+		r.z.silent.Store(false)
 		reconcileForMinutes(f, 20)
 		statusOf(t, f, id).Is(ledger.Failed)
 		r.trouble = "error"

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,8 +29,17 @@ type oneRecordZeus struct {
 	// lag is how long a request takes to reach the node. killed writes and answers nothing for the next one.
 	lag    time.Duration
 	killed bool
-	hasPay map[string]bool
-	failed map[string]map[string]any
+	// silent answers no lookup and no list.
+	silent atomic.Bool
+	// These are by payment hash. failed and frozen hold records.
+	hasPay, failed, frozen sync.Map
+}
+
+// freeze makes the first try's record "failed" for good, with the node's date.
+func (z *oneRecordZeus) freeze() {
+	tx := z.node()[0]
+	tx["state"] = "failed"
+	z.frozen.Store(tx["payment_hash"], tx)
 }
 
 func (z *oneRecordZeus) node() (newest []map[string]any) {
@@ -44,7 +56,7 @@ func (z *oneRecordZeus) node() (newest []map[string]any) {
 
 func newOneRecordZeus(f *paymenttest.Fixture, lookups bool) *oneRecordZeus {
 	useWallet(f, simnet.Zeus)
-	z := &oneRecordZeus{scriptedRelay: newScriptedRelay(f), lookups: lookups, hasPay: map[string]bool{}, failed: map[string]map[string]any{}}
+	z := &oneRecordZeus{scriptedRelay: newScriptedRelay(f), lookups: lookups}
 	z.onPay = func(q simulation.Request) error {
 		killed, lag := z.killed, z.lag
 		z.killed = false
@@ -52,28 +64,28 @@ func newOneRecordZeus(f *paymenttest.Fixture, lookups bool) *oneRecordZeus {
 			time.Sleep(lag)
 			reply := z.deliver(q)
 			tx := z.node()[0]
-			hash := fmt.Sprint(tx["payment_hash"])
 			switch {
 			case killed:
 				return
 			case tx["state"] == "failed":
-				z.failed[hash] = tx
+				z.failed.Store(tx["payment_hash"], tx)
 			case tx["state"] == "pending":
 				time.Sleep(120 * time.Second)
 				fallthrough
 			default:
-				z.hasPay[hash] = true
+				z.hasPay.Store(tx["payment_hash"], true)
 			}
 			z.relay.Reply(q.EventID, reply)
 		})
 		return nil
 	}
-	z.onRead = func(q simulation.Request) simnet.Reply {
+	read := func(q simulation.Request) simnet.Reply {
 		records := []map[string]any{}
 		for _, tx := range z.node() {
-			if hash := fmt.Sprint(tx["payment_hash"]); z.hasPay[hash] {
+			if _, ok := z.hasPay.Load(tx["payment_hash"]); ok {
 				records = append(records, tx)
-			} else if old := z.failed[hash]; old != nil {
+			} else if failed, ok := z.failed.Load(tx["payment_hash"]); ok {
+				old := maps.Clone(failed.(map[string]any))
 				old["created_at"] = time.Now().Unix()
 				records = append(records, old)
 			}
@@ -96,6 +108,16 @@ func newOneRecordZeus(f *paymenttest.Fixture, lookups bool) *oneRecordZeus {
 			}
 		}
 		return z.deliver(q)
+	}
+	z.onRead = func(q simulation.Request) simnet.Reply {
+		if z.silent.Load() && (q.Method == nwc.MethodLookupInvoice || q.Method == nwc.MethodListTransactions) {
+			return simnet.Reply{Silent: true}
+		}
+		return editRecords(read(q), func(m map[string]any) {
+			if frozen, ok := z.frozen.Load(m["payment_hash"]); ok {
+				maps.Copy(m, frozen.(map[string]any))
+			}
+		})
 	}
 	return z
 }
