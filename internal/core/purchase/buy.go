@@ -99,9 +99,6 @@ func (c *call) buy(ctx context.Context, offer *credential, invoice *bolt11.Invoi
 // deliverFirst goes straight to the seller, since a redirect may now lead to
 // another, who would want to be paid again.
 func (c *call) deliverFirst(ctx context.Context, bought *pass) (Result, error) {
-	if latest := c.delivery.Value.Latest; latest.Slow {
-		c.seen = latest.ID // Waiting on it would give up the room.
-	}
 	passes := append([]pass{*bought}, c.sparePasses(bought.Request)...)
 	ended, err := c.exchange(ctx, task{To: bought.Request, Passes: passes, Owed: c.receipt.PaymentHash})
 	return c.conclude(ctx, ended, err)

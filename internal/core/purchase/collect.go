@@ -55,6 +55,10 @@ func (c *call) conclude(ctx context.Context, e exchange, err error) (Result, err
 		result.Note = "The server has up to three minutes to answer a credential that was bought earlier. " + advice +
 			" Repeat it with the same arguments to collect the answer. If the server refuses the credential and asks for a payment, that repeat pays."
 		return result, nil
+	case e.underWay(c.Now()) && e.ID == "":
+		result.Pending = true
+		result.Note = "This is paid for and not fetched yet: another call of this URL is waiting for the server. Repeat this call now with the same arguments. " + paidOnce
+		return result, nil
 	case e.underWay(c.Now()):
 		result.Pending = true
 		result.Note = "This is paid and on its way: the server has up to three minutes. Repeat this call with the same arguments to collect it. " + paidOnce

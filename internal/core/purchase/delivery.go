@@ -41,6 +41,9 @@ type delivery struct {
 	// DeliveredBy is the exchange that did so, as it was once collected.
 	DeliveredBy exchange `json:"deliveredBy,omitzero"`
 	Latest      exchange `json:"latest"`
+	// Unrefused counts the exchanges that were replaced in any state but refused. While it
+	// stays the same, a call knows that its own was refused, though it did not see it end.
+	Unrefused int `json:"unrefused,omitempty"`
 	// Kept are the IDs of the answers that are kept for the last payment that was owed one.
 	Kept []string `json:"kept,omitempty"`
 	// Links are sealed.
@@ -106,17 +109,21 @@ func (e exchange) collectable(now time.Time) bool {
 }
 
 // exchange starts the task, or joins a concurrent call's, and waits for as long as the call can.
+// The result has no ID if the task did not get its turn.
 func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
+	target := c.nameOf(t.To.target())
 	for {
 		if by := c.delivery.Value.DeliveredBy; t.Owed != "" && by.Owed == t.Owed {
 			return by, nil // A concurrent call has delivered it.
 		}
 		if c.delivery.Value.Latest.ID != c.seen {
-			c.releaseRoom()
 			latest, err := c.await(ctx)
-			served := t.servedBy(latest, c.nameOf(t.To.target()))
+			served := t.servedBy(latest, target)
 			if !served || !latest.Slow { // A Slow refusal may serve the call's next task too.
 				c.seen = latest.ID
+			}
+			if !served {
+				latest = exchange{State: latest.State, Until: latest.Until, Owed: t.Owed, PaymentID: t.Passes[0].PaymentID}
 			}
 			if err != nil || latest.underWay(c.Now()) || served {
 				return latest, err
@@ -124,9 +131,14 @@ func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 		}
 		err := c.start(ctx, t)
 		if err == nil {
+			own, unrefused := c.delivery.Value.Latest, c.delivery.Value.Unrefused
 			latest, err := c.await(ctx)
-			if err == nil && latest.State == refused && !t.servedBy(latest, c.nameOf(t.To.target())) {
-				continue // Another call's exchange took its place between two polls.
+			if err == nil && !t.servedBy(latest, target) { // Another call's exchange took its place between two polls.
+				if c.delivery.Value.Unrefused != unrefused {
+					continue
+				}
+				own.State = refused
+				return own, nil
 			}
 			c.seen = latest.ID
 			return latest, err
@@ -168,12 +180,15 @@ func (c *call) start(ctx context.Context, t task) (err error) {
 	}
 	next.Task = c.seal(c.delivery.Key, t)
 
-	read := c.delivery.Version
+	read, unrefused := c.delivery.Version, c.delivery.Value.Unrefused
+	if replaced := c.delivery.Value.Latest; replaced.ID != "" && replaced.State != refused {
+		unrefused++
+	}
 	err = store.Retry(ctx, func() error {
 		if c.delivery.Version != read {
 			return errTaken
 		}
-		c.delivery.Value.Latest = next
+		c.delivery.Value.Latest, c.delivery.Value.Unrefused = next, unrefused
 		c.allowance.Value.reserve(next.ID, next.Until.Add(runTime), now)
 		err := store.Save(ctx, c.Store, c.delivery.Put(), c.allowance.Put())
 		if errors.Is(err, store.ErrConflict) {
@@ -206,6 +221,7 @@ func (c *call) await(ctx context.Context) (exchange, error) {
 	if !latest.underWay(c.Now()) {
 		return latest, nil
 	}
+	c.releaseRoom()
 	for range polls(ctx) {
 		if err := store.Load(ctx, c.Store, c.delivery, c.allowance); err != nil {
 			return latest, err

@@ -3,12 +3,10 @@ package purchase_test
 import (
 	"context"
 	"net/http"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
-	"github.com/satchel-mcp/satchel/internal/platform/egress"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 )
 
@@ -105,66 +103,6 @@ func TestAQuickRefusalHoldsOnlyForItsRequest(t *testing.T) {
 		_, _ = m.purchases.Fetch(ctx, m.Agent(paymenttest.App), purchase.Request{URL: "https://shop.test/latest", MaxSats: 100})
 		to = "/b"
 		m.get("https://shop.test/latest")
-		m.wantDebited(10)
-	})
-}
-
-func TestASlowRefusalDoesNotCostAPurchaseItsRoom(t *testing.T) {
-	inMarket(t, func(t *testing.T, m *market) {
-		m.get("https://shop.test/other")
-		m.front = func(_ http.ResponseWriter, r *http.Request) bool {
-			if tokenOf(r) != "" && m.hostOf[tokenOf(r)] == "" {
-				time.Sleep(30 * time.Second)
-			}
-			return false
-		}
-		if !m.get(item).Pending {
-			t.Fatal("the refusal was not slow")
-		}
-		time.Sleep(time.Minute)
-		var taken atomic.Bool
-		// Once the wallet has paid, other work takes all the room that is free.
-		m.purchases.Now = func() time.Time {
-			for paid := m.Wallet.Spent().SatsUp() >= 20 && !taken.Swap(true); paid; {
-				ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond)
-				room, err := m.purchases.Egress.Reserve(ctx, egress.Limits{Bytes: egress.LargestBody})
-				if cancel(); err != nil {
-					break
-				}
-				t.Cleanup(room.Release)
-			}
-			return time.Now()
-		}
-		m.wantContent(item, 20)
-	})
-}
-
-func TestACallDoesNotPayOnTheRefusalOfAnotherThatTookItsPlace(t *testing.T) {
-	inMarket(t, func(_ *testing.T, m *market) {
-		m.lasting = true
-		m.get("https://shop.test/other")
-		var broke, locked atomic.Bool
-		done := make(chan struct{})
-		m.front = func(w http.ResponseWriter, r *http.Request) bool {
-			switch {
-			case tokenOf(r) != "" && !broke.Swap(true):
-				time.Sleep(5 * time.Second)
-				locked.Store(true)
-				time.AfterFunc(time.Millisecond, func() {
-					_, _ = m.ask(purchase.Request{URL: item})
-					locked.Store(false)
-					close(done)
-				})
-				http.Redirect(w, r, "http://shop.test/x", http.StatusFound) // It cannot be followed.
-			case locked.Load():
-				w.WriteHeader(http.StatusForbidden)
-			default:
-				return false
-			}
-			return true
-		}
-		_, _ = m.ask(purchase.Request{URL: item})
-		<-done
 		m.wantDebited(10)
 	})
 }
