@@ -60,7 +60,7 @@ func (c *call) offerToRetry(standing payment.Standing) (*credential, *bolt11.Inv
 	return &offer, invoice, nil
 }
 
-func (c *call) buy(ctx context.Context, offer *credential, invoice *bolt11.Invoice) (_ Result, err error) {
+func (c *call) buy(ctx context.Context, offer *credential, invoice *bolt11.Invoice) (Result, error) {
 	options, usedUp := c.request.Options, c.order.UsedUp
 	unpaid := Result{HTTPStatus: http.StatusPaymentRequired}
 	switch price := payment.PriceOf(invoice, invoice.Amount).SatsUp(); {
@@ -78,7 +78,7 @@ func (c *call) buy(ctx context.Context, offer *credential, invoice *bolt11.Invoi
 		return Result{}, err
 	}
 	if !options.DryRun {
-		if c.room, err = c.Egress.Reserve(ctx, paidLimits); err != nil {
+		if err := c.reserveRoom(ctx); err != nil {
 			return Result{}, err
 		}
 	}
@@ -144,6 +144,13 @@ func (c *call) awaitPayment(ctx context.Context, pending payment.Receipt) (payme
 		}
 	}
 	return pending, nil
+}
+
+func (c *call) reserveRoom(ctx context.Context) (err error) {
+	if c.room == nil {
+		c.room, err = c.Egress.Reserve(ctx, paidLimits)
+	}
+	return err
 }
 
 func (c *call) releaseRoom() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"strings"
 	"time"
 
@@ -23,14 +22,6 @@ const (
 	runTime   = egress.LongestFetch + recordingTime
 	// slowRefusalTime is how long a Slow refusal holds.
 	slowRefusalTime = 30 * time.Minute
-	// handOffAgainAfter is when a call takes a job that has not started for lost.
-	handOffAgainAfter = 5 * time.Second
-
-	// longestWait is for a context with no deadline. answerTime is kept back from one.
-	longestWait  = 25 * time.Second
-	answerTime   = 3 * time.Second
-	shortestPoll = time.Millisecond
-	longestPoll  = 250 * time.Millisecond
 )
 
 // delivery is what became of the requests that showed a credential for one order.
@@ -44,6 +35,8 @@ type delivery struct {
 	// Unrefused counts the exchanges that were replaced in any state but refused. While it
 	// stays the same, a call knows that its own was refused, though it did not see it end.
 	Unrefused int `json:"unrefused,omitempty"`
+	// Uncollected is the last answer that was replaced before its call could collect it.
+	Uncollected exchange `json:"uncollected,omitzero"`
 	// Kept are the IDs of the answers that are kept for the last payment that was owed one.
 	Kept []string `json:"kept,omitempty"`
 	// Links are sealed.
@@ -58,6 +51,18 @@ func (d *delivery) DropAfter() time.Time {
 		return time.Time{}
 	}
 	return d.Latest.Until
+}
+
+// with returns the delivery with next in the place of its latest exchange.
+func (d *delivery) with(next exchange) delivery {
+	changed := *d
+	if changed.Latest = next; d.Latest.ID != "" && d.Latest.State != refused {
+		changed.Unrefused++
+	}
+	if d.Latest.State == answered && !d.Latest.Collected {
+		changed.Uncollected = d.Latest
+	}
+	return changed
 }
 
 type state string
@@ -111,14 +116,13 @@ func (e exchange) collectable(now time.Time) bool {
 // exchange starts the task, or joins a concurrent call's, and waits for as long as the call can.
 // The result has no ID if the task did not get its turn.
 func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
-	target := c.nameOf(t.To.target())
 	for {
 		if by := c.delivery.Value.DeliveredBy; t.Owed != "" && by.Owed == t.Owed {
 			return by, nil // A concurrent call has delivered it.
 		}
 		if c.delivery.Value.Latest.ID != c.seen {
 			latest, err := c.await(ctx)
-			served := t.servedBy(latest, target)
+			served := t.servedBy(latest, c.nameOf(t.To.target()))
 			if !served || !latest.Slow { // A Slow refusal may serve the call's next task too.
 				c.seen = latest.ID
 			}
@@ -131,17 +135,7 @@ func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 		}
 		err := c.start(ctx, t)
 		if err == nil {
-			own, unrefused := c.delivery.Value.Latest, c.delivery.Value.Unrefused
-			latest, err := c.await(ctx)
-			if err == nil && !t.servedBy(latest, target) { // Another call's exchange took its place between two polls.
-				if c.delivery.Value.Unrefused != unrefused {
-					continue
-				}
-				own.State = refused
-				return own, nil
-			}
-			c.seen = latest.ID
-			return latest, err
+			return c.awaitOwn(ctx, t)
 		}
 		if errors.Is(err, store.ErrConflict) {
 			err = store.Load(ctx, c.Store, c.delivery, c.allowance)
@@ -159,10 +153,8 @@ func (c *call) start(ctx context.Context, t task) (err error) {
 			return err
 		}
 	}
-	if c.room == nil {
-		if c.room, err = c.Egress.Reserve(ctx, paidLimits); err != nil {
-			return err
-		}
+	if err := c.reserveRoom(ctx); err != nil {
+		return err
 	}
 	for _, spare := range c.sparePasses(t.To) {
 		t.Spare = append(t.Spare, spare.PaymentID)
@@ -180,15 +172,12 @@ func (c *call) start(ctx context.Context, t task) (err error) {
 	}
 	next.Task = c.seal(c.delivery.Key, t)
 
-	read, unrefused := c.delivery.Version, c.delivery.Value.Unrefused
-	if replaced := c.delivery.Value.Latest; replaced.ID != "" && replaced.State != refused {
-		unrefused++
-	}
+	read, started := c.delivery.Version, c.delivery.Value.with(next)
 	err = store.Retry(ctx, func() error {
 		if c.delivery.Version != read {
 			return errTaken
 		}
-		c.delivery.Value.Latest, c.delivery.Value.Unrefused = next, unrefused
+		c.delivery.Value = started
 		c.allowance.Value.reserve(next.ID, next.Until.Add(runTime), now)
 		err := store.Save(ctx, c.Store, c.delivery.Put(), c.allowance.Put())
 		if errors.Is(err, store.ErrConflict) {
@@ -213,46 +202,4 @@ func (c *call) handOff(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTime)
 	defer cancel()
 	c.HandOff(ctx, job)
-}
-
-// await returns the latest exchange once it has ended, or as it is when time is up.
-func (c *call) await(ctx context.Context) (exchange, error) {
-	latest, handOffAt := c.delivery.Value.Latest, time.Now().Add(handOffAgainAfter)
-	if !latest.underWay(c.Now()) {
-		return latest, nil
-	}
-	c.releaseRoom()
-	for range polls(ctx) {
-		if err := store.Load(ctx, c.Store, c.delivery, c.allowance); err != nil {
-			return latest, err
-		}
-		if latest = c.delivery.Value.Latest; !latest.underWay(c.Now()) {
-			break
-		}
-		if latest.State == queued && time.Now().After(handOffAt) {
-			handOffAt = time.Now().Add(2 * handOffAgainAfter)
-			c.handOff(ctx)
-		}
-	}
-	return latest, nil
-}
-
-// polls yields at growing intervals, for as long as a call can wait and still answer.
-func polls(ctx context.Context) iter.Seq[struct{}] {
-	return func(yield func(struct{}) bool) {
-		started, patience := time.Now(), longestWait
-		if deadline, ok := ctx.Deadline(); ok {
-			patience = time.Until(deadline) - answerTime
-		}
-		for time.Since(started) < patience {
-			select {
-			case <-time.After(min(max(time.Since(started)/4, shortestPoll), longestPoll)):
-			case <-ctx.Done():
-				return
-			}
-			if !yield(struct{}{}) {
-				return
-			}
-		}
-	}
 }

@@ -39,28 +39,58 @@ func (m *market) refuseAfter(lag time.Duration) (shown *atomic.Int64) {
 	return shown
 }
 
-// askTwice makes two calls, the second after gap.
-func (m *market) askTwice(url string, gap time.Duration) (results [2]purchase.Result) {
+// askBoth makes two calls, the second after gap.
+func (m *market) askBoth(first, second purchase.Request, gap time.Duration) (results [2]purchase.Result) {
 	var calls sync.WaitGroup
-	for i := range results {
-		calls.Go(func() { results[i], _ = m.ask(purchase.Request{URL: url}) })
+	for i, request := range []purchase.Request{first, second} {
+		calls.Go(func() { results[i], _ = m.ask(request) })
 		time.Sleep(gap)
 	}
 	calls.Wait()
 	return results
 }
 
+func (m *market) askTwice(url string, gap time.Duration) [2]purchase.Result {
+	return m.askBoth(purchase.Request{URL: url}, purchase.Request{URL: url}, gap)
+}
+
+// atEachTiming varies how long the seller takes and how far apart two calls start.
+func atEachTiming(t *testing.T, test func(t *testing.T, m *market, lag, gap time.Duration)) {
+	t.Helper()
+	for _, lag := range []time.Duration{100 * time.Millisecond, 700 * time.Millisecond, 2 * time.Second} {
+		for gap := 3 * time.Millisecond; gap < 100*time.Millisecond; gap += 19 * time.Millisecond {
+			t.Run(fmt.Sprint(lag, " ", gap), func(t *testing.T) {
+				inMarket(t, func(t *testing.T, m *market) { test(t, m, lag, gap) })
+			})
+		}
+	}
+}
+
+// takeRoom takes all the room that is free until release, and says how many downloads that is.
+func (m *market) takeRoom() (n int, release func()) {
+	var rooms []*egress.Room
+	for {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond)
+		room, err := m.purchases.Egress.Reserve(ctx, egress.Limits{Bytes: egress.LargestBody})
+		if cancel(); err != nil {
+			break
+		}
+		rooms = append(rooms, room)
+	}
+	return len(rooms), func() {
+		for _, room := range rooms {
+			room.Release()
+		}
+	}
+}
+
 // takeRoomOnceDebited has other work take all the room that is free, once the wallet has paid that much.
 func (m *market) takeRoomOnceDebited(sats int64) {
 	var taken atomic.Bool
 	m.purchases.Now = func() time.Time {
-		for paid := m.Wallet.Spent().SatsUp() >= sats && !taken.Swap(true); paid; {
-			ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond)
-			room, err := m.purchases.Egress.Reserve(ctx, egress.Limits{Bytes: egress.LargestBody})
-			if cancel(); err != nil {
-				break
-			}
-			m.t.Cleanup(room.Release)
+		if m.Wallet.Spent().SatsUp() >= sats && !taken.Swap(true) {
+			_, release := m.takeRoom()
+			m.t.Cleanup(release)
 		}
 		return time.Now()
 	}
@@ -68,21 +98,86 @@ func (m *market) takeRoomOnceDebited(sats int64) {
 
 func TestConcurrentCallsShowAUsedTokenOnceEach(t *testing.T) {
 	for _, url := range []string{movingItem, item} {
-		for _, lag := range []time.Duration{100 * time.Millisecond, 700 * time.Millisecond, 2 * time.Second} {
-			for gap := 3 * time.Millisecond; gap < 100*time.Millisecond; gap += 19 * time.Millisecond {
-				inMarket(t, func(t *testing.T, m *market) {
-					m.get("https://shop.test/other")
-					m.get(item)
-					time.Sleep(time.Hour)
-					shown := m.refuseAfter(lag)
-					if got := m.askTwice(url, gap); got[0].Body != "content" || got[1].Body != "content" || shown.Load() > 4 {
-						t.Errorf("%s, lag %v, gap %v: two tokens were shown %d times, and the calls got %+v", url, lag, gap, shown.Load(), got)
-					}
-					m.wantDebited(30)
-				})
+		atEachTiming(t, func(t *testing.T, m *market, lag, gap time.Duration) {
+			m.get("https://shop.test/other")
+			m.get(item)
+			time.Sleep(time.Hour)
+			shown := m.refuseAfter(lag)
+			if got := m.askTwice(url, gap); got[0].Body != "content" || got[1].Body != "content" || shown.Load() > 4 {
+				t.Errorf("%s: two tokens were shown %d times, and the calls got %+v", url, shown.Load(), got)
 			}
-		}
+			m.wantDebited(30)
+		})
 	}
+}
+
+// One call buys again with RepeatOf while another repeats the first purchase.
+func TestCallsThatAreOwedDifferentPaymentsLoseNoAnswer(t *testing.T) {
+	for _, firstWorks := range []bool{false, true} {
+		atEachTiming(t, func(t *testing.T, m *market, lag, gap time.Duration) {
+			var served atomic.Int64
+			m.paid = func(w http.ResponseWriter, r *http.Request) {
+				saying("text/plain", fmt.Sprint("goods ", served.Add(1)))(w, r)
+			}
+			var firstToken string
+			m.front = func(w http.ResponseWriter, r *http.Request) bool {
+				if firstToken = tokenOf(r); firstToken != "" {
+					badGateway(w, r)
+				}
+				return firstToken != ""
+			}
+			first, _ := m.ask(purchase.Request{URL: item})
+			time.Sleep(time.Hour)
+			m.front = func(w http.ResponseWriter, r *http.Request) bool {
+				if tokenOf(r) == "" {
+					time.Sleep(100 * time.Millisecond)
+					return false
+				}
+				time.Sleep(lag)
+				fails := tokenOf(r) == firstToken && !firstWorks
+				if fails {
+					w.WriteHeader(http.StatusInternalServerError)
+				}
+				return fails
+			}
+			got := m.askBoth(repeating(first.Payment.PaymentID), purchase.Request{URL: item}, gap)
+			for n := range served.Load() {
+				if want := fmt.Sprint("goods ", n+1); got[0].Body != want && got[1].Body != want {
+					t.Errorf("no call got %q: %+v", want, got)
+				}
+			}
+			if served.Load() == 0 {
+				t.Errorf("nothing was served: %+v", got)
+			}
+			m.wantDebited(20)
+		})
+	}
+}
+
+// While one call's unpaid request is out, another has the old token refused and stops at its maxSats.
+func TestACallThatLosesItsTurnGivesItsRoomBack(t *testing.T) {
+	inMarket(t, func(t *testing.T, m *market) {
+		before, release := m.takeRoom()
+		release()
+		m.get("https://shop.test/other")
+		var once atomic.Bool
+		m.front = func(http.ResponseWriter, *http.Request) bool {
+			if !once.Swap(true) {
+				time.Sleep(time.Second)
+			}
+			return false
+		}
+		var call sync.WaitGroup
+		call.Go(func() { m.get(item) })
+		time.Sleep(100 * time.Millisecond)
+		_, _ = m.purchases.Fetch(t.Context(), m.Agent(paymenttest.App), purchase.Request{URL: item, MaxSats: 1})
+		call.Wait()
+		time.Sleep(time.Hour)
+		after, release := m.takeRoom()
+		if release(); after != before {
+			t.Errorf("there was room for %d downloads, and now for %d", before, after)
+		}
+	})
 }
 
 func TestACallThatPaidSaysSoWhileItWaitsBehindAnother(t *testing.T) {
