@@ -13,22 +13,39 @@ import (
 // recordEvidence is record for what was heard of a payment. It first charges any
 // sibling whose debit the wallet showed, since that one's own check may be far off.
 func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, books *ledger.Books, requestID string, heard evidence) error {
-	for _, sibling := range heard.siblings {
-		// This only saves a read. The commit judges among all the attempts as they then are.
-		if heard.ofSibling(sibling, heard.siblings).Basis == ledger.NoBasis {
-			continue
-		}
-		books.Current = false // The commit changes the tallies.
-		if err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, heard.ofSibling); err != nil {
-			return err
-		}
+	if err := e.chargeSiblings(ctx, owner, books, heard, heard.siblings); err != nil {
+		return err
 	}
-	if err := e.record(ctx, books, requestID, heard.judge); err != nil || !heard.proven() || books.Payment.Value.Charged() {
+	// Others may have been made since the wallet was asked, or have been unreadable then.
+	var others []*ledger.Payment
+	err := e.record(ctx, books, requestID, func(p *ledger.Payment, attempts []*ledger.Payment) ledger.Finding {
+		others = slices.DeleteFunc(siblingsOf(p, attempts), func(other *ledger.Payment) bool { return slices.Contains(idsOf(heard.siblings), other.ID) })
+		return heard.judge(p, attempts)
+	})
+	if err != nil {
+		return err
+	}
+	if err := e.chargeSiblings(ctx, owner, books, evidence{report: heard.report, askedAt: heard.askedAt}, others); err != nil || !heard.proven() || books.Payment.Value.Charged() {
 		return err
 	}
 	// A sibling may have been charged from this debit while the wallet was asked, and is owed its proof.
 	for _, sibling := range heard.siblings {
 		books.Current = false
+		if err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, heard.ofSibling); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chargeSiblings records what the siblings of the payment in books owe by what was heard.
+func (e *Engine) chargeSiblings(ctx context.Context, owner *account.Account, books *ledger.Books, heard evidence, siblings []*ledger.Payment) error {
+	for _, sibling := range siblings {
+		// This only saves a read. The commit judges among all the attempts as they then are.
+		if heard.ofSibling(sibling, siblings).Basis == ledger.NoBasis {
+			continue
+		}
+		books.Current = false // The commit changes the tallies.
 		if err := e.record(ctx, ledger.BooksOf(owner, sibling), sibling.RequestID, heard.ofSibling); err != nil {
 			return err
 		}
