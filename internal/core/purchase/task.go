@@ -49,8 +49,8 @@ func (t *task) shown() string {
 func (t *task) servedBy(e exchange, target string) bool {
 	switch {
 	case t.Owed != "":
-		// A later purchase's answer must not be replaced before it is collected.
-		return e.Owed == t.Owed || e.Owed != "" && e.State == answered && !e.Collected && e.PaymentID > t.Passes[0].PaymentID
+		// A call from before a later purchase must not replace that one's answer or links.
+		return e.Owed == t.Owed || e.Owed != "" && e.PaymentID > t.Passes[0].PaymentID
 	case e.State != refused:
 		return true
 	default:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel-mcp/satchel/internal/core/purchase"
 	"github.com/satchel-mcp/satchel/internal/platform/egress"
+	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 )
@@ -150,6 +151,67 @@ func TestCallsThatAreOwedDifferentPaymentsLoseNoAnswer(t *testing.T) {
 				t.Errorf("nothing was served: %+v", got)
 			}
 			m.wantDebited(20)
+		})
+	}
+}
+
+type beforeReadKey struct{}
+
+// watchedReads calls a function of the context, if it has one, before each read.
+type watchedReads struct{ store.Store }
+
+func (s watchedReads) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
+	if before, ok := ctx.Value(beforeReadKey{}).(func()); ok {
+		before()
+	}
+	return s.Store.Get(ctx, keys...)
+}
+
+// One read of a repeat takes two seconds. Meanwhile a call with RepeatOf buys again, and its download fails.
+func TestAStalledRepeatKeepsTheLinkOfALaterPurchase(t *testing.T) {
+	for stalled := range int64(3) { // The reads before it shows its token.
+		inMarket(t, func(t *testing.T, m *market) {
+			m.purchases.Store, m.Engine.Store = watchedReads{m.purchases.Store}, watchedReads{m.Engine.Store}
+			m.front = func(w http.ResponseWriter, r *http.Request) bool {
+				if tokenOf(r) != "" {
+					badGateway(w, r)
+				}
+				return tokenOf(r) != ""
+			}
+			first, _ := m.ask(purchase.Request{URL: item})
+			time.Sleep(time.Hour)
+			var served, reads atomic.Int64
+			var up atomic.Bool
+			m.paid = func(w http.ResponseWriter, r *http.Request) {
+				if served.Add(1) == 1 {
+					redirectingTo("https://cdn.test/1")(w, r)
+				} else {
+					saying("text/plain", "the first purchase")(w, r)
+				}
+			}
+			m.front = func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Host == "cdn.test" && up.Load() {
+					saying("text/plain", "content")(w, r)
+				} else if r.URL.Host == "cdn.test" {
+					badGateway(w, r)
+				}
+				return r.URL.Host == "cdn.test"
+			}
+			var repeat sync.WaitGroup
+			repeat.Go(func() {
+				ctx := context.WithValue(t.Context(), beforeReadKey{}, func() {
+					if reads.Add(1) == stalled+1 {
+						time.Sleep(2 * time.Second)
+					}
+				})
+				_, _ = m.purchases.Fetch(ctx, m.Agent(paymenttest.App), purchase.Request{URL: item, MaxSats: 100})
+			})
+			time.Sleep(100 * time.Millisecond)
+			_, _ = m.ask(repeating(first.Payment.PaymentID))
+			repeat.Wait()
+			up.Store(true)
+			time.Sleep(time.Minute)
+			m.wantContent(item, 20)
 		})
 	}
 }
