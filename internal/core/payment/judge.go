@@ -82,10 +82,10 @@ func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger
 		return ledger.Finding{Basis: ledger.Preimage, Proof: proof, ByRecord: true}
 	case p.ByRecord && ev.proven() && ev.reply.Fee != nil && p.Amount.Plus(*ev.reply.Fee) > p.Cost():
 		return ledger.Finding{Basis: p.Basis, Proof: ledger.Proof{Fee: ev.reply.Fee}, ByRecord: true}
-	// A PENDING one is held, and its own call judges it.
-	case chargedByWallet(p) || p.Status == ledger.Pending:
+	case chargedByWallet(p):
 		return ledger.Finding{}
 	}
+	// A PENDING one is charged too, since its own call may be about to commit an older answer.
 	if f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); f.ByRecord {
 		return f
 	}

@@ -16,10 +16,10 @@ func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, boo
 	if err := e.chargeSiblings(ctx, owner, books, heard, heard.siblings); err != nil {
 		return err
 	}
-	// Others may have been made since the wallet was asked, or have been unreadable then.
+	// Siblings may have changed or been made since the wallet was asked, or have been unreadable then.
 	var others []*ledger.Payment
 	err := e.record(ctx, books, requestID, func(p *ledger.Payment, attempts []*ledger.Payment) ledger.Finding {
-		others = slices.DeleteFunc(siblingsOf(p, attempts), func(other *ledger.Payment) bool { return slices.Contains(idsOf(heard.siblings), other.ID) })
+		others = siblingsOf(p, attempts)
 		return heard.judge(p, attempts)
 	})
 	if err != nil {
