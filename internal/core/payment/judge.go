@@ -70,7 +70,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	return f
 }
 
-// ofSibling is judge for another attempt than the one that was asked about. It finds only what that one owes.
+// ofSibling is judge for another attempt than the one that was asked about. It finds only what that one owes, or may owe.
 func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
 	switch {
 	// The record that it was charged from may be of the request that this reply answers.
@@ -85,11 +85,15 @@ func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger
 	case chargedByWallet(p):
 		return ledger.Finding{}
 	}
-	// A PENDING one is charged too, since its own call may be about to commit an older answer.
-	if f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); f.ByRecord {
+	switch f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); {
+	case !f.ByRecord:
+		return ledger.Finding{}
+	// Its own call may yet show that the debit is not its own. The hold keeps that call from committing an older failure.
+	case p.Status == ledger.Pending:
+		return ledger.Finding{Basis: ledger.PendingRecord, Reason: "The wallet showed this invoice as paid, perhaps at another request"}
+	default:
 		return f
 	}
-	return ledger.Finding{}
 }
 
 // weigh goes from the strongest evidence to the weakest.

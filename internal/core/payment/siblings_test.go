@@ -112,6 +112,7 @@ func TestACheckChargesARetryThatFailsFalselyMeanwhile(t *testing.T) {
 				_, _ = f.Engine.PayInvoice(ctx, f.Agent(paymenttest.App), payment.InvoiceRequest{Bolt11: invoice.Text})
 				check.Wait()
 				f.Pay(f.Invoice(900)).Is(fault.BudgetExceeded)
+				reconcileForMinutes(f, 2)
 				f.WantSpent(900)
 			})
 		})
