@@ -70,7 +70,7 @@ func (ev evidence) judge(p *ledger.Payment, others []*ledger.Payment) ledger.Fin
 	return f
 }
 
-// ofSibling is judge for another attempt than the one that was asked about. It finds only what that one owes, or may owe.
+// ofSibling is judge for another attempt than the one that was asked about. It finds only what that one owes.
 func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger.Finding {
 	switch {
 	// The record that it was charged from may be of the request that this reply answers.
@@ -82,18 +82,14 @@ func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger
 		return ledger.Finding{Basis: ledger.Preimage, Proof: proof, ByRecord: true}
 	case p.ByRecord && ev.proven() && ev.reply.Fee != nil && p.Amount.Plus(*ev.reply.Fee) > p.Cost():
 		return ledger.Finding{Basis: p.Basis, Proof: ledger.Proof{Fee: ev.reply.Fee}, ByRecord: true}
-	case chargedByWallet(p):
+	// A PENDING one is held, and its own call judges it.
+	case chargedByWallet(p) || p.Status == ledger.Pending:
 		return ledger.Finding{}
 	}
-	switch f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); {
-	case !f.ByRecord:
-		return ledger.Finding{}
-	// Its own call may yet show that the debit is not its own. The hold keeps that call from committing an older failure.
-	case p.Status == ledger.Pending:
-		return ledger.Finding{Basis: ledger.PendingRecord, Reason: "The wallet showed this invoice as paid, perhaps at another request"}
-	default:
+	if f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); f.ByRecord {
 		return f
 	}
+	return ledger.Finding{}
 }
 
 // weigh goes from the strongest evidence to the weakest.

@@ -13,9 +13,7 @@ import (
 // recordEvidence is record for what was heard of a payment. It first charges any
 // sibling whose debit the wallet showed, since that one's own check may be far off.
 func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, books *ledger.Books, requestID string, heard evidence) error {
-	// A PENDING one must not be held for a debit that this payment is about to prove its own.
-	decided := slices.DeleteFunc(slices.Clone(heard.siblings), func(other *ledger.Payment) bool { return other.Status == ledger.Pending })
-	if err := e.chargeSiblings(ctx, owner, books, heard, decided); err != nil {
+	if err := e.chargeSiblings(ctx, owner, books, heard, heard.siblings); err != nil {
 		return err
 	}
 	// Siblings may have changed or been made since the wallet was asked, or have been unreadable then.

@@ -111,8 +111,10 @@ func TestACheckChargesARetryThatFailsFalselyMeanwhile(t *testing.T) {
 				})
 				_, _ = f.Engine.PayInvoice(ctx, f.Agent(paymenttest.App), payment.InvoiceRequest{Bolt11: invoice.Text})
 				check.Wait()
+				if c.ownAnswerTakes > 0 { // It was still PENDING, so its debit is left to the next check.
+					reconcileForMinutes(f, 1)
+				}
 				f.Pay(f.Invoice(900)).Is(fault.BudgetExceeded)
-				reconcileForMinutes(f, 2)
 				f.WantSpent(900)
 			})
 		})
