@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
+	"github.com/satchel-mcp/satchel/internal/core/wallet"
 	"github.com/satchel-mcp/satchel/internal/lightning/bolt11"
 	"github.com/satchel-mcp/satchel/internal/lightning/lnurl"
 	"github.com/satchel-mcp/satchel/internal/lightning/msat"
@@ -21,6 +23,42 @@ type scriptedPayee struct {
 // Invoice takes a link that is no address to have a fixed price.
 func (p scriptedPayee) Invoice(_ context.Context, to lnurl.Target, amount msat.Amount, _ string) (lnurl.Minted, error) {
 	return lnurl.Minted{Invoice: new(p.mint(to, amount).Invoice), FixedPrice: to.Name == ""}, nil
+}
+
+// hookedWallets has find make each search for a payment.
+type hookedWallets struct {
+	payment.Wallets
+	find findHook
+}
+
+type findHook func(context.Context, wallet.Remote, wallet.PaymentQuery) wallet.PaymentReport
+
+type hookedRemote struct {
+	wallet.Remote
+	find findHook
+}
+
+func (w hookedWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
+	remote, err := w.Wallets.Open(accountID, stored)
+	return hookedRemote{remote, w.find}, err
+}
+
+func (r hookedRemote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
+	return r.find(ctx, r.Remote, query)
+}
+
+// editedWallets passes each report of a payment through edit.
+type editedWallets struct {
+	payment.Wallets
+	edit func(*wallet.PaymentReport)
+}
+
+func (w editedWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
+	return hookedWallets{w.Wallets, func(ctx context.Context, remote wallet.Remote, query wallet.PaymentQuery) wallet.PaymentReport {
+		report := remote.FindPayment(ctx, query)
+		w.edit(&report)
+		return report
+	}}.Open(accountID, stored)
 }
 
 func sendAs(f *paymenttest.Fixture, app, to string, sats int64, key string) paymenttest.Answer {

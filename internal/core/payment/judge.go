@@ -86,11 +86,14 @@ func (ev evidence) ofSibling(p *ledger.Payment, others []*ledger.Payment) ledger
 	case chargedByWallet(p) || p.Status == ledger.Pending:
 		return ledger.Finding{}
 	}
-	if f := (evidence{report: ev.report, askedAt: ev.askedAt}).judge(p, others); f.ByRecord {
+	if f := ev.reportOnly().judge(p, others); f.ByRecord {
 		return f
 	}
 	return ledger.Finding{}
 }
+
+// reportOnly drops what belongs to one request. The wallet's records bear on every attempt.
+func (ev evidence) reportOnly() evidence { return evidence{report: ev.report, askedAt: ev.askedAt} }
 
 // weigh goes from the strongest evidence to the weakest.
 func (ev evidence) weigh(p *ledger.Payment, records attemptRecords, others []*ledger.Payment) ledger.Finding {

@@ -15,6 +15,26 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/simulation"
 )
 
+// failFalsely has the next payment time out and show as failed. It settles after 10 seconds, and its preimage then comes unless lost.
+func (r *scriptedRelay) failFalsely(preimageLost bool) {
+	r.f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 10 * time.Second, ShownAs: simnet.Failed, Times: 1})
+	r.onPay = func(q simulation.Request) error {
+		r.deliver(q)
+		r.reply(q, simnet.Reply{ErrorsFirst: []simnet.Error{{Code: "INTERNAL", Message: "timeout"}}, Delay: 10 * time.Second, Silent: preimageLost,
+			Result: []byte(`{"preimage":"` + r.f.Wallet.History()[0].Preimage + `","fees_paid":0}`)})
+		return nil
+	}
+}
+
+// wantLimitKeptAfter has App try one more payment, and judges its limit by the wallet's books.
+func wantLimitKeptAfter(t *testing.T, f *paymenttest.Fixture, sats int64) {
+	t.Helper()
+	f.Pay(f.Invoice(sats))
+	if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
+		t.Errorf("limit 1000: the wallet lost %d", lost)
+	}
+}
+
 // The first attempt fails falsely, and its own preimage comes while the retry is PENDING. The wallet pays the retry too.
 func TestALatePreimageIsChargedThoughItsRetryIsPending(t *testing.T) {
 	for _, list := range []bool{true, false} {
@@ -25,13 +45,7 @@ func TestALatePreimageIsChargedThoughItsRetryIsPending(t *testing.T) {
 					f.Wallet.SetPermissions(simnet.Permissions{Methods: []string{"get_balance", "pay_invoice", "lookup_invoice"}})
 				}
 				invoice := f.Invoice(400)
-				f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 10 * time.Second, ShownAs: simnet.Failed, Times: 1})
-				r.onPay = func(q simulation.Request) error {
-					r.deliver(q)
-					r.reply(q, simnet.Reply{ErrorsFirst: []simnet.Error{{Code: "INTERNAL", Message: "timeout"}}, Delay: 10 * time.Second,
-						Result: []byte(`{"preimage":"` + f.Wallet.History()[0].Preimage + `","fees_paid":0}`)})
-					return nil
-				}
+				r.failFalsely(false)
 				f.Pay(invoice).Is(fault.PaymentFailed)
 				time.Sleep(8 * time.Second)
 				f.Wallet.SetFaults(simnet.Faults{PayRepeats: true, Times: 1})
@@ -42,10 +56,7 @@ func TestALatePreimageIsChargedThoughItsRetryIsPending(t *testing.T) {
 				f.Pay(invoice)
 				r.onPay = nil
 				time.Sleep(5 * time.Second)
-				f.Pay(f.Invoice(500))
-				if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
-					t.Errorf("limit 1000: the wallet lost %d", lost)
-				}
+				wantLimitKeptAfter(t, f, 500)
 				reconcileForMinutes(f, 60)
 				wantEveryDebitCharged(t, f)
 			})
@@ -64,14 +75,8 @@ func TestACheckChargesNoOtherAppsPendingRetry(t *testing.T) {
 				paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
 					r := newScriptedRelay(f)
 					invoice := f.Invoice(900)
-					f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, FlightTime: 10 * time.Second, ShownAs: simnet.Failed, Times: 1})
+					r.failFalsely(heardBy == "status")
 					var wg sync.WaitGroup
-					r.onPay = func(q simulation.Request) error {
-						r.deliver(q)
-						r.reply(q, simnet.Reply{ErrorsFirst: []simnet.Error{{Code: "INTERNAL", Message: "timeout"}}, Delay: 10 * time.Second, Silent: heardBy == "status",
-							Result: []byte(`{"preimage":"` + f.Wallet.History()[0].Preimage + `","fees_paid":0}`)})
-						return nil
-					}
 					first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID
 					time.Sleep(8 * time.Second)
 					if heardBy == "status" {
@@ -95,10 +100,7 @@ func TestACheckChargesNoOtherAppsPendingRetry(t *testing.T) {
 					wg.Wait()
 					r.onPay = nil
 					reconcileForMinutes(f, 60)
-					f.Pay(f.Invoice(900))
-					if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
-						t.Errorf("app's limit 1000: its requests took %d", lost)
-					}
+					wantLimitKeptAfter(t, f, 900)
 				})
 			})
 		}
@@ -146,9 +148,6 @@ func TestALateDeliveryIsNotChargedToAnUnsentRetry(t *testing.T) {
 		wg.Wait()
 		r.onPay = nil
 		reconcileForMinutes(f, 60)
-		f.Pay(f.Invoice(900))
-		if lost := f.Wallet.Spent().SatsUp(); lost > 1000 {
-			t.Errorf("app's limit 1000: its requests took %d", lost)
-		}
+		wantLimitKeptAfter(t, f, 900)
 	})
 }

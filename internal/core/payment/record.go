@@ -25,7 +25,7 @@ func (e *Engine) recordEvidence(ctx context.Context, owner *account.Account, boo
 	if err != nil {
 		return err
 	}
-	if err := e.chargeSiblings(ctx, owner, books, evidence{report: heard.report, askedAt: heard.askedAt}, others); err != nil || !heard.proven() || books.Payment.Value.Charged() {
+	if err := e.chargeSiblings(ctx, owner, books, heard.reportOnly(), others); err != nil || !heard.proven() || books.Payment.Value.Charged() {
 		return err
 	}
 	// A sibling may have been charged from this debit while the wallet was asked, and is owed its proof.

@@ -2,14 +2,12 @@ package payment_test
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
 	"github.com/satchel-mcp/satchel/internal/core/wallet"
@@ -17,6 +15,7 @@ import (
 	"github.com/satchel-mcp/satchel/internal/platform/store"
 	"github.com/satchel-mcp/satchel/local/sandbox/simnet"
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
+	"github.com/satchel-mcp/satchel/local/test/storetest"
 )
 
 // unreadableOnce fails the next read of key, once key is set.
@@ -27,7 +26,7 @@ type unreadableOnce struct {
 
 func (s *unreadableOnce) Get(ctx context.Context, keys ...store.Key) ([]store.Item, error) {
 	if key := s.key.Load(); key != nil && slices.Contains(keys, *key) && s.key.CompareAndSwap(key, nil) {
-		return nil, errors.New("the store is down")
+		return nil, storetest.ErrInjected
 	}
 	return s.Store.Get(ctx, keys...)
 }
@@ -60,23 +59,14 @@ type lookupLag struct{ there, back time.Duration }
 
 type lookupLagKey struct{}
 
-type laggingWallets struct{ payment.Wallets }
-
-func (w laggingWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
-	remote, err := w.Wallets.Open(accountID, stored)
-	return laggingRemote{remote}, err
-}
-
-type laggingRemote struct{ wallet.Remote }
-
-func (r laggingRemote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
+func findWithLag(ctx context.Context, remote wallet.Remote, query wallet.PaymentQuery) wallet.PaymentReport {
 	var lag lookupLag
 	if lagNow, ok := ctx.Value(lookupLagKey{}).(func() lookupLag); ok {
 		lag = lagNow()
 	}
 	time.Sleep(lag.there)
 	defer time.Sleep(lag.back)
-	return r.Remote.FindPayment(ctx, query)
+	return remote.FindPayment(ctx, query)
 }
 
 // The retry is sent at 0.2 s, is shown as failed at 1.2 s, and settles at 3.2 s. A check of the first attempt hears of that.
@@ -89,7 +79,7 @@ func TestACheckChargesARetryThatFailsFalselyMeanwhile(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			paymenttest.Run(t, func(t *testing.T, f *paymenttest.Fixture) {
-				f.Engine.Wallets = laggingWallets{f.Engine.Wallets}
+				f.Engine.Wallets = hookedWallets{f.Engine.Wallets, findWithLag}
 				invoice := f.Invoice(900)
 				f.Wallet.SetFaults(noRouteOnce)
 				first := f.Pay(invoice).Is(fault.PaymentFailed).PaymentID

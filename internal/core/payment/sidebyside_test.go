@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-mcp/satchel/internal/core/account"
 	"github.com/satchel-mcp/satchel/internal/core/connection"
 	"github.com/satchel-mcp/satchel/internal/core/ledger"
 	"github.com/satchel-mcp/satchel/internal/core/payment"
@@ -17,27 +16,6 @@ import (
 	"github.com/satchel-mcp/satchel/local/test/paymenttest"
 )
 
-// hookedWallets calls beforeFind ahead of each search for a payment.
-type hookedWallets struct {
-	payment.Wallets
-	beforeFind func(paymentHash string)
-}
-
-type hookedRemote struct {
-	wallet.Remote
-	beforeFind func(paymentHash string)
-}
-
-func (w hookedWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
-	remote, err := w.Wallets.Open(accountID, stored)
-	return hookedRemote{remote, w.beforeFind}, err
-}
-
-func (r hookedRemote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
-	r.beforeFind(query.PaymentHash)
-	return r.Remote.FindPayment(ctx, query)
-}
-
 func TestAFailedTwinIsCheckedAgainWhenTheListForAnotherShowsItPaid(t *testing.T) {
 	paymenttest.Run(t, func(_ *testing.T, f *paymenttest.Fixture) {
 		bill := func() simnet.Invoice { return f.Mint(simnet.Order{Amount: 100 * msat.Sat, Description: "Rent"}) }
@@ -46,38 +24,17 @@ func TestAFailedTwinIsCheckedAgainWhenTheListForAnotherShowsItPaid(t *testing.T)
 		f.Wallet.SetFaults(simnet.Faults{Outcome: simnet.InFlightThenPaid, ShownAs: simnet.Failed, Times: 1})
 		f.Pay(bill()).Is(fault.PaymentFailed)
 
-		f.Engine.Wallets = hookedWallets{f.Engine.Wallets, func(paymentHash string) {
-			if paymentHash == trulyFailed.PaymentHash {
+		f.Engine.Wallets = hookedWallets{f.Engine.Wallets, func(ctx context.Context, remote wallet.Remote, query wallet.PaymentQuery) wallet.PaymentReport {
+			if query.PaymentHash == trulyFailed.PaymentHash {
 				time.Sleep(100 * time.Millisecond)
 				f.Wallet.Resolve("")
 			}
+			return remote.FindPayment(ctx, query)
 		}}
 		f.Pay(bill()).Is(fault.PossibleDuplicate)
 		f.WantRequests(2)
 		f.WantSpent(100)
 	})
-}
-
-// editedWallets passes each report of a payment through edit.
-type editedWallets struct {
-	payment.Wallets
-	edit func(*wallet.PaymentReport)
-}
-
-type editedRemote struct {
-	wallet.Remote
-	edit func(*wallet.PaymentReport)
-}
-
-func (w editedWallets) Open(accountID string, stored account.Wallet) (wallet.Remote, error) {
-	remote, err := w.Wallets.Open(accountID, stored)
-	return editedRemote{remote, w.edit}, err
-}
-
-func (r editedRemote) FindPayment(ctx context.Context, query wallet.PaymentQuery) wallet.PaymentReport {
-	report := r.Remote.FindPayment(ctx, query)
-	r.edit(&report)
-	return report
 }
 
 func TestAnOvertakenAnswerDoesNotReleaseASecondDebit(t *testing.T) {
@@ -168,12 +125,13 @@ func TestAFailedTwinIsCheckedAgainWhenOnlyAnothersSecondCheckShowsItPaid(t *test
 		f.Pay(bill()).Is(fault.PaymentFailed)
 
 		searches := 0
-		f.Engine.Wallets = hookedWallets{f.Engine.Wallets, func(paymentHash string) {
-			if paymentHash == paidByRetry.PaymentHash {
+		f.Engine.Wallets = hookedWallets{f.Engine.Wallets, func(ctx context.Context, remote wallet.Remote, query wallet.PaymentQuery) wallet.PaymentReport {
+			if query.PaymentHash == paidByRetry.PaymentHash {
 				if searches++; searches == 2 {
 					f.Wallet.Resolve("")
 				}
 			}
+			return remote.FindPayment(ctx, query)
 		}}
 		f.Pay(bill()).Is(fault.PossibleDuplicate)
 		f.WantRequests(3)

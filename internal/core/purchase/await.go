@@ -25,14 +25,14 @@ const (
 func (c *call) awaitOwn(ctx context.Context, t task) (exchange, error) {
 	own, unrefused := c.delivery.Value.Latest, c.delivery.Value.Unrefused
 	latest, err := c.await(ctx)
-	switch d := c.delivery.Value; {
+	switch d := &c.delivery.Value; {
 	case err != nil:
 	case d.Uncollected.ID == own.ID:
 		return d.Uncollected, nil
 	case t.servedBy(latest, own.Target):
 		c.seen = latest.ID
 		return latest, nil
-	case t.Owed != "" && d.DeliveredBy.Owed == t.Owed:
+	case t.deliveredIn(d):
 		return d.DeliveredBy, nil
 	case d.Unrefused == unrefused:
 		own.State = refused

@@ -117,8 +117,8 @@ func (e exchange) collectable(now time.Time) bool {
 // The result has no ID if the task did not get its turn.
 func (c *call) exchange(ctx context.Context, t task) (exchange, error) {
 	for {
-		if by := c.delivery.Value.DeliveredBy; t.Owed != "" && by.Owed == t.Owed {
-			return by, nil // A concurrent call has delivered it.
+		if d := &c.delivery.Value; t.deliveredIn(d) {
+			return d.DeliveredBy, nil // A concurrent call has delivered it.
 		}
 		if c.delivery.Value.Latest.ID != c.seen {
 			latest, err := c.await(ctx)

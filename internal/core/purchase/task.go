@@ -45,6 +45,9 @@ func (t *task) shown() string {
 	return ledger.Digest(strings.Join(paymentIDs, " "))
 }
 
+// deliveredIn reports whether the task is for an owed purchase that has since been delivered.
+func (t *task) deliveredIn(d *delivery) bool { return t.Owed != "" && d.DeliveredBy.Owed == t.Owed }
+
 // servedBy reports whether another call's exchange does for this task. target is the name of the task's request.
 func (t *task) servedBy(e exchange, target string) bool {
 	switch {

@@ -40,6 +40,19 @@ func (m *market) refuseAfter(lag time.Duration) (shown *atomic.Int64) {
 	return shown
 }
 
+// buyUndelivered pays for the item while its seller is down, and lets an hour pass.
+func (m *market) buyUndelivered() (paymentID, token string) {
+	m.front = func(w http.ResponseWriter, r *http.Request) bool {
+		if token = tokenOf(r); token != "" {
+			badGateway(w, r)
+		}
+		return token != ""
+	}
+	got, _ := m.ask(purchase.Request{URL: item})
+	time.Sleep(time.Hour)
+	return got.Payment.PaymentID, token
+}
+
 // askBoth makes two calls, the second after gap.
 func (m *market) askBoth(first, second purchase.Request, gap time.Duration) (results [2]purchase.Result) {
 	var calls sync.WaitGroup
@@ -120,15 +133,7 @@ func TestCallsThatAreOwedDifferentPaymentsLoseNoAnswer(t *testing.T) {
 			m.paid = func(w http.ResponseWriter, r *http.Request) {
 				saying("text/plain", fmt.Sprint("goods ", served.Add(1)))(w, r)
 			}
-			var firstToken string
-			m.front = func(w http.ResponseWriter, r *http.Request) bool {
-				if firstToken = tokenOf(r); firstToken != "" {
-					badGateway(w, r)
-				}
-				return firstToken != ""
-			}
-			first, _ := m.ask(purchase.Request{URL: item})
-			time.Sleep(time.Hour)
+			firstID, firstToken := m.buyUndelivered()
 			m.front = func(w http.ResponseWriter, r *http.Request) bool {
 				if tokenOf(r) == "" {
 					time.Sleep(100 * time.Millisecond)
@@ -141,7 +146,7 @@ func TestCallsThatAreOwedDifferentPaymentsLoseNoAnswer(t *testing.T) {
 				}
 				return fails
 			}
-			got := m.askBoth(repeating(first.Payment.PaymentID), purchase.Request{URL: item}, gap)
+			got := m.askBoth(repeating(firstID), purchase.Request{URL: item}, gap)
 			for n := range served.Load() {
 				if want := fmt.Sprint("goods ", n+1); got[0].Body != want && got[1].Body != want {
 					t.Errorf("no call got %q: %+v", want, got)
@@ -172,14 +177,7 @@ func TestAStalledRepeatKeepsTheLinkOfALaterPurchase(t *testing.T) {
 	for stalled := range int64(3) { // The reads before it shows its token.
 		inMarket(t, func(t *testing.T, m *market) {
 			m.purchases.Store, m.Engine.Store = watchedReads{m.purchases.Store}, watchedReads{m.Engine.Store}
-			m.front = func(w http.ResponseWriter, r *http.Request) bool {
-				if tokenOf(r) != "" {
-					badGateway(w, r)
-				}
-				return tokenOf(r) != ""
-			}
-			first, _ := m.ask(purchase.Request{URL: item})
-			time.Sleep(time.Hour)
+			firstID, _ := m.buyUndelivered()
 			var served, reads atomic.Int64
 			var up atomic.Bool
 			m.paid = func(w http.ResponseWriter, r *http.Request) {
@@ -207,7 +205,7 @@ func TestAStalledRepeatKeepsTheLinkOfALaterPurchase(t *testing.T) {
 				_, _ = m.purchases.Fetch(ctx, m.Agent(paymenttest.App), purchase.Request{URL: item, MaxSats: 100})
 			})
 			time.Sleep(100 * time.Millisecond)
-			_, _ = m.ask(repeating(first.Payment.PaymentID))
+			_, _ = m.ask(repeating(firstID))
 			repeat.Wait()
 			up.Store(true)
 			time.Sleep(time.Minute)
